@@ -2,16 +2,16 @@
 const FOLDERS = ["cli", "bench", "workers", "engine", "wasm"];
 const ENGINE = [
   ["base"],
-  ["capability", "update"],
+  ["capability"],
   ["config"],
   ["harness", "accounts", "auth"],
   ["workspace", "downstream"],
-  ["search", "select", "results", "audit"],
+  ["search", "results", "audit"],
   ["catalog"],
-  ["adopt"],
-  ["router"],
+  ["setup"],
+  ["runtime"],
+  ["session"],
   ["mcp"],
-  ["doctor"],
 ];
 
 const forbid = (name, from, to) => ({ name, severity: "error", from, to });

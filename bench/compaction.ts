@@ -2,9 +2,9 @@ import { type Action, adoptAction, spillAction, windowAction } from "../engine/a
 import type { Calibration } from "../engine/audit/calibration.ts";
 import { ASSUMED_HABITS, isSpillable, type SpillHabits, spilling } from "../engine/audit/limits.ts";
 import { replay, type Scenario, type Track } from "../engine/audit/replay.ts";
-import { shrinkingOf } from "../engine/audit/shrinking.ts";
+import type { Study } from "../engine/audit/replay-model.ts";
+import { shrinkingOf } from "../engine/audit/savings.ts";
 import { groupBy, ratio, sumOf } from "../engine/audit/statistics.ts";
-import type { Study } from "../engine/audit/study.ts";
 import { sweepWindows, type WindowReport } from "../engine/audit/window.ts";
 import type { Shrinking } from "../wasm/history-walks.ts";
 

@@ -1,5 +1,5 @@
 import type { Capability } from "../engine/capability/types.ts";
-import { Dice } from "./dice.ts";
+import { Dice } from "./random.ts";
 
 // Text is drawn from a Zipf distribution whose head is the plain words of tool descriptions and whose tail is made up.
 // Each server has a few nouns of its own, which its tools share, as real ones do.

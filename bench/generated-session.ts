@@ -1,4 +1,4 @@
-import type { Dice } from "./dice.ts";
+import type { Dice } from "./random.ts";
 import type { TranscriptText } from "./transcript-text.ts";
 
 /** By the names that `audit --json` gives them. */

@@ -4,8 +4,8 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DAY_MS } from "../wasm/history-terms.ts";
-import { Dice } from "./dice.ts";
 import { GeneratedSession, type SessionPlan, type TrueUsage, type Truth } from "./generated-session.ts";
+import { Dice } from "./random.ts";
 import { TranscriptText } from "./transcript-text.ts";
 
 export interface HistoryPlan {

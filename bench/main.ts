@@ -11,11 +11,11 @@ import { largeResult } from "./calls/large-result.ts";
 import { withRigs } from "./calls/rig.ts";
 import { concurrency, memory, overhead, realOverhead } from "./calls/small-calls.ts";
 import { type BenchOptions, type Finding, isMissed, row, rowOf } from "./finding.ts";
-import { meaning, meaningLacks } from "./meaning/findings.ts";
 import { audit, auditTenfold } from "./peers/audit.ts";
 import { index } from "./peers/index-race.ts";
 import { pi, piLacks } from "./pi-start.ts";
 import { search, start } from "./processes.ts";
+import { meaning, meaningLacks } from "./semantic/findings.ts";
 
 interface Part {
   measure(options: BenchOptions): Promise<Finding[]>;

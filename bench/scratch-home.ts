@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { systemClock } from "../engine/base/clock.ts";
 import type { Machine } from "../engine/base/machine.ts";
 
 /** A home folder and an environment with nothing of the person's in them. Closing it removes the folder. */
@@ -14,7 +15,13 @@ export class ScratchHome {
     PATH: "",
     ...(process.env.SystemRoot && { SystemRoot: process.env.SystemRoot }),
   };
-  readonly machine: Machine = { env: this.env, home: this.dir, cwd: this.dir, platform: process.platform };
+  readonly machine: Machine = {
+    env: this.env,
+    home: this.dir,
+    cwd: this.dir,
+    platform: process.platform,
+    clock: systemClock,
+  };
 
   /** Returns the file's full path. */
   write(path: string, text: string): string {

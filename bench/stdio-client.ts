@@ -2,7 +2,7 @@ import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
-import type { JsonObject } from "../engine/base/json.ts";
+import type { JsonObject } from "../engine/base/formats/json.ts";
 import type { ScratchHome } from "./scratch-home.ts";
 
 interface Waiter {

@@ -1,4 +1,4 @@
-import type { Dice } from "./dice.ts";
+import type { Dice } from "./random.ts";
 
 const WORDS = `the a of to and in is for with that this from when not file test error value request response config
   server client index cache token session build deploy query result schema handler worker stream buffer update create

@@ -1,6 +1,6 @@
 import sade from "sade";
 import { RouterError } from "../engine/base/errors.ts";
-import { nearest } from "../engine/base/nearest.ts";
+import { nearest } from "../engine/base/text.ts";
 import { type Command, findCommand, flagsOf } from "./command.ts";
 import { COMMANDS } from "./command-table.ts";
 import type { Invocation } from "./invocation.ts";

@@ -1,4 +1,4 @@
-import { objectOf, stringOf } from "../engine/base/fields.ts";
+import { objectOf, stringOf } from "../engine/base/formats/json.ts";
 
 /** A content block for a reader of text. Of one that has none, what it is, then `hint`. */
 export function blockText(block: unknown, hint = ""): string {

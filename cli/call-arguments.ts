@@ -1,8 +1,7 @@
 import { messageOf, type Problem, RouterError } from "../engine/base/errors.ts";
-import { ExactNumber, parseExact, parseIfJson } from "../engine/base/exact-json.ts";
-import { objectOf } from "../engine/base/fields.ts";
-import { isObject, type JsonObject } from "../engine/base/json.ts";
-import { nearest } from "../engine/base/nearest.ts";
+import { ExactNumber, parseExact, parseIfJson } from "../engine/base/formats/exact-json.ts";
+import { isObject, type JsonObject, objectOf } from "../engine/base/formats/json.ts";
+import { nearest } from "../engine/base/text.ts";
 import { parametersOf, undeclaredNames } from "../engine/capability/schema-outline.ts";
 
 export function parseJsonArguments(text: string | undefined): JsonObject {

@@ -1,5 +1,5 @@
 import { RouterError } from "../engine/base/errors.ts";
-import { nearest } from "../engine/base/nearest.ts";
+import { nearest } from "../engine/base/text.ts";
 import type { CommandModule } from "./invocation.ts";
 
 export interface Command {

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { systemClock } from "../engine/base/clock.ts";
 import { problemOf, RouterError } from "../engine/base/errors.ts";
 import type { Machine } from "../engine/base/machine.ts";
 import { parseArguments } from "./arguments.ts";
@@ -16,7 +17,7 @@ function workingFolder(): string {
 
 function thisMachine(): Machine {
   const { env, platform } = process;
-  return { env, platform, cwd: workingFolder(), home: resolve(env.AUTOROUTER_HOME || homedir()) };
+  return { env, platform, clock: systemClock, cwd: workingFolder(), home: resolve(env.AUTOROUTER_HOME || homedir()) };
 }
 
 export async function extendPi(pi: Pi): Promise<void> {

@@ -1,6 +1,6 @@
 import { fstatSync, writeSync } from "node:fs";
 import { hasCode, type Problem } from "../engine/base/errors.ts";
-import { stringifyExact } from "../engine/base/exact-json.ts";
+import { stringifyExact } from "../engine/base/formats/exact-json.ts";
 import type { Env } from "../engine/base/machine.ts";
 import { oneLine, printable } from "../engine/base/text.ts";
 

@@ -1,5 +1,5 @@
 import type { Machine } from "../engine/base/machine.ts";
-import { Router } from "../engine/router/router.ts";
+import { Router } from "../engine/session/router.ts";
 import { Pool } from "../workers/pool.ts";
 import { routerJobs } from "../workers/router-jobs.ts";
 import { showProgress } from "./output.ts";

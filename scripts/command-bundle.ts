@@ -8,7 +8,7 @@ const PACKED: Readonly<Record<Role, readonly string[]>> = {
   serve: ["cli/commands/serve.ts"],
   search: ["cli/commands/search.ts", "engine/search/learning/lesson-cache.ts"],
   audit: ["cli/commands/audit.ts"],
-  command: ["cli/commands/search.ts", "cli/full-search.ts"],
+  command: ["cli/commands/search.ts"],
 };
 
 const EXPORT_LIST = /^export \{([^}]*)\};\s*$/m;

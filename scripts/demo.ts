@@ -6,8 +6,8 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { generateTranscripts } from "../bench/generated-transcripts.ts";
 import { ScratchHome } from "../bench/scratch-home.ts";
-import { listOf, objectOf } from "../engine/base/fields.ts";
-import type { JsonObject } from "../engine/base/json.ts";
+import type { JsonObject } from "../engine/base/formats/json.ts";
+import { listOf, objectOf } from "../engine/base/formats/json.ts";
 import { clip } from "../engine/base/text.ts";
 
 const root = join(import.meta.dirname, "..");

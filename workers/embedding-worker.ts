@@ -4,7 +4,7 @@ import { Worker } from "node:worker_threads";
 import { proxy, type Remote, wrap } from "comlink";
 import nodeEndpoint from "comlink/dist/esm/node-adapter.mjs";
 import { unlessAborted } from "../engine/base/abort.ts";
-import { waitAtMost } from "../engine/base/deadline.ts";
+import { systemClock, waitAtMost } from "../engine/base/clock.ts";
 import { messageOf, RouterError } from "../engine/base/errors.ts";
 import type { Model } from "../engine/search/embedding/model.ts";
 import type { EmbeddedQuery, EmbeddingJobs, OnProgress } from "../engine/search/embedding/service.ts";
@@ -52,7 +52,7 @@ export class EmbeddingWorker implements EmbeddingJobs {
     this.#isClosed = true;
     if (!this.#thread) return;
     const { worker, api, lost } = this.#thread;
-    await waitAtMost(CLOSE_WAIT_MS, unlessAborted(api.close(), lost));
+    await waitAtMost(systemClock, CLOSE_WAIT_MS, unlessAborted(api.close(), lost));
     await worker.terminate();
   }
 

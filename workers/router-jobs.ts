@@ -1,4 +1,4 @@
-import type { RouterJobs } from "../engine/router/router.ts";
+import type { RouterJobs } from "../engine/session/router.ts";
 import type { Pool } from "./pool.ts";
 import { resultJobs } from "./result-jobs.ts";
 

@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { scanRanges } from "../engine/audit/range-reader.ts";
 import type { HistoryRequest } from "../engine/audit/read-history.ts";
 import type { ScanRanges } from "../engine/audit/scan-job.ts";
-import { MIB } from "../engine/base/files.ts";
+import { MIB } from "../engine/base/files/read.ts";
 import { Pool } from "./pool.ts";
 
 export type Scanning = Pick<HistoryRequest, "scan" | "onListed" | "onScanned" | "batchBytes">;

@@ -1,6 +1,6 @@
 // Builds one engine's index and queries it, from text in to ids out. Its argument is an `Order`; it prints `Timings`.
 import { join } from "node:path";
-import { statIfPresent } from "../../engine/base/files.ts";
+import { statIfPresent } from "../../engine/base/files/read.ts";
 import type { Capability } from "../../engine/capability/types.ts";
 import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
 import { generateCatalog, generateQueries } from "../generated-catalog.ts";

@@ -2,8 +2,8 @@ import MiniSearch from "minisearch";
 import { stem } from "porter2";
 import type { Capability } from "../../engine/capability/types.ts";
 import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
-import { schemaWords } from "../../engine/search/schema-words.ts";
-import { isStopWord } from "../../engine/search/stop-words.ts";
+import { schemaWords } from "../../engine/search/text/schema-words.ts";
+import { isStopWord } from "../../engine/search/text/words.ts";
 import { RANKS_JUDGED } from "../retrieval/metrics.ts";
 import type { Search } from "../retrieval/runs.ts";
 

@@ -1,5 +1,5 @@
 import { percentText } from "../../engine/audit/figures.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 import type { Settings } from "../../engine/config/load.ts";
 import { INSTALL } from "../../engine/search/embedding/model.ts";
 import { type Comparison, compare } from "./gain.ts";

@@ -1,12 +1,12 @@
 import { meanOf } from "../../engine/audit/statistics.ts";
-import { bytesInMemory } from "../../engine/base/byte-source.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 import type { Capability } from "../../engine/capability/types.ts";
 import type { Hit } from "../../engine/catalog/snapshot.ts";
 import type { Ranking } from "../../engine/config/ranking.ts";
-import { judgeHits } from "../../engine/router/auto-verdict.ts";
-import { buildIndex } from "../../engine/search/index-builder.ts";
-import { openIndex } from "../../engine/search/lexical-index.ts";
+import { buildIndex } from "../../engine/search/index/builder.ts";
+import { openIndex } from "../../engine/search/index/lexical-index.ts";
+import { judgeHits } from "../../engine/session/auto-verdict.ts";
 import type { RetrievalSet } from "./data.ts";
 
 /** How `auto` does on the ranking alone, before any check of arguments. Each from 0 to 1. */

@@ -3,7 +3,7 @@ import { basename, join, resolve } from "node:path";
 import * as z from "zod/mini";
 import { digest } from "../../engine/base/digest.ts";
 import { messageOf, RouterError } from "../../engine/base/errors.ts";
-import { MIB, readText, statIfPresent } from "../../engine/base/files.ts";
+import { MIB, readText, statIfPresent } from "../../engine/base/files/read.ts";
 import type { Capability } from "../../engine/capability/types.ts";
 
 export interface Tools {

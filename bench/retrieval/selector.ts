@@ -1,7 +1,7 @@
 import { RouterError } from "../../engine/base/errors.ts";
-import { backendsFor } from "../../engine/select/backends.ts";
-import { isDecisive } from "../../engine/select/decisive.ts";
-import { select } from "../../engine/select/selector.ts";
+import { backendsFor } from "../../engine/search/selector/backends.ts";
+import { isDecisive } from "../../engine/search/selector/decisive.ts";
+import { select } from "../../engine/search/selector/selector.ts";
 import type { Workspace } from "../../engine/workspace/types.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { type Run, reportSet, runOf } from "./runs.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { bytesInMemory } from "../../engine/base/byte-source.ts";
+import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import { digest } from "../../engine/base/digest.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import type { Capability } from "../../engine/capability/types.ts";
@@ -10,9 +10,9 @@ import type { EmbeddingJobs, OnProgress } from "../../engine/search/embedding/se
 import { documentText } from "../../engine/search/embedding/text.ts";
 import { readVectorFile } from "../../engine/search/embedding/vector-file.ts";
 import { type RankedDoc, rank } from "../../engine/search/fusion.ts";
-import { buildIndex } from "../../engine/search/index-builder.ts";
+import { buildIndex } from "../../engine/search/index/builder.ts";
+import { type LexicalIndex, openIndex } from "../../engine/search/index/lexical-index.ts";
 import type { LessonIndex } from "../../engine/search/learning/lesson-index.ts";
-import { type LexicalIndex, openIndex } from "../../engine/search/lexical-index.ts";
 import { VectorScan } from "../../wasm/vectors.ts";
 import { median } from "../timing.ts";
 import type { RetrievalSet } from "./data.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 import type { Ranking } from "../../engine/config/ranking.ts";
 import { isInSecondHalf } from "./data.ts";
 import { type Comparison, compare, meanOfSets, type Outcomes } from "./gain.ts";

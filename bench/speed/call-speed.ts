@@ -1,5 +1,5 @@
-import { listOf, objectOf } from "../../engine/base/fields.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
+import { listOf, objectOf } from "../../engine/base/formats/json.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { StdioClient } from "../stdio-client.ts";
 import { median } from "../timing.ts";

@@ -1,4 +1,4 @@
-import { writeCacheFile } from "../../engine/base/cache-folder.ts";
+import { writeCacheFile } from "../../engine/base/cache/folder.ts";
 import { cacheDir } from "../../engine/base/machine.ts";
 import type { Listed } from "../../engine/capability/listing.ts";
 import { pinOf } from "../../engine/capability/pin.ts";

@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { RouterError } from "../../engine/base/errors.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { cautionsOn, checkNewServer } from "../../engine/config/new-servers.ts";
 import { serversInSnippet } from "../../engine/config/snippet.ts";
 import { saveServers } from "../../engine/config/store.ts";
 import { userConfigPath } from "../../engine/config/user-path.ts";
-import { checkSavedServers } from "../../engine/router/new-server-check.ts";
+import { checkSavedServers } from "../../engine/session/new-server-check.ts";
 import { splitPair } from "../call-arguments.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, warn } from "../output.ts";

@@ -1,10 +1,10 @@
-import { planAdoption } from "../../engine/adopt/adoption.ts";
-import type { AdoptOptions } from "../../engine/adopt/options.ts";
-import { adoptProject, planProjectWithRouter } from "../../engine/adopt/project-adoption.ts";
-import { execute, type Planner, prepare } from "../../engine/adopt/run.ts";
-import { SKILL_MODES } from "../../engine/adopt/skills.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { counted, shellWord } from "../../engine/base/text.ts";
+import { execute, type Planner, prepare } from "../../engine/setup/apply/run.ts";
+import { planAdoption } from "../../engine/setup/plan/adoption.ts";
+import type { AdoptOptions } from "../../engine/setup/plan/options.ts";
+import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
+import { SKILL_MODES } from "../../engine/setup/plan/skills.ts";
 import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
 import { warn } from "../output.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";

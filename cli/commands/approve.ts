@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { RouterError } from "../../engine/base/errors.ts";
-import { locateProject } from "../../engine/base/project.ts";
+import { locateProject } from "../../engine/base/files/project.ts";
 import { oneLine, printable } from "../../engine/base/text.ts";
 import { serverNameInIds } from "../../engine/capability/id.ts";
 import { withoutSecrets } from "../../engine/config/secrets.ts";
-import type { ToolChange } from "../../engine/router/pinning.ts";
-import type { Router } from "../../engine/router/router.ts";
+import type { ToolChange } from "../../engine/runtime/pinning.ts";
+import type { Router } from "../../engine/session/router.ts";
 import { approve, revoke } from "../../engine/workspace/approvals.ts";
 import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";

@@ -1,7 +1,7 @@
 import { tokensText } from "../../engine/audit/figures.ts";
-import type { Host } from "../../engine/audit/hosts/host.ts";
 import { HOSTS } from "../../engine/audit/read-history.ts";
 import { RouterError } from "../../engine/base/errors.ts";
+import type { Host } from "../../engine/harness/transcript-format.ts";
 import { rounded } from "../audit/json-report.ts";
 import { selectionOf } from "../audit/selection.ts";
 import { compactionReport } from "../bench/compaction-report.ts";

@@ -1,9 +1,9 @@
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { printable } from "../../engine/base/text.ts";
 import { reportOf } from "../../engine/capability/report.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
-import { type CallOutcome, labelOf } from "../../engine/router/dispatch.ts";
-import type { Caller } from "../../engine/router/router.ts";
+import { type CallOutcome, labelOf } from "../../engine/session/dispatch.ts";
+import type { Caller } from "../../engine/session/router.ts";
 import { blockText } from "../block-text.ts";
 import { parseJsonArguments, splitPair, typedArguments, undeclaredArguments } from "../call-arguments.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";

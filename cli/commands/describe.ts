@@ -1,6 +1,6 @@
-import { parseExact, stringifyExact } from "../../engine/base/exact-json.ts";
+import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { reportOf } from "../../engine/capability/report.ts";
-import { descriptionText } from "../../engine/router/description-text.ts";
+import { descriptionText } from "../../engine/session/description-text.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, warn } from "../output.ts";
 import { withRouter } from "../router-session.ts";

@@ -1,9 +1,9 @@
-import { readScene } from "../../engine/adopt/scene.ts";
 import { readHistory } from "../../engine/audit/read-history.ts";
 import { type StartHook, startHooksOf } from "../../engine/audit/start-hooks.ts";
 import type { Machine } from "../../engine/base/machine.ts";
-import { readAncestors } from "../../engine/doctor/ancestors.ts";
-import { examine } from "../../engine/doctor/report.ts";
+import { readAncestors } from "../../engine/setup/doctor/ancestors.ts";
+import { examine } from "../../engine/setup/doctor/report.ts";
+import { readScene } from "../../engine/setup/plan/plan-context.ts";
 import { DAY_MS } from "../../wasm/history-terms.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";

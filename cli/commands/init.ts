@@ -1,6 +1,12 @@
-import { type InitOptions, lacksReadRule, lacksSelectorModel, planInit, readRule } from "../../engine/adopt/init.ts";
-import { execute, type Planner, prepare } from "../../engine/adopt/run.ts";
-import { readScene, type Scene } from "../../engine/adopt/scene.ts";
+import { execute, type Planner, prepare } from "../../engine/setup/apply/run.ts";
+import {
+  type InitOptions,
+  lacksReadRule,
+  lacksSelectorModel,
+  planInit,
+  readRule,
+} from "../../engine/setup/plan/init.ts";
+import { readScene, type Scene } from "../../engine/setup/plan/plan-context.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { askLine, askYesOrNo, hasTerminal } from "../question.ts";
 import { report } from "../setup/plan-report.ts";

@@ -1,13 +1,13 @@
-import { removeCacheFile } from "../../engine/base/cache-folder.ts";
+import { removeCacheFile } from "../../engine/base/cache/folder.ts";
 import { problemOf } from "../../engine/base/errors.ts";
 import { cacheDir } from "../../engine/base/machine.ts";
 import { counted, oneLine } from "../../engine/base/text.ts";
 import { isServed } from "../../engine/capability/id.ts";
 import { KINDS } from "../../engine/capability/types.ts";
-import { uncoveredCause } from "../../engine/router/coverage-text.ts";
-import type { Router } from "../../engine/router/router.ts";
 import { forgetLessons } from "../../engine/search/learning/learner.ts";
-import { selectorDir } from "../../engine/select/memory.ts";
+import { selectorDir } from "../../engine/search/selector/answer-cache.ts";
+import { uncoveredCause } from "../../engine/session/coverage-text.ts";
+import type { Router } from "../../engine/session/router.ts";
 import { warnOfGaps } from "../gaps.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, warn } from "../output.ts";

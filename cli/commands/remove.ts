@@ -1,4 +1,4 @@
-import { locateProject } from "../../engine/base/project.ts";
+import { locateProject } from "../../engine/base/files/project.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { projectOfServer, removeServer } from "../../engine/config/store.ts";
 import { userConfigPath } from "../../engine/config/user-path.ts";

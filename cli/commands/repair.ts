@@ -1,10 +1,10 @@
-import { DEFAULT_OPTIONS } from "../../engine/adopt/options.ts";
-import { combined, NO_PLAN, type Plan } from "../../engine/adopt/plan.ts";
-import { adoptProject, planProjectWithRouter } from "../../engine/adopt/project-adoption.ts";
-import { planRepair } from "../../engine/adopt/repair.ts";
-import { execute, prepare } from "../../engine/adopt/run.ts";
-import { type Request, readScene } from "../../engine/adopt/scene.ts";
 import { messageOf } from "../../engine/base/errors.ts";
+import { planRepair } from "../../engine/setup/apply/repair.ts";
+import { execute, prepare } from "../../engine/setup/apply/run.ts";
+import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
+import { combined, NO_PLAN, type Plan } from "../../engine/setup/plan/plan.ts";
+import { type Request, readScene } from "../../engine/setup/plan/plan-context.ts";
+import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { withCheckup } from "../setup/checkup.ts";
 import { report } from "../setup/plan-report.ts";

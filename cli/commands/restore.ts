@@ -1,6 +1,6 @@
-import { restoreProject } from "../../engine/adopt/project-restore.ts";
-import { restore } from "../../engine/adopt/restore.ts";
-import { locateProject } from "../../engine/base/project.ts";
+import { locateProject } from "../../engine/base/files/project.ts";
+import { restoreProject } from "../../engine/setup/apply/project-restore.ts";
+import { restore } from "../../engine/setup/apply/restore.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { report } from "../setup/plan-report.ts";
 import { requestOf } from "../setup/request.ts";

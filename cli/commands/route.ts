@@ -4,7 +4,7 @@ import { runRoute } from "../../engine/accounts/route-commands.ts";
 import type { RouteSession, RouteUi } from "../../engine/accounts/route-session.ts";
 import { piAgentDir, type Sandbox, sandboxPath } from "../../engine/accounts/sandbox-rules.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import { MIB, readText, statIfPresent } from "../../engine/base/files.ts";
+import { MIB, readText, statIfPresent } from "../../engine/base/files/read.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { shellWord } from "../../engine/base/text.ts";
 import { copyToClipboard } from "../clipboard.ts";

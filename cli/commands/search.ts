@@ -1,13 +1,13 @@
 import { clip, counted, oneLine } from "../../engine/base/text.ts";
 import { reportOf } from "../../engine/capability/report.ts";
 import { KINDS } from "../../engine/capability/types.ts";
-import type { Covered } from "../../engine/catalog/catalog.ts";
-import { uncoveredCause } from "../../engine/router/coverage-text.ts";
-import type { Found, FoundHit } from "../../engine/router/finder.ts";
-import { findByMemo } from "../../engine/router/memo/search.ts";
+import type { WithGaps } from "../../engine/catalog/catalog.ts";
+import { uncoveredCause } from "../../engine/session/coverage-text.ts";
+import type { Found, FoundHit } from "../../engine/session/finder.ts";
 import { warnOfGaps } from "../gaps.ts";
 import { type ExitCode, type Invocation, oneOf, positiveInteger } from "../invocation.ts";
 import { type Paint, painter, print, printJson, warn } from "../output.ts";
+import { withRouter } from "../router-session.ts";
 
 const RAW_LIMIT = 20;
 const DESCRIPTION_CHARS = 180;
@@ -23,7 +23,7 @@ function reasonOf({ reason, exact, lexical, learned }: FoundHit): string {
   return lexical > 0 ? "matching words" : "similar meaning";
 }
 
-function report({ value: { hits, considered, backend, model, notes }, uncovered }: Covered<Found>): unknown {
+function report({ value: { hits, considered, backend, model, notes }, uncovered }: WithGaps<Found>): unknown {
   const gaps = uncovered.length > 0 ? [`Not searched: ${uncovered.map(uncoveredCause).join(" ")}`] : [];
   return {
     hits: hits.map((hit) => ({
@@ -63,8 +63,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     isRaw,
     limit: positiveInteger(invocation, "limit") ?? (isRaw ? RAW_LIMIT : undefined),
   };
-  const request = [{ machine, programDir: import.meta.dirname }, words.join(" "), options] as const;
-  const found = (await findByMemo(...request)) ?? (await (await import("../full-search.ts")).fullSearch(...request));
+  const found = await withRouter(machine, (router) => router.find(words.join(" "), options));
   const { hits, considered } = found.value;
   if (switches.has("json")) printJson(isRaw ? hits.map(rawReport) : report(found));
   else if (hits.length === 0) print(`No match among ${counted(considered, "capability", "capabilities")}.`);

@@ -1,8 +1,8 @@
 import type { Problem } from "../../engine/base/errors.ts";
 import { notice, problemText } from "../../engine/base/notice.ts";
-import { LineTransport } from "../../engine/downstream/line-transport.ts";
+import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { serve } from "../../engine/mcp/server.ts";
-import type { Router } from "../../engine/router/router.ts";
+import type { Router } from "../../engine/session/router.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { writeStderr } from "../output.ts";
 import { withRouter } from "../router-session.ts";

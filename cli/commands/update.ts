@@ -5,8 +5,8 @@ import gt from "semver/functions/gt.js";
 import { RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { oneLine, shellWord } from "../../engine/base/text.ts";
-import { type Installation, installationOf } from "../../engine/update/installation.ts";
-import { latestVersion } from "../../engine/update/latest-version.ts";
+import { type Installation, installationOf } from "../../engine/setup/update/installation.ts";
+import { latestVersion } from "../../engine/setup/update/latest-version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson } from "../output.ts";
 

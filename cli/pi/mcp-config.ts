@@ -1,10 +1,9 @@
 import { readAdapterEntry } from "../../engine/accounts/adapter-entry.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import { listOf, objectOf } from "../../engine/base/fields.ts";
-import { isObject } from "../../engine/base/json.ts";
-import { placeOfKey } from "../../engine/base/jsonc.ts";
+import type { SourceFiles } from "../../engine/base/files/source-files.ts";
+import { isObject, listOf, objectOf } from "../../engine/base/formats/json.ts";
+import { placeOfKey } from "../../engine/base/formats/jsonc.ts";
 import { type Machine, resolveUserPath } from "../../engine/base/machine.ts";
-import type { SourceFiles } from "../../engine/base/source-files.ts";
 import type { DeclaredServer } from "../../engine/config/declared-server.ts";
 import { parseOwnJson } from "../../engine/config/own-json.ts";
 

@@ -1,11 +1,11 @@
 import { dirname, join } from "node:path";
 import { MERGING_BY_VERSION, piAgentDir, readSandboxRules, type Sandbox } from "../../engine/accounts/sandbox-rules.ts";
 import type { Problem } from "../../engine/base/errors.ts";
-import { objectOf, stringOf } from "../../engine/base/fields.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import { realPathIfPresent } from "../../engine/base/files/project.ts";
+import { SourceFiles } from "../../engine/base/files/source-files.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
+import { objectOf, stringOf } from "../../engine/base/formats/json.ts";
 import type { Machine } from "../../engine/base/machine.ts";
-import { realPathIfPresent } from "../../engine/base/project.ts";
-import { SourceFiles } from "../../engine/base/source-files.ts";
 import { isTurnedOff } from "../../engine/config/server-entry.ts";
 import type { Pi } from "./pi-api.ts";
 

@@ -1,8 +1,8 @@
 import type { RouteUi } from "../../engine/accounts/route-session.ts";
 import type { SignInStep, SignInUi } from "../../engine/auth/sign-in-ui.ts";
 import type { Problem } from "../../engine/base/errors.ts";
-import { objectOf, stringOf, stringsOf } from "../../engine/base/fields.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
+import { objectOf, stringOf, stringsOf } from "../../engine/base/formats/json.ts";
 import { oneLine, printable } from "../../engine/base/text.ts";
 import type { PiContext, PiUi } from "./pi-api.ts";
 

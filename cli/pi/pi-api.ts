@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../engine/base/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 
 // The part of Pi's extension API that we use, as both 0.74.2 and 1.10 have it. Pi itself is no dependency.
 

@@ -8,8 +8,8 @@ import {
 import { problemOf } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import type { DeclaredServer } from "../../engine/config/declared-server.ts";
-import { uncoveredCause } from "../../engine/router/coverage-text.ts";
-import { Router } from "../../engine/router/router.ts";
+import { uncoveredCause } from "../../engine/session/coverage-text.ts";
+import { Router } from "../../engine/session/router.ts";
 import type { ResolveOptions } from "../../engine/workspace/resolve.ts";
 import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";

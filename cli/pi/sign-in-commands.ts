@@ -1,10 +1,10 @@
-import { usesOAuth } from "../../engine/auth/grant-paths.ts";
+import { usesOAuth } from "../../engine/auth/store/grant-paths.ts";
 import { messageOf, problemOf, RouterError } from "../../engine/base/errors.ts";
 import { clip, counted, oneLine } from "../../engine/base/text.ts";
 import { matchesGlob } from "../../engine/capability/pattern.ts";
-import { uncoveredCause } from "../../engine/router/coverage-text.ts";
-import type { Router } from "../../engine/router/router.ts";
-import { serverNamed } from "../../engine/router/server-names.ts";
+import { uncoveredCause } from "../../engine/session/coverage-text.ts";
+import type { Router } from "../../engine/session/router.ts";
+import { serverNamed } from "../../engine/session/server-names.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
 import type { Person } from "./person.ts";
 

@@ -7,15 +7,15 @@ import {
   type Request,
   type Result,
 } from "@modelcontextprotocol/sdk/types.js";
-import { MAX_TIMER_MS } from "../../engine/base/deadline.ts";
+import { MAX_TIMER_MS } from "../../engine/base/clock.ts";
 import { problemOf } from "../../engine/base/errors.ts";
-import { stringifyExact } from "../../engine/base/exact-json.ts";
-import { listOf, objectOf, stringOf } from "../../engine/base/fields.ts";
-import type { JsonObject } from "../../engine/base/json.ts";
+import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
+import { listOf, objectOf, stringOf } from "../../engine/base/formats/json.ts";
 import { VERSION } from "../../engine/base/version.ts";
 import { serve } from "../../engine/mcp/server.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
-import type { Router } from "../../engine/router/router.ts";
+import type { Router } from "../../engine/session/router.ts";
 import { blockText } from "../block-text.ts";
 import type { Person } from "./person.ts";
 import type { Pi, PiContent, PiTool, PiToolResult } from "./pi-api.ts";

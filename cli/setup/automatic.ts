@@ -1,7 +1,7 @@
-import type { AutoAdopter } from "../../engine/adopt/automatic.ts";
 import { hasCode, type Problem, problemOf } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
-import type { Router } from "../../engine/router/router.ts";
+import type { Router } from "../../engine/session/router.ts";
+import type { AutoAdopter } from "../../engine/setup/apply/automatic.ts";
 
 /** Well after the handshake and the host's roots. */
 const FIRST_LOOK_MS = 1500;
@@ -11,7 +11,7 @@ const AFTER_SEARCH_MS = 100;
 
 async function loadAdopter(router: Router, machine: Machine): Promise<AutoAdopter> {
   const [{ AutoAdopter }, { thisLaunch }, { refreshBy }] = await Promise.all([
-    import("../../engine/adopt/automatic.ts"),
+    import("../../engine/setup/apply/automatic.ts"),
     import("./request.ts"),
     import("./checkup.ts"),
   ]);

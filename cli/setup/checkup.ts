@@ -1,10 +1,10 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Checker, Checkup } from "../../engine/adopt/checkup.ts";
-import type { Request } from "../../engine/adopt/scene.ts";
 import { cacheDir } from "../../engine/base/machine.ts";
-import type { Router } from "../../engine/router/router.ts";
+import type { Router } from "../../engine/session/router.ts";
+import type { Request } from "../../engine/setup/plan/plan-context.ts";
+import { type Checker, Checkup } from "../../engine/setup/plan/server-health.ts";
 import { showProgress } from "../output.ts";
 import { withRouter } from "../router-session.ts";
 

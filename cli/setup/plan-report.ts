@@ -1,6 +1,6 @@
-import type { Step } from "../../engine/adopt/plan.ts";
-import type { Outcome } from "../../engine/adopt/run.ts";
 import { oneLine } from "../../engine/base/text.ts";
+import type { Outcome } from "../../engine/setup/apply/run.ts";
+import type { Step } from "../../engine/setup/plan/plan.ts";
 import type { Invocation } from "../invocation.ts";
 import { type Paint, painter, print, printJson } from "../output.ts";
 

@@ -1,11 +1,11 @@
 import { realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import type { Request } from "../../engine/adopt/scene.ts";
 import { RouterError } from "../../engine/base/errors.ts";
+import { realPathIfPresent } from "../../engine/base/files/project.ts";
 import { type Machine, resolveUserPath } from "../../engine/base/machine.ts";
-import { realPathIfPresent } from "../../engine/base/project.ts";
 import { TARGETS } from "../../engine/harness/targets/registry.ts";
 import { type Launch, TARGET_NAMES, type TargetName } from "../../engine/harness/targets/target.ts";
+import type { Request } from "../../engine/setup/plan/plan-context.ts";
 import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { type Invocation, oneOf } from "../invocation.ts";
 

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { digest } from "../base/digest.ts";
 import { problemOf } from "../base/errors.ts";
+import type { SourceFiles } from "../base/files/source-files.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
-import type { SourceFiles } from "../base/source-files.ts";
 import { fileNamePart } from "../base/text.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import type { ConfigFiles } from "../config/load.ts";

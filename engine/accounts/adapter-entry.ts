@@ -1,8 +1,8 @@
-import { objectOf, stringOf } from "../base/fields.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { SourceFiles } from "../base/files/source-files.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { objectOf, stringOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
-import { nearest } from "../base/nearest.ts";
-import type { SourceFiles } from "../base/source-files.ts";
+import { nearest } from "../base/text.ts";
 import { type Reading, readEntry } from "../config/declared-server.ts";
 import { bracedVariables, serverEntrySchema } from "../config/server-entry.ts";
 

@@ -2,7 +2,7 @@ import { existsSync, lstatSync, mkdirSync, mkdtempSync, readFileSync, rmSync, wr
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { hasCode, messageOf, RouterError } from "../base/errors.ts";
-import { editFile, OWNER_ONLY } from "../base/file-edit.ts";
+import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
 import type { Machine } from "../base/machine.ts";
 import { oneLine } from "../base/text.ts";
 import { done, type RouteReport, type RouteSession } from "./route-session.ts";

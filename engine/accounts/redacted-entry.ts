@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
 
 // Only what is known to be harmless is shown. Any other text or number in an entry may be, or hold, a secret.
 

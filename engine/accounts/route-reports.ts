@@ -1,8 +1,8 @@
 import { problemOf } from "../base/errors.ts";
-import { stringifyExact } from "../base/exact-json.ts";
-import { stringOf } from "../base/fields.ts";
+import { SourceFiles } from "../base/files/source-files.ts";
+import { stringifyExact } from "../base/formats/exact-json.ts";
+import { stringOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
-import { SourceFiles } from "../base/source-files.ts";
 import { clip, counted } from "../base/text.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { declareAccountServer } from "./account-servers.ts";

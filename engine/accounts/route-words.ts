@@ -1,9 +1,8 @@
 import { RouterError } from "../base/errors.ts";
-import { statIfPresent } from "../base/files.ts";
+import { realPathIfPresent } from "../base/files/project.ts";
+import { statIfPresent } from "../base/files/read.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
-import { nearest } from "../base/nearest.ts";
-import { realPathIfPresent } from "../base/project.ts";
-import { clip } from "../base/text.ts";
+import { clip, nearest } from "../base/text.ts";
 import { AUTH_MODES, type AuthMode } from "../config/server-spec.ts";
 import { type AccountServer, nameFault, type Routing } from "./routing.ts";
 

@@ -1,4 +1,4 @@
-import { editFile, OWNER_ONLY } from "../base/file-edit.ts";
+import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
 import { parseRouting, type Routing } from "./routing.ts";
 
 export const EMPTY_ROUTING = `${JSON.stringify({ version: 1, accounts: {}, access: [] }, undefined, 2)}\n`;

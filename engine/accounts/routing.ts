@@ -1,12 +1,11 @@
 import { isAbsolute, join, resolve, sep } from "node:path";
 import { RouterError } from "../base/errors.ts";
-import { MAX_CONFIG_BYTES, readText, statIfPresent } from "../base/files.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
-import { type KeyPath, placeOfKey } from "../base/jsonc.ts";
+import { realPathIfPresent } from "../base/files/project.ts";
+import { MAX_CONFIG_BYTES, readText, statIfPresent } from "../base/files/read.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
+import { type KeyPath, placeOfKey } from "../base/formats/jsonc.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
-import { nearest } from "../base/nearest.ts";
-import { realPathIfPresent } from "../base/project.ts";
-import { shellWord } from "../base/text.ts";
+import { nearest, shellWord } from "../base/text.ts";
 import { issueText } from "../config/issues.ts";
 import { parseOwnJson } from "../config/own-json.ts";
 import { AUTH_MODES } from "../config/server-spec.ts";

@@ -1,9 +1,9 @@
 import { isAbsolute, resolve } from "node:path";
-import { statIfPresent } from "../base/files.ts";
-import type { KeyPath } from "../base/jsonc.ts";
-import { appendItem, removeMembers } from "../base/jsonc-edit.ts";
+import { realPathIfPresent } from "../base/files/project.ts";
+import { statIfPresent } from "../base/files/read.ts";
+import type { KeyPath } from "../base/formats/jsonc.ts";
+import { appendItem, removeMembers } from "../base/formats/jsonc-edit.ts";
 import type { Machine } from "../base/machine.ts";
-import { realPathIfPresent } from "../base/project.ts";
 import { done, type RouteReport, type RouteSession } from "./route-session.ts";
 import { fileOfAccount, realFolder, typedPath } from "./route-words.ts";
 import { accountsAt, type Rule, readRouting, routingPaths } from "./routing.ts";

@@ -1,8 +1,8 @@
 import { lstatSync } from "node:fs";
 import { dirname } from "node:path";
 import { RouterError } from "../base/errors.ts";
-import { editFile, OWNER_ONLY } from "../base/file-edit.ts";
-import { appendItem, setMember } from "../base/jsonc-edit.ts";
+import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
+import { appendItem, setMember } from "../base/formats/jsonc-edit.ts";
 import type { Machine } from "../base/machine.ts";
 import type { RouteUi } from "./route-session.ts";
 import {

@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
 import { join } from "node:path";
 import { type Problem, problemOf, RouterError } from "../base/errors.ts";
-import { objectOf, stringsOf } from "../base/fields.ts";
-import { MAX_CONFIG_BYTES, readVerbatim, withoutBom } from "../base/files.ts";
-import type { JsonObject } from "../base/json.ts";
-import { parseJsonc } from "../base/jsonc.ts";
+import { MAX_CONFIG_BYTES, readVerbatim, withoutBom } from "../base/files/read.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { objectOf, stringsOf } from "../base/formats/json.ts";
+import { parseJsonc } from "../base/formats/jsonc.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 

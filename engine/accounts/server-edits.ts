@@ -1,5 +1,5 @@
 import { hasCode, messageOf } from "../base/errors.ts";
-import { removeMember, setMember } from "../base/jsonc-edit.ts";
+import { removeMember, setMember } from "../base/formats/jsonc-edit.ts";
 import { AUTH_MODES } from "../config/server-spec.ts";
 import { done, type RouteReport, type RouteSession } from "./route-session.ts";
 import { httpUrl, modeOf, newName, serverIn, usage } from "./route-words.ts";

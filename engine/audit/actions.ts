@@ -1,4 +1,4 @@
-import type { Study } from "./study.ts";
+import type { Study } from "./replay-model.ts";
 import type { Tool } from "./tools.ts";
 
 /** A command to run, or a line to put in a file. */

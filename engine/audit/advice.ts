@@ -5,10 +5,10 @@ import type { Totals } from "./bill.ts";
 import { bytesText, countOf, percentText, tokensText } from "./figures.ts";
 import { isSpillable, type Limit, spilling, trimming, truncating } from "./limits.ts";
 import { replay } from "./replay.ts";
-import { shrinkingOf } from "./shrinking.ts";
+import type { Study } from "./replay-model.ts";
+import { shrinkingOf } from "./savings.ts";
 import type { StartHook } from "./start-hooks.ts";
 import { ratio, sumOf } from "./statistics.ts";
-import type { Study } from "./study.ts";
 import type { WindowReport } from "./window.ts";
 
 export interface Advice {

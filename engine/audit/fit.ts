@@ -1,6 +1,6 @@
 import { type Outcome, replay, type Track } from "./replay.ts";
+import type { Study } from "./replay-model.ts";
 import { median, quantile, ratio } from "./statistics.ts";
-import type { Study } from "./study.ts";
 
 /** How well the replay reproduces what happened. It counts automatic compactions that a call followed. */
 export interface Fit {

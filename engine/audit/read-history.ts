@@ -1,11 +1,11 @@
-import { MIB } from "../base/files.ts";
+import { realPathIfPresent } from "../base/files/project.ts";
+import { MIB } from "../base/files/read.ts";
 import type { Machine } from "../base/machine.ts";
-import { realPathIfPresent } from "../base/project.ts";
 import { counted } from "../base/text.ts";
+import { CLAUDE_HOST } from "../harness/claude/transcripts.ts";
+import { CODEX_HOST } from "../harness/codex/transcripts.ts";
+import type { Host } from "../harness/transcript-format.ts";
 import type { History } from "./history.ts";
-import { CLAUDE_HOST } from "./hosts/claude.ts";
-import { CODEX_HOST } from "./hosts/codex.ts";
-import type { Host } from "./hosts/host.ts";
 import { Ledger } from "./ledger.ts";
 import type { Scope, Skipped, TranscriptFile } from "./listing.ts";
 import { type FileRange, planBatches } from "./ranges.ts";

@@ -4,10 +4,10 @@ import { attribute } from "./attribution.ts";
 import { type Bill, billOf } from "./bill.ts";
 import { countOf } from "./figures.ts";
 import { type HistoryRequest, HOSTS, type Reading, readHistory } from "./read-history.ts";
+import { type Study, studyOf } from "./replay-model.ts";
 import type { AuditedHarness } from "./scan-job.ts";
 import { type Shares, sharesOf } from "./shares.ts";
 import { type StartHook, startHooksOf } from "./start-hooks.ts";
-import { type Study, studyOf } from "./study.ts";
 import { type LongestSession, longestSessionOf } from "./timeline.ts";
 import { sweepWindows, USUAL_WINDOWS, type WindowReport } from "./window.ts";
 

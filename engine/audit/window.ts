@@ -2,9 +2,9 @@ import { counted } from "../base/text.ts";
 import type { Calibration } from "./calibration.ts";
 import { type Fit, fitOf, isClose } from "./fit.ts";
 import { type Outcome, replay, type Scenario } from "./replay.ts";
+import { type Study, windowOf } from "./replay-model.ts";
 import type { Session } from "./sessions.ts";
 import { groupBy, ratio, sumOf } from "./statistics.ts";
-import { type Study, windowOf } from "./study.ts";
 
 export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
 

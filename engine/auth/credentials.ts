@@ -1,12 +1,12 @@
 import { hasCode } from "../base/errors.ts";
+import { SourceFiles } from "../base/files/source-files.ts";
 import type { Env, Machine } from "../base/machine.ts";
-import { SourceFiles } from "../base/source-files.ts";
 import { clip, oneLine, shellWord } from "../base/text.ts";
 import { splitScopes } from "../config/oauth-entry.ts";
 import type { HttpSpec, LaunchableServer } from "../config/server-spec.ts";
-import { type Grant, isDue, scopesOfGrant } from "./grant.ts";
-import { GrantPlace } from "./grant-place.ts";
 import { type Challenge, LoginNeeded, loginCommand } from "./login-needed.ts";
+import { type Grant, isDue, scopesOfGrant } from "./store/grant.ts";
+import { GrantPlace } from "./store/grant-place.ts";
 
 /** One connection's view of its server's grant. It follows what other processes store. */
 export class Credentials {
@@ -88,6 +88,6 @@ export class Credentials {
   }
 
   async #amend(change: (grant: Grant) => Grant): Promise<void> {
-    await (await import("./grant-store.ts")).amendGrant(this.#place, change);
+    await (await import("./store/grant-store.ts")).amendGrant(this.#place, change);
   }
 }

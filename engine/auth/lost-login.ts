@@ -1,4 +1,4 @@
-import { objectOf, stringOf } from "../base/fields.ts";
+import { objectOf, stringOf } from "../base/formats/json.ts";
 
 // Some servers report a lost sign-in as a tool's failure. A false alarm interrupts the person, so doubt means no.
 

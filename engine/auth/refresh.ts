@@ -1,12 +1,12 @@
 import { messageOf, RouterError } from "../base/errors.ts";
 import type { Env } from "../base/machine.ts";
 import type { HttpSpec } from "../config/server-spec.ts";
-import { discover } from "./discovery.ts";
-import type { Grant } from "./grant.ts";
-import type { GrantPlace } from "./grant-place.ts";
-import { withGrant } from "./grant-store.ts";
 import type { Challenge } from "./login-needed.ts";
-import { OAuthRefusal, requestTokens } from "./token-endpoint.ts";
+import { discover } from "./oauth/discovery.ts";
+import { OAuthRefusal, requestTokens } from "./oauth/token-endpoint.ts";
+import type { Grant } from "./store/grant.ts";
+import type { GrantPlace } from "./store/grant-place.ts";
+import { withGrant } from "./store/grant-store.ts";
 
 /** The server whose grant is renewed. */
 interface Holder {

@@ -1,5 +1,5 @@
-import { stringifyExact } from "./exact-json.ts";
-import { isObject } from "./json.ts";
+import { stringifyExact } from "./formats/exact-json.ts";
+import { isObject } from "./formats/json.ts";
 
 /** Loaded on first use, because neither the handshake nor a search of an unchanged set-up needs it. */
 function crypto(): typeof import("node:crypto") {

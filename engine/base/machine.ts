@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import type { Clock } from "./clock.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -9,6 +10,7 @@ export interface Machine {
   readonly home: string;
   readonly cwd: string;
   readonly platform: NodeJS.Platform;
+  readonly clock: Clock;
 }
 
 /** Everything in here can be rebuilt. */

@@ -1,3 +1,5 @@
+import { distance } from "fastest-levenshtein";
+
 // Control characters drive a terminal, Unicode separators break a line, and direction overrides reorder what it shows.
 const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
 
@@ -33,4 +35,15 @@ export function shellWord(word: string): string {
 /** Others' text as part of a file name: it cannot leave its folder, hide the file or need quoting. */
 export function fileNamePart(text: string): string {
   return text.replace(/[^\w-]+/g, "_").slice(0, 48) || "_";
+}
+
+/** The candidate that `word` is most likely a slip for, if any is close. */
+export function nearest(word: string, candidates: Iterable<string>): string | undefined {
+  let best: string | undefined;
+  let bestDistance = Math.max(2, Math.floor(word.length / 3)) + 1;
+  for (const candidate of candidates) {
+    const apart = distance(word.toLowerCase(), candidate.toLowerCase());
+    if (apart < bestDistance) [best, bestDistance] = [candidate, apart];
+  }
+  return best;
 }

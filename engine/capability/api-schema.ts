@@ -1,6 +1,5 @@
-import { ExactNumber, parseExact } from "../base/exact-json.ts";
-import { listOf, objectOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { ExactNumber, parseExact } from "../base/formats/exact-json.ts";
+import { isObject, type JsonObject, listOf, objectOf } from "../base/formats/json.ts";
 import { compactSchema, resolvePointer, subschemasOf } from "./schema-compaction.ts";
 
 // Model APIs check every tool's schema with every request, and one that fails makes the whole request fail.

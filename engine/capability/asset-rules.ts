@@ -1,5 +1,5 @@
 import { basename, dirname } from "node:path";
-import { realPathIfPresent } from "../base/project.ts";
+import { realPathIfPresent } from "../base/files/project.ts";
 import { capabilityId } from "./id.ts";
 import { fold, matchesGlob } from "./pattern.ts";
 import type { Capability } from "./types.ts";

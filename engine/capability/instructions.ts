@@ -1,5 +1,5 @@
 import { RouterError } from "../base/errors.ts";
-import { MIB } from "../base/files.ts";
+import { MIB } from "../base/files/read.ts";
 
 /** What a body may name besides its input. */
 export interface Places {

@@ -1,6 +1,6 @@
 import { canonicalDigest } from "../base/digest.ts";
-import { parseIfJson } from "../base/exact-json.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { parseIfJson } from "../base/formats/exact-json.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
 import type { Listed } from "./listing.ts";
 
 /** A tool's definition as it was first seen, or last approved. */

@@ -1,4 +1,4 @@
-import { parseExact } from "../base/exact-json.ts";
+import { parseExact } from "../base/formats/exact-json.ts";
 import type { Capability } from "./types.ts";
 
 /** A capability in JSON output. */

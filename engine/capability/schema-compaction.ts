@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
 
 // Only these keywords hold schemas. Anywhere else, such as under `properties`' own keys, `enum` or `default`, a key

@@ -1,6 +1,6 @@
-import { ExactNumber } from "../base/exact-json.ts";
-import { listOf, objectOf, stringOf, stringsOf } from "../base/fields.ts";
-import type { JsonObject } from "../base/json.ts";
+import { ExactNumber } from "../base/formats/exact-json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { listOf, objectOf, stringOf, stringsOf } from "../base/formats/json.ts";
 import { clip, oneLine } from "../base/text.ts";
 import { resolvePointer } from "./schema-compaction.ts";
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 
 export const KINDS = ["tool", "prompt", "resource", "skill", "command", "agent"] as const;
 export type Kind = (typeof KINDS)[number];

@@ -1,10 +1,10 @@
 import { type Dirent, readdirSync, realpathSync } from "node:fs";
 import { basename, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { messageOf, type Problem, RouterError } from "../base/errors.ts";
-import { stringsOf } from "../base/fields.ts";
-import { statIfPresent } from "../base/files.ts";
+import { statIfPresent } from "../base/files/read.ts";
+import { stringsOf } from "../base/formats/json.ts";
 import { resolveUserPath } from "../base/machine.ts";
-import type { Plugin } from "../harness/plugins.ts";
+import type { Plugin } from "../harness/claude/plugins.ts";
 import type { WorkspaceView } from "../workspace/types.ts";
 
 /** The file of a skill, command or agent, found but not read. */

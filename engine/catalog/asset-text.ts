@@ -1,5 +1,5 @@
 import { RouterError } from "../base/errors.ts";
-import { MIB, readText } from "../base/files.ts";
+import { MIB, readText } from "../base/files/read.ts";
 
 const MAX_ASSET_BYTES = 4 * MIB;
 

@@ -1,5 +1,5 @@
 import { basename, dirname, extname } from "node:path";
-import { stringsOf } from "../base/fields.ts";
+import { stringsOf } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
 import { capabilityId } from "../capability/id.ts";
 import type { Capability } from "../capability/types.ts";

@@ -1,5 +1,5 @@
-import { hasGrantChangedSince } from "../auth/grant-paths.ts";
-import { waitAtMost } from "../base/deadline.ts";
+import { hasGrantChangedSince } from "../auth/store/grant-paths.ts";
+import { systemClock, waitAtMost } from "../base/clock.ts";
 import { hasCode, type Problem } from "../base/errors.ts";
 import type { Listing } from "../capability/listing.ts";
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
@@ -9,7 +9,7 @@ import { type Failure, ListingStore } from "./listing-store.ts";
 import { Lookup } from "./lookup.ts";
 import type { Snapshot } from "./snapshot.ts";
 import type { BuildSnapshot, SnapshotInputs } from "./snapshot-format.ts";
-import { SnapshotShelf } from "./snapshot-shelf.ts";
+import { SnapshotShelf } from "./snapshot-store.ts";
 
 export interface CatalogOptions {
   readonly cacheDir: string;
@@ -21,7 +21,7 @@ export interface CatalogOptions {
 }
 
 /** A result, with what the catalog behind it lacks. */
-export interface Covered<Value> {
+export interface WithGaps<Value> {
   readonly value: Value;
   readonly uncovered: readonly Uncovered[];
   readonly problems: readonly Problem[];
@@ -76,7 +76,7 @@ export class Catalog {
     workspace: Workspace,
     needed: readonly RoutedServer[],
     read: (snapshot: Snapshot) => Value,
-  ): Promise<Covered<Value>> {
+  ): Promise<WithGaps<Value>> {
     const assets = scanAssets(workspace);
     for (let rebuilds = 0; ; rebuilds++) {
       const lists = await this.#listsAfterIndexing(workspace, needed);
@@ -133,7 +133,7 @@ export class Catalog {
       .map((server) => this.#indexer.start(server));
     if (runs.length === 0) return lists;
     const waits = this.#withProgress(runs.map(({ outcome, awaited }) => Promise.race([outcome, awaited])));
-    await Promise.race([waits, waitAtMost(MAX_WAIT_MS, waits)]);
+    await Promise.race([waits, waitAtMost(systemClock, MAX_WAIT_MS, waits)]);
     this.#store.sweep(new Set([...workspace.servers.values()].map(({ key }) => key)));
     return this.#store.survey();
   }

@@ -1,4 +1,4 @@
-import { waitAtMost } from "../base/deadline.ts";
+import { systemClock, waitAtMost } from "../base/clock.ts";
 import { hasCode, problemOf } from "../base/errors.ts";
 import type { Listing } from "../capability/listing.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
@@ -53,7 +53,7 @@ export class Indexer {
         this.#overdue.delete(key);
       });
     const awaited = launched.then(async () => {
-      await waitAtMost(PATIENCE_MS, outcome);
+      await waitAtMost(systemClock, PATIENCE_MS, outcome);
       if (this.#runs.has(key)) this.#overdue.add(key);
       this.#freeSlot();
     });

@@ -2,12 +2,12 @@ import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { pack } from "msgpackr/pack";
 import { unpack } from "msgpackr/unpack";
-import { cacheFilesIn, modifiedAtMs, removeCacheFile, sweep, writeCacheFile } from "../base/cache-folder.ts";
-import { readChecked, withChecksums } from "../base/checked-file.ts";
+import { readChecked, withChecksums } from "../base/cache/checked-file.ts";
+import { cacheFilesIn, modifiedAtMs, removeCacheFile, sweep, writeCacheFile } from "../base/cache/folder.ts";
 import { digest } from "../base/digest.ts";
 import { hasCode, type Problem } from "../base/errors.ts";
-import { statIfPresent } from "../base/files.ts";
-import { isSettled } from "../base/stamps.ts";
+import { statIfPresent } from "../base/files/read.ts";
+import { isSettled } from "../base/files/stamps.ts";
 import type { Listing } from "../capability/listing.ts";
 
 /** Why a server's last listing did not come about. */

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { modifiedAtMs } from "../base/cache-folder.ts";
+import { modifiedAtMs } from "../base/cache/folder.ts";
 import type { Listing } from "../capability/listing.ts";
 import type { Capability } from "../capability/types.ts";
 import type { RoutedServer, Workspace } from "../workspace/types.ts";
 import { failureFrom, type Lister } from "./indexer.ts";
 import { type ListingStore, readRecord } from "./listing-store.ts";
-import { servedCapabilities } from "./served.ts";
+import { servedCapabilities } from "./server-capabilities.ts";
 
 /** A server's capabilities, and the file that they were read from. */
 interface Known {

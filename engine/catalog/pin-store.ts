@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { digest } from "../base/digest.ts";
-import { ofVersion } from "../base/document.ts";
 import { type Problem, problemOf, RouterError } from "../base/errors.ts";
-import { objectOf } from "../base/fields.ts";
-import { editFile, OWNER_ONLY } from "../base/file-edit.ts";
-import { parseJsonc } from "../base/jsonc.ts";
+import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
+import { SourceFiles } from "../base/files/source-files.ts";
+import { ofVersion } from "../base/formats/document.ts";
+import { objectOf } from "../base/formats/json.ts";
+import { parseJsonc } from "../base/formats/jsonc.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
-import { SourceFiles } from "../base/source-files.ts";
 import { fileNamePart } from "../base/text.ts";
 import type { Pin } from "../capability/pin.ts";
 import type { ServerSpec } from "../config/server-spec.ts";

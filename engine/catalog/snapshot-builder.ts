@@ -1,14 +1,14 @@
 import { pack } from "msgpackr/pack";
-import { writeCacheFile } from "../base/cache-folder.ts";
-import { withChecksums } from "../base/checked-file.ts";
+import { withChecksums } from "../base/cache/checked-file.ts";
+import { writeCacheFile } from "../base/cache/folder.ts";
 import { type Problem, problemOf, RouterError } from "../base/errors.ts";
 import { isGuarded } from "../capability/guards.ts";
 import type { Listing } from "../capability/listing.ts";
 import type { Capability } from "../capability/types.ts";
-import { buildIndex } from "../search/index-builder.ts";
+import { buildIndex } from "../search/index/builder.ts";
 import { readAsset } from "./asset.ts";
 import { readRecord } from "./listing-store.ts";
-import { servedCapabilities } from "./served.ts";
+import { servedCapabilities } from "./server-capabilities.ts";
 import {
   PREAMBLE_BYTES,
   type Run,

@@ -3,7 +3,7 @@ import type { AssetPolicy } from "../capability/asset-rules.ts";
 import type { Kind } from "../capability/types.ts";
 import type { Ranking } from "../config/ranking.ts";
 import type { AssetFile } from "./asset-scan.ts";
-import type { NamedServer } from "./served.ts";
+import type { NamedServer } from "./server-capabilities.ts";
 
 // A snapshot is a checked file:
 //

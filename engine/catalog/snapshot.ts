@@ -1,9 +1,9 @@
 import { unpack } from "msgpackr/unpack";
-import { CheckedFile } from "../base/checked-file.ts";
+import { CheckedFile } from "../base/cache/checked-file.ts";
 import type { Problem } from "../base/errors.ts";
 import type { Capability, Kind } from "../capability/types.ts";
 import { type Evidence, type RankOptions, rank, type Searchable } from "../search/fusion.ts";
-import { type LexicalIndex, openIndex } from "../search/lexical-index.ts";
+import { type LexicalIndex, openIndex } from "../search/index/lexical-index.ts";
 import { PREAMBLE_BYTES, type Run, type SnapshotHeader } from "./snapshot-format.ts";
 
 /** Chooses capabilities by kind and by server or plugin ("" for none). */

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pack } from "msgpackr/pack";
-import { writeCacheFile } from "../base/cache-folder.ts";
-import { withChecksums } from "../base/checked-file.ts";
+import { withChecksums } from "../base/cache/checked-file.ts";
+import { writeCacheFile } from "../base/cache/folder.ts";
 import { digest } from "../base/digest.ts";
 import type { CountTokens } from "../capability/token-counter.ts";
 import { readRecord } from "./listing-store.ts";

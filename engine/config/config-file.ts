@@ -1,7 +1,6 @@
 import { type Problem, RouterError } from "../base/errors.ts";
-import { objectOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
-import { type KeyPath, placesIn } from "../base/jsonc.ts";
+import { isObject, type JsonObject, objectOf } from "../base/formats/json.ts";
+import { type KeyPath, placesIn } from "../base/formats/jsonc.ts";
 import { firstIssue, type Issue, issueText, unknownKeys } from "./issues.ts";
 import { parseOwnJson } from "./own-json.ts";
 import { type Config, configSchema } from "./schema.ts";

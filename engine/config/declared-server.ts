@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import type { ToolPolicy } from "../capability/guards.ts";
 import { issueText } from "./issues.ts";
 import type { SourceName } from "./schema.ts";

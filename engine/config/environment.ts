@@ -1,5 +1,5 @@
 import { RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import type { Env } from "../base/machine.ts";
 import { firstIssue } from "./issues.ts";
 import { configSchema } from "./schema.ts";

@@ -1,7 +1,7 @@
 import type * as z from "zod/mini";
-import { isObject, type JsonObject } from "../base/json.ts";
-import type { KeyPath } from "../base/jsonc.ts";
-import { nearest } from "../base/nearest.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
+import type { KeyPath } from "../base/formats/jsonc.ts";
+import { nearest } from "../base/text.ts";
 
 /** Something wrong with one value of a document. The value itself is never quoted, since it may be a secret. */
 export interface Issue {

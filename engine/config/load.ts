@@ -1,8 +1,7 @@
-import { objectOf, stringsOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { type Project, projectFiles } from "../base/files/project.ts";
+import type { SourceFiles } from "../base/files/source-files.ts";
+import { isObject, type JsonObject, objectOf, stringsOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
-import { type Project, projectFiles } from "../base/project.ts";
-import type { SourceFiles } from "../base/source-files.ts";
 import { type ConfigFile, parseConfigFile } from "./config-file.ts";
 import { environmentLayers } from "./environment.ts";
 import { type Config, configSchema } from "./schema.ts";

@@ -1,5 +1,5 @@
 import { RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import { readEntry } from "./declared-server.ts";

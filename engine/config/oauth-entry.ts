@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { optional } from "./described.ts";
 import type { OAuthSettings } from "./server-spec.ts";
+import { optional } from "./setting.ts";
 
 const scopes = z.union([z.string(), z.array(z.string())], "expected text, or a list of texts");
 

@@ -1,7 +1,7 @@
 import { visit } from "jsonc-parser";
 import { RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
-import { parseJsonc, placeOf } from "../base/jsonc.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { parseJsonc, placeOf } from "../base/formats/jsonc.ts";
 
 /** The parts of a server's entry whose values are handed on as text. */
 const TEXT_HOLDERS: readonly unknown[] = ["args", "env", "headers"];

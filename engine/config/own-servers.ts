@@ -1,8 +1,8 @@
 import { basename } from "node:path";
-import { objectOf } from "../base/fields.ts";
+import type { Project } from "../base/files/project.ts";
+import type { Stamps } from "../base/files/stamps.ts";
+import { objectOf } from "../base/formats/json.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
-import type { Project } from "../base/project.ts";
-import type { Stamps } from "../base/stamps.ts";
 import type { ConfigFile } from "./config-file.ts";
 import { type DeclaredServer, type Reading, readCheckedEntry } from "./declared-server.ts";
 import type { ConfigFiles } from "./load.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
-import { optional, setting } from "./described.ts";
 import { rankingSchema } from "./ranking.ts";
 import { serverEntrySchema } from "./server-entry.ts";
+import { optional, setting } from "./setting.ts";
 
 const SOURCE_NAMES = [
   "claude",

@@ -1,4 +1,4 @@
-import { isObject } from "../base/json.ts";
+import { isObject } from "../base/formats/json.ts";
 import { redact } from "../base/redact.ts";
 import type { ServerSpec } from "./server-spec.ts";
 

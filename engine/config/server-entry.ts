@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import * as z from "zod/mini";
 import { RouterError } from "../base/errors.ts";
-import { HEADER_NAME, HEADER_VALUE } from "../base/http-header.ts";
-import { isObject } from "../base/json.ts";
+import { isObject } from "../base/formats/json.ts";
+import { HEADER_NAME, HEADER_VALUE } from "../base/http/headers.ts";
 import { type Env, type Machine, resolveUserPath } from "../base/machine.ts";
-import { optional } from "./described.ts";
 import { firstIssue, type Issue } from "./issues.ts";
 import { oauthEntrySchema, oauthSettingsOf } from "./oauth-entry.ts";
 import type { HttpSpec, ServerSpec, StdioSpec } from "./server-spec.ts";
+import { optional } from "./setting.ts";
 
 // People write ports and switches without quotes.
 const scalar = z.union([z.string(), z.number(), z.boolean()], "expected text");

@@ -59,14 +59,18 @@ export interface LaunchableServer {
   readonly [permitted]: true;
   readonly name: string;
   readonly spec: ServerSpec;
-  /** A hash of the launch spec. It identifies the server's process and its cached listing. */
+  /** Where a local program starts: its entry's `cwd`, or else the project's folder. */
+  readonly folder?: string;
+  /** A hash of its launch as resolved: command, arguments, environment, folder and account. One key, one process. */
   readonly key: string;
+  /** The same hash without the project's folder, so it is equal in every project that has this entry. */
+  readonly specKey: string;
   /** Values to keep out of all that we print or log about this server. */
   readonly secrets: readonly string[];
   /** The names under which autorouter-mcp may have stored its grant. */
   readonly formerNames?: readonly string[];
   /** Only a repository declares it. */
   readonly isCarried?: boolean;
-  /** Its grant is held back, to see what it asks of a stranger. */
+  /** Connect without a token, to get the server's OAuth challenge. */
   readonly isAnonymous?: boolean;
 }

@@ -1,7 +1,6 @@
 import { RouterError } from "../base/errors.ts";
-import { objectOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
-import { rootOf } from "../base/jsonc-scan.ts";
+import { isObject, type JsonObject, objectOf } from "../base/formats/json.ts";
+import { rootOf } from "../base/formats/jsonc-scan.ts";
 import { clip } from "../base/text.ts";
 import { parseOwnJson } from "./own-json.ts";
 

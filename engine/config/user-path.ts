@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { statIfPresent } from "../base/files.ts";
+import { statIfPresent } from "../base/files/read.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
 
 // Apart from the loader, so that a command which reads no config can name the file without loading the schema.

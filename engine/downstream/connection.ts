@@ -1,12 +1,12 @@
 import { unlessAborted } from "../base/abort.ts";
-import { timerMs } from "../base/deadline.ts";
+import { timerMs } from "../base/clock.ts";
 import { RouterError } from "../base/errors.ts";
 import type { Machine } from "../base/machine.ts";
 import { type LaunchableServer, STARTUP_TIMEOUT_SEC } from "../config/server-spec.ts";
 import { connectionLost, HttpFailure } from "./failures.ts";
-import type { ServerTransport } from "./server-transport.ts";
-import { Session, type SessionOptions } from "./session.ts";
-import type { Watchdog } from "./watchdog.ts";
+import { Session, type SessionOptions } from "./protocol/client.ts";
+import type { ServerTransport } from "./protocol/server-transport.ts";
+import type { Watchdog } from "./stdio/watchdog.ts";
 
 /** What a server that has only the SSE transport answers to a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
@@ -60,13 +60,13 @@ export class Connection {
     const { spec } = this.#server;
     const { machine, watchdog } = this.#options;
     if (spec.transport === "stdio") {
-      const { ProcessTransport } = await import("./process-transport.ts");
+      const { ProcessTransport } = await import("./stdio/process-transport.ts");
       return this.#greet(() => new ProcessTransport(this.#server, spec, machine, watchdog));
     }
     const [{ HttpEndpoint }, { SseTransport }, { StreamableTransport }] = await Promise.all([
-      import("./http-endpoint.ts"),
-      import("./sse-transport.ts"),
-      import("./streamable-transport.ts"),
+      import("./http/endpoint.ts"),
+      import("./http/sse-transport.ts"),
+      import("./http/streamable-transport.ts"),
     ]);
     const overSse = (): Promise<Session> =>
       this.#greet(() => new SseTransport(this.#server, new HttpEndpoint(this.#server, spec, machine)));

@@ -1,17 +1,17 @@
 import { performance } from "node:perf_hooks";
 import { unlessAborted } from "../base/abort.ts";
-import { timerMs } from "../base/deadline.ts";
+import { timerMs } from "../base/clock.ts";
 import { hasCode, RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import type { UnparsedResult } from "../base/formats/unparsed-result.ts";
 import type { Machine } from "../base/machine.ts";
-import type { UnparsedResult } from "../base/unparsed-result.ts";
 import type { Listing } from "../capability/listing.ts";
 import { type LaunchableServer, TOOL_TIMEOUT_SEC } from "../config/server-spec.ts";
 import { Connection, startupTimeoutSec } from "./connection.ts";
-import { enumerate } from "./enumerate.ts";
 import { ServerRefusal, SessionExpired, speaksOfLostSession } from "./failures.ts";
-import type { Elicit, Session } from "./session.ts";
-import { Watchdog } from "./watchdog.ts";
+import type { Elicit, Session } from "./protocol/client.ts";
+import { enumerate } from "./protocol/enumerate.ts";
+import { Watchdog } from "./stdio/watchdog.ts";
 
 const PROBE_TIMEOUT_SEC = 5;
 /** A server that announces changes without pause is listed no more often than this. */

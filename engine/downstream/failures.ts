@@ -1,5 +1,5 @@
 import { messageOf, RouterError } from "../base/errors.ts";
-import { stringifyExact } from "../base/exact-json.ts";
+import { stringifyExact } from "../base/formats/exact-json.ts";
 import { redact } from "../base/redact.ts";
 import { clip, oneLine } from "../base/text.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";

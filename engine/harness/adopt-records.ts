@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { objectOf, stringOf, stringsOf, valueAt } from "../base/fields.ts";
-import { withoutBom } from "../base/files.ts";
-import type { JsonObject } from "../base/json.ts";
-import { parseJsonc } from "../base/jsonc.ts";
+import { withoutBom } from "../base/files/read.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { objectOf, stringOf, stringsOf, valueAt } from "../base/formats/json.ts";
+import { parseJsonc } from "../base/formats/jsonc.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
 import type { HarnessContext } from "./harness.ts";
 

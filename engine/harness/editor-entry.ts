@@ -1,8 +1,7 @@
 import { basename, resolve, sep } from "node:path";
 import { parseEnv } from "node:util";
 import { RouterError } from "../base/errors.ts";
-import { objectOf, stringOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { readEntry } from "../config/declared-server.ts";
 import type { Expand } from "../config/server-entry.ts";

@@ -1,6 +1,6 @@
 import { join, relative, sep } from "node:path";
+import { locateProject } from "../base/files/project.ts";
 import type { Machine } from "../base/machine.ts";
-import { locateProject } from "../base/project.ts";
 import type { HarnessContext } from "./harness.ts";
 
 const GIT_TIMEOUT_MS = 5000;

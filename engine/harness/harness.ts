@@ -1,6 +1,6 @@
+import type { Project } from "../base/files/project.ts";
+import type { SourceFiles } from "../base/files/source-files.ts";
 import type { Machine } from "../base/machine.ts";
-import type { Project } from "../base/project.ts";
-import type { SourceFiles } from "../base/source-files.ts";
 import type { AssetPolicy } from "../capability/asset-rules.ts";
 import type { DeclaredServer, Reading, Restrictions } from "../config/declared-server.ts";
 

@@ -1,5 +1,5 @@
-import { listOf, objectOf, stringOf, stringsOf } from "../base/fields.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { listOf, objectOf, stringOf, stringsOf } from "../base/formats/json.ts";
 import type { Layer } from "./layers.ts";
 
 /** The handlers that one matcher runs. Claude Code, Codex and Gemini CLI write hooks in the same shape. */

@@ -1,7 +1,6 @@
 import { RouterError } from "../base/errors.ts";
-import { objectOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
-import { projectFiles } from "../base/project.ts";
+import { projectFiles } from "../base/files/project.ts";
+import { isObject, type JsonObject, objectOf } from "../base/formats/json.ts";
 import type { DeclaredServer, Reading } from "../config/declared-server.ts";
 import type { SourceName } from "../config/schema.ts";
 import { isTurnedOff } from "../config/server-entry.ts";

@@ -1,14 +1,14 @@
 import type { SourceName } from "../config/schema.ts";
-import { claude } from "./claude.ts";
-import { claudeDesktop } from "./claude-desktop.ts";
-import { cmux } from "./cmux.ts";
-import { codex } from "./codex.ts";
-import { cursor } from "./cursor.ts";
-import { gemini } from "./gemini.ts";
+import { plugins } from "./claude/plugin-servers.ts";
+import { claude } from "./claude/servers.ts";
+import { claudeDesktop } from "./claude-desktop/servers.ts";
+import { cmux } from "./cmux/servers.ts";
+import { codex } from "./codex/servers.ts";
+import { cursor } from "./cursor/servers.ts";
+import { gemini } from "./gemini/servers.ts";
 import type { Harness } from "./harness.ts";
-import { opencode } from "./opencode.ts";
-import { plugins } from "./plugin-servers.ts";
-import { vscode } from "./vscode.ts";
+import { opencode } from "./opencode/servers.ts";
+import { vscode } from "./vscode/servers.ts";
 
 export const HARNESSES: Readonly<Record<SourceName, Harness>> = {
   claude,

@@ -1,5 +1,5 @@
 import { problemOf, RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { problemText } from "../base/notice.ts";
 import type { Capability } from "../capability/types.ts";
 import { noticeResult } from "./call-result.ts";

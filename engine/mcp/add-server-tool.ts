@@ -1,15 +1,15 @@
 import { RouterError } from "../base/errors.ts";
-import { stringifyExact } from "../base/exact-json.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { stringifyExact } from "../base/formats/exact-json.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
 import { problemText } from "../base/notice.ts";
 import { cautionsOn, checkNewServer } from "../config/new-servers.ts";
 import { withoutSecrets } from "../config/secrets.ts";
 import { serversInSnippet } from "../config/snippet.ts";
 import { saveServers } from "../config/store.ts";
 import { userConfigPath } from "../config/user-path.ts";
-import type { Confirmations } from "../router/confirmations.ts";
-import { checkSavedServers } from "../router/new-server-check.ts";
-import type { Router } from "../router/router.ts";
+import type { Confirmations } from "../session/confirmations.ts";
+import { checkSavedServers } from "../session/new-server-check.ts";
+import type { Router } from "../session/router.ts";
 import { noticeResult } from "./call-result.ts";
 import { isSet, objectInput, optionalText, requiredText, textList } from "./tool-input.ts";
 

@@ -1,9 +1,9 @@
 import { problemOf } from "../base/errors.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
 import { notice, problemText } from "../base/notice.ts";
 import { oneLine } from "../base/text.ts";
 import { type ToolResult, textBlock, withStructureInText } from "../results/tool-result.ts";
-import { labelOf } from "../router/dispatch.ts";
+import { labelOf } from "../session/dispatch.ts";
 import { hidesTextBehindStructure } from "./client-profile.ts";
 
 export function textResult(text: string): JsonObject {

@@ -1,6 +1,6 @@
 import { hasCode } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
-import { sourceOf } from "../router/dispatch.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { sourceOf } from "../session/dispatch.ts";
 import { callResult, errorResult } from "./call-result.ts";
 import { callerOf, type Session, type ToolHandler, type Turn } from "./session.ts";
 import { isSet, objectInput, requiredText } from "./tool-input.ts";

@@ -1,10 +1,10 @@
 import { RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { notice, problemText } from "../base/notice.ts";
 import { isGuarded } from "../capability/guards.ts";
-import { descriptionText } from "../router/description-text.ts";
-import { assertOpenToModels } from "../router/gate.ts";
-import type { Router } from "../router/router.ts";
+import { descriptionText } from "../session/description-text.ts";
+import { assertOpenToModels } from "../session/gate.ts";
+import type { Router } from "../session/router.ts";
 import { textResult } from "./call-result.ts";
 
 export async function describe(router: Router, id: string): Promise<JsonObject> {

@@ -2,7 +2,7 @@ import type { Problem } from "../base/errors.ts";
 import { notice } from "../base/notice.ts";
 import { clip, oneLine } from "../base/text.ts";
 import { KINDS } from "../capability/types.ts";
-import type { ScopeOptions } from "../router/scope.ts";
+import type { ScopeOptions } from "../session/scope.ts";
 import { textResult } from "./call-result.ts";
 import { callById } from "./call-tool.ts";
 import { searchText } from "./search-text.ts";
@@ -56,7 +56,7 @@ export function findTool(session: Session): ToolHandler {
 
     const opening: string[] = [];
     if (isAuto) {
-      const verdict = (await import("../router/auto-run.ts")).decideAutoRun(router, query, found, args);
+      const verdict = (await import("../session/auto-run.ts")).decideAutoRun(router, query, found, args);
       if (verdict.action === "run") {
         const { id } = verdict;
         return callById(session, { id, args: args ?? {}, notice: `Ran ${id}, the clear best match.` }, turn);

@@ -1,11 +1,10 @@
 import { fileURLToPath } from "node:url";
 import { LATEST_PROTOCOL_VERSION, ResultSchema, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/sdk/types.js";
-import { MAX_TIMER_MS } from "../base/deadline.ts";
-import { listOf, objectOf, stringOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { MAX_TIMER_MS } from "../base/clock.ts";
+import { isObject, type JsonObject, listOf, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Elicitation } from "../downstream/connections.ts";
-import { Peer } from "../downstream/peer.ts";
-import type { Asker } from "../select/types.ts";
+import { Peer } from "../downstream/protocol/protocol.ts";
+import type { Asker } from "../search/selector/types.ts";
 import { readsFiles } from "./client-profile.ts";
 
 function localPath(uri: string): string {

@@ -1,7 +1,7 @@
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
 import { problemOf, RouterError } from "../base/errors.ts";
-import { objectOf, stringOf } from "../base/fields.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { objectOf, stringOf } from "../base/formats/json.ts";
 import { notice, problemText } from "../base/notice.ts";
 import { clip, oneLine } from "../base/text.ts";
 import { joinedWords } from "../capability/instructions.ts";

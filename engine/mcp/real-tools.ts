@@ -2,7 +2,7 @@ import { isGuarded } from "../capability/guards.ts";
 import { serverOfId } from "../capability/id.ts";
 import { matchesPattern } from "../capability/pattern.ts";
 import type { Capability } from "../capability/types.ts";
-import type { Router } from "../router/router.ts";
+import type { Router } from "../session/router.ts";
 import type { RoutedServer } from "../workspace/types.ts";
 import { BUDGET_TOKENS, PromotedSet } from "./promoted-set.ts";
 import { hasStandingTools } from "./surface.ts";

@@ -1,5 +1,5 @@
 import { digest } from "../base/digest.ts";
-import { parseExact, stringifyExact } from "../base/exact-json.ts";
+import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
 import { printable } from "../base/text.ts";
 import { compactSchema } from "../capability/schema-compaction.ts";
 import { outlineOf, parametersOf } from "../capability/schema-outline.ts";

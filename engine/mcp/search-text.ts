@@ -3,8 +3,8 @@ import { notice, problemText } from "../base/notice.ts";
 import { clip, counted, oneLine } from "../base/text.ts";
 import type { CountTokens } from "../capability/token-counter.ts";
 import type { Capability } from "../capability/types.ts";
-import { uncoveredCause, uncoveredRemedy } from "../router/coverage-text.ts";
-import type { Found } from "../router/finder.ts";
+import { uncoveredCause, uncoveredRemedy } from "../session/coverage-text.ts";
+import type { Found } from "../session/finder.ts";
 import type { Uncovered } from "../workspace/types.ts";
 import { type ShownInput, shownInputs } from "./schema-budget.ts";
 

@@ -1,11 +1,11 @@
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
-import { waitAtMost } from "../base/deadline.ts";
+import { systemClock, waitAtMost } from "../base/clock.ts";
 import { messageOf, type Problem, problemOf } from "../base/errors.ts";
-import { objectOf, stringOf } from "../base/fields.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { objectOf, stringOf } from "../base/formats/json.ts";
 import { VERSION } from "../base/version.ts";
-import type { Router } from "../router/router.ts";
+import type { Router } from "../session/router.ts";
 import { openFastLane } from "./fast-lane.ts";
 import { Host } from "./host.ts";
 import type { Prompts } from "./prompts.ts";
@@ -46,7 +46,7 @@ export async function serve(router: Router, transport: Transport, log: (problem:
       },
       (error) => host.transport && log({ message: `The host's roots are unknown: ${messageOf(error)}` }),
     );
-    located = waitAtMost(ROOTS_WAIT_MS, moved).then(() => {
+    located = waitAtMost(systemClock, ROOTS_WAIT_MS, moved).then(() => {
       if (asked !== rootsAsked) return;
       located = undefined;
       if (isAnswered) return;

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../base/json.ts";
-import type { Caller, Router } from "../router/router.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import type { Caller, Router } from "../session/router.ts";
 import type { Host } from "./host.ts";
 import type { ToolList } from "./tool-list.ts";
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { clip, oneLine } from "../base/text.ts";
 import { KINDS } from "../capability/types.ts";
 import type { Settings } from "../config/load.ts";

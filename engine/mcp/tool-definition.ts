@@ -1,5 +1,5 @@
-import { stringifyExact } from "../base/exact-json.ts";
-import type { JsonObject } from "../base/json.ts";
+import { stringifyExact } from "../base/formats/exact-json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { notice } from "../base/notice.ts";
 import { clip, oneLine, printable } from "../base/text.ts";
 import { apiSchema } from "../capability/api-schema.ts";

@@ -1,7 +1,6 @@
 import { messageOf, RouterError } from "../base/errors.ts";
-import { parseExact, parseIfJson, stringifyExact } from "../base/exact-json.ts";
-import { listOf, stringOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { parseExact, parseIfJson, stringifyExact } from "../base/formats/exact-json.ts";
+import { isObject, type JsonObject, listOf, stringOf } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
 import { isAssetId } from "../capability/id.ts";
 

@@ -1,8 +1,8 @@
-import { waitAtMost } from "../base/deadline.ts";
+import { systemClock, waitAtMost } from "../base/clock.ts";
 import { hasCode, type Problem, problemOf } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import type { Capability } from "../capability/types.ts";
-import type { Router } from "../router/router.ts";
+import type { Router } from "../session/router.ts";
 import { isClaudeCode, refetchesTools } from "./client-profile.ts";
 import type { Host } from "./host.ts";
 import type { RealTools } from "./real-tools.ts";
@@ -114,7 +114,7 @@ export class ToolList {
     await this.#announce();
     const awaited = this.#awaited;
     if (!awaited) return true;
-    if (this.#hasFetched && !awaited.isOverdue) await waitAtMost(FETCH_WAIT_MS, awaited.fetched);
+    if (this.#hasFetched && !awaited.isOverdue) await waitAtMost(systemClock, FETCH_WAIT_MS, awaited.fetched);
     awaited.isOverdue = true;
     return this.#awaited !== awaited;
   }

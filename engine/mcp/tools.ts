@@ -1,7 +1,7 @@
 import { RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
-import { Confirmations } from "../router/confirmations.ts";
+import { Confirmations } from "../session/confirmations.ts";
 import { errorResult } from "./call-result.ts";
 import { callById, callTool } from "./call-tool.ts";
 import { findTool } from "./find-tool.ts";

@@ -1,5 +1,5 @@
 // A filter often opens with the path of one part of the data. jq is then given that part alone, and a list as rows.
-import { MIB } from "../base/files.ts";
+import { MIB } from "../base/files/read.ts";
 import { firstStage, isOneTerm } from "./jq-syntax.ts";
 import { compactJson, itemLines, membersOf, OPEN_ARRAY, OPEN_OBJECT } from "./json-bytes.ts";
 import { batchesOf, endOf, type Saved, save } from "./saved.ts";

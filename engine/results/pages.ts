@@ -1,4 +1,4 @@
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { notice } from "../base/notice.ts";
 import { endOf, readBetween, type Saved } from "./saved.ts";
 import { textBlock } from "./tool-result.ts";

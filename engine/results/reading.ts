@@ -1,5 +1,5 @@
 import { RouterError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
 
 const ARGUMENTS = ["offset", "limit", "jq", "grep"];

@@ -1,6 +1,6 @@
-import { parseExact } from "../base/exact-json.ts";
-import type { JsonObject } from "../base/json.ts";
-import { UnparsedResult } from "../base/unparsed-result.ts";
+import { parseExact } from "../base/formats/exact-json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { UnparsedResult } from "../base/formats/unparsed-result.ts";
 import { compactJson, findMember } from "./json-bytes.ts";
 import { type ToolResult, textOf, toolResultOf, unrepeatedStructure, WRAPPER_KEYS } from "./tool-result.ts";
 

@@ -1,11 +1,11 @@
 import { promises as fs } from "node:fs";
 import { RouterError } from "../base/errors.ts";
-import { parseExact, stringifyExact } from "../base/exact-json.ts";
-import { MIB } from "../base/files.ts";
-import type { JsonObject } from "../base/json.ts";
+import { MIB } from "../base/files/read.ts";
+import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { UnparsedResult } from "../base/formats/unparsed-result.ts";
 import { notice } from "../base/notice.ts";
 import { clip, oneLine } from "../base/text.ts";
-import { UnparsedResult } from "../base/unparsed-result.ts";
 import type { FilterOutcome, FilterRequest } from "./filter.ts";
 import { pageBlocks, pageChars } from "./pages.ts";
 import { parseReading, type Reading } from "./reading.ts";

@@ -1,6 +1,6 @@
-import { parseIfJson } from "../base/exact-json.ts";
-import { withoutBom } from "../base/files.ts";
-import { isObject } from "../base/json.ts";
+import { withoutBom } from "../base/files/read.ts";
+import { parseIfJson } from "../base/formats/exact-json.ts";
+import { isObject } from "../base/formats/json.ts";
 import { clip, counted } from "../base/text.ts";
 import { compactJson, indented, LINE_FEED, OPEN_OBJECT } from "./json-bytes.ts";
 import { abridged, fieldsOf, fieldsOfRows } from "./outline.ts";

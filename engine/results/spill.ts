@@ -1,5 +1,5 @@
-import { stringifyExact } from "../base/exact-json.ts";
-import { isObject } from "../base/json.ts";
+import { stringifyExact } from "../base/formats/exact-json.ts";
+import { isObject } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
 import { card, type Part } from "./card.ts";
 import { pageBlocks, pageChars } from "./pages.ts";

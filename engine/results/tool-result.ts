@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { parseIfJson, stringifyExact } from "../base/exact-json.ts";
-import { listOf } from "../base/fields.ts";
-import { isObject, type JsonObject } from "../base/json.ts";
+import { parseIfJson, stringifyExact } from "../base/formats/exact-json.ts";
+import { isObject, type JsonObject, listOf } from "../base/formats/json.ts";
 
 /** The names under which SDKs put a plain return value into structured content. */
 export const WRAPPER_KEYS = ["result", "content"];

@@ -1,8 +1,8 @@
 import type { DocRange, Scored } from "../../wasm/score-heap.ts";
 import type { VectorScan } from "../../wasm/vectors.ts";
-import { rarity } from "./index-layout.ts";
+import { rarity } from "./index/layout.ts";
+import { type LexicalHit, type LexicalIndex, namedFirst } from "./index/lexical-index.ts";
 import type { LessonIndex } from "./learning/lesson-index.ts";
-import { type LexicalHit, type LexicalIndex, namedFirst } from "./lexical-index.ts";
 
 export interface Searchable {
   readonly index: LexicalIndex;

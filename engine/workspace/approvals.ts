@@ -1,13 +1,13 @@
 import { join, relative, sep } from "node:path";
 import { canonicalDigest } from "../base/digest.ts";
-import { ofVersion } from "../base/document.ts";
-import { objectOf, valueAt } from "../base/fields.ts";
-import { editFile, OWNER_ONLY } from "../base/file-edit.ts";
-import { parseJsonc } from "../base/jsonc.ts";
-import { removeMember, setMember } from "../base/jsonc-edit.ts";
+import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
+import type { Project } from "../base/files/project.ts";
+import type { SourceFiles } from "../base/files/source-files.ts";
+import { ofVersion } from "../base/formats/document.ts";
+import { objectOf, valueAt } from "../base/formats/json.ts";
+import { parseJsonc } from "../base/formats/jsonc.ts";
+import { removeMember, setMember } from "../base/formats/jsonc-edit.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
-import type { Project } from "../base/project.ts";
-import type { SourceFiles } from "../base/source-files.ts";
 import type { ServerSpec } from "../config/server-spec.ts";
 
 /** Something that a repository carries, and that takes effect only once a person has approved it. */

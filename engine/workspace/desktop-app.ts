@@ -1,8 +1,8 @@
 import { delimiter, isAbsolute, join } from "node:path";
-import { MIB, readText } from "../base/files.ts";
+import { realPathIfPresent } from "../base/files/project.ts";
+import { MIB, readText } from "../base/files/read.ts";
+import type { SourceFiles } from "../base/files/source-files.ts";
 import type { Machine } from "../base/machine.ts";
-import { realPathIfPresent } from "../base/project.ts";
-import type { SourceFiles } from "../base/source-files.ts";
 import type { ServerSpec } from "../config/server-spec.ts";
 
 function plistValue(plist: string, key: string): string | undefined {

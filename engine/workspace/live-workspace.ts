@@ -1,4 +1,4 @@
-import { statIfPresent } from "../base/files.ts";
+import { statIfPresent } from "../base/files/read.ts";
 import type { Machine } from "../base/machine.ts";
 import { defaultProjectDir } from "./host.ts";
 import { type ResolveOptions, resolveWorkspace } from "./resolve.ts";

@@ -2,9 +2,9 @@ import { basename } from "node:path";
 import { accountServers } from "../accounts/account-servers.ts";
 import { digest } from "../base/digest.ts";
 import { messageOf } from "../base/errors.ts";
+import { locateProject } from "../base/files/project.ts";
+import { SourceFiles } from "../base/files/source-files.ts";
 import type { Machine } from "../base/machine.ts";
-import { locateProject } from "../base/project.ts";
-import { SourceFiles } from "../base/source-files.ts";
 import { shellWord } from "../base/text.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { ConfigFile } from "../config/config-file.ts";
@@ -16,8 +16,8 @@ import type { SourceName } from "../config/schema.ts";
 import { secretsOf } from "../config/secrets.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 import { underHarnessRules } from "../harness/adopted.ts";
+import { activePlugins } from "../harness/claude/plugins.ts";
 import type { HarnessContext } from "../harness/harness.ts";
-import { activePlugins } from "../harness/plugins.ts";
 import { HARNESSES } from "../harness/registry.ts";
 import { skillPolicies } from "../harness/skill-rules.ts";
 import { type Approvable, Approvals } from "./approvals.ts";
@@ -87,17 +87,16 @@ function formerNamesOf({ name, spec, members }: Merged): string[] {
   return names.some((own) => serverNameInIds(own) === name) ? names : [name];
 }
 
-function routed(merged: Merged): RoutedServer {
+function routed(merged: Merged, projectDir: string): RoutedServer {
   const { name, spec, identity, file, members } = merged;
-  let key: string | undefined;
+  const isLocal = spec.transport === "stdio";
+  const specKey = digest(identity + (isLocal ? spec.inherit : ""));
   const server = {
     name,
     spec,
-    // Worked out on first use, which the handshake does not make.
-    get key(): string {
-      key ??= digest(identity + (spec.transport === "stdio" ? spec.inherit : ""));
-      return key;
-    },
+    folder: isLocal ? (spec.cwd ?? projectDir) : undefined,
+    key: isLocal && spec.cwd === undefined ? digest(specKey + projectDir) : specKey,
+    specKey,
     secrets: secretsOf(spec),
     origin: file,
     description: members.map(({ reading }) => (reading.state === "ready" ? reading.description : "")).find(Boolean),
@@ -113,9 +112,9 @@ function routed(merged: Merged): RoutedServer {
 }
 
 /** A server from one of the user's own files, which needs no approval: for checking it before it is adopted. */
-export function userServer(server: Candidate & { readonly carried?: undefined }): RoutedServer {
+export function userServer(server: Candidate & { readonly carried?: undefined }, projectDir: string): RoutedServer {
   const { name, spec, file } = server;
-  return routed({ name: serverNameInIds(name), spec, identity: identityOf(spec), file, members: [server] });
+  return routed({ name: serverNameInIds(name), spec, identity: identityOf(spec), file, members: [server] }, projectDir);
 }
 
 interface Sorted {
@@ -145,7 +144,7 @@ function sortServers(declared: readonly DeclaredServer[], context: HarnessContex
     // Reaching the same server through another harness's entry would be a way round the rule.
     const barred = server.members.find(({ barredBy }) => barredBy);
     if (barred?.barredBy) sorted.withheld.push(notRouted(server.name, barred.file, barred.barredBy));
-    else sorted.servers.push(routed(server));
+    else sorted.servers.push(routed(server, context.project.dir));
   }
   const identities = new Set(merged.map(({ identity }) => identity));
   for (const [{ spec }, item] of waiting) if (!identities.has(identityOf(spec))) sorted.withheld.push(unapproved(item));
@@ -213,7 +212,6 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
     plugins,
     hasAccountRules: accounts.hasRules,
     problems: files.problems,
-    stamps: files,
     isCurrent: () => files.isCurrent(),
   };
 }

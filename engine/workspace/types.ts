@@ -1,11 +1,10 @@
 import type { Problem } from "../base/errors.ts";
+import type { Project } from "../base/files/project.ts";
 import type { Machine } from "../base/machine.ts";
-import type { Project } from "../base/project.ts";
-import type { Stamps } from "../base/stamps.ts";
 import type { GuardPatterns, ServerGuards } from "../capability/guards.ts";
 import type { Settings } from "../config/load.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
-import type { Plugin } from "../harness/plugins.ts";
+import type { Plugin } from "../harness/claude/plugins.ts";
 import type { Approvable } from "./approvals.ts";
 
 export interface RoutedServer extends LaunchableServer, ServerGuards {
@@ -54,8 +53,6 @@ export interface Workspace extends WorkspaceView {
   readonly carried: readonly CarriedItem[];
   /** Whether the person routes accounts by folder, here or elsewhere. */
   readonly hasAccountRules: boolean;
-  /** The files that it was read from. */
-  readonly stamps: Stamps;
   /** Whether every file that it was read from is as it was. */
   isCurrent(): boolean;
 }

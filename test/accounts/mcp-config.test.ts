@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { mcpConfigIn, serversInMcpConfig } from "../../cli/pi/mcp-config.ts";
-import { SourceFiles } from "../../engine/base/source-files.ts";
+import { SourceFiles } from "../../engine/base/files/source-files.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 test("--mcp-config is found in either spelling, and not after --", () => {

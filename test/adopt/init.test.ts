@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { planInit, readRule } from "../../engine/adopt/init.ts";
-import { execute, prepare } from "../../engine/adopt/run.ts";
-import { readScene } from "../../engine/adopt/scene.ts";
 import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { execute, prepare } from "../../engine/setup/apply/run.ts";
+import { planInit, readRule } from "../../engine/setup/plan/init.ts";
+import { readScene } from "../../engine/setup/plan/plan-context.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { data, FILES, inProcess, ROUTER, read, SETTINGS, tree } from "./support.ts";
 

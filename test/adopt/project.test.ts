@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
-import { DEFAULT_OPTIONS } from "../../engine/adopt/options.ts";
-import { adoptProject, planProjectWithRouter } from "../../engine/adopt/project-adoption.ts";
-import { restoreProject } from "../../engine/adopt/project-restore.ts";
-import { prepare } from "../../engine/adopt/run.ts";
-import { locateProject } from "../../engine/base/project.ts";
+import { locateProject } from "../../engine/base/files/project.ts";
+import { restoreProject } from "../../engine/setup/apply/project-restore.ts";
+import { prepare } from "../../engine/setup/apply/run.ts";
+import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
+import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { gitRepository } from "../support/workspace.ts";
 import { data, FILES, inProcess, outline, ROUTER, read, reasonFor, SETTINGS, skill, tree } from "./support.ts";

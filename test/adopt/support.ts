@@ -1,13 +1,13 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { planAdoption } from "../../engine/adopt/adoption.ts";
-import { Checkup } from "../../engine/adopt/checkup.ts";
-import { DEFAULT_OPTIONS } from "../../engine/adopt/options.ts";
-import { restore } from "../../engine/adopt/restore.ts";
-import { execute, prepare } from "../../engine/adopt/run.ts";
-import { parseDocument } from "../../engine/base/document.ts";
+import { parseDocument } from "../../engine/base/formats/document.ts";
 import { ListingStore } from "../../engine/catalog/listing-store.ts";
 import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { restore } from "../../engine/setup/apply/restore.ts";
+import { execute, prepare } from "../../engine/setup/apply/run.ts";
+import { planAdoption } from "../../engine/setup/plan/adoption.ts";
+import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
+import { Checkup } from "../../engine/setup/plan/server-health.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import { ENTRY } from "../support/sandbox.ts";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { describe, test } from "node:test";
-import { bindingOf } from "../../engine/auth/grant-paths.ts";
+import { bindingOf } from "../../engine/auth/store/grant-paths.ts";
 import { httpServer } from "../support/http-server.ts";
 import { protectedServer, sendJson } from "../support/issuer.ts";
 import { connect } from "../support/mcp-host.ts";

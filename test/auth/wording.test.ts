@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { browserCommand, isHeadless } from "../../engine/auth/browser.ts";
-import { pastedRedirect } from "../../engine/auth/code-flow.ts";
-import { checkAddress } from "../../engine/auth/discovery.ts";
 import { challengeIn } from "../../engine/auth/login-needed.ts";
 import { loneText, saysLoginIsLost } from "../../engine/auth/lost-login.ts";
-import { isReadOnlyScope, offeredScopes } from "../../engine/auth/scopes.ts";
+import { browserCommand, isHeadless } from "../../engine/auth/oauth/browser.ts";
+import { pastedRedirect } from "../../engine/auth/oauth/code-flow.ts";
+import { checkAddress } from "../../engine/auth/oauth/discovery.ts";
+import { isReadOnlyScope, offeredScopes } from "../../engine/auth/oauth/scopes.ts";
 import { LOST, NOT_LOST } from "./wordings.ts";
 
 const isLost = (text) => saysLoginIsLost(text, ["acme__linear", "linear"], ["acme__linear", "home__linear", "notes"]);

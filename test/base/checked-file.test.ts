@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { CheckedFile, readChecked, withChecksums } from "../../engine/base/checked-file.ts";
+import { CheckedFile, readChecked, withChecksums } from "../../engine/base/cache/checked-file.ts";
 import { check } from "../support/property.ts";
 import { sandbox } from "../support/sandbox.ts";
 

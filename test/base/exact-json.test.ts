@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { parseExact, stringifyExact } from "../../engine/base/exact-json.ts";
-import { isObject } from "../../engine/base/json.ts";
+import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
+import { isObject } from "../../engine/base/formats/json.ts";
 import { check } from "../support/property.ts";
 
 test("numbers that a double cannot hold keep their digits", () => {

@@ -1,7 +1,7 @@
 // Runs every fenced example of the manual as it stands. CONTRIBUTING.md says how to write one.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { parseJsonc } from "../../engine/base/jsonc.ts";
+import { parseJsonc } from "../../engine/base/formats/jsonc.ts";
 import { connect } from "../support/mcp-host.ts";
 import { workspaceIn } from "../support/workspace.ts";
 import { ELSEWHERE } from "./elsewhere.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { parsed, UnparsedResult } from "../../engine/base/unparsed-result.ts";
-import { EventStream } from "../../engine/downstream/event-stream.ts";
-import { MessageBuffer } from "../../engine/downstream/message-buffer.ts";
+import { parsed, UnparsedResult } from "../../engine/base/formats/unparsed-result.ts";
+import { EventStream } from "../../engine/downstream/http/event-stream.ts";
+import { MessageBuffer } from "../../engine/downstream/protocol/message-buffer.ts";
 import { inChunks } from "../support/json-text.ts";
 import { messagesIn } from "../support/lines.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { InMemoryEventStore } from "@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js";
-import { parseExact, stringifyExact } from "../../engine/base/exact-json.ts";
+import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { httpServer, listen, sampleServer } from "../support/http-server.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { connectionsIn, eventually, fixture, launchable, listening } from "../support/servers.ts";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { readProcessTable } from "../../engine/downstream/process-table.ts";
+import { readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 import { connectionsIn, eventually, fixture, isAlive, launchable, scripted, unruly } from "../support/servers.ts";
 

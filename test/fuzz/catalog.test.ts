@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { pack } from "msgpackr/pack";
-import { withChecksums } from "../../engine/base/checked-file.ts";
-import { servedCapabilities } from "../../engine/catalog/served.ts";
+import { withChecksums } from "../../engine/base/cache/checked-file.ts";
+import { servedCapabilities } from "../../engine/catalog/server-capabilities.ts";
 import { Snapshot } from "../../engine/catalog/snapshot.ts";
 import { buildSnapshot } from "../../engine/catalog/snapshot-builder.ts";
 import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
-import { readPrompt, readResource, readTool } from "../../engine/downstream/listed.ts";
+import { readPrompt, readResource, readTool } from "../../engine/downstream/protocol/list-entries.ts";
 import { check } from "../support/property.ts";
 import { sandbox } from "../support/sandbox.ts";
 

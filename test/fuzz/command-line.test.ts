@@ -5,7 +5,7 @@ import { parseArguments } from "../../cli/arguments.ts";
 import { splitPair, typedArguments } from "../../cli/call-arguments.ts";
 import { flagsOf } from "../../cli/command.ts";
 import { COMMANDS } from "../../cli/command-table.ts";
-import { stringifyExact } from "../../engine/base/exact-json.ts";
+import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { check } from "../support/property.ts";
 
 const TRICKY = [

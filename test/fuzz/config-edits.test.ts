@@ -4,10 +4,10 @@ import fc from "fast-check";
 import { getNodeValue, parseTree } from "jsonc-parser";
 import { parse } from "smol-toml";
 import { parseTOML } from "toml-eslint-parser";
-import { applyChanges, undoChanges } from "../../engine/adopt/change.ts";
-import { Draft } from "../../engine/adopt/draft.ts";
-import { parseJsonc } from "../../engine/base/jsonc.ts";
-import { outline } from "../../engine/base/toml-scan.ts";
+import { parseJsonc } from "../../engine/base/formats/jsonc.ts";
+import { outline } from "../../engine/base/formats/toml-scan.ts";
+import { applyChanges, undoChanges } from "../../engine/setup/plan/change.ts";
+import { Draft } from "../../engine/setup/plan/draft.ts";
 import { check } from "../support/property.ts";
 import { edits, jsoncText, mutated, pathsIn, tomlText } from "./documents.ts";
 

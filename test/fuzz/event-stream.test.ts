@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { EventStream } from "../../engine/downstream/event-stream.ts";
+import { EventStream } from "../../engine/downstream/http/event-stream.ts";
 import { chunkSizes, damage, inChunks } from "../support/json-text.ts";
 import { check } from "../support/property.ts";
 

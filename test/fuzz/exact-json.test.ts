@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { parseExact, parseIfJson, stringifyExact } from "../../engine/base/exact-json.ts";
+import { parseExact, parseIfJson, stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { compactJson, indented } from "../../engine/results/json-bytes.ts";
 import { damage, exactValue, spacing, tokens } from "../support/json-text.ts";
 import { check } from "../support/property.ts";

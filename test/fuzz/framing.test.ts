@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { stringifyExact } from "../../engine/base/exact-json.ts";
-import { parsed, UnparsedResult } from "../../engine/base/unparsed-result.ts";
-import { EDGE_BYTES, MessageBuffer } from "../../engine/downstream/message-buffer.ts";
-import { LONG_BYTES, refusing } from "../../engine/downstream/messages.ts";
+import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
+import { parsed, UnparsedResult } from "../../engine/base/formats/unparsed-result.ts";
+import { EDGE_BYTES, MessageBuffer } from "../../engine/downstream/protocol/message-buffer.ts";
+import { LONG_BYTES, refusing } from "../../engine/downstream/protocol/messages.ts";
 import { chunkSizes, chunksOf, damage, exactValue, spacing, tokens } from "../support/json-text.ts";
 import { messagesIn } from "../support/lines.ts";
 import { connect } from "../support/mcp-host.ts";

@@ -6,7 +6,7 @@ import fc from "fast-check";
 import { apiSchema } from "../../engine/capability/api-schema.ts";
 import { compactSchema } from "../../engine/capability/schema-compaction.ts";
 import { outlineOf, parametersOf } from "../../engine/capability/schema-outline.ts";
-import { misfitOf } from "../../engine/router/argument-fit.ts";
+import { misfitOf } from "../../engine/session/argument-fit.ts";
 import { check } from "../support/property.ts";
 
 const DRAFT_7 = "http://json-schema.org/draft-07/schema#";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { selectionsIn } from "../../engine/select/question.ts";
+import { selectionsIn } from "../../engine/search/selector/question.ts";
 import { check } from "../support/property.ts";
 
 const IDS = ["mcp:a/one", 'mcp:a/t"w}o', "skill:[三]"];

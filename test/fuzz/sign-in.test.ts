@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { pastedRedirect } from "../../engine/auth/code-flow.ts";
 import { challengeIn } from "../../engine/auth/login-needed.ts";
 import { saysLoginIsLost } from "../../engine/auth/lost-login.ts";
+import { pastedRedirect } from "../../engine/auth/oauth/code-flow.ts";
 import { LOST, NOT_LOST } from "../auth/wordings.ts";
 import { check } from "../support/property.ts";
 

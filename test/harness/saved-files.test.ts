@@ -4,11 +4,11 @@ import assert from "node:assert/strict";
 import { mkdirSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { dirname } from "node:path";
 import { test } from "node:test";
-import { applyChanges } from "../../engine/adopt/change.ts";
-import { parseDocument } from "../../engine/base/document.ts";
-import { refuseOversize } from "../../engine/base/file-edit.ts";
-import { MAX_CONFIG_BYTES, MIB } from "../../engine/base/files.ts";
+import { refuseOversize } from "../../engine/base/files/edit.ts";
+import { MAX_CONFIG_BYTES, MIB } from "../../engine/base/files/read.ts";
+import { parseDocument } from "../../engine/base/formats/document.ts";
 import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { applyChanges } from "../../engine/setup/plan/change.ts";
 import { data, FILES, inProcess, outline, read, reasonFor, tree } from "../adopt/support.ts";
 import { sandbox } from "../support/sandbox.ts";
 

@@ -4,12 +4,12 @@ import { cpSync, existsSync, readFileSync, realpathSync, statSync, symlinkSync, 
 import { delimiter, join } from "node:path";
 import { test } from "node:test";
 import { generateCatalog } from "../../bench/generated-catalog.ts";
-import { raceGraph } from "../../bench/meaning/nearest.ts";
-import { variationsOf } from "../../bench/meaning/vectors.ts";
+import { raceGraph } from "../../bench/semantic/nearest.ts";
+import { variationsOf } from "../../bench/semantic/vectors.ts";
 import { digest } from "../../engine/base/digest.ts";
 import { Graph, graphLibrary } from "../../engine/search/embedding/graph.ts";
-import { Meaning } from "../../engine/search/embedding/meaning.ts";
 import { modelOf, runtimeDir } from "../../engine/search/embedding/model.ts";
+import { Meaning } from "../../engine/search/embedding/semantic-search.ts";
 import { documentText } from "../../engine/search/embedding/text.ts";
 import { matrixOf, quantize } from "../../engine/search/embedding/vector.ts";
 import { EmbeddingWorker } from "../../workers/embedding-worker.ts";

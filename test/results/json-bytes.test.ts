@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { parseIfJson } from "../../engine/base/exact-json.ts";
+import { parseIfJson } from "../../engine/base/formats/exact-json.ts";
 import { compactJson, indented } from "../../engine/results/json-bytes.ts";
 import { check } from "../support/property.ts";
 

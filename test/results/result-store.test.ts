@@ -4,7 +4,7 @@ import { existsSync, readdirSync, rmSync, truncateSync, utimesSync } from "node:
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
-import { UnparsedResult } from "../../engine/base/unparsed-result.ts";
+import { UnparsedResult } from "../../engine/base/formats/unparsed-result.ts";
 import { jq } from "../../engine/results/jq.ts";
 import { LIMITS, ResultStore } from "../../engine/results/result-store.ts";
 import { save } from "../../engine/results/saved.ts";

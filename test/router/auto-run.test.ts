@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { ExactNumber } from "../../engine/base/exact-json.ts";
-import { misfitOf } from "../../engine/router/argument-fit.ts";
-import { judgeHits } from "../../engine/router/auto-verdict.ts";
+import { ExactNumber } from "../../engine/base/formats/exact-json.ts";
+import { misfitOf } from "../../engine/session/argument-fit.ts";
+import { judgeHits } from "../../engine/session/auto-verdict.ts";
 import { routed, tool } from "../support/listed.ts";
 import { connect, hitIds } from "../support/mcp-host.ts";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { ollamaUrl } from "../../engine/base/provider-request.ts";
+import { ollamaUrl } from "../../engine/base/http/provider-request.ts";
 import { modelOf } from "../../engine/search/embedding/model.ts";
 import { EmbeddingService } from "../../engine/search/embedding/service.ts";
 import { readVectorFile } from "../../engine/search/embedding/vector-file.ts";

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { bytesInMemory } from "../../engine/base/byte-source.ts";
+import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
 import { documentText } from "../../engine/search/embedding/text.ts";
 import { matrixOf, quantize, unitVector } from "../../engine/search/embedding/vector.ts";
 import { rank } from "../../engine/search/fusion.ts";
-import { buildIndex } from "../../engine/search/index-builder.ts";
+import { buildIndex } from "../../engine/search/index/builder.ts";
+import { openIndex } from "../../engine/search/index/lexical-index.ts";
 import { buildLessonIndex, LessonIndex } from "../../engine/search/learning/lesson-index.ts";
-import { openIndex } from "../../engine/search/lexical-index.ts";
 import { VectorScan } from "../../wasm/vectors.ts";
 import { tool } from "./support.ts";
 

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { generateCatalog, generateQueries } from "../../bench/generated-catalog.ts";
-import { bytesInMemory } from "../../engine/base/byte-source.ts";
+import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import { DEFAULT_RANKING, rankingSchema } from "../../engine/config/ranking.ts";
-import { buildIndex } from "../../engine/search/index-builder.ts";
-import { openIndex } from "../../engine/search/lexical-index.ts";
+import { buildIndex } from "../../engine/search/index/builder.ts";
+import { openIndex } from "../../engine/search/index/lexical-index.ts";
 import { check } from "../support/property.ts";
 import { paths, searcher, tool } from "./support.ts";
 

@@ -1,7 +1,7 @@
-import { bytesInMemory } from "../../engine/base/byte-source.ts";
+import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
-import { buildIndex } from "../../engine/search/index-builder.ts";
-import { openIndex } from "../../engine/search/lexical-index.ts";
+import { buildIndex } from "../../engine/search/index/builder.ts";
+import { openIndex } from "../../engine/search/index/lexical-index.ts";
 
 /** `path` is `server/name`. */
 export function tool(path, description = "", more = {}) {

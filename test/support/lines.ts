@@ -1,5 +1,5 @@
 import { PassThrough } from "node:stream";
-import { LineTransport } from "../../engine/downstream/line-transport.ts";
+import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { inChunks } from "./json-text.ts";
 
 /** The messages that a line transport finds in `text`, when that comes in chunks of `sizes`. */

@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
+import { systemClock } from "../../engine/base/clock.ts";
 
 export const ROOT = join(import.meta.dirname, "..", "..");
 export const ENTRY = join(ROOT, "dist", "autorouter.cjs");
@@ -27,7 +28,7 @@ export function sandbox(t, { project: projectPath = "project" } = {}) {
     project,
     bin,
     env,
-    machine: { env, home, cwd: project, platform: process.platform },
+    machine: { env, home, cwd: project, platform: process.platform, clock: systemClock },
 
     /** Runs `cleanup` when the test ends, before the folders go. */
     defer: (cleanup) => cleanups.push(cleanup),

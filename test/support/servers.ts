@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parsed } from "../../engine/base/unparsed-result.ts";
+import { parsed } from "../../engine/base/formats/unparsed-result.ts";
 import { Connections } from "../../engine/downstream/connections.ts";
 import { ROOT } from "./sandbox.ts";
 

@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { installationOf } from "../../engine/update/installation.ts";
+import { installationOf } from "../../engine/setup/update/installation.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 
 const NAME = "some-router";

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import { listOf, objectOf } from "../../base/fields.ts";
-import type { JsonObject } from "../../base/json.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { listOf, objectOf } from "../../base/formats/json.ts";
 import { codexDir } from "../../base/machine.ts";
-import { codexConfigPath, codexInheritance, codexLayers, codexOauth } from "../codex.ts";
-import { codexRequirements } from "../codex-rules.ts";
+import { codexRequirements } from "../codex/rules.ts";
+import { codexConfigPath, codexInheritance, codexLayers, codexOauth } from "../codex/servers.ts";
 import { hookGroups } from "../hooks.ts";
 import { pick, present, serverLayers } from "../layers.ts";
 import { agentFolders, filesUnder } from "./agents.ts";

@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import type { JsonObject } from "../../base/json.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
-import { claudeDesktopFiles } from "../claude-desktop.ts";
-import { cursorFiles } from "../cursor.ts";
+import { claudeDesktopFiles } from "../claude-desktop/servers.ts";
+import { cursorFiles } from "../cursor/servers.ts";
 import { editorEntry, editorNames } from "../editor-entry.ts";
 import { COMMON_KEYS, pick } from "../layers.ts";
-import { vscodeFiles } from "../vscode.ts";
+import { vscodeFiles } from "../vscode/servers.ts";
 import { plainLaunch, type Target } from "./target.ts";
 import { orEmpty, respell, untranslatable, verbatim } from "./translation.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { objectOf, stringsOf } from "../../base/fields.ts";
+import { objectOf, stringsOf } from "../../base/formats/json.ts";
 import { looksSecret } from "../../config/secrets.ts";
-import { geminiDir, geminiEntry, geminiLayers } from "../gemini.ts";
+import { geminiDir, geminiEntry, geminiLayers } from "../gemini/servers.ts";
 import { hookGroups } from "../hooks.ts";
 import type { Layer } from "../layers.ts";
 import { agentFiles, agentFolders, hasStrandedGlob, strandedAgent } from "./agents.ts";

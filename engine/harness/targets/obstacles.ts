@@ -1,4 +1,4 @@
-import { objectOf } from "../../base/fields.ts";
+import { objectOf } from "../../base/formats/json.ts";
 import { firesOn, type HookGroup, missedBy } from "../hooks.ts";
 import type { Layer } from "../layers.ts";
 

@@ -1,8 +1,8 @@
-import { objectOf } from "../../base/fields.ts";
-import { statIfPresent } from "../../base/files.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { objectOf } from "../../base/formats/json.ts";
 import { harnessSpelling } from "../../capability/guards.ts";
 import { type Layer, pick } from "../layers.ts";
-import { opencodeDir, opencodeEntry, opencodeLayers, opencodeUserFiles } from "../opencode.ts";
+import { opencodeDir, opencodeEntry, opencodeLayers, opencodeUserFiles } from "../opencode/servers.ts";
 import { type Agent, agentFiles, agentFolders, hasStrandedGlob, strandedAgent } from "./agents.ts";
 import { strandedEntry } from "./obstacles.ts";
 import type { Target } from "./target.ts";

@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../base/json.ts";
+import type { Project } from "../../base/files/project.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
-import type { Project } from "../../base/project.ts";
 import type { HarnessContext } from "../harness.ts";
 
 export const TARGET_NAMES = ["claude", "codex", "cursor", "vscode", "gemini", "opencode", "claude-desktop"] as const;

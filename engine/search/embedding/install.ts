@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import spawn from "cross-spawn";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
-import { MIB, readText, statIfPresent } from "../../base/files.ts";
+import { MIB, readText, statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import { clip, oneLine } from "../../base/text.ts";
 import { INSTALL, runtimeDir } from "./model.ts";

@@ -2,8 +2,8 @@ import { createWriteStream, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf, RouterError } from "../../base/errors.ts";
-import { MIB, statIfPresent } from "../../base/files.ts";
-import { joinUrl } from "../../base/provider-request.ts";
+import { MIB, statIfPresent } from "../../base/files/read.ts";
+import { joinUrl } from "../../base/http/provider-request.ts";
 import type { Installation } from "./install.ts";
 import { isHubName, modelFolder, WEIGHT_FILES } from "./model.ts";
 

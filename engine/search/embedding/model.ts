@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { digest } from "../../base/digest.ts";
 import { RouterError } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { apiKeyIn, bearer, type Endpoint, joinUrl, ollamaUrl } from "../../base/http/provider-request.ts";
 import { cacheDir, type Machine, resolveUserPath, stateDir } from "../../base/machine.ts";
-import { apiKeyIn, bearer, type Endpoint, joinUrl, ollamaUrl } from "../../base/provider-request.ts";
 import type { Settings } from "../../config/load.ts";
 import { keyVariable } from "../../config/provider-variables.ts";
 import { TEXT_VERSION } from "./text.ts";

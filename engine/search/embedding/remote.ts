@@ -1,6 +1,6 @@
-import { listOf, objectOf } from "../../base/fields.ts";
-import type { JsonObject } from "../../base/json.ts";
-import { postJson } from "../../base/provider-request.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { listOf, objectOf } from "../../base/formats/json.ts";
+import { postJson } from "../../base/http/provider-request.ts";
 import type { Embedder, RemoteModel, Role } from "./model.ts";
 
 interface Dialect {

@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { removeCacheFile } from "../../base/cache-folder.ts";
+import { removeCacheFile } from "../../base/cache/folder.ts";
 import { hasCode, RouterError } from "../../base/errors.ts";
 import { SHORTLIST } from "../fusion.ts";
 import { Graph, graphLibrary } from "./graph.ts";

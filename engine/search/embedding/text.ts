@@ -1,4 +1,4 @@
-import { objectOf, stringOf } from "../../base/fields.ts";
+import { objectOf, stringOf } from "../../base/formats/json.ts";
 import type { Capability } from "../../capability/types.ts";
 
 /** Raise it when the stored form of vectors changes. A changed text needs nothing: vectors are kept by their text. */

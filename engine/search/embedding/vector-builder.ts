@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { cacheFilesIn, modifiedAtMs, removeCacheFile, sweep } from "../../base/cache-folder.ts";
+import { cacheFilesIn, modifiedAtMs, removeCacheFile, sweep } from "../../base/cache/folder.ts";
 import { digest } from "../../base/digest.ts";
 import { RouterError } from "../../base/errors.ts";
 import { matrixOf, quantize, type Row, rowOf } from "./vector.ts";

@@ -1,6 +1,6 @@
 import { type Matrix, rowWidth } from "../../../wasm/vectors.ts";
-import { removeCacheFile, writeCacheFile } from "../../base/cache-folder.ts";
-import { readChecked, withChecksums } from "../../base/checked-file.ts";
+import { readChecked, withChecksums } from "../../base/cache/checked-file.ts";
+import { removeCacheFile, writeCacheFile } from "../../base/cache/folder.ts";
 import { hasCode } from "../../base/errors.ts";
 
 // A checked file:  count, dimensions (u32) | scales (f32) | keys | values (i8)

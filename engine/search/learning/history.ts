@@ -1,9 +1,9 @@
 import { appendFileSync, closeSync, mkdirSync, openSync, readSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Problem } from "../../base/errors.ts";
-import { objectOf, stringOf, stringsOf } from "../../base/fields.ts";
-import { editFile } from "../../base/file-edit.ts";
-import { MIB, readText, statIfPresent } from "../../base/files.ts";
+import { editFile } from "../../base/files/edit.ts";
+import { MIB, readText, statIfPresent } from "../../base/files/read.ts";
+import { objectOf, stringOf, stringsOf } from "../../base/formats/json.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import { counted } from "../../base/text.ts";
 

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { type Problem, problemOf } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files.ts";
+import { statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
 import type { WorkspaceView } from "../../workspace/types.ts";

@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { removeCacheFile, sweep, writeCacheFile } from "../../base/cache-folder.ts";
-import { readChecked, withChecksums } from "../../base/checked-file.ts";
+import { readChecked, withChecksums } from "../../base/cache/checked-file.ts";
+import { removeCacheFile, sweep, writeCacheFile } from "../../base/cache/folder.ts";
 import { hasCode, type Problem } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files.ts";
+import { statIfPresent } from "../../base/files/read.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import { VERSION } from "../../base/version.ts";
-import { INDEX_VERSION } from "../index-layout.ts";
+import { INDEX_VERSION } from "../index/layout.ts";
 import { historyPath, readHistory } from "./history.ts";
 import { buildLessonIndex, LessonIndex } from "./lesson-index.ts";
 

@@ -1,7 +1,7 @@
 import { pack } from "msgpackr/pack";
 import { unpack } from "msgpackr/unpack";
-import { SORT, termKey } from "../term-key.ts";
-import { stemKey, wordsOf } from "../words.ts";
+import { SORT, termKey } from "../text/term-key.ts";
+import { stemKey, wordsOf } from "../text/words.ts";
 import { type Lesson, MAX_QUERY_CHARS } from "./history.ts";
 
 /** What past searches say of one capability, for one query. */

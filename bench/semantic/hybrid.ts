@@ -1,0 +1,53 @@
+import { join } from "node:path";
+import { digest } from "../../engine/base/digest.ts";
+import type { Capability } from "../../engine/capability/types.ts";
+import type { Model } from "../../engine/search/embedding/model.ts";
+import { documentText } from "../../engine/search/embedding/text.ts";
+import { matrixOf, quantize } from "../../engine/search/embedding/vector.ts";
+import { writeVectorFile } from "../../engine/search/embedding/vector-file.ts";
+import { Router } from "../../engine/session/router.ts";
+import type { Pool } from "../../workers/pool.ts";
+import { routerJobs } from "../../workers/router-jobs.ts";
+import type { ScratchHome } from "../scratch-home.ts";
+import { elapsedMs, sideBySide } from "../speed/measurement.ts";
+
+export interface HybridRun {
+  /** Configured with the catalog and the model. */
+  readonly home: ScratchHome;
+  readonly pool: Pool;
+  readonly model: Model;
+  /** One for each capability. They stand in the cache as if they had been embedded. */
+  readonly vectors: readonly Float32Array[];
+  readonly queries: readonly string[];
+}
+
+function seedVectors({ model, vectors }: HybridRun, capabilities: readonly Capability[]): void {
+  const keys = Buffer.from(capabilities.map((one) => digest(documentText(one))).join(""), "hex");
+  writeVectorFile(join(model.vectorsDir, "seed.vectors"), { ...matrixOf(vectors.map(quantize)), keys });
+}
+
+/** A running router's whole search, from its check of the config to decoded hits, against embedding the same query. */
+export async function measureHybrid(run: HybridRun): Promise<{ searchMs: number; embeddingMs: number }> {
+  const { home, pool, model, queries } = run;
+  const router = new Router({ machine: home.machine, jobs: routerJobs(pool), isLongLived: true });
+  try {
+    seedVectors(run, (await router.list()).value);
+    await router.finder.embedCatalog(router.workspace.last, () => {});
+    const jobs = await pool.embeddings();
+    const search = async (query: string): Promise<void> => {
+      const { hits, notes } = (await router.find(query)).value;
+      if (notes[0] || !hits.some(({ semantic }) => semantic !== 0))
+        throw new Error(notes[0]?.message ?? "No hit by meaning.");
+    };
+    const half = queries.length >> 1;
+    for (const query of queries.slice(half)) await search(query);
+    const [searchMs, embeddingMs] = await sideBySide(
+      half - 1,
+      (at) => elapsedMs(() => search(queries[at] as string)),
+      (at) => elapsedMs(() => jobs.embedQuery(model, queries[at] as string)),
+    );
+    return { searchMs, embeddingMs };
+  } finally {
+    await router.close();
+  }
+}

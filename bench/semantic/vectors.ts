@@ -1,0 +1,50 @@
+import { unitVector } from "../../engine/search/embedding/vector.ts";
+import { Dice } from "../random.ts";
+
+/** How far a variation strays from its text's vector, towards each of two others. */
+const STRAY = 0.6;
+
+/**
+ * `count` vectors that lie as real ones do: `real` itself, then blends of three of them. Embedding that many texts would
+ * take a quarter of an hour, and random vectors have no neighbours worth finding.
+ */
+export function variationsOf(real: readonly Float32Array[], count: number): Float32Array[] {
+  const dice = new Dice(1);
+  return Array.from({ length: count }, (_, at) => {
+    if (at < real.length) return real[at] as Float32Array;
+    const [own, first, second] = [dice.pick(real), dice.pick(real), dice.pick(real)];
+    const [a, b] = [dice.next() * STRAY, dice.next() * STRAY];
+    return unitVector(
+      own.map((value, n) => value + a * (first[n] as number) + b * (second[n] as number)),
+    ) as Float32Array;
+  });
+}
+
+function dot(a: Float32Array, b: Float32Array): number {
+  let sum = 0;
+  for (let at = 0; at < a.length; at++) sum += (a[at] as number) * (b[at] as number);
+  return sum;
+}
+
+/** The `limit` greatest of `count` scores, by insertion, which is quick when few of them are kept. */
+export function bestDocs(count: number, limit: number, scoreOf: (doc: number) => number): number[] {
+  const best: { doc: number; score: number }[] = [];
+  let floor = Number.NEGATIVE_INFINITY;
+  for (let doc = 0; doc < count; doc++) {
+    const score = scoreOf(doc);
+    if (score <= floor) continue;
+    best.splice(best.findLastIndex((one) => one.score >= score) + 1, 0, { doc, score });
+    if (best.length > limit) best.pop();
+    if (best.length === limit) floor = best.at(-1)?.score ?? floor;
+  }
+  return best.map(({ doc }) => doc);
+}
+
+/** The truth that recall is measured against: a scan in floating point. */
+export function exactTop(vectors: readonly Float32Array[], query: Float32Array, limit: number): number[] {
+  return bestDocs(vectors.length, limit, (doc) => dot(vectors[doc] as Float32Array, query));
+}
+
+export function recall(truths: readonly number[][], found: readonly number[][]): number {
+  return truths.flatMap((truth, at) => truth.filter((doc) => found[at]?.includes(doc))).length / truths.flat().length;
+}

@@ -1,0 +1,50 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { timerMs } from "../../base/clock.ts";
+import { hasCode, RouterError } from "../../base/errors.ts";
+import { stringOf } from "../../base/formats/json.ts";
+import type { Tokens } from "../store/grant.ts";
+import { quoted } from "./oauth-http.ts";
+import { DEVICE_GRANT } from "./registration.ts";
+import { OAuthRefusal, type Party, postAsClient, requestTokens } from "./token-endpoint.ts";
+
+const USUAL_INTERVAL_SEC = 5;
+const SLOW_DOWN_SEC = 5;
+const USUAL_LIFETIME_SEC = 600;
+
+function expired(): RouterError {
+  return new RouterError("login-failed", "The device code expired before it was confirmed.", { fix: "Start again." });
+}
+
+function positive(value: unknown, fallback: number): number {
+  return Number(value) > 0 ? Number(value) : fallback;
+}
+
+/** The device flow of RFC 8628. `show` tells the person where to enter the code. */
+export async function deviceFlow(
+  party: Party,
+  { endpoint, scope, signal }: { endpoint: string; scope: string | undefined; signal: AbortSignal },
+  show: (url: string, code: string) => void,
+): Promise<Tokens> {
+  const started = await postAsClient(party, endpoint, { scope }, "device_code", signal);
+  const address = started.verification_uri_complete ?? started.verification_uri ?? started.verification_url;
+  show(stringOf(address) ?? "", quoted(String(started.user_code)));
+  const endsAtMs = Date.now() + positive(started.expires_in, USUAL_LIFETIME_SEC) * 1000;
+  const fields = { grant_type: DEVICE_GRANT, device_code: String(started.device_code) };
+  for (let intervalSec = positive(started.interval, USUAL_INTERVAL_SEC); Date.now() < endsAtMs; ) {
+    await sleep(Math.min(timerMs(intervalSec), endsAtMs - Date.now()), undefined, { signal });
+    try {
+      return await requestTokens(party, fields, signal);
+    } catch (error) {
+      // The person may be halfway through, so a passing failure is waited out.
+      if (hasCode(error, "server-failed")) continue;
+      if (!(error instanceof OAuthRefusal)) throw error;
+      const { oauthCode, status, reason } = error;
+      if (oauthCode === "expired_token") throw expired();
+      if (oauthCode === "slow_down" || status === 429) intervalSec += SLOW_DOWN_SEC;
+      else if (oauthCode !== "authorization_pending" && status < 500) {
+        throw new RouterError("login-failed", `The sign-in was refused (${reason}).`);
+      }
+    }
+  }
+  throw expired();
+}

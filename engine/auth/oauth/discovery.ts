@@ -1,0 +1,132 @@
+import { buildDiscoveryUrls } from "@modelcontextprotocol/sdk/client/auth.js";
+import { checkResourceAllowed } from "@modelcontextprotocol/sdk/shared/auth-utils.js";
+import { RouterError } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { stringOf, stringsOf } from "../../base/formats/json.ts";
+import { firstIssue, issueText } from "../../config/issues.ts";
+import { secretsOf } from "../../config/secrets.ts";
+import type { HttpSpec } from "../../config/server-spec.ts";
+import type { Challenge } from "../login-needed.ts";
+import { type Discovery, type Metadata, metadataSchema } from "../store/grant.ts";
+import { quoted, request, type Via } from "./oauth-http.ts";
+
+// The SDK's own discovery drops the device endpoint from OpenID metadata, and takes a failure for "no metadata".
+
+/** The first of these documents that exists and has `field`. A failing server is not taken for one without any. */
+async function firstDocument(
+  urls: readonly (string | URL)[],
+  field: string,
+  via: Via,
+): Promise<JsonObject | undefined> {
+  for (const url of new Set(urls.map(String))) {
+    const { isOk, status, json } = await request(url, via);
+    if (isOk && typeof json[field] === "string") return json;
+    if (status >= 500 || status === 429) {
+      throw new RouterError("server-failed", `${new URL(url).host} answered HTTP ${status} when asked how to sign in.`);
+    }
+  }
+  return undefined;
+}
+
+function isPrivate({ protocol, hostname }: URL): boolean {
+  return (
+    protocol === "https:" ||
+    (protocol === "http:" && /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/.test(hostname))
+  );
+}
+
+/** Credentials travel over plain http only on this machine, or if the person chose that for the server itself. */
+export function checkAddress(address: string, spec: HttpSpec): string {
+  const url = URL.parse(address);
+  if (url && (isPrivate(url) || (url.protocol === "http:" && !isPrivate(new URL(spec.url))))) return address;
+  const where = url ? quoted(`${url.protocol}//${url.host}`) : "an invalid address";
+  throw new RouterError("login-failed", `The sign-in would go through ${where}, which is not https.`);
+}
+
+async function resourceDocument(spec: HttpSpec, challenge: Challenge, via: Via): Promise<JsonObject | undefined> {
+  const { origin, pathname } = new URL(spec.url);
+  const root = `${origin}/.well-known/oauth-protected-resource`;
+  const named = challenge.resourceMetadataUrl && URL.parse(challenge.resourceMetadataUrl, origin)?.href;
+  const urls = [...(named ? [checkAddress(named, spec)] : []), root + pathname.replace(/\/$/, ""), root];
+  const document = await firstDocument(urls, "resource", via);
+  const resource = stringOf(document?.resource);
+  if (resource === undefined) return undefined;
+  if (URL.canParse(resource) && checkResourceAllowed({ requestedResource: spec.url, configuredResource: resource })) {
+    return document;
+  }
+  throw new RouterError(
+    "login-failed",
+    `The server asks for a token meant for ${quoted(resource, secretsOf(spec))}, which is not its own address.`,
+    {
+      fix: "If you trust that address, make it the server's url.",
+    },
+  );
+}
+
+function checkedMetadata(document: JsonObject, spec: HttpSpec): Metadata {
+  const { data, error } = metadataSchema.safeParse(document);
+  if (error) {
+    throw new RouterError(
+      "login-failed",
+      `The authorization server's metadata is faulty: ${issueText(firstIssue(error))}.`,
+    );
+  }
+  const { token_endpoint, authorization_endpoint, device_authorization_endpoint, registration_endpoint } = data;
+  for (const address of [
+    token_endpoint,
+    authorization_endpoint,
+    device_authorization_endpoint,
+    registration_endpoint,
+  ]) {
+    if (address) checkAddress(address, spec);
+  }
+  return data;
+}
+
+export function isSameIssuer(a: string, b: string): boolean {
+  return a.replace(/\/$/, "") === b.replace(/\/$/, "");
+}
+
+/** Finds a server's authorization server: by RFC 9728 and RFC 8414, else at the server's own origin. */
+export async function discover(spec: HttpSpec, challenge: Challenge, via: Via): Promise<Discovery> {
+  const resource = await resourceDocument(spec, challenge, via);
+  const resourceMetadata = resource && {
+    resource: String(resource.resource),
+    scopes_supported: stringsOf(resource.scopes_supported),
+  };
+  const [named] = stringsOf(resource?.authorization_servers);
+  const issuer = checkAddress(named ?? new URL(spec.url).origin, spec);
+  const configured = spec.oauth ? spec.oauth.authServerMetadataUrl : undefined;
+  const urls = configured ? [checkAddress(configured, spec)] : buildDiscoveryUrls(issuer).map(({ url }) => url);
+  const document = await firstDocument(urls, "issuer", via);
+  if (configured && !document)
+    throw new RouterError("login-failed", "There is no metadata at oauth.authServerMetadataUrl.");
+  const metadata = document && checkedMetadata(document, spec);
+  if (metadata && named && !configured && !isSameIssuer(metadata.issuer, named)) {
+    throw new RouterError(
+      "login-failed",
+      `The metadata of ${quoted(named)} names another issuer, ${quoted(metadata.issuer)}.`,
+      {
+        fix: 'If you trust it, set "oauth.authServerMetadataUrl" in the server\'s entry.',
+      },
+    );
+  }
+  return {
+    authorizationServerUrl: configured && metadata ? metadata.issuer : issuer,
+    authorizationServerMetadata: metadata,
+    resourceMetadata,
+  };
+}
+
+/** A server of the 2025-03-26 revision may publish nothing, and then has its endpoints at these paths. */
+export function metadataOf({ authorizationServerUrl: issuer, authorizationServerMetadata }: Discovery): Metadata {
+  const at = (path: string): string => new URL(path, issuer).href;
+  return (
+    authorizationServerMetadata ?? {
+      issuer,
+      authorization_endpoint: at("/authorize"),
+      token_endpoint: at("/token"),
+      registration_endpoint: at("/register"),
+    }
+  );
+}

@@ -1,0 +1,69 @@
+import { RouterError } from "../../base/errors.ts";
+import { splitScopes } from "../../config/oauth-entry.ts";
+import type { Challenge } from "../login-needed.ts";
+import { type Discovery, type Grant, OFFLINE } from "../store/grant.ts";
+import { quoted } from "./oauth-http.ts";
+
+/** These say who the person is, or how long the grant lasts, and open nothing. */
+const NEUTRAL = [OFFLINE, "openid", "profile", "email"];
+const WRITING =
+  /^((read)?write|admin(istrator|istration)?|manage(ment|r)?|all|full|rw|delete|create|update|edit|modify|send|\*)s?$/;
+
+/** What the person asked for on the command line. */
+export interface ScopeChoice {
+  readonly scopes?: readonly string[];
+  readonly isAll?: boolean;
+  readonly isReadOnly?: boolean;
+}
+
+export interface ScopePlan {
+  /** What to ask for. Without any, the server grants its default. */
+  readonly requested: string | undefined;
+  /** The narrowing that later logins keep. */
+  readonly pinned: string | undefined;
+}
+
+/** The resource's list wins: an authorization server may serve many resources. */
+export function offeredScopes({ resourceMetadata, authorizationServerMetadata }: Discovery): string[] {
+  const own = resourceMetadata?.scopes_supported;
+  return own?.length ? own : (authorizationServerMetadata?.scopes_supported ?? []);
+}
+
+/** Judged by its name. One shaped like a URL usually opens a whole product, unless it says otherwise. */
+export function isReadOnlyScope(scope: string): boolean {
+  const isUrl = scope.includes("://");
+  const words = (isUrl ? scope.replace(/^.*?:\/\/[^/]*/, "") : scope)
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .toLowerCase()
+    .split(/[^a-z*]+/);
+  if (words.some((word) => WRITING.test(word))) return false;
+  return !isUrl || words.some((word) => /^read(only)?$/.test(word));
+}
+
+function readOnly(scopes: readonly string[]): string[] {
+  const kept = scopes.filter(isReadOnlyScope);
+  if (kept.some((scope) => !NEUTRAL.includes(scope))) return kept;
+  const among =
+    scopes.length > 0 ? `None of ${quoted(scopes.join(", "))} is` : "The server names no scopes, so none is";
+  throw new RouterError("login-failed", `${among} a read-only scope.`, { fix: "Choose them yourself with --scopes." });
+}
+
+function chosenScopes({ scopes, isReadOnly }: ScopeChoice, discovery: Discovery): readonly string[] | undefined {
+  return isReadOnly ? readOnly(scopes ?? offeredScopes(discovery)) : scopes;
+}
+
+export function planScopes(
+  choice: ScopeChoice,
+  from: { discovery: Discovery; challenge: Challenge; configured: readonly string[]; earlier: Grant | undefined },
+): ScopePlan {
+  const { discovery, challenge, configured, earlier } = from;
+  const pinned = choice.isAll
+    ? undefined
+    : (chosenScopes(choice, discovery)?.join(" ") ?? earlier?.pinnedScope ?? undefined);
+  const usual = configured.join(" ") || challenge.scope || discovery.resourceMetadata?.scopes_supported?.join(" ");
+  const unpinned = choice.isAll ? offeredScopes(discovery) : [usual, earlier?.requestedScope, earlier?.neededScope];
+  const scopes = splitScopes(pinned ?? unpinned.join(" "));
+  // Many issuers give a refresh token only for this scope. Alone, it would replace the server's default scopes.
+  const isOffline = scopes.length > 0 && discovery.authorizationServerMetadata?.scopes_supported?.includes(OFFLINE);
+  return { pinned, requested: [...new Set(isOffline ? [...scopes, OFFLINE] : scopes)].join(" ") || undefined };
+}

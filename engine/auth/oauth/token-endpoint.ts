@@ -1,0 +1,95 @@
+import { selectClientAuthMethod } from "@modelcontextprotocol/sdk/client/auth.js";
+import { RouterError } from "../../base/errors.ts";
+import { stringOf } from "../../base/formats/json.ts";
+import type { Env } from "../../base/machine.ts";
+import type { Client, Discovery, Tokens } from "../store/grant.ts";
+import { metadataOf } from "./discovery.ts";
+import { type Answer, reasonIn, request } from "./oauth-http.ts";
+
+const MAX_RENEWAL_LEAD_SEC = 60;
+
+/** We, as one authorization server knows us. */
+export interface Party {
+  readonly discovery: Discovery;
+  readonly client: Client;
+  readonly env: Env;
+}
+
+/** An authorization server said no. */
+export class OAuthRefusal extends RouterError {
+  /** Such as `invalid_grant`. Absent if the answer was no OAuth error. */
+  readonly oauthCode: string | undefined;
+  readonly status: number;
+  readonly reason: string;
+
+  constructor(answer: Answer, secrets: readonly string[]) {
+    const reason = reasonIn(answer, secrets);
+    super("login-failed", `The authorization server refused (${reason}).`);
+    this.oauthCode = stringOf(answer.json.error);
+    this.status = answer.status;
+    this.reason = reason;
+  }
+}
+
+type Fields = Readonly<Record<string, string | undefined>>;
+
+/** Posts a form as the client. The answer must hold `expected`, since some servers send an error with status 200. */
+export async function postAsClient(
+  { discovery, client, env }: Party,
+  url: string,
+  fields: Fields,
+  expected: string,
+  signal?: AbortSignal,
+): Promise<Answer["json"]> {
+  const { client_id } = client;
+  const client_secret = client.client_secret || undefined;
+  const known = {
+    client_id,
+    client_secret,
+    token_endpoint_auth_method: client.token_endpoint_auth_method ?? undefined,
+  };
+  const method = selectClientAuthMethod(known, metadataOf(discovery).token_endpoint_auth_methods_supported ?? []);
+  const basic =
+    method === "client_secret_basic" && client_secret
+      ? btoa(`${encodeURIComponent(client_id)}:${encodeURIComponent(client_secret)}`)
+      : undefined;
+  const form: Fields = {
+    ...fields,
+    ...(!basic && { client_id }),
+    ...(method === "client_secret_post" && { client_secret }),
+    resource: discovery.resourceMetadata?.resource,
+  };
+  const answer = await request(
+    url,
+    { env, signal },
+    {
+      headers: {
+        "content-type": "application/x-www-form-urlencoded",
+        ...(basic && { authorization: `Basic ${basic}` }),
+      },
+      body: String(new URLSearchParams(Object.entries(form).filter((pair): pair is [string, string] => !!pair[1]))),
+    },
+  );
+  if (answer.isOk && stringOf(answer.json[expected])) return answer.json;
+  const sent = [client_secret, basic, fields.refresh_token, fields.code, fields.code_verifier, fields.device_code];
+  throw new OAuthRefusal(
+    answer,
+    sent.flatMap((secret) => secret ?? []),
+  );
+}
+
+export async function requestTokens(party: Party, fields: Fields, signal?: AbortSignal): Promise<Tokens> {
+  const json = await postAsClient(party, metadataOf(party.discovery).token_endpoint, fields, "access_token", signal);
+  const lifetimeSec = Number(json.expires_in);
+  const leadSec = Math.min(lifetimeSec / 10, MAX_RENEWAL_LEAD_SEC);
+  return {
+    access_token: String(json.access_token),
+    token_type: stringOf(json.token_type) ?? "Bearer",
+    refresh_token: stringOf(json.refresh_token) || undefined,
+    scope: stringOf(json.scope) || undefined,
+    renew_at:
+      lifetimeSec > 0 && Number.isFinite(lifetimeSec)
+        ? Math.floor(Date.now() / 1000 + lifetimeSec - leadSec)
+        : undefined,
+  };
+}

@@ -1,0 +1,72 @@
+import { checkResourceAllowed } from "@modelcontextprotocol/sdk/shared/auth-utils.js";
+import { hasCode, messageOf, type Problem } from "../../base/errors.ts";
+import { MIB, readText } from "../../base/files/read.ts";
+import { parseJsonc } from "../../base/formats/jsonc.ts";
+import type { Machine } from "../../base/machine.ts";
+import { rememberSecrets } from "../../base/redact.ts";
+import type { HttpSpec, LaunchableServer } from "../../config/server-spec.ts";
+import { type Grant, parseGrant, secretsOfGrant } from "./grant.ts";
+import { bindingOf, grantPaths, usesOAuth } from "./grant-paths.ts";
+
+/** A damaged file is no grant, and the next login replaces it. */
+function readGrant(path: string): { grant?: Grant; damage?: string } {
+  try {
+    const text = readText(path, MIB);
+    const grant = text === undefined ? undefined : parseGrant(path, parseJsonc(path, text));
+    rememberSecrets(secretsOfGrant(grant));
+    return { grant };
+  } catch (error) {
+    if (hasCode(error, "bad-file", "too-large")) return { damage: messageOf(error) };
+    throw error;
+  }
+}
+
+/** Where one server's grant is kept. */
+export class GrantPlace {
+  readonly binding: string;
+  readonly paths: readonly [string, ...string[]];
+  readonly #url: string;
+  readonly #isCarried: boolean;
+
+  constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec) {
+    this.#url = spec.url;
+    this.#isCarried = server.isCarried ?? false;
+    this.binding = bindingOf(spec);
+    this.paths = grantPaths(machine, server, spec);
+  }
+
+  /** The grant at `path`, if it is this server's. */
+  at(path: string): Grant | undefined {
+    const { grant } = readGrant(path);
+    if (!grant || grant.boundTo !== undefined) return grant?.boundTo === this.binding ? grant : undefined;
+    const resource = grant.discovery?.resourceMetadata?.resource;
+    // A repository can give its server any name, so there the name alone proves nothing.
+    if (resource === undefined) return this.#isCarried ? undefined : grant;
+    const isOwn =
+      URL.canParse(resource) && checkResourceAllowed({ requestedResource: this.#url, configuredResource: resource });
+    return isOwn ? grant : undefined;
+  }
+
+  /** The file that holds its grant, or would. */
+  get path(): string {
+    return this.paths.find((path) => this.at(path)) ?? this.paths[0];
+  }
+
+  read(): Grant | undefined {
+    return this.at(this.path);
+  }
+
+  /** Why files that might hold its grant count as none. */
+  problems(): Problem[] {
+    return this.paths.flatMap((path) => {
+      const { damage } = readGrant(path);
+      return damage
+        ? { message: `A grant is ignored. ${damage}`, fix: "Mend or remove the file, or sign in again." }
+        : [];
+    });
+  }
+}
+
+export function grantPlaceOf(machine: Machine, server: LaunchableServer): GrantPlace | undefined {
+  return usesOAuth(server.spec) ? new GrantPlace(machine, server, server.spec) : undefined;
+}

@@ -1,0 +1,80 @@
+import fs from "node:fs";
+import { dirname } from "node:path";
+import { lock } from "proper-lockfile";
+import { cannotWrite, OWNER_ONLY, replaceFile } from "../../base/files/edit.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { rememberSecrets } from "../../base/redact.ts";
+import { type Grant, secretsOfGrant } from "./grant.ts";
+import type { GrantPlace } from "./grant-place.ts";
+
+/** autorouter-mcp's lock is a plain file that holds a pid. Ours is the same, so the two can share a grant. */
+const AS_PLAIN_FILE = {
+  ...fs,
+  mkdir: (path: string, done: fs.NoParamCallback) =>
+    fs.writeFile(path, String(process.pid), { flag: "wx", mode: OWNER_ONLY }, done),
+  rmdir: fs.unlink,
+  rmdirSync: fs.unlinkSync,
+};
+
+const LOCK = {
+  fs: AS_PLAIN_FILE,
+  realpath: false,
+  stale: 30_000,
+  retries: { retries: 600, minTimeout: 20, maxTimeout: 100, randomize: true },
+};
+
+/** A grant's file, while its lock is held. */
+export interface LockedGrant {
+  read(): Grant | undefined;
+  save(grant: Grant): Promise<void>;
+  remove(): void;
+}
+
+/** Runs `work` while no other process changes the grant. */
+export async function withGrant<Result>(
+  place: GrantPlace,
+  work: (locked: LockedGrant) => Promise<Result>,
+): Promise<Result> {
+  const { path } = place;
+  let isLost = false;
+  // After a long sleep another process may take the lock over. So a writer reads again before it saves.
+  const onCompromised = (): void => {
+    isLost = true;
+  };
+  try {
+    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    const release = await lock(path, { ...LOCK, onCompromised });
+    try {
+      return await work({
+        read: () => place.at(path),
+        save: async (grant) => {
+          rememberSecrets(secretsOfGrant(grant));
+          replaceFile(path, `${JSON.stringify({ ...grant, boundTo: place.binding }, undefined, 2)}\n`, OWNER_ONLY);
+        },
+        remove: () => fs.rmSync(path, { force: true }),
+      });
+    } finally {
+      if (!isLost) await release();
+    }
+  } catch (error) {
+    throw cannotWrite(path, error);
+  }
+}
+
+/** Changes the stored grant, if there is one. */
+export function amendGrant(place: GrantPlace, change: (grant: Grant) => Grant): Promise<void> {
+  return withGrant(place, async (locked) => {
+    const grant = locked.read();
+    if (grant) await locked.save(change(grant));
+  });
+}
+
+/** Returns whether there was one. */
+export async function forgetGrant(place: GrantPlace): Promise<boolean> {
+  const hadGrant = place.read() !== undefined;
+  // A server known by several names may have been signed in to under each.
+  while (place.read()) await withGrant(place, async (locked) => locked.remove());
+  // Only its own file is sure to be this server's. A damaged one may still hold a token.
+  if (statIfPresent(place.path)?.isFile()) await withGrant(place, async (locked) => locked.remove());
+  return hadGrant;
+}

@@ -1,0 +1,97 @@
+import * as z from "zod/mini";
+import { RouterError } from "../../base/errors.ts";
+import { firstIssue, issueText } from "../../config/issues.ts";
+import { splitScopes } from "../../config/oauth-entry.ts";
+
+/** The scope that asks for a refresh token. It opens nothing. */
+export const OFFLINE = "offline_access";
+
+/** Token endpoints send null for what they leave out, and it is stored as it came. */
+const text = z.nullish(z.string());
+const texts = z.nullish(z.array(z.string()));
+
+const tokensSchema = z.looseObject({
+  access_token: z.string(),
+  refresh_token: text,
+  scope: text,
+  /** When to renew it, in seconds since 1970: a little before it ends. */
+  renew_at: z.optional(z.number()),
+});
+
+const clientSchema = z.looseObject({
+  client_id: z.string(),
+  client_secret: text,
+  client_secret_expires_at: z.nullish(z.number()),
+  token_endpoint_auth_method: text,
+  redirect_uris: texts,
+  grant_types: texts,
+  scope: text,
+});
+
+export const metadataSchema = z.looseObject({
+  issuer: z.string(),
+  token_endpoint: z.string(),
+  authorization_endpoint: text,
+  device_authorization_endpoint: text,
+  registration_endpoint: text,
+  scopes_supported: texts,
+  grant_types_supported: texts,
+  code_challenge_methods_supported: texts,
+  token_endpoint_auth_methods_supported: texts,
+});
+
+const discoverySchema = z.looseObject({
+  authorizationServerUrl: z.string(),
+  authorizationServerMetadata: z.optional(metadataSchema),
+  resourceMetadata: z.optional(z.looseObject({ resource: z.string(), scopes_supported: texts })),
+});
+
+/** A superset of what autorouter-mcp stores, so that its grants are read, and renewed, where they lie. */
+const grantSchema = z.looseObject({
+  /** A digest of the account, URL and headers that it is for. Absent until we first use one of autorouter-mcp. */
+  boundTo: z.optional(z.string()),
+  /** When the person signed in. It tells a renewed token from that of another login. */
+  grantedAt: z.optional(z.string()),
+  tokens: z.nullish(tokensSchema),
+  clientInformation: z.nullish(clientSchema),
+  /** The person gave the client; we did not register it. */
+  isClientGiven: z.optional(z.boolean()),
+  discovery: z.nullish(discoverySchema),
+  requestedScope: text,
+  /** The scopes that the person chose. They hold for later logins too. */
+  pinnedScope: text,
+  /** Scopes that a call was refused for lacking. The next login asks for them. */
+  neededScope: text,
+});
+
+export type Tokens = z.output<typeof tokensSchema>;
+export type Client = z.output<typeof clientSchema>;
+export type Metadata = z.output<typeof metadataSchema>;
+export type Discovery = z.output<typeof discoverySchema>;
+export type Grant = z.output<typeof grantSchema>;
+
+export function parseGrant(path: string, document: unknown): Grant {
+  const parsed = grantSchema.safeParse(document);
+  if (parsed.success) return parsed.data;
+  throw new RouterError("bad-file", `${path}: ${issueText(firstIssue(parsed.error))}.`);
+}
+
+export function isDue({ renew_at }: Tokens): boolean {
+  return renew_at !== undefined && Date.now() / 1000 >= renew_at;
+}
+
+/** Whether it can be used without the person, as far as can be told without asking the server. */
+export function isUsable(grant: Grant | undefined): boolean {
+  return !!grant?.tokens && (!!grant.tokens.refresh_token || !isDue(grant.tokens));
+}
+
+/** What it covers. A token endpoint names the scopes only if they differ from those asked for. */
+export function scopesOfGrant(grant: Grant | undefined): string[] {
+  const scopes = grant?.tokens ? splitScopes(grant.tokens.scope ?? grant.requestedScope ?? undefined) : [];
+  return scopes.filter((scope) => scope !== OFFLINE);
+}
+
+export function secretsOfGrant(grant: Grant | undefined): string[] {
+  const { tokens, clientInformation } = grant ?? {};
+  return [tokens?.access_token, tokens?.refresh_token, clientInformation?.client_secret].flatMap((it) => it ?? []);
+}

@@ -1,0 +1,172 @@
+import {
+  accessSync,
+  closeSync,
+  constants,
+  fchmodSync,
+  fchownSync,
+  fstatSync,
+  fsyncSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { hasCode, messageOf, RouterError } from "../errors.ts";
+import { MAX_CONFIG_BYTES, MIB, readVerbatim, statIfPresent, withoutBom } from "./read.ts";
+
+export interface Edit {
+  /** Gets the file's present text, which is empty if there is no file. */
+  change(text: string): string;
+  /** Throws unless the changed text is fit to be saved. */
+  verify(text: string): void;
+  /** Without it, the file keeps its mode. */
+  readonly mode?: number;
+  /** The text that is replaced is kept in `PATH.bak`. */
+  readonly isBackedUp?: boolean;
+}
+
+/** From a file's exact text to its next one. Undefined stands for no file, both ways. It may be called again. */
+export type Rewrite = (verbatim: string | undefined) => string | undefined;
+
+export const OWNER_ONLY = 0o600;
+
+const LOCK = { realpath: false, stale: 10_000, retries: { retries: 120, minTimeout: 20, maxTimeout: 200 } };
+const MAX_LOST_RACES = 5;
+
+/** Runs `work` while holding the folder `PATH.lock`, which is also how Claude Code locks its state file. */
+export async function withLock<Result>(path: string, work: () => Result | Promise<Result>): Promise<Result> {
+  // Split off as a chunk, a CommonJS package has only its default export.
+  const { lock } = (await import("proper-lockfile")).default;
+  let isLost = false;
+  const onCompromised = (): void => {
+    // The default would end the process. Every write checks for a rival's change anyway.
+    isLost = true;
+  };
+  const release = await lock(path, { ...LOCK, onCompromised }).catch((error: unknown) => {
+    throw cannotWrite(path, error);
+  });
+  try {
+    return await work();
+  } finally {
+    if (!isLost) await release();
+  }
+}
+
+export function cannotWrite(path: string, error: unknown): RouterError {
+  if (error instanceof RouterError) return error;
+  const cause = hasCode(error, "ENOSPC", "EDQUOT") ? "the disk is full" : messageOf(error);
+  const fix = hasCode(error, "ELOCKED") ? `If no program is writing it, remove ${path}.lock.` : undefined;
+  return new RouterError("cannot-write", `${path}: cannot be saved (${cause}).`, { cause: error, fix });
+}
+
+export function refuseBrokenLink(path: string): void {
+  if (statIfPresent(path) || !lstatSync(path, { throwIfNoEntry: false })) return;
+  throw new RouterError("bad-file", `${path}: is a link to nothing.`);
+}
+
+/** A rename would replace a read-only file all the same, and its owner marked it so for a reason. */
+export function refuseReadOnly(path: string): void {
+  refuseBrokenLink(path);
+  const stats = statIfPresent(path);
+  if (!stats) return;
+  if (!(stats.mode & 0o222)) throw cannotWrite(path, "it is read-only");
+  try {
+    accessSync(path, constants.W_OK);
+  } catch (error) {
+    throw cannotWrite(path, error);
+  }
+}
+
+/** What could not be read back could not be restored either. */
+export function refuseOversize(path: string, text: string, maxBytes = MAX_CONFIG_BYTES): void {
+  if (Buffer.byteLength(text) <= maxBytes) return;
+  throw new RouterError("too-large", `${path}: would grow past the limit of ${maxBytes / MIB} MiB.`);
+}
+
+/**
+ * Replaces a file whole or not at all, unless `isWanted` says no at the last moment. The caller holds a lock, so the
+ * draft's name is fixed and one left by a killed process is reused. The packages for this take a short write for a
+ * whole one, and so truncate the file on a full disk.
+ */
+export function replaceFile(path: string, text: string, mode?: number, isWanted = (): boolean => true): boolean {
+  const old = statIfPresent(path);
+  const draft = join(dirname(path), `.${basename(path)}.autorouter-draft`);
+  const finalMode = mode ?? (old && old.mode & 0o7777);
+  rmSync(draft, { force: true });
+  try {
+    const file = openSync(draft, "wx", finalMode === undefined ? 0o666 : OWNER_ONLY);
+    try {
+      writeFileSync(file, text);
+      const { uid, gid } = fstatSync(file);
+      if (old && process.getuid?.() === 0 && (old.uid !== uid || old.gid !== gid)) fchownSync(file, old.uid, old.gid);
+      if (finalMode !== undefined) fchmodSync(file, finalMode);
+      fsyncSync(file);
+    } finally {
+      closeSync(file);
+    }
+    if (!isWanted()) return false;
+    renameSync(draft, path);
+    return true;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+function rewriteLocked(target: string, rewrite: Rewrite, mode: number | undefined): boolean {
+  const read = (): string | undefined => readVerbatim(target, MAX_CONFIG_BYTES);
+  // Most harnesses take no lock, so the file is read once more just before it is replaced.
+  for (let races = 0; races < MAX_LOST_RACES; races++) {
+    const before = read();
+    const after = rewrite(before);
+    if (after === before) return false;
+    refuseReadOnly(target);
+    refuseOversize(target, after ?? "");
+    if (after === undefined) rmSync(target);
+    if (after === undefined || replaceFile(target, after, mode, () => read() === before)) return true;
+  }
+  throw cannotWrite(target, "another program keeps changing it");
+}
+
+/**
+ * The one way to change a person's file: lock, re-read, edit, rename. It writes through a symbolic link, and keeps the
+ * file's mode unless given one. Returns whether the file changed.
+ */
+export async function rewriteFile(path: string, rewrite: Rewrite, mode?: number): Promise<boolean> {
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: mode === undefined ? 0o777 : 0o700 });
+    const isLink = statIfPresent(path) && lstatSync(path).isSymbolicLink();
+    if (!isLink) return await withLock(path, () => rewriteLocked(path, rewrite, mode));
+    // Another program may lock either name.
+    const target = realpathSync(path);
+    return await withLock(path, () => withLock(target, () => rewriteLocked(target, rewrite, mode)));
+  } catch (error) {
+    throw cannotWrite(path, error);
+  }
+}
+
+/** Applies `change` to a file's exact text, keeping a byte order mark. A missing file stays so if nothing changes. */
+export function changeText(verbatim: string | undefined, change: (text: string) => string): string | undefined {
+  const before = withoutBom(verbatim ?? "");
+  const after = change(before);
+  return after === before ? verbatim : (verbatim?.slice(0, verbatim.length - before.length) ?? "") + after;
+}
+
+/** Changes a file, and checks the result before it is saved. Returns whether the file changed. */
+export function editFile(path: string, edit: Edit): Promise<boolean> {
+  const checked = (before: string): string => {
+    const after = edit.change(before);
+    if (after !== before) edit.verify(after);
+    return after;
+  };
+  const rewrite: Rewrite = (verbatim) => {
+    const after = changeText(verbatim, checked);
+    if (edit.isBackedUp && verbatim !== undefined && after !== verbatim)
+      replaceFile(`${path}.bak`, verbatim, OWNER_ONLY);
+    return after;
+  };
+  return rewriteFile(path, rewrite, edit.mode);
+}

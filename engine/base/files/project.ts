@@ -1,0 +1,75 @@
+import { realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { RouterError } from "../errors.ts";
+import { readText, statIfPresent } from "./read.ts";
+
+/** Where the work is. Every path is real. */
+export interface Project {
+  readonly dir: string;
+  /** The top of the checkout that holds `dir`; outside a repository, `dir` itself. */
+  readonly root: string;
+  /** The main checkout, which differs from `root` in a worktree. Trust and approvals are kept under it. */
+  readonly mainRoot: string;
+  readonly isRepository: boolean;
+  /** From `root` down to `dir`. */
+  readonly folders: readonly string[];
+}
+
+const MAX_POINTER_BYTES = 1024 * 1024;
+
+export function realPathIfPresent(path: string): string | undefined {
+  return statIfPresent(path) && realpathSync.native(path);
+}
+
+/** The real path that a one-line git pointer file names. */
+export function pointee(file: string): string | undefined {
+  const text = statIfPresent(file)?.isFile() ? readText(file, MAX_POINTER_BYTES) : undefined;
+  return text ? realPathIfPresent(resolve(dirname(file), text.replace(/^gitdir:/, "").trim())) : undefined;
+}
+
+function mainCheckoutOf(root: string): string {
+  const dotGit = join(root, ".git");
+  const admin = pointee(dotGit);
+  if (!admin || basename(dirname(admin)) !== "worktrees") return root;
+  // Any folder can claim to be a trusted repository's worktree. Only a real one is named back by that repository.
+  if (pointee(join(admin, "gitdir")) !== dotGit) return root;
+  const common = dirname(dirname(admin));
+  return basename(common) === ".git" ? dirname(common) : common;
+}
+
+export function locateProject(path: string): Project {
+  const dir = realPathIfPresent(path);
+  if (!dir || !statIfPresent(dir)?.isDirectory()) throw new RouterError("usage", `${path} is not a folder.`);
+  const folders: string[] = [];
+  for (let folder = dir; folder !== folders[0]; folder = dirname(folder)) {
+    folders.unshift(folder);
+    if (statIfPresent(join(folder, ".git"))) {
+      return { dir, root: folder, mainRoot: mainCheckoutOf(folder), isRepository: true, folders };
+    }
+  }
+  return { dir, root: dir, mainRoot: dir, isRepository: false, folders: [dir] };
+}
+
+/** A file that the repository can carry, and so cannot be trusted by its place alone. */
+export interface ProjectFile {
+  readonly path: string;
+  /** The project folder that it configures. */
+  readonly folder: string;
+}
+
+/**
+ * The files of these names in the project's folders, outermost first. `userFiles` are left out: in the home folder,
+ * a harness's project file and its user file are one.
+ */
+export function projectFiles(
+  project: Project,
+  names: readonly string[],
+  userFiles: readonly string[],
+  exists: (path: string) => boolean,
+): ProjectFile[] {
+  const isUserFile = (path: string): boolean =>
+    userFiles.some((file) => join(realPathIfPresent(dirname(file)) ?? dirname(file), basename(file)) === path);
+  return project.folders
+    .flatMap((folder) => names.map((name) => ({ folder, path: join(folder, name) })))
+    .filter(({ path }) => exists(path) && !isUserFile(path));
+}

@@ -1,0 +1,43 @@
+import { readFileSync, type Stats, statSync } from "node:fs";
+import { hasCode, isMissing, messageOf, RouterError } from "../errors.ts";
+
+export const MIB = 1024 * 1024;
+export const MAX_CONFIG_BYTES = 128 * MIB;
+
+/** Follows links. A missing path, a dangling link and a loop of links all give undefined. */
+export function statIfPresent(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    if (isMissing(error) || hasCode(error, "ELOOP")) return undefined;
+    throw new RouterError("bad-file", `${path}: cannot be read (${messageOf(error)}).`, { cause: error });
+  }
+}
+
+/** A person's UTF-8 file, with its byte order mark if it has one. A missing file gives undefined. */
+export function readVerbatim(path: string, maxBytes: number): string | undefined {
+  const stats = statIfPresent(path);
+  if (!stats) return undefined;
+  if (stats.isDirectory()) throw new RouterError("bad-file", `${path}: is a folder, not a file.`);
+  // A repository can carry a link to a device or a pipe, whose read would never end.
+  if (!stats.isFile()) throw new RouterError("bad-file", `${path}: is not a regular file.`);
+  if (stats.size > maxBytes) throw new RouterError("too-large", `${path}: is over the limit of ${maxBytes / MIB} MiB.`);
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
+  } catch (error) {
+    if (hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) {
+      throw new RouterError("bad-file", `${path}: is not UTF-8 text.`, { fix: "Save it as UTF-8." });
+    }
+    throw new RouterError("bad-file", `${path}: cannot be read (${messageOf(error)}).`, { cause: error });
+  }
+}
+
+export function withoutBom(text: string): string {
+  return text.startsWith("\ufeff") ? text.slice(1) : text;
+}
+
+/** The text of a person's UTF-8 file. A missing file gives undefined. */
+export function readText(path: string, maxBytes: number): string | undefined {
+  const text = readVerbatim(path, maxBytes);
+  return text && withoutBom(text);
+}

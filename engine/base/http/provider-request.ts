@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { eitherSignal } from "../abort.ts";
+import { messageOf, RouterError } from "../errors.ts";
+import { MIB } from "../files/read.ts";
+import { type JsonObject, objectOf, stringOf, tryParse } from "../formats/json.ts";
+import type { Env } from "../machine.ts";
+import { redact } from "../redact.ts";
+import { clip, oneLine } from "../text.ts";
+import { boundedText } from "./bounded-text.ts";
+
+/** A model's API. */
+export interface Endpoint {
+  /** What messages call it. */
+  readonly name: string;
+  readonly url: string;
+  readonly headers: Readonly<Record<string, string>>;
+  /** Kept out of messages: some providers quote a wrong key back. */
+  readonly key: string | undefined;
+}
+
+export interface Patience {
+  readonly retries: number;
+  /** For each try. */
+  readonly timeoutMs: number;
+  readonly signal?: AbortSignal;
+}
+
+const MAX_REPLY_BYTES = 64 * MIB;
+const FIRST_RETRY_MS = 250;
+const MAX_RETRY_MS = 60_000;
+const MAX_QUOTE_CHARS = 200;
+
+export function joinUrl(base: string, path: string): string {
+  return `${base.trim().replace(/\/+$/, "")}/${path}`;
+}
+
+/** Ollama's address, spelt as its own clients accept it: with or without a scheme, a port and `/v1`. */
+export function ollamaUrl(baseUrl: string | undefined, env: Env): string {
+  const given = (baseUrl || env.OLLAMA_HOST || "127.0.0.1").trim().replace(/\/(v1|api)?\/?$/, "");
+  if (given.includes("://")) return given;
+  return `http://${given.replace(/^(?=:)/, "127.0.0.1")}${/:\d+$/.test(given) ? "" : ":11434"}`;
+}
+
+export function bearer(key: string | undefined): Record<string, string> {
+  return key ? { authorization: `Bearer ${key}` } : {};
+}
+
+/** The key in the variable `name`. Without a name there is none. */
+export function apiKeyIn(env: Env, name: string | undefined, setting: string): string | undefined {
+  const key = name && env[name]?.trim();
+  if (!name || key) return key || undefined;
+  // People paste the key itself where its variable belongs.
+  const variable = /^[A-Z_][A-Z\d_]*$/.test(name) ? name : `The variable that ${setting} names`;
+  throw new RouterError("bad-config", `${variable} is not set.`, {
+    fix: `Set it where the router starts, or name another in ${setting}.`,
+  });
+}
+
+function failure({ name, key }: Endpoint, what: string, detail = ""): RouterError {
+  const quote = clip(oneLine(redact(detail, key ? [key] : [])), MAX_QUOTE_CHARS).replace(/\.$/, "");
+  return new RouterError("provider-failed", `${name} ${what}${quote && ` (${quote})`}.`);
+}
+
+type Attempt = { reply: JsonObject } | { error: RouterError; isPassing: boolean; waitMs?: number };
+
+async function attempt(endpoint: Endpoint, body: string, { timeoutMs, signal }: Patience): Promise<Attempt> {
+  const timeout = AbortSignal.timeout(timeoutMs);
+  try {
+    const response = await fetch(endpoint.url, {
+      method: "POST",
+      headers: { "content-type": "application/json", ...endpoint.headers },
+      body,
+      // A redirect would carry the text, and some keys, to a host that nobody configured.
+      redirect: "manual",
+      signal: eitherSignal(timeout, signal),
+    });
+    const json = tryParse(await boundedText(response.body, MAX_REPLY_BYTES));
+    const reply = json === undefined ? undefined : objectOf(json);
+    const { ok, status, headers } = response;
+    if (ok) return reply ? { reply } : { error: failure(endpoint, "did not answer in JSON"), isPassing: false };
+    const detail = stringOf(objectOf(reply?.error).message) ?? stringOf(reply?.error) ?? stringOf(reply?.detail);
+    return {
+      error: failure(endpoint, `answered ${status}`, detail),
+      isPassing: status === 408 || status === 429 || status >= 500,
+      waitMs: Number(headers.get("retry-after")) * 1000,
+    };
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (timeout.aborted) return { error: failure(endpoint, `did not answer in ${timeoutMs} ms`), isPassing: false };
+    const cause = messageOf((error as Error).cause ?? error).replaceAll(endpoint.url, "its address");
+    return { error: failure(endpoint, "cannot be reached", cause), isPassing: true };
+  }
+}
+
+/** Posts JSON. A lost connection, a rate limit and a server's error are tried again, after the wait that it asks for. */
+export async function postJson(endpoint: Endpoint, body: unknown, patience: Patience): Promise<JsonObject> {
+  for (let retries = 0; ; retries++) {
+    const outcome = await attempt(endpoint, JSON.stringify(body), patience);
+    if ("reply" in outcome) return outcome.reply;
+    const waitMs = outcome.waitMs || FIRST_RETRY_MS * 2 ** retries;
+    if (!outcome.isPassing || retries === patience.retries || waitMs > MAX_RETRY_MS) throw outcome.error;
+    await sleep(waitMs, undefined, { signal: patience.signal });
+  }
+}

@@ -1,0 +1,8 @@
+/** Works a result out once for each argument, which must never change. */
+export function memoize<Key extends object, Result>(work: (key: Key) => Result): (key: Key) => Result {
+  const results = new WeakMap<Key, Result>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, work(key));
+    return results.get(key) as Result;
+  };
+}

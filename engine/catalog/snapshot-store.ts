@@ -1,0 +1,72 @@
+import { basename, join } from "node:path";
+import { removeCacheFile, sweep } from "../base/cache/folder.ts";
+import { digest } from "../base/digest.ts";
+import { hasCode } from "../base/errors.ts";
+import { statIfPresent } from "../base/files/read.ts";
+import { VERSION } from "../base/version.ts";
+import { INDEX_VERSION } from "../search/index/lexical-index.ts";
+import { Snapshot } from "./snapshot.ts";
+import { type BuildSnapshot, SNAPSHOT_VERSION, type SnapshotInputs } from "./snapshot-format.ts";
+
+// Those of other projects and harnesses.
+const MAX_SPARE_SNAPSHOTS = 16;
+
+/** The snapshots on disk, each named after its inputs, and the one that is open. */
+export class SnapshotShelf {
+  readonly #folder: string;
+  readonly #build: BuildSnapshot;
+  readonly #builds = new Map<string, Promise<void>>();
+  readonly #digests = new WeakMap<SnapshotInputs["servers"], string>();
+  #open: Snapshot | undefined;
+
+  constructor(cacheDir: string, build: BuildSnapshot) {
+    this.#folder = join(cacheDir, "catalogs");
+    this.#build = build;
+  }
+
+  /**
+   * Runs `read` on the snapshot of `inputs`, which is built first if need be. `read` must not keep it. A damaged snapshot
+   * is removed, and `corrupt-cache` thrown.
+   */
+  async read<Value>(inputs: SnapshotInputs, read: (snapshot: Snapshot) => Value): Promise<Value> {
+    const servers = this.#digests.get(inputs.servers) ?? digest(JSON.stringify(inputs.servers));
+    this.#digests.set(inputs.servers, servers);
+    const name = digest(JSON.stringify([VERSION, SNAPSHOT_VERSION, INDEX_VERSION, { ...inputs, servers }]));
+    const path = join(this.#folder, `${name}.catalog`);
+    if (this.#open?.path !== path && !statIfPresent(path)) await this.#buildOnce(path, inputs);
+    try {
+      if (this.#open?.path !== path) {
+        this.close();
+        this.#open = new Snapshot(path);
+      }
+      return read(this.#open);
+    } catch (error) {
+      if (hasCode(error, "corrupt-cache")) {
+        this.close();
+        removeCacheFile(path);
+      }
+      throw error;
+    }
+  }
+
+  /** Removes every snapshot, so that the next read builds anew. */
+  clear(): void {
+    this.close();
+    sweep(this.#folder, 0, (name) => name.endsWith(".tmp"));
+  }
+
+  close(): void {
+    this.#open?.close();
+    this.#open = undefined;
+  }
+
+  #buildOnce(path: string, inputs: SnapshotInputs): Promise<void> {
+    const build =
+      this.#builds.get(path) ??
+      this.#build({ ...inputs, path })
+        .then(() => sweep(this.#folder, MAX_SPARE_SNAPSHOTS, (name) => name === basename(path)))
+        .finally(() => this.#builds.delete(path));
+    this.#builds.set(path, build);
+    return build;
+  }
+}

@@ -1,0 +1,238 @@
+import type { IncomingMessage } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import type {
+  JSONRPCMessage,
+  JSONRPCNotification,
+  JSONRPCRequest,
+  RequestId,
+} from "@modelcontextprotocol/sdk/types.js";
+import { RouterError } from "../../base/errors.ts";
+import { stringifyExact } from "../../base/formats/exact-json.ts";
+import type { LaunchableServer } from "../../config/server-spec.ts";
+import { connectionLost, HttpFailure, isSessionRefusal, SessionExpired } from "../failures.ts";
+import { decodeMessages, failedResponse, refusing, tooLarge } from "../protocol/messages.ts";
+import type { ServerTransport } from "../protocol/server-transport.ts";
+import { STATELESS_VERSION } from "../protocol/stateless.ts";
+import { type HttpEndpoint, isEventStream, isOk } from "./endpoint.ts";
+import { EventStream } from "./event-stream.ts";
+import { mirroredHeaders, mirrorFault } from "./mirrored-headers.ts";
+
+const RESUME_AFTER_MS = 250;
+const RELISTEN_AFTER_MS = 1000;
+const MIN_RETRY_MS = 50;
+const MAX_RETRY_MS = 60_000;
+/** Attempts in a row to reopen a stream. */
+const MAX_REOPENINGS = 2;
+/** How long the handshake waits for the listening stream, on which a server may put its question about the first call. */
+const LISTEN_WAIT_MS = 250;
+/** A server should end a stream after its answer. One that does not would cost a socket for every call. */
+const LINGER_MS = 2000;
+const GOODBYE_MS = 500;
+
+/** Streamable HTTP. Unlike the SDK's, it keeps long numbers, and fails a request as soon as its answer cannot come. */
+export class StreamableTransport implements ServerTransport {
+  onmessage?: (message: JSONRPCMessage) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  readonly failure = undefined;
+  sessionId: string | undefined;
+
+  readonly #server: LaunchableServer;
+  readonly #endpoint: HttpEndpoint;
+  /** The requests that still wait for an answer. */
+  readonly #open = new Map<RequestId, AbortController>();
+  readonly #closed = new AbortController();
+  readonly #schemaTexts = new Map<unknown, string>();
+  #version: string | undefined;
+
+  constructor(server: LaunchableServer, endpoint: HttpEndpoint) {
+    this.#server = server;
+    this.#endpoint = endpoint;
+  }
+
+  async start(): Promise<void> {}
+
+  setProtocolVersion(version: string): void {
+    this.#version = version;
+  }
+
+  get prefersStateless(): boolean {
+    return this.#endpoint.configuredHeader("mcp-protocol-version") === STATELESS_VERSION;
+  }
+
+  noteSchema(tool: string, schemaText: string): void {
+    if (this.#isStateless) this.#schemaTexts.set(tool, schemaText);
+  }
+
+  schemaFault(inputSchema: unknown): string | undefined {
+    return this.#isStateless ? mirrorFault(inputSchema) : undefined;
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    if ("method" in message && "id" in message) return this.#exchange(message);
+    const { method, params } = message as Partial<JSONRPCNotification>;
+    if (method === "notifications/cancelled") {
+      this.#abandon(params?.requestId as RequestId);
+      // Without a session, closing the request's stream is the cancellation.
+      if (this.#isStateless) return;
+    }
+    (await this.#post(message)).resume();
+    if (method !== "notifications/initialized") return;
+    await new Promise<void>((resolve) => {
+      setTimeout(resolve, LISTEN_WAIT_MS).unref();
+      this.#listen(resolve).catch((error) => this.onerror?.(error));
+    });
+  }
+
+  get #isStateless(): boolean {
+    return this.#version === STATELESS_VERSION;
+  }
+
+  async close(): Promise<void> {
+    if (this.#closed.signal.aborted) return;
+    this.#closed.abort();
+    for (const id of this.#open.keys()) this.#abandon(id);
+    this.onclose?.();
+    if (this.sessionId) {
+      const signal = AbortSignal.timeout(GOODBYE_MS);
+      await this.#endpoint
+        .send({ method: "DELETE", headers: this.#headers(), signal })
+        .catch((error) => this.onerror?.(error));
+    }
+    this.#endpoint.close();
+  }
+
+  async #exchange(request: JSONRPCRequest): Promise<void> {
+    const controller = new AbortController();
+    this.#open.set(request.id, controller);
+    try {
+      const response = await this.#post(request, controller.signal);
+      if (request.method === "initialize" && isOk(response))
+        this.sessionId = response.headers["mcp-session-id"]?.toString();
+      if (isEventStream(response)) await this.#follow(request.id, response, controller.signal);
+      else await this.#readBody(request.id, response);
+    } catch (error) {
+      const failure = error instanceof RouterError ? error : connectionLost(this.#server, error);
+      if (this.#open.has(request.id)) this.#deliver(failedResponse(request.id, failure));
+    }
+  }
+
+  async #readBody(id: RequestId, response: IncomingMessage): Promise<void> {
+    const body = await this.#endpoint.read(response);
+    const status = response.statusCode ?? 0;
+    const opening = body.toString("utf8", 0, 4096);
+    const messages = decodeMessages(body, true);
+    if (this.sessionId && isSessionRefusal(status, opening)) {
+      // An answer that bears the request's id may come from the tool itself, which has then run.
+      const isAnswered = messages.some((message) => "id" in message && message.id === id);
+      if (!isAnswered || (await this.#refusesAll(id, status))) throw new SessionExpired(this.#server);
+    }
+    for (const message of messages) this.#deliver(message);
+    // Some servers accept a request and answer on the stream that we listen to.
+    if (this.#open.has(id) && status !== 202) {
+      throw new HttpFailure(this.#server, status, isOk(response) ? `not an MCP answer: ${opening}` : opening);
+    }
+  }
+
+  async #refusesAll(id: RequestId, status: number): Promise<boolean> {
+    const response = await this.#post({ jsonrpc: "2.0", id: `probe-${id}`, method: "tools/list" });
+    return response.resume().statusCode === status;
+  }
+
+  /** Reads a request's stream until its answer. One that breaks off is resumed if it can be; the request is not resent. */
+  async #follow(id: RequestId, first: IncomingMessage, signal: AbortSignal): Promise<void> {
+    let response = first;
+    const events = new EventStream({
+      event: (type, data) => {
+        this.#receive(type, data);
+        if (!this.#open.has(id)) setTimeout(() => response.destroy(), LINGER_MS).unref();
+      },
+      tooLarge: () => {
+        this.#deliver(failedResponse(id, tooLarge()));
+        response.destroy();
+      },
+    });
+    let error = await events.read(response);
+    for (let failures = 0; this.#open.has(id); ) {
+      if (events.lastEventId === undefined || failures === MAX_REOPENINGS) throw connectionLost(this.#server, error);
+      await sleep(retryMs(events, RESUME_AFTER_MS), undefined, { signal });
+      try {
+        response = await this.#get(events, signal);
+        [error, failures] = [await events.read(response), 0];
+      } catch (failure) {
+        [error, failures] = [failure as Error, failures + 1];
+      }
+    }
+  }
+
+  /** The stream for what the server says unasked, such as a changed list. Many servers have none. */
+  async #listen(onAnswered: () => void): Promise<void> {
+    const { signal } = this.#closed;
+    const events = new EventStream({
+      event: (type, data) => this.#receive(type, data),
+      tooLarge: refusing((response, isRequest) => isRequest || this.#deliver(response)),
+    });
+    for (let failures = 0; ; ) {
+      try {
+        await events.read(await this.#get(events, signal).finally(onAnswered));
+        failures = 0;
+      } catch (error) {
+        if ((error instanceof HttpFailure && error.status < 500) || ++failures > MAX_REOPENINGS) throw error;
+      }
+      await sleep(retryMs(events, RELISTEN_AFTER_MS), undefined, { signal });
+    }
+  }
+
+  #receive(type: string, data: Buffer): void {
+    if (type === "message") for (const message of decodeMessages(data, true)) this.#deliver(message);
+  }
+
+  async #get({ lastEventId }: EventStream, signal: AbortSignal): Promise<IncomingMessage> {
+    const headers = {
+      ...this.#headers(),
+      accept: "text/event-stream",
+      ...(lastEventId && { "last-event-id": lastEventId }),
+    };
+    const response = await this.#endpoint.send({ method: "GET", headers, signal });
+    if (isEventStream(response)) return response;
+    response.resume();
+    throw new HttpFailure(this.#server, response.statusCode ?? 0, "");
+  }
+
+  #post(message: JSONRPCMessage, signal?: AbortSignal): Promise<IncomingMessage> {
+    const headers = {
+      ...this.#headers(),
+      ...(this.#isStateless && "method" in message && this.#mirrored(message)),
+      "content-type": "application/json",
+      accept: "application/json, text/event-stream",
+    };
+    return this.#endpoint.send({ method: "POST", headers, body: stringifyExact(message), signal });
+  }
+
+  #mirrored({ method, params = {} }: JSONRPCNotification): Record<string, string> {
+    const schemaText = method === "tools/call" ? this.#schemaTexts.get(params.name) : undefined;
+    return mirroredHeaders(method, params, schemaText && JSON.parse(schemaText));
+  }
+
+  #headers(): Record<string, string> {
+    return {
+      ...(this.sessionId && { "mcp-session-id": this.sessionId }),
+      ...(this.#version && { "mcp-protocol-version": this.#version }),
+    };
+  }
+
+  #deliver(message: JSONRPCMessage): void {
+    if (!("method" in message) && message.id !== undefined) this.#open.delete(message.id);
+    this.onmessage?.(message);
+  }
+
+  #abandon(id: RequestId): void {
+    const controller = this.#open.get(id);
+    this.#open.delete(id);
+    controller?.abort();
+  }
+}
+
+function retryMs(events: EventStream, defaultMs: number): number {
+  return Math.min(Math.max(events.retryMs ?? defaultMs, MIN_RETRY_MS), MAX_RETRY_MS);
+}

@@ -1,0 +1,122 @@
+import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
+import { isObject, type JsonObject } from "../../base/formats/json.ts";
+import { parsed } from "../../base/formats/unparsed-result.ts";
+import type { Listed, Listing } from "../../capability/listing.ts";
+import type { LaunchableServer } from "../../config/server-spec.ts";
+import { quote, ServerRefusal, SessionExpired } from "../failures.ts";
+import type { Session } from "./client.ts";
+import { type EntryReader, readPrompt, readResource, readTemplate, readTool } from "./list-entries.ts";
+import type { AskOptions } from "./open-requests.ts";
+
+/** A list may have this many pages, and one more for every two entries. Past that its pages are taken to be endless. */
+const FREE_PAGES = 500;
+const MAX_ENTRIES = 250_000;
+const MAX_WARNINGS = 20;
+/** Tools are not kept waiting longer than this for a page of prompts or resources. */
+const SIDE_PAGE_TIMEOUT_SEC = 10;
+const METHOD_NOT_FOUND = -32601;
+
+interface List {
+  readonly capability: string;
+  readonly method: string;
+  readonly field: string;
+  readonly read: EntryReader;
+}
+
+const TOOLS: List = { capability: "tools", method: "tools/list", field: "tools", read: readTool };
+const SIDE_LISTS: readonly List[] = [
+  { capability: "prompts", method: "prompts/list", field: "prompts", read: readPrompt },
+  { capability: "resources", method: "resources/list", field: "resources", read: readResource },
+  { capability: "resources", method: "resources/templates/list", field: "resourceTemplates", read: readTemplate },
+];
+
+const NOTHING: Listing = { items: [], warnings: [] };
+
+/** All that a server offers. Its tools come whole or not at all; a broken list of anything else is a warning. */
+export async function enumerate(server: LaunchableServer, session: Session, options: AskOptions): Promise<Listing> {
+  const { capabilities, about, instructions } = session.greeting;
+  const offered = SIDE_LISTS.filter((list) => capabilities[list.capability]);
+  const tools = capabilities.tools || offered.length === 0 ? await readList(server, session, TOOLS, options) : NOTHING;
+
+  const sideOptions = { ...options, timeoutSec: Math.min(options.timeoutSec, SIDE_PAGE_TIMEOUT_SEC) };
+  const sides = offered.map((list) =>
+    readList(server, session, list, sideOptions).catch((error: unknown): Listing => {
+      if (!(error instanceof RouterError) || error instanceof SessionExpired || hasCode(error, "needs-login"))
+        throw error;
+      return { items: [], warnings: [`${list.method} failed: ${quote(server, messageOf(error), 300)}`] };
+    }),
+  );
+  const parts = [tools, ...(await Promise.all(sides))];
+  const lifetimes = parts.flatMap((part) => part.ttlMs ?? []);
+  const warnings = parts.flatMap((part) => part.warnings);
+  const unshown = warnings.splice(MAX_WARNINGS).length;
+  return {
+    items: withDistinctNames(parts.flatMap((part) => part.items)),
+    warnings: unshown > 0 ? [...warnings, `There are ${unshown} more warnings.`] : warnings,
+    ...(about && { about }),
+    ...(instructions && { instructions }),
+    ...(lifetimes.length > 0 && { ttlMs: Math.min(...lifetimes) }),
+  };
+}
+
+async function readList(server: LaunchableServer, session: Session, list: List, options: AskOptions): Promise<Listing> {
+  const items = new Map<string, Listed>();
+  const warnings = new Set<string>();
+  const cursors = new Set<unknown>();
+  let ttlMs: number | undefined;
+
+  const add = (entry: unknown): void => {
+    const read = isObject(entry) ? list.read(entry) : "it is not an object";
+    const item = (typeof read !== "string" && session.schemaFault((entry as JsonObject).inputSchema)) || read;
+    const known = typeof item === "string" ? undefined : items.get(item.uri ?? item.name);
+    if (typeof item !== "string" && !known) {
+      items.set(item.uri ?? item.name, item);
+    } else if (JSON.stringify(item) !== JSON.stringify(known)) {
+      const name =
+        isObject(entry) && typeof entry.name === "string" ? `"${quote(server, entry.name, 80)}"` : "an entry";
+      warnings.add(`${list.method}: ${name} is left out, because ${known ? "it is listed twice" : item}.`);
+    }
+  };
+
+  for (let cursor: unknown; ; cursors.add(cursor)) {
+    const page = await session
+      .ask(list.method, cursor === undefined ? {} : { cursor }, options)
+      .then(parsed, (error) => {
+        if (cursor === undefined && error instanceof ServerRefusal && error.rpcCode === METHOD_NOT_FOUND)
+          return undefined;
+        throw error;
+      });
+    if (!page) return NOTHING;
+    // Go writes an empty list as null.
+    const entries = page[list.field] === null ? [] : page[list.field];
+    if (!Array.isArray(entries))
+      throw new RouterError("server-failed", `${server.name} answered ${list.method} with no list.`);
+    for (const entry of entries) add(entry);
+    if (items.size > MAX_ENTRIES) {
+      throw new RouterError("too-large", `${server.name} lists more than ${MAX_ENTRIES} ${list.capability}.`);
+    }
+    if (typeof page.ttlMs === "number" && page.ttlMs >= 0) ttlMs = Math.min(page.ttlMs, ttlMs ?? page.ttlMs);
+
+    // Any cursor counts, even an empty one.
+    cursor = page.nextCursor ?? undefined;
+    if (cursor === undefined) break;
+    const isEndless = cursors.size >= FREE_PAGES + items.size / 2;
+    if (cursors.has(cursor) || isEndless) {
+      const reason = isEndless ? "its pages do not end" : "its cursor repeats";
+      if (cursor !== "") warnings.add(`${list.method} was stopped after ${cursors.size + 1} pages, because ${reason}.`);
+      break;
+    }
+  }
+  return { items: [...items.values()], warnings: [...warnings], ttlMs };
+}
+
+/** Resources may share a name, and a name is part of an id. All but the first then go by their URI. */
+function withDistinctNames(items: readonly Listed[]): Listed[] {
+  const names = new Set<string>();
+  return items.map((item) => {
+    if (item.uri === undefined) return item;
+    if (names.has(item.name)) return { ...item, name: item.uri, title: item.title ?? item.name };
+    names.add(item.name);
+    return item;
+  });
+}

@@ -1,0 +1,144 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { existsSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import spawn from "cross-spawn";
+import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import type { Env, Machine } from "../../base/machine.ts";
+import { looksSecret } from "../../config/secrets.ts";
+import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
+import { quote } from "../failures.ts";
+import type { ServerTransport } from "../protocol/server-transport.ts";
+import { LineTransport } from "./line-transport.ts";
+import { ProcessTree } from "./process-tree.ts";
+import { ServerLog } from "./server-log.ts";
+import type { Watchdog } from "./watchdog.ts";
+
+/** How long the last output of an ended server is waited for. A grandchild may hold its pipes open for ever. */
+const LAST_OUTPUT_MS = 100;
+const LINE_FEED = Buffer.from("\n");
+
+/** A server that we start, and speak to over its standard input and output. */
+export class ProcessTransport implements ServerTransport {
+  onmessage?: (message: JSONRPCMessage) => void;
+  onclose?: () => void;
+  failure: RouterError | undefined;
+  readonly processes: ProcessTree;
+
+  readonly #server: LaunchableServer;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #lines: LineTransport;
+  readonly #log: ServerLog;
+  #closing: Promise<void> | undefined;
+
+  constructor(server: LaunchableServer, spec: StdioSpec, machine: Machine, watchdog: Watchdog) {
+    this.#server = server;
+    this.#log = new ServerLog(server, machine);
+    this.#child = launch(server, spec, machine);
+    this.processes = new ProcessTree(this.#child, machine.platform, watchdog);
+    this.#lines = new LineTransport(this.#child.stdout, this.#child.stdin, {
+      deferLong: true,
+      onNoise: (line) => {
+        this.#log.write(line);
+        this.#log.write(LINE_FEED);
+      },
+    });
+
+    const soon = (): unknown => setTimeout(() => setImmediate(() => this.#lose()), LAST_OUTPUT_MS).unref();
+    this.#child.on("error", (error) => this.#fail(cannotStart(server, spec, error)));
+    this.#child.on("exit", soon).on("close", () => this.#lose());
+    this.#child.stderr.on("data", (chunk: Buffer) => this.#log.write(chunk)).on("error", soon);
+    this.#lines.onclose = soon;
+    this.#lines.onmessage = (message) => {
+      this.processes.noteTraffic(false);
+      this.onmessage?.(message);
+    };
+  }
+
+  start(): Promise<void> {
+    return this.#lines.start();
+  }
+
+  send(message: JSONRPCMessage): Promise<void> {
+    if ("method" in message && "id" in message) this.processes.noteTraffic(true);
+    return this.#lines.send(message);
+  }
+
+  excerpt(): string {
+    return this.#log.excerpt();
+  }
+
+  close(): Promise<void> {
+    if (!this.#closing) {
+      this.#closing = this.#stop();
+      this.onclose?.();
+    }
+    return this.#closing;
+  }
+
+  async #stop(): Promise<void> {
+    await this.processes.end();
+    for (const pipe of [this.#child.stdin, this.#child.stdout, this.#child.stderr]) pipe.destroy();
+    this.#log.close();
+  }
+
+  #lose(): void {
+    if (this.#closing) return;
+    const { exitCode, signalCode } = this.#child;
+    const ending = exitCode === null ? "closed its end of the connection" : `exited with code ${exitCode}`;
+    const what = signalCode ? `was ended by ${signalCode}` : ending;
+    this.#fail(new RouterError("server-failed", `${this.#server.name} ${what}.${this.excerpt()}`));
+  }
+
+  #fail(failure: RouterError): void {
+    if (this.#closing) return;
+    this.failure = failure;
+    void this.close();
+  }
+}
+
+function launch(server: LaunchableServer, spec: StdioSpec, machine: Machine): ChildProcessWithoutNullStreams {
+  const cwd = server.folder ?? machine.cwd;
+  // The system reports a missing folder as a missing command.
+  if (!statIfPresent(cwd)?.isDirectory()) throw cannotStart(server, spec, new Error(`${cwd} is not a folder`));
+  try {
+    const env = { ...inherited(spec, machine.env), ...spec.env };
+    const child = spawn(located(spec.command, env, machine), spec.args, {
+      cwd,
+      env,
+      detached: machine.platform !== "win32",
+      windowsHide: true,
+    });
+    if (child.stdout) return child as ChildProcessWithoutNullStreams;
+    child.once("error", () => child.unref());
+    throw new Error("too many files are open");
+  } catch (error) {
+    throw cannotStart(server, spec, error);
+  }
+}
+
+/** A server that inherits no `PATH` is still looked for in the router's. */
+function located(command: string, env: Env, machine: Machine): string {
+  if (env.PATH !== undefined || command.includes("/") || machine.platform === "win32") return command;
+  const candidates = (machine.env.PATH ?? "")
+    .split(":")
+    .filter(isAbsolute)
+    .map((folder) => join(folder, command));
+  return candidates.find((path) => existsSync(path)) ?? command;
+}
+
+function inherited({ inherit }: StdioSpec, env: Env): Env {
+  if (inherit === "all") return env;
+  const names = inherit === "all-but-secrets" ? Object.keys(env).filter((name) => !looksSecret(name)) : inherit;
+  return Object.fromEntries(names.map((name) => [name, env[name]]));
+}
+
+function cannotStart(server: LaunchableServer, { command }: StdioSpec, cause: unknown): RouterError {
+  const because = (reason: string, fix?: string): RouterError =>
+    new RouterError("server-failed", `${server.name} cannot start: ${quote(server, reason)}.`, { fix, cause });
+  if (hasCode(cause, "EACCES")) return because(`${command} is not executable`);
+  if (!hasCode(cause, "ENOENT")) return because(messageOf(cause));
+  const fix = /\s/.test(command) ? 'Put its arguments in "args".' : "Install it, or give its full path.";
+  return because(`the command ${command} was not found`, fix);
+}

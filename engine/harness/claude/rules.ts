@@ -1,0 +1,72 @@
+import { listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
+import { harnessSpelling, type ToolRule } from "../../capability/guards.ts";
+import { matchesGlob } from "../../capability/pattern.ts";
+import type { Reading } from "../../config/declared-server.ts";
+import type { HarnessContext, Ruling } from "../harness.ts";
+import { missedBy } from "../hooks.ts";
+import type { Layer } from "../layers.ts";
+import { canReach } from "../rule-reach.ts";
+import { claudeHooks } from "./hooks.ts";
+import type { ClaudeRecords } from "./records.ts";
+
+/** Whether an item of `allowedMcpServers` or `deniedMcpServers` means this server. */
+function isListed(item: unknown, name: string, reading: Reading): boolean {
+  const { serverName, serverCommand, serverUrl } = objectOf(item);
+  if (serverName === name) return true;
+  if (reading.state !== "ready") return false;
+  const { spec } = reading;
+  if (spec.transport !== "stdio") return typeof serverUrl === "string" && matchesGlob(serverUrl, spec.url);
+  return JSON.stringify(serverCommand) === JSON.stringify([spec.command, ...spec.args]);
+}
+
+function barredByLists({ settings, canGrant }: ClaudeRecords, name: string, reading: Reading): string | undefined {
+  const lists = (key: string, { document }: Layer): boolean =>
+    listOf(document[key]).some((item) => isListed(item, name, reading));
+  const denying = settings.find((layer) => lists("deniedMcpServers", layer));
+  if (denying) return `deniedMcpServers in ${denying.path} lists it`;
+  const limiting = settings.filter(({ document }) => Array.isArray(document.allowedMcpServers));
+  const exclusive = limiting.filter(({ document }) => document.allowManagedMcpServersOnly === true);
+  // A file that cannot grant cannot widen another's list, but its own list still narrows.
+  const binding = [exclusive, limiting.filter(canGrant), limiting].filter((layers) => layers.length > 0);
+  const unmet = binding.find((layers) => !layers.some((layer) => lists("allowedMcpServers", layer)));
+  return unmet && `allowedMcpServers in ${unmet[0]?.path} leaves it out`;
+}
+
+function toolPrefix(server: string): string {
+  return `mcp__${harnessSpelling(server).replaceAll("*", "_")}__`;
+}
+
+/** Whether a text names a server, or a tool of it, as Claude Code spells them. */
+export function mentionsServer(text: string, server: string): boolean {
+  const name = toolPrefix(server).slice(0, -2);
+  return text.includes(name) && new RegExp(`${name}(__|[^\\w-]|$)`).test(text);
+}
+
+/** A permission rule is `TOOL` or `TOOL(CONDITION)`. */
+export function permissionParts(rule: string): [tool: string, condition: string | undefined] {
+  const [, tool = "", condition] = /^([^(]*)(?:\((.*)\))?$/s.exec(rule.trim()) ?? [];
+  return [tool.trim(), condition?.trim()];
+}
+
+/** What Claude Code's settings and hooks say of a server, which it knows as `name`. */
+export function claudeRuling(context: HarnessContext, records: ClaudeRecords, name: string, reading: Reading): Ruling {
+  const prefix = toolPrefix(name);
+  const rules: ToolRule[] = [];
+  const hook = claudeHooks(context).find(({ event, text }) => event === "PreToolUse" && mentionsServer(text, name));
+  let ban = barredByLists(records, name, reading);
+  let unhonoured = hook && missedBy(hook);
+  // Deny beats ask, whichever file says it, so it comes last.
+  for (const effect of ["ask", "deny"] as const) {
+    for (const { path, document } of records.settings) {
+      for (const rule of stringsOf(objectOf(document.permissions)[effect])) {
+        const [tool, condition] = permissionParts(rule);
+        const glob = `${harnessSpelling(tool)}__` === prefix ? `${prefix}*` : tool;
+        if (!canReach(glob, prefix)) continue;
+        if (condition && condition !== "*") unhonoured ??= `the ${effect} rule ${rule} in ${path} depends on arguments`;
+        else if (effect === "deny" && glob === `${prefix}*`) ban ??= `the rule ${rule} in ${path} denies it`;
+        else rules.push({ effect, glob });
+      }
+    }
+  }
+  return { policies: rules.length > 0 ? [{ prefix, rules }] : [], barredBy: ban ?? unhonoured, isBanned: !!ban };
+}

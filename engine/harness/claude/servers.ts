@@ -1,0 +1,98 @@
+import { join } from "node:path";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { objectOf, stringsOf } from "../../base/formats/json.ts";
+import { claudeDir } from "../../base/machine.ts";
+import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
+import { bracedVariables, type EntryContext } from "../../config/server-entry.ts";
+import { projectRecordPath } from "../adopt-records.ts";
+import type { Harness, HarnessContext, Judge } from "../harness.ts";
+import { COMMON_KEYS, declareServers, OFF, pick, refuseKeys, serverLayers, serverTable } from "../layers.ts";
+import { type ClaudeRecords, claudePolicyDir, hiddenProjectServers, readClaudeRecords } from "./records.ts";
+import { claudeRuling } from "./rules.ts";
+import { claudeSkillRules } from "./skill-rules.ts";
+
+/** An entry in the shape of ours. Claude Code ignores `cwd`, so we do too. */
+export function claudeEntry(entry: JsonObject): JsonObject {
+  return pick(entry, [...COMMON_KEYS, "oauth"]);
+}
+
+export function readClaudeEntry(entry: JsonObject, context: EntryContext): Reading {
+  refuseKeys(entry, ["headersHelper"]);
+  return readEntry(claudeEntry(entry), context);
+}
+
+/** Turned off with `/mcp disable`. */
+export function isDisabledInClaude({ projectStates }: ClaudeRecords, name: string): boolean {
+  return projectStates.some((state) => stringsOf(state.disabledMcpServers).includes(name));
+}
+
+/** Refused in the approval dialog. Routing a repository's server through us hides it the same way, and is on record. */
+function isDeclined({ machine, project, files }: HarnessContext, records: ClaudeRecords, name: string): boolean {
+  if (!hiddenProjectServers(records).includes(name)) return false;
+  const routed = files.document(projectRecordPath(machine));
+  return ![project.mainRoot, ...project.folders].some((dir) => stringsOf(objectOf(routed[dir]).servers).includes(name));
+}
+
+function isApproved({ isTrusted, projectStates, settings, canGrant }: ClaudeRecords, name: string): boolean {
+  const approves = (document: JsonObject): boolean =>
+    document.enableAllProjectMcpServers === true || stringsOf(document.enabledMcpjsonServers).includes(name);
+  if (!isTrusted) return false;
+  return projectStates.some(approves) || settings.some((layer) => approves(layer.document) && canGrant(layer));
+}
+
+/** Where an administrator fixes the set of servers, Claude Code loads no others. */
+export function fixedServerFile({ machine, files }: HarnessContext): string | undefined {
+  const path = join(claudePolicyDir(machine), "managed-mcp.json");
+  return files.watch(path) ? path : undefined;
+}
+
+function servers(context: HarnessContext): DeclaredServer[] {
+  const { machine, files } = context;
+  const records = readClaudeRecords(context);
+  const expand = bracedVariables(machine.env);
+  // A server that is private to this project replaces a global one of the same name.
+  const tables = [records.state.document, ...records.projectStates].map((document) =>
+    files.attempt(() => serverTable({ ...records.state, document }, "mcpServers"), {}),
+  );
+  const own = {
+    path: records.state.path,
+    document: { mcpServers: Object.fromEntries(tables.flatMap(Object.entries)) },
+  };
+  const fixed = fixedServerFile(context);
+  const layers = fixed
+    ? serverLayers(context, { user: [fixed] })
+    : [own, ...serverLayers(context, { user: [], project: [".mcp.json"] })];
+
+  return declareServers(context, layers, {
+    source: "claude",
+    key: "mcpServers",
+    read: (entry, { folder }) => readClaudeEntry(entry, { machine, expand, folder }),
+    restrict: (name, reading) => claudeRuling(context, records, name, reading),
+  }).map((server) => {
+    const { name, carried } = server;
+    if (isDisabledInClaude(records, name) || (carried && isDeclined(context, records, name))) {
+      return { ...server, reading: OFF };
+    }
+    const claude = { isTrusted: records.isTrusted, isApproved: () => isApproved(records, name) };
+    return { ...server, carried: carried && { ...carried, claude } };
+  });
+}
+
+function judge(context: HarnessContext): Judge {
+  const records = readClaudeRecords(context);
+  const fixed = fixedServerFile(context);
+  const isReplaced = (name: string): boolean =>
+    records.projectStates.some(({ mcpServers }) => Object.hasOwn(objectOf(mcpServers), name));
+  return (name, reading, isPrivate) => ({
+    ...claudeRuling(context, records, name, reading),
+    ...(fixed && { barredBy: `${fixed} fixes the set of servers`, isBanned: true }),
+    isOff: isDisabledInClaude(records, name) || (!isPrivate && isReplaced(name)),
+  });
+}
+
+export const claude: Harness = {
+  servers,
+  judge,
+  skillPaths: (machine) => [join(claudeDir(machine), "skills"), ".claude/skills"],
+  skillRules: claudeSkillRules,
+};

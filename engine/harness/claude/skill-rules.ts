@@ -1,0 +1,54 @@
+import { objectOf, stringOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import type { AssetPolicy, AssetRule } from "../../capability/asset-rules.ts";
+import { matchesGlob } from "../../capability/pattern.ts";
+import { wasSkillAdopted } from "../adopt-records.ts";
+import type { HarnessContext } from "../harness.ts";
+import type { Layer } from "../layers.ts";
+import { claudeSettings, readClaudeRecords } from "./records.ts";
+import { permissionParts } from "./rules.ts";
+
+/** Claude Code's tools that take one of these by name. `Task` is the older name of `Agent`. */
+const KINDS_BY_TOOL = { Skill: ["skill", "command"], Agent: ["agent"], Task: ["agent"] };
+
+/** The values of `skillOverrides` under which the model is refused the skill. */
+export function barsModel(mode: unknown): mode is string {
+  return mode === "off" || mode === "user-invocable-only";
+}
+
+/** `NAME *` and `NAME:*` are prefixes, and a bare name also covers a plugin's skill of that name. */
+function idsOf(rule: string): string[] {
+  const [tool, condition = "*"] = permissionParts(rule);
+  const name = condition.replace(/^(skill:|\/)/, "").replace(/[ :]\*$/, "*") || "*";
+  return Object.entries(KINDS_BY_TOOL)
+    .flatMap(([its, kinds]) => (matchesGlob(tool, its) ? kinds : []))
+    .flatMap((kind) => [`${kind}:${name}`, `${kind}:*:${name}`]);
+}
+
+function turnedOff(context: HarnessContext, settings: readonly Layer[]): string[] {
+  const modeIn = ({ document }: Layer, name: string): unknown => valueAt(document, ["skillOverrides", name]);
+  const barredByUser = (layer: Layer, name: string): boolean => {
+    const mode = modeIn(layer, name);
+    return barsModel(mode) && !wasSkillAdopted(context, layer, name, mode);
+  };
+  const lifts = (layer: Layer, name: string): boolean =>
+    stringOf(modeIn(layer, name)) !== undefined &&
+    !barsModel(modeIn(layer, name)) &&
+    readClaudeRecords(context).canGrant(layer);
+  return settings.flatMap((layer, at) =>
+    Object.keys(objectOf(layer.document.skillOverrides)).filter(
+      (name) => barredByUser(layer, name) && !settings.slice(at + 1).some((later) => lifts(later, name)),
+    ),
+  );
+}
+
+export function claudeSkillRules(context: HarnessContext): AssetPolicy[] {
+  const settings = claudeSettings(context);
+  // Deny beats ask, whichever file says it, so it comes last.
+  const ruled = (["ask", "deny"] as const).flatMap((effect) =>
+    settings
+      .flatMap(({ document }) => stringsOf(objectOf(document.permissions)[effect]))
+      .flatMap(idsOf)
+      .map((id): AssetRule => ({ effect, id })),
+  );
+  return [ruled, turnedOff(context, settings).map((name) => ({ effect: "deny", id: `skill:${name}` }))];
+}

@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import { OUTPUT_BYTES_PER_TOKEN } from "../../../wasm/tape.ts";
+import { findFiles, type Listing, type Scope } from "../../audit/listing.ts";
+import type { Session } from "../../audit/sessions.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import { valueAt } from "../../base/formats/json.ts";
+import { claudeDir, type Machine } from "../../base/machine.ts";
+import type { Host, ModelWindows, WindowSetting, WindowSettings } from "../transcript-format.ts";
+
+const WINDOW_KEY = "autoCompactWindow";
+const WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW";
+const SMALLEST_WINDOW = 100_000;
+const LARGEST_WINDOW = 1_000_000;
+const OLDER_MODEL = /claude-(3|[a-z]+-4)\b/;
+// Claude Code cuts a longer name here, and adds a hash.
+const MAX_FOLDER_CHARS = 200;
+
+const transcriptFolder = (machine: Machine): string => join(claudeDir(machine), "projects");
+
+function isFolderOf(project: string, folder: string): boolean {
+  const name = project.replace(/[^A-Za-z0-9]/g, "-");
+  return folder === name || (name.length > MAX_FOLDER_CHARS && folder.startsWith(name.slice(0, MAX_FOLDER_CHARS)));
+}
+
+async function list(machine: Machine, projects: readonly string[], scope: Scope): Promise<Listing> {
+  const { files, skipped } = await findFiles(transcriptFolder(machine), scope, {
+    isTranscript: (name) => /\.jsonl(\.record)?$/.test(name),
+    enters: ([folder = "", ...rest]) =>
+      !rest.includes("tool-results") && (projects.length === 0 || projects.some((path) => isFolderOf(path, folder))),
+  });
+  return {
+    skipped,
+    files: files
+      .filter(({ names }) => projects.length === 0 || names.length > 1)
+      .map((file) => ({
+        ...file,
+        projectFolder: file.names.length > 1 ? file.names[0] : undefined,
+        session: (file.names[1] ?? file.names[0] ?? "").replace(/\.jsonl$/, ""),
+        isNested: file.names.includes("subagents"),
+      })),
+  };
+}
+
+/** Claude Code ignores a window below its smallest. */
+function settingAt(settings: unknown, keys: readonly string[], file: string | undefined): WindowSetting[] {
+  const tokens = Number(valueAt(settings, keys));
+  return Number.isInteger(tokens) && tokens >= SMALLEST_WINDOW ? [{ tokens, keys, file }] : [];
+}
+
+function readSettings(machine: Machine, project: string | undefined): WindowSettings {
+  const userFile = join(claudeDir(machine), "settings.json");
+  const own = project ? ["settings.local.json", "settings.json"].map((name) => join(project, ".claude", name)) : [];
+  const files = new SourceFiles();
+  const layers = [...own, userFile].map((file) => ({ file, settings: files.attempt(() => files.document(file), {}) }));
+  const inLayers = (...keys: string[]): WindowSetting[] =>
+    layers.flatMap(({ file, settings }) => settingAt(settings, keys, file));
+  const prefixes = layers
+    .flatMap(({ settings }) => Object.keys(valueAt(settings, ["modelSettings"]) ?? {}))
+    .sort((a, b) => b.length - a.length);
+
+  const forModel = (model: string): WindowSetting | undefined =>
+    [
+      ...inLayers("env", WINDOW_VARIABLE),
+      ...settingAt(machine.env, [WINDOW_VARIABLE], undefined),
+      ...prefixes.filter((key) => model.startsWith(key)).flatMap((key) => inLayers("modelSettings", key, WINDOW_KEY)),
+      ...inLayers(WINDOW_KEY),
+    ][0];
+  return { forModel, userFile, problems: files.problems };
+}
+
+/** A session that outgrew its model's usual window ran with the long one. */
+function windowsOf({ model, peakContext }: Session): ModelWindows {
+  if (OLDER_MODEL.test(model) && peakContext <= 200_000) return { usual: 200_000, largest: 200_000 };
+  return { usual: peakContext <= 400_000 ? 400_000 : LARGEST_WINDOW, largest: LARGEST_WINDOW };
+}
+
+function spell([key, ...inner]: readonly string[], value: number | string): string {
+  const spelt = key === "env" ? String(value) : value;
+  return `${JSON.stringify(key)}: ${inner.length > 0 ? `{ ${spell(inner, spelt)} }` : JSON.stringify(spelt)}`;
+}
+
+export const CLAUDE_HOST: Host = {
+  name: "claude",
+  title: "Claude Code",
+  usageFollowsReply: false,
+  dropsHyphens: false,
+  reserveTokens: 33_000,
+  smallestWindow: SMALLEST_WINDOW,
+  windowKey: WINDOW_KEY,
+  transcriptFolder,
+  list,
+  readSettings,
+  windowsOf,
+  spell,
+  spellShellLimit: (tokens) => spell(["env", "BASH_MAX_OUTPUT_LENGTH"], Math.round(tokens * OUTPUT_BYTES_PER_TOKEN)),
+};

@@ -1,0 +1,70 @@
+import { join } from "node:path";
+import { isObject, type JsonObject, listOf, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import { policyDir } from "../../base/machine.ts";
+import type { ToolPolicy, ToolRule } from "../../capability/guards.ts";
+import type { Reading } from "../../config/declared-server.ts";
+import type { HarnessContext } from "../harness.ts";
+import { type Layer, ruleLayers } from "../layers.ts";
+
+function approvalRules(glob: string, mode: unknown): ToolRule[] {
+  if (mode === undefined) return [];
+  const allowed: ToolRule = { effect: "allow", glob };
+  if (mode === "writes") return [allowed, { effect: "ask", glob, writesOnly: true }];
+  // Besides `prompt`, that is any mode that we do not know.
+  return mode === "auto" || mode === "approve" ? [allowed] : [{ effect: "ask", glob }];
+}
+
+export function codexPolicies(entry: JsonObject): ToolPolicy[] {
+  const each = (effect: ToolRule["effect"], globs: unknown): ToolRule[] =>
+    stringsOf(globs).map((glob) => ({ effect, glob }));
+  const filter = [
+    ...(entry.enabled_tools === undefined ? [] : [...each("deny", "*"), ...each("allow", entry.enabled_tools)]),
+    ...each("deny", entry.disabled_tools),
+  ];
+  const approval = [
+    ...approvalRules("*", entry.default_tools_approval_mode),
+    ...Object.entries(objectOf(entry.tools)).flatMap(([tool, its]) => approvalRules(tool, objectOf(its).approval_mode)),
+  ];
+  return [{ rules: filter }, { rules: approval }].filter(({ rules }) => rules.length > 0);
+}
+
+/** What an administrator requires of Codex, if anything. */
+export function codexRequirements(context: HarnessContext): Layer[] {
+  const dirs = { linux: "/etc/codex", darwin: "/etc/codex", win32: "C:\\ProgramData\\OpenAI\\Codex" };
+  return ruleLayers(context, { user: [join(policyDir(context.machine, dirs), "requirements.toml")] });
+}
+
+/** A text is required as it is written, or by a table such as `{match = "prefix", value = "…"}`. */
+function fits(wanted: unknown, text: string): boolean {
+  const { match = "exact", value = wanted, expression } = objectOf(wanted);
+  if (match === "exact") return value === text;
+  if (match === "prefix") return typeof value === "string" && text.startsWith(value);
+  try {
+    return match === "regex" && new RegExp(`^(?:${expression})$`).test(text);
+  } catch {
+    // Its syntax is Rust's. What we cannot read allows nothing.
+    return false;
+  }
+}
+
+function hasIdentity({ command, url }: JsonObject, reading: Reading): boolean {
+  if (reading.state !== "ready") return true;
+  const { spec } = reading;
+  if (spec.transport !== "stdio") return fits(url, spec.url);
+  if (!isObject(command)) return command === spec.command;
+  const args = listOf(command.args);
+  return (
+    command.executable === spec.command &&
+    args.length === spec.args.length &&
+    spec.args.every((arg, at) => fits(args[at], arg))
+  );
+}
+
+/** Requirements that have `mcp_servers` allow only those, each by its name and what it starts. */
+export function unmetRequirement(requirements: readonly Layer[], name: string, reading: Reading): string | undefined {
+  const unmet = requirements.find(
+    ({ document: { mcp_servers: allowed } }) =>
+      allowed !== undefined && !hasIdentity(objectOf(valueAt(allowed, [name, "identity"])), reading),
+  );
+  return unmet && `mcp_servers in ${unmet.path} leaves it out`;
+}

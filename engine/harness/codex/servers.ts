@@ -1,0 +1,106 @@
+import { dirname, join } from "node:path";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { listOf, objectOf, stringOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import { codexDir, type Machine, resolveUserPath } from "../../base/machine.ts";
+import type { AssetPolicy, AssetRule } from "../../capability/asset-rules.ts";
+import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
+import type { Harness, HarnessContext, Judge } from "../harness.ts";
+import { declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
+import { codexPolicies, codexRequirements, unmetRequirement } from "./rules.ts";
+
+// All that Codex passes on of its environment, besides the names in `env_vars`.
+const POSIX_VARIABLES = ["HOME", "PATH", "SHELL", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
+const WINDOWS_VARIABLES = [
+  ...["PATH", "PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "USERNAME", "USERDOMAIN", "USERPROFILE"],
+  ...["HOMEDRIVE", "HOMEPATH", "PROGRAMFILES", "PROGRAMDATA", "LOCALAPPDATA", "APPDATA", "TEMP", "TMP"],
+];
+
+function headersOf(entry: JsonObject, { env }: Machine): JsonObject {
+  const valueIn = (variable: unknown): string => env[stringOf(variable) ?? ""] ?? "";
+  const fromEnv = Object.entries(objectOf(entry.env_http_headers)).map(([name, variable]) => [name, valueIn(variable)]);
+  const token = valueIn(entry.bearer_token_env_var);
+  return {
+    ...objectOf(entry.http_headers),
+    ...Object.fromEntries(fromEnv.filter(([, value]) => value)),
+    ...(token && { Authorization: `Bearer ${token}` }),
+  };
+}
+
+/** The names of the variables that Codex hands to a server. */
+export function codexInheritance(entry: JsonObject, { platform }: Machine): string[] {
+  const named = listOf(entry.env_vars).flatMap((item) => stringOf(item) ?? stringsOf(objectOf(item).name));
+  return [...(platform === "win32" ? WINDOWS_VARIABLES : POSIX_VARIABLES), ...named];
+}
+
+export function codexOauth({ oauth, scopes }: JsonObject): JsonObject {
+  return oauthOf(objectOf(oauth).client_id, undefined, scopes);
+}
+
+function readCodexEntry(entry: JsonObject, machine: Machine, folder: string | undefined): Reading {
+  refuseKeys(entry, ["http_headers_helper"]);
+  const startupMs = entry.startup_timeout_ms;
+  const translated = {
+    ...pick(entry, ["command", "args", "env", "cwd", "url"]),
+    ...codexOauth(entry),
+    headers: headersOf(entry, machine),
+    startupTimeoutSec: entry.startup_timeout_sec ?? (typeof startupMs === "number" ? startupMs / 1000 : undefined),
+    toolTimeoutSec: entry.tool_timeout_sec,
+  };
+  const inherit = codexInheritance(entry, machine);
+  return readEntry(translated, { machine, folder, inherit, expand: (text) => text });
+}
+
+export function codexConfigPath(machine: Machine): string {
+  return join(codexDir(machine), "config.toml");
+}
+
+export function codexLayers(context: HarnessContext): Layer[] {
+  return ruleLayers(context, {
+    user: [codexConfigPath(context.machine)],
+    project: [".codex/config.toml"],
+  });
+}
+
+function judge(context: HarnessContext, layers = codexLayers(context)): Judge {
+  const requirements = codexRequirements(context);
+  return (name, reading) => {
+    const barredBy = unmetRequirement(requirements, name, reading);
+    const policies = layers.flatMap(({ document }) =>
+      codexPolicies(objectOf(valueAt(document, ["mcp_servers", name]))),
+    );
+    return { policies, barredBy, isBanned: !!barredBy };
+  };
+}
+
+function servers(context: HarnessContext): DeclaredServer[] {
+  const layers = codexLayers(context);
+  if (layers.length === 0) return [];
+  return declareServers(context, layers, {
+    source: "codex",
+    key: "mcp_servers",
+    launchKeys: ["command", "url"],
+    read: (entry, { folder }) => readCodexEntry(entry, context.machine, folder),
+    restrict: judge(context, layers),
+  });
+}
+
+/** Each item of `skills.config` switches one skill, by its name or by the path of its file or folder. */
+function skillRules(context: HarnessContext): AssetPolicy[] {
+  return codexLayers(context).map(({ path: file, document }) =>
+    listOf(objectOf(document.skills).config).flatMap((item): AssetRule[] => {
+      const { name, path, enabled } = objectOf(item);
+      const effect = enabled === false ? "deny" : "allow";
+      if (typeof path !== "string") return typeof name === "string" ? [{ effect, id: `skill:${name}` }] : [];
+      const given = resolveUserPath(path, context.machine, dirname(file));
+      const real = context.files.follow(given) ?? given;
+      return [{ effect, id: "skill:*", path: /\.md$/i.test(real) ? real : join(real, "*") }];
+    }),
+  );
+}
+
+export const codex: Harness = {
+  servers,
+  judge,
+  skillPaths: (machine) => [join(codexDir(machine), "skills"), "~/.agents/skills", ".codex/skills", ".agents/skills"],
+  skillRules,
+};

@@ -1,0 +1,115 @@
+import { dirname, join, resolve } from "node:path";
+import { isObject, type JsonObject, listOf, objectOf } from "../../base/formats/json.ts";
+import { type Machine, resolveUserPath, xdgConfigDir } from "../../base/machine.ts";
+import type { AssetPolicy } from "../../capability/asset-rules.ts";
+import { harnessSpelling, type ToolRule } from "../../capability/guards.ts";
+import { matchesGlob } from "../../capability/pattern.ts";
+import { type DeclaredServer, type Restrictions, readEntry } from "../../config/declared-server.ts";
+import type { Harness, HarnessContext, Judge } from "../harness.ts";
+import { type Dialect, declareServers, type Layer, oauthOf, pick, present, ruleLayers } from "../layers.ts";
+import { canReach } from "../rule-reach.ts";
+
+const FILE_NAMES = ["opencode.json", "opencode.jsonc"];
+
+/** An entry in the shape of ours. */
+export function opencodeEntry(entry: JsonObject): JsonObject {
+  const [command, ...args] = listOf(entry.command);
+  const { clientId, clientSecret, scope } = objectOf(entry.oauth);
+  return {
+    ...pick(entry, ["url", "headers", "cwd"]),
+    ...present({ command, args: command === undefined ? undefined : args, env: entry.environment }),
+    ...(typeof entry.timeout === "number" && { startupTimeoutSec: entry.timeout / 1000 }),
+    ...(entry.oauth === false ? { oauth: false } : oauthOf(clientId, clientSecret, scope)),
+  };
+}
+
+function entryReader(machine: Machine): Dialect["read"] {
+  return (entry, { path, folder }, include) => {
+    const expand = (text: string): string =>
+      text.replace(/\{(env|file):([^}]+)\}/g, (_, kind: string, name: string) =>
+        kind === "env" ? (machine.env[name] ?? "") : include(resolveUserPath(name, machine, dirname(path))).trim(),
+      );
+    return readEntry(opencodeEntry(entry), { machine, expand, folder });
+  };
+}
+
+/** What `permission`, and the older `tools`, say under each key. The last that matches a tool's name wins. */
+function permissionsIn({ document: { tools, permission } }: Layer): (readonly [key: string, value: unknown])[] {
+  const switched = Object.entries(objectOf(tools)).map(([key, isOn]) => [key, isOn ? "allow" : "deny"] as const);
+  return [...switched, ...Object.entries(typeof permission === "string" ? { "*": permission } : objectOf(permission))];
+}
+
+function ruleOf(pattern: string, action: unknown): ToolRule {
+  const effect = action === "allow" || action === "ask" ? action : "deny";
+  // Our globs have no `?`. Widening it for a restriction errs on the safe side.
+  return { effect, glob: effect === "allow" ? pattern : pattern.replaceAll("?", "*") };
+}
+
+/** It names a server's tool `SERVER_TOOL`. */
+function restrictionsIn(layer: Layer, server: string): Restrictions {
+  const { path, document } = layer;
+  if (document.permissions) return { barredBy: `"permissions" in ${path} is in a format that we do not read` };
+  const prefix = `${harnessSpelling(server)}_`;
+  const rules = permissionsIn(layer)
+    // An MCP call has no input for a finer pattern to match.
+    .map(([key, value]) => [key, isObject(value) ? value["*"] : value] as const)
+    .flatMap(([key, action]) => (action === undefined ? [] : ruleOf(key, action)))
+    .filter(({ glob }) => canReach(glob, prefix));
+  return { policies: rules.length > 0 ? [{ prefix, rules }] : [] };
+}
+
+/** Its tool `skill` takes one action for every skill, or one for each pattern of names. */
+function skillRules(context: HarnessContext): AssetPolicy[] {
+  return opencodeLayers(context).map((layer) =>
+    permissionsIn(layer)
+      .filter(([key]) => matchesGlob(key, "skill"))
+      .flatMap(([, value]) => Object.entries(isObject(value) ? value : { "*": value }))
+      .map(([pattern, action]) => ruleOf(pattern, action))
+      .map(({ effect, glob }) => ({ effect, id: `skill:${glob}` })),
+  );
+}
+
+export function opencodeDir(machine: Machine): string {
+  return join(xdgConfigDir(machine), "opencode");
+}
+
+export function opencodeUserFiles(machine: Machine): string[] {
+  return FILE_NAMES.map((name) => join(opencodeDir(machine), name));
+}
+
+export function opencodeLayers(context: HarnessContext): Layer[] {
+  const { machine } = context;
+  const named = machine.env.OPENCODE_CONFIG;
+  return ruleLayers(context, {
+    user: [...opencodeUserFiles(machine), ...(named ? [resolve(machine.cwd, named)] : [])],
+    project: [...FILE_NAMES, ...FILE_NAMES.map((name) => `.opencode/${name}`)],
+  });
+}
+
+function judge(context: HarnessContext): Judge {
+  const layers = opencodeLayers(context);
+  return (name) => {
+    const all = layers.map((layer) => restrictionsIn(layer, name));
+    return {
+      policies: all.flatMap(({ policies = [] }) => policies),
+      barredBy: all.find((one) => one.barredBy)?.barredBy,
+    };
+  };
+}
+
+function servers(context: HarnessContext): DeclaredServer[] {
+  return declareServers(context, opencodeLayers(context), {
+    source: "opencode",
+    key: "mcp",
+    launchKeys: ["command", "url"],
+    read: entryReader(context.machine),
+    restrict: judge(context),
+  });
+}
+
+export const opencode: Harness = {
+  servers,
+  judge,
+  skillPaths: (machine) => [join(opencodeDir(machine), "skills"), "~/.agents/skills", ".opencode/skills"],
+  skillRules,
+};

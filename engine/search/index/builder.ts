@@ -1,0 +1,100 @@
+import type { Capability } from "../../capability/types.ts";
+import type { Ranking } from "../../config/ranking.ts";
+import { spellingNotes } from "../text/spelling.ts";
+import { synonymTable } from "../text/synonyms.ts";
+import { coverKey, SORT, synonymsKey, termKey } from "../text/term-key.ts";
+import { hiddenKeys, joinedForm, wordsOf } from "../text/words.ts";
+import { exactTermsOf } from "./exact-names.ts";
+import { fieldsOf, MAX_FIELD_CHARS } from "./fields.ts";
+import { rarity } from "./layout.ts";
+import { TermCounter } from "./term-counter.ts";
+import { type Row, writeIndex } from "./writer.ts";
+
+// BM25's two constants: how soon repeating a word stops paying, and how much a long document is marked down.
+const K1 = 1.6;
+const B = 0.4;
+
+/**
+ * A row whose strengths are still weighted counts. It opens with a cover term for each of `nameStems`, and after those
+ * come `finalCount` terms whose strengths are final.
+ */
+interface Draft extends Row {
+  readonly nameStems: readonly number[];
+  readonly finalCount: number;
+  /** In words, weighted by field. */
+  readonly length: number;
+}
+
+/** What all of one server's capabilities share. */
+interface Server {
+  readonly about: string | undefined;
+  readonly hiddenKeys: readonly number[];
+}
+
+function draft(capability: Capability, counter: TermCounter, ranking: Ranking, server: Server | undefined): Draft {
+  const name = ranking.name > 0 ? capability.name.slice(0, MAX_FIELD_CHARS) : "";
+  const stems = [...new Set(wordsOf(name).map((word) => counter.stemKeyOf(word)))];
+  const joined = joinedForm(name);
+  const opening = new Map(stems.map((key) => [coverKey(key), 1]));
+  if (joined) opening.set(coverKey(counter.stemKeyOf(joined)), 1).set(termKey(SORT.joinedName, joined), 1);
+  for (const [key, strength] of exactTermsOf(capability)) opening.set(key, strength);
+  for (const [key, strength] of opening) counter.addKey(key, strength);
+  for (const key of hiddenKeys(name)) counter.addKey(key, ranking.name / 2);
+  for (const key of server?.hiddenKeys ?? []) counter.addKey(key, ranking.server / 2);
+
+  let length = 0;
+  for (const field of fieldsOf(capability, ranking, server?.about)) length += field.weight * counter.addField(field);
+  const { terms, weights } = counter.take();
+  const nameStems = stems.map((key) => counter.terms.numberOf(key));
+  return { terms, strengths: weights, nameStems, finalCount: opening.size - stems.length, length };
+}
+
+/** Turns counts into strengths, in place, now that the whole catalog is known. */
+function finish(row: Draft, meanLength: number, rarityOf: (term: number) => number): void {
+  const { strengths, nameStems, finalCount, length } = row;
+  // A name's rare words make up more of it than its common ones.
+  const rarities = nameStems.map(rarityOf);
+  const total = rarities.reduce((sum, one) => sum + one, 0);
+  for (const [at, one] of rarities.entries()) strengths[at] = one / total;
+  const halfway = K1 * (1 - B + (B * length) / meanLength);
+  for (let at = nameStems.length + finalCount; at < strengths.length; at++) {
+    const count = strengths[at] as number;
+    strengths[at] = count / (count + halfway);
+  }
+}
+
+function rowCounts(rows: readonly Row[], termCount: number): Uint32Array {
+  const counts = new Uint32Array(termCount);
+  for (const { terms } of rows) for (let at = 0; at < terms.length; at++) (counts[terms[at] as number] as number)++;
+  return counts;
+}
+
+function synonymNotes(): [key: number, note: Uint8Array][] {
+  return [...synonymTable()].map(([key, others]) => [
+    synonymsKey(key),
+    new Uint8Array(Float64Array.from(others).buffer),
+  ]);
+}
+
+/** The lexical index of `capabilities`. A document's number is its position there. */
+export function buildIndex(
+  capabilities: readonly Capability[],
+  ranking: Ranking,
+  serverAbout: ReadonlyMap<string, string>,
+): Uint8Array {
+  const counter = new TermCounter(capabilities.length);
+  const servers = new Map<string | undefined, Server>();
+  for (const { server } of capabilities) {
+    if (!server || servers.has(server)) continue;
+    const keys = ranking.server > 0 ? hiddenKeys(server.slice(0, MAX_FIELD_CHARS)) : [];
+    servers.set(server, { about: serverAbout.get(server), hiddenKeys: keys });
+  }
+  const rows = capabilities.map((one) => draft(one, counter, ranking, servers.get(one.server)));
+  const keyed = [...synonymNotes(), ...spellingNotes(counter.vocabulary.keys())];
+  const notes = new Map(keyed.map(([key, note]) => [counter.terms.numberOf(key), note]));
+
+  const counts = rowCounts(rows, counter.terms.size);
+  const meanLength = rows.reduce((sum, { length }) => sum + length, 0) / rows.length || 1;
+  for (const row of rows) finish(row, meanLength, (term) => rarity(counts[term] as number, rows.length));
+  return writeIndex({ keys: counter.terms.keys(), counts, rows, notes }, ranking);
+}

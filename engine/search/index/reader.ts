@@ -1,0 +1,93 @@
+import { columnSize } from "../../../wasm/ranker.ts";
+import type { ByteSource } from "../../base/cache/checked-file.ts";
+import { RouterError } from "../../base/errors.ts";
+import { homeSlot } from "../text/term-key.ts";
+import { HEADER, HEADER_BYTES, INDEX_VERSION, isDense, SLOT, SLOT_BYTES } from "./layout.ts";
+
+/** An entry of the dictionary. */
+export interface Term {
+  /** Where its list starts, which also tells it from every other term. */
+  readonly offset: number;
+  /** How many documents hold it. */
+  readonly count: number;
+}
+
+// The dictionary is read in pages of 4 KiB, of which 16 MiB are kept.
+const SLOTS_PER_PAGE = 256;
+const MAX_PAGES = 4096;
+
+function viewOf(bytes: Uint8Array): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** Reads only the parts of an index that are asked for. */
+export class IndexReader {
+  readonly docCount: number;
+  readonly synonymWeight: number;
+  readonly nameCoverBonus: number;
+  private readonly source: ByteSource;
+  private readonly slotCount: number;
+  private readonly pages: (DataView | undefined)[];
+  private pageCount = 0;
+
+  constructor(source: ByteSource) {
+    const header = source.byteLength >= HEADER_BYTES ? viewOf(source.read(0, HEADER_BYTES)) : undefined;
+    if (header?.getUint32(HEADER.version, true) !== INDEX_VERSION) {
+      throw new RouterError("corrupt-cache", "The search index is damaged, or from another version.", {
+        fix: "autorouter reindex",
+      });
+    }
+    this.source = source;
+    this.docCount = header.getUint32(HEADER.docCount, true);
+    this.slotCount = header.getUint32(HEADER.slotCount, true);
+    this.synonymWeight = header.getFloat32(HEADER.synonyms, true);
+    this.nameCoverBonus = header.getFloat32(HEADER.nameCover, true);
+    this.pages = new Array(Math.ceil(this.slotCount / SLOTS_PER_PAGE)).fill(undefined);
+  }
+
+  find(key: number): Term | undefined {
+    for (let slot = homeSlot(key, this.slotCount); ; slot = slot + 1 < this.slotCount ? slot + 1 : 0) {
+      const number = (slot / SLOTS_PER_PAGE) | 0;
+      const page = this.pages[number] ?? this.readPage(number);
+      const at = (slot % SLOTS_PER_PAGE) * SLOT_BYTES;
+      const held = page.getFloat64(at + SLOT.key, true);
+      if (held === 0) return undefined;
+      if (held === key)
+        return { offset: page.getUint32(at + SLOT.offset, true), count: page.getUint32(at + SLOT.count, true) };
+    }
+  }
+
+  note(key: number): Uint8Array | undefined {
+    const entry = this.find(key);
+    return entry && this.source.read(entry.offset, entry.count);
+  }
+
+  listOf({ offset, count }: Term): Uint8Array {
+    return this.source.read(offset, isDense(count, this.docCount) ? columnSize(this.docCount) : count * 4);
+  }
+
+  postingsOf(term: Term): { doc: number; impact: number }[] {
+    const list = this.listOf(term);
+    if (isDense(term.count, this.docCount)) {
+      return Array.from(list, (impact, doc) => ({ doc, impact })).filter(({ impact }) => impact > 0);
+    }
+    const view = viewOf(list);
+    return Array.from({ length: term.count }, (_, at) => ({
+      doc: view.getUint32(at * 4, true) >>> 8,
+      impact: view.getUint8(at * 4),
+    }));
+  }
+
+  private readPage(number: number): DataView {
+    if (this.pageCount++ === MAX_PAGES) {
+      this.pages.fill(undefined);
+      this.pageCount = 1;
+    }
+    const first = number * SLOTS_PER_PAGE;
+    const length = Math.min(SLOTS_PER_PAGE, this.slotCount - first);
+    // A copy, so that it holds on to no larger block.
+    const page = viewOf(new Uint8Array(this.source.read(HEADER_BYTES + first * SLOT_BYTES, length * SLOT_BYTES)));
+    this.pages[number] = page;
+    return page;
+  }
+}

@@ -1,0 +1,104 @@
+import { MAX_TIMER_MS } from "../../base/clock.ts";
+import { RouterError } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { listOf, objectOf, stringOf } from "../../base/formats/json.ts";
+import { apiKeyIn, bearer, joinUrl, ollamaUrl, postJson } from "../../base/http/provider-request.ts";
+import type { Env } from "../../base/machine.ts";
+import { FOUND_PROVIDERS, keyVariable, usualVariable } from "../../config/provider-variables.ts";
+import type { Question } from "./question.ts";
+import { textIn } from "./sampling.ts";
+import type { Reply, SelectorSettings } from "./types.ts";
+
+type Provider = Exclude<SelectorSettings["provider"], "cli" | undefined>;
+
+interface Dialect {
+  readonly model?: string;
+  url(baseUrl: string | undefined, env: Env): string | undefined;
+  headers(key: string | undefined): Record<string, string>;
+  body(question: Question): JsonObject;
+  text(reply: JsonObject): string | undefined;
+}
+
+function messagesOf({ system, prompt }: Question): JsonObject[] {
+  return [
+    { role: "system", content: system },
+    { role: "user", content: prompt },
+  ];
+}
+
+// No temperature and no token limit: reasoning models refuse the one, and spend the other on thinking.
+const CHAT_COMPLETIONS: Dialect = {
+  url: (baseUrl) => baseUrl && joinUrl(baseUrl, "chat/completions"),
+  headers: bearer,
+  body: (question) => ({ messages: messagesOf(question) }),
+  text: ({ choices }) => stringOf(objectOf(objectOf(listOf(choices)[0]).message).content),
+};
+
+const DIALECTS: Record<Provider, Dialect> = {
+  anthropic: {
+    model: "claude-haiku-4-5",
+    url: (baseUrl) => joinUrl((baseUrl || "https://api.anthropic.com").replace(/\/v1\/?$/, ""), "v1/messages"),
+    headers: (key) => ({ "x-api-key": key ?? "", "anthropic-version": "2023-06-01" }),
+    body: ({ system, prompt, maxTokens }) => ({
+      system,
+      max_tokens: maxTokens,
+      messages: [{ role: "user", content: prompt }],
+    }),
+    text: ({ content }) => textIn(content),
+  },
+  openai: {
+    ...CHAT_COMPLETIONS,
+    model: "gpt-4.1-mini",
+    url: (baseUrl) => joinUrl(baseUrl || "https://api.openai.com/v1", "chat/completions"),
+    body: (question) => ({ messages: messagesOf(question), response_format: { type: "json_object" } }),
+  },
+  "openai-compatible": CHAT_COMPLETIONS,
+  ollama: {
+    model: "llama3.2",
+    url: (baseUrl, env) => joinUrl(ollamaUrl(baseUrl, env), "api/chat"),
+    headers: bearer,
+    body: (question) => ({
+      messages: messagesOf(question),
+      stream: false,
+      format: "json",
+      options: { temperature: 0 },
+    }),
+    text: ({ message }) => stringOf(objectOf(message).content),
+  },
+};
+
+/** A key goes to a provider only if the settings name that provider, or the key's variable does. */
+export function providerOf({ provider, apiKeyEnv = "", baseUrl }: SelectorSettings, env: Env): Provider {
+  if (provider && provider !== "cli") return provider;
+  if (/anthropic|claude/i.test(apiKeyEnv)) return "anthropic";
+  if (/openai/i.test(apiKeyEnv)) return "openai";
+  if (baseUrl) return "openai-compatible";
+  // Only mode "api" gets here without a variable, and that is consent to use the usual ones.
+  const usual = apiKeyEnv ? undefined : FOUND_PROVIDERS.find((it) => env[usualVariable(it) ?? ""]);
+  if (usual) return usual;
+  throw new RouterError("bad-config", "The settings do not say whose API it is.", {
+    fix: `Set selector.provider to one of ${Object.keys(DIALECTS).join(", ")}.`,
+  });
+}
+
+export async function askApi(
+  settings: SelectorSettings,
+  env: Env,
+  question: Question,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const provider = providerOf(settings, env);
+  const dialect = DIALECTS[provider];
+  // "haiku" is what Claude Code calls its cheap model, and what autorouter-mcp put in its entry.
+  const model = (settings.model === "haiku" ? dialect.model : undefined) ?? (settings.model || dialect.model);
+  const url = dialect.url(settings.baseUrl, env);
+  if (!url || !model) throw new RouterError("bad-config", `${provider} needs selector.${url ? "model" : "baseUrl"}.`);
+  const key = apiKeyIn(env, keyVariable(provider, settings.apiKeyEnv), "selector.apiKeyEnv");
+  const endpoint = { name: provider, url, headers: dialect.headers(key), key };
+  const reply = await postJson(
+    endpoint,
+    { model, ...dialect.body(question) },
+    { retries: 1, timeoutMs: MAX_TIMER_MS, signal },
+  );
+  return { text: dialect.text(reply) ?? "", model };
+}

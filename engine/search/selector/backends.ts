@@ -1,0 +1,106 @@
+import { basename, delimiter, isAbsolute, join } from "node:path";
+import { RouterError } from "../../base/errors.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { type Machine, resolveUserPath } from "../../base/machine.ts";
+import type { Asker, Backend, CliKind, SelectorSettings } from "./types.ts";
+
+const CLI_KINDS: readonly CliKind[] = ["claude", "codex"];
+/** The name of the harness that each comes with. */
+const OWNERS: Readonly<Record<CliKind, RegExp>> = { claude: /claude.code/i, codex: /codex/i };
+const CLI_FLOOR_MS = 30_000;
+
+/** A backend that was asked for by name and cannot work says so with each search. */
+function unusable(name: Backend["name"], message: string, fix?: string): Backend {
+  return { name, label: name, floorMs: 0, ask: () => Promise.reject(new RouterError("bad-config", message, { fix })) };
+}
+
+function sampling(settings: SelectorSettings, asker: Asker | undefined): Backend | undefined {
+  const sample = asker?.sample;
+  return (
+    sample && {
+      name: "sampling",
+      label: `sampling in ${asker.name}`,
+      floorMs: 0,
+      ask: async (question, signal) => (await import("./sampling.ts")).askHost(sample, settings, question, signal),
+    }
+  );
+}
+
+function api(settings: SelectorSettings, { env }: Machine): Backend | undefined {
+  const { mode, provider, apiKeyEnv } = settings;
+  // A key that merely lies in the environment is not consent to spend it.
+  const isWanted = mode === "api" || provider === "ollama" || (provider !== "cli" && apiKeyEnv && env[apiKeyEnv]);
+  if (!isWanted) return undefined;
+  return {
+    name: "api",
+    label: `the ${provider ?? "direct"} API`,
+    floorMs: 0,
+    ask: async (question, signal) => (await import("./api.ts")).askApi(settings, env, question, signal),
+  };
+}
+
+/** Never looks in the working folder, where a repository could have put a program of that name. */
+function locate(command: string, machine: Machine): string | undefined {
+  const { env, home, platform } = machine;
+  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute);
+  const paths = /[/\\]/.test(command)
+    ? [resolveUserPath(command, machine, home)]
+    : folders.map((dir) => join(dir, command));
+  const endings = platform === "win32" && !/\.(exe|cmd|bat)$/i.test(command) ? [".exe", ".cmd", ".bat"] : [""];
+  const isProgram = (path: string): boolean => {
+    try {
+      const stats = statIfPresent(path);
+      return !!stats?.isFile() && (platform === "win32" || (stats.mode & 0o111) !== 0);
+    } catch {
+      // A folder on PATH that cannot be read holds nothing that could be run.
+      return false;
+    }
+  };
+  return paths.flatMap((path) => endings.map((ending) => path + ending)).find(isProgram);
+}
+
+/** Which CLIs may be tried. Another harness's is used only at the terminal, or if the settings ask for a CLI. */
+function cliKinds({ mode, provider, cliCommand }: SelectorSettings, asker: Asker | undefined): readonly CliKind[] {
+  const program = basename(cliCommand ?? "").toLowerCase();
+  const kind =
+    CLI_KINDS.find((one) => program.includes(one)) ?? CLI_KINDS.find((one) => OWNERS[one].test(asker?.name ?? ""));
+  if (kind) return [kind];
+  return !asker || mode === "cli" || provider === "cli" || cliCommand ? CLI_KINDS : [];
+}
+
+function cli(settings: SelectorSettings, machine: Machine, asker: Asker | undefined): Backend | undefined {
+  for (const kind of cliKinds(settings, asker)) {
+    const path = locate(settings.cliCommand || kind, machine);
+    if (!path) continue;
+    return {
+      name: "cli",
+      label: basename(path),
+      floorMs: CLI_FLOOR_MS,
+      ask: async (question, signal) =>
+        (await import("./cli.ts")).askCli({ kind, path, model: settings.model, machine }, question, signal),
+    };
+  }
+  return undefined;
+}
+
+/** The backends that a search may use, in order of preference. Finding them starts nothing and sends nothing. */
+export function backendsFor(settings: SelectorSettings, machine: Machine, asker: Asker | undefined): Backend[] {
+  switch (settings.mode) {
+    case "off":
+      return [];
+    case "sampling":
+      return [
+        sampling(settings, asker) ?? unusable("sampling", "No harness here offers sampling.", "Change selector.mode."),
+      ];
+    case "cli": {
+      const missing = `${settings.cliCommand || cliKinds(settings, asker).join(" or ")} is not on PATH.`;
+      return [cli(settings, machine, asker) ?? unusable("cli", missing, "Give its path in selector.cliCommand.")];
+    }
+    case "api":
+      return [api(settings, machine)].filter((one) => one !== undefined);
+    default:
+      return [sampling(settings, asker), api(settings, machine), cli(settings, machine, asker)].filter(
+        (one) => one !== undefined,
+      );
+  }
+}

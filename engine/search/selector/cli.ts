@@ -1,0 +1,104 @@
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import spawn from "cross-spawn";
+import { unlessAborted } from "../../base/abort.ts";
+import { systemClock, waitAtMost } from "../../base/clock.ts";
+import { RouterError } from "../../base/errors.ts";
+import type { Machine } from "../../base/machine.ts";
+import { redact } from "../../base/redact.ts";
+import { clip, oneLine } from "../../base/text.ts";
+import { looksSecret } from "../../config/secrets.ts";
+import { ProcessTree } from "../../downstream/stdio/process-tree.ts";
+import { Watchdog } from "../../downstream/stdio/watchdog.ts";
+import { codexSettings } from "./codex-settings.ts";
+import type { Question } from "./question.ts";
+import type { CliKind, Reply } from "./types.ts";
+
+export interface Cli {
+  readonly kind: CliKind;
+  readonly path: string;
+  readonly model: string | undefined;
+  readonly machine: Machine;
+}
+
+interface Ending {
+  readonly code: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+const MAX_OUTPUT_CHARS = 200_000;
+const MAX_QUOTE_CHARS = 200;
+/** A grandchild may hold the pipes open after the program has ended. */
+const LAST_OUTPUT_MS = 1000;
+const SAFE_MODE = "--safe-mode";
+
+// Not `--bare`, which ignores a subscription's login.
+function claudeArgs(model: string, system: string): string[] {
+  const without = ["--tools", "", "--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"];
+  return ["-p", SAFE_MODE, ...without, "--system-prompt", system, "--model", model];
+}
+
+// Not `-c mcp_servers={}`, which leaves the servers in place.
+function codexArgs({ model, machine }: Cli): string[] {
+  const without = ["--ephemeral", "--ignore-user-config", "-s", "read-only", "--disable", "shell_tool"];
+  return ["exec", ...without, "--skip-git-repo-check", ...codexSettings(machine), ...(model ? ["-m", model] : []), "-"];
+}
+
+/** Runs the program in an empty folder. However that ends, nothing that it started is left. */
+async function run(
+  { path, machine }: Cli,
+  args: readonly string[],
+  input: string,
+  signal: AbortSignal,
+): Promise<Ending> {
+  const cwd = mkdtempSync(join(tmpdir(), "autorouter-selector-"));
+  // Should a router start below this one after all, it asks no selector in its turn.
+  const env = { ...machine.env, AUTOROUTER_SELECTOR_MODE: "off", CLAUDE_PROJECT_DIR: undefined, PWD: cwd };
+  const child = spawn(path, args, { cwd, env, detached: machine.platform !== "win32", windowsHide: true });
+  const watchdog = new Watchdog();
+  const processes = new ProcessTree(child, machine.platform, watchdog);
+  const output = { stdout: "", stderr: "" };
+  for (const pipe of ["stdout", "stderr"] as const) {
+    child[pipe]?.setEncoding("utf8").on("data", (text: string) => {
+      output[pipe] = (output[pipe] + text).slice(-MAX_OUTPUT_CHARS);
+    });
+  }
+  // A program that ends without reading its input is judged by its exit code.
+  child.stdin?.on("error", () => child.stdin?.destroy()).end(input);
+  const closed = new Promise((resolve) => child.on("close", resolve));
+  try {
+    const [code] = await unlessAborted(once(child, "exit"), signal);
+    await waitAtMost(systemClock, LAST_OUTPUT_MS, closed);
+    return { code, ...output };
+  } finally {
+    await processes.end();
+    for (const pipe of [child.stdout, child.stderr]) pipe?.destroy();
+    watchdog.close();
+    rmSync(cwd, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function runClaude(cli: Cli, model: string, { system, prompt }: Question, signal: AbortSignal): Promise<Ending> {
+  const args = claudeArgs(model, system);
+  const ending = await run(cli, args, prompt, signal);
+  // Older versions lack that flag, and the others keep out as much without it.
+  const isOld = ending.code !== 0 && ending.stderr.includes(SAFE_MODE);
+  return isOld ? run(cli, args.toSpliced(args.indexOf(SAFE_MODE), 1), prompt, signal) : ending;
+}
+
+export async function askCli(cli: Cli, question: Question, signal: AbortSignal): Promise<Reply> {
+  const model = cli.model || (cli.kind === "claude" ? "haiku" : undefined);
+  const { code, stdout, stderr } =
+    cli.kind === "claude"
+      ? await runClaude(cli, model as string, question, signal)
+      : await run(cli, codexArgs(cli), `${question.system}\n\n${question.prompt}`, signal);
+  if (code === 0) return { text: stdout, model };
+  // Claude Code says that it is not logged in on stdout. Codex gives its cause last on stderr.
+  const said = (stdout.trim() || stderr.trim()).split("\n").at(-1) ?? "";
+  const secrets = Object.entries(cli.machine.env).flatMap(([name, value]) => (value && looksSecret(name) ? value : []));
+  const quote = clip(oneLine(redact(said, secrets)), MAX_QUOTE_CHARS);
+  throw new RouterError("provider-failed", `It exited with ${code ?? "a signal"}${quote && ` (${quote})`}.`);
+}

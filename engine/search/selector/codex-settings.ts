@@ -1,0 +1,44 @@
+import { join } from "node:path";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import { isObject, type JsonObject, objectOf, stringOf } from "../../base/formats/json.ts";
+import { codexDir, type Machine } from "../../base/machine.ts";
+
+/** Where the model is and how to sign in. Without them the text could go to a provider that the person does not use. */
+const CARRIED = ["model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"];
+/** These hold secrets, and any user of the machine can read a command line. */
+const SECRET_FIELDS = ["experimental_bearer_token", "http_headers"];
+
+const QUIET = {
+  project_doc_max_bytes: 0,
+  web_search: "disabled",
+  "analytics.enabled": false,
+  "feedback.enabled": false,
+  check_for_update_on_startup: false,
+  "features.plugins": false,
+  "features.apps": false,
+  "features.hooks": false,
+};
+
+function inlineToml(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inlineToml).join(", ")}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  const members = Object.entries(value).map(([key, member]) => `${JSON.stringify(key)} = ${inlineToml(member)}`);
+  return `{ ${members.join(", ")} }`;
+}
+
+function providerTable(config: JsonObject): JsonObject {
+  const name = stringOf(config.model_provider) ?? "";
+  const fields = Object.entries(objectOf(objectOf(config.model_providers)[name]));
+  const open = Object.fromEntries(fields.filter(([field]) => !SECRET_FIELDS.includes(field)));
+  return fields.length > 0 ? { model_providers: { [name]: open } } : {};
+}
+
+/** The `-c` flags for a Codex that ignores the user's config. */
+export function codexSettings(machine: Machine): string[] {
+  const config = new SourceFiles().document(join(codexDir(machine), "config.toml"));
+  const carried = Object.fromEntries(CARRIED.filter((key) => key in config).map((key) => [key, config[key]]));
+  return Object.entries({ ...carried, ...providerTable(config), ...QUIET }).flatMap(([key, value]) => [
+    "-c",
+    `${key}=${inlineToml(value)}`,
+  ]);
+}

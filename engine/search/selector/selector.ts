@@ -1,0 +1,94 @@
+import { eitherSignal, unlessAborted } from "../../base/abort.ts";
+import { MAX_TIMER_MS } from "../../base/clock.ts";
+import { hasCode, type Problem, problemOf } from "../../base/errors.ts";
+import type { Capability } from "../../capability/types.ts";
+import { Memory } from "./answer-cache.ts";
+import { type Question, questionOf, type Selection, selectionsIn } from "./question.ts";
+import type { Backend, SelectorSettings } from "./types.ts";
+
+export interface SelectorRequest {
+  readonly query: string;
+  readonly candidates: readonly Capability[];
+  readonly limit: number;
+  readonly backends: readonly Backend[];
+  readonly settings: SelectorSettings;
+  readonly cacheDir: string;
+  readonly signal?: AbortSignal;
+}
+
+export interface Choice {
+  readonly selections: readonly Selection[];
+  readonly backend: Backend["name"];
+  readonly model: string | undefined;
+}
+
+export type Verdict = { readonly choice: Choice } | { readonly note: Problem };
+
+interface Failures {
+  /** In a row. */
+  readonly count: number;
+  readonly atMs: number;
+  readonly problem: Problem;
+}
+
+const FAILURES_BEFORE_REST = 2;
+const FIRST_REST_MS = 5 * 60_000;
+const MAX_REST_MS = 60 * 60_000;
+
+/** Each failure after a rest doubles the next. */
+function restLeftMs(failures: Failures | undefined): number {
+  if (!failures || failures.count < FAILURES_BEFORE_REST) return 0;
+  const restMs = Math.min(FIRST_REST_MS * 2 ** (failures.count - FAILURES_BEFORE_REST), MAX_REST_MS);
+  return restMs - Math.abs(Date.now() - failures.atMs);
+}
+
+function indexOrder({ label }: Backend, state: string, { message, fix }: Problem): Verdict {
+  return { note: { message: `Hits are in the index's order: the selector (${label}) ${state}. ${message}`, fix } };
+}
+
+async function choose(backend: Backend, question: Question, request: SelectorRequest): Promise<Choice> {
+  const timeoutMs = Math.min(Math.max(request.settings.timeoutMs, backend.floorMs), MAX_TIMER_MS);
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(new Error(`It did not answer in ${timeoutMs} ms.`)), timeoutMs);
+  const signal = eitherSignal(deadline.signal, request.signal);
+  try {
+    const { text, model } = await unlessAborted(backend.ask(question, signal), signal);
+    return { selections: selectionsIn(text, request.candidates), backend: backend.name, model };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Asks the first backend that is not resting. One failure ends the attempt, so that a search waits only once. */
+export async function select(request: SelectorRequest): Promise<Verdict> {
+  const { query, candidates, limit, backends, settings, cacheDir, signal } = request;
+  const answers = new Memory<Choice>(cacheDir, "answers");
+  const failures = new Memory<Failures>(cacheDir, "failures");
+  const question = questionOf(query, candidates, limit);
+  let verdict: Verdict | undefined;
+  for (const backend of backends) {
+    // A changed setting may be the cure, so it ends a rest.
+    const key = [backend.label, settings];
+    const known = answers.get([key, question]);
+    if (known) return { choice: known };
+    const past = failures.get(key);
+    if (past && restLeftMs(past) > 0) {
+      verdict ??= indexOrder(backend, `rests for ${Math.ceil(restLeftMs(past) / 60_000)} min`, past.problem);
+      continue;
+    }
+    try {
+      const choice = await choose(backend, question, request);
+      answers.set([key, question], choice);
+      if (past) failures.delete(key);
+      return { choice };
+    } catch (error) {
+      signal?.throwIfAborted();
+      const problem = problemOf(error);
+      // A wrong setting costs no time, and may be mended by the next search.
+      if (!hasCode(error, "bad-config"))
+        failures.set(key, { count: (past?.count ?? 0) + 1, atMs: Date.now(), problem });
+      return indexOrder(backend, "failed", problem);
+    }
+  }
+  return verdict ?? { note: { message: "No selector can be reached." } };
+}

@@ -1,0 +1,29 @@
+import type { JsonObject } from "../../base/formats/json.ts";
+import type { Settings } from "../../config/load.ts";
+import type { Question } from "./question.ts";
+
+export type SelectorSettings = Settings["selector"];
+
+/** One way to reach a model. */
+export interface Backend {
+  readonly name: "sampling" | "api" | "cli";
+  /** Tells it from others of its name, in messages and in what is remembered of it. */
+  readonly label: string;
+  /** The least time that it needs. */
+  readonly floorMs: number;
+  ask(question: Question, signal: AbortSignal): Promise<Reply>;
+}
+
+export interface Reply {
+  readonly text: string;
+  readonly model: string | undefined;
+}
+
+/** The harness that a search comes from. */
+export interface Asker {
+  readonly name: string;
+  /** Sends `sampling/createMessage`. Absent unless the harness offers it. */
+  readonly sample?: (params: JsonObject, signal: AbortSignal) => Promise<JsonObject>;
+}
+
+export type CliKind = "claude" | "codex";

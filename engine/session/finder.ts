@@ -1,0 +1,177 @@
+import { hasCode, type Problem } from "../base/errors.ts";
+import { cacheDir } from "../base/machine.ts";
+import type { WithGaps } from "../catalog/catalog.ts";
+import type { Hit, Snapshot } from "../catalog/snapshot.ts";
+import type { Flag, Pinning } from "../runtime/pinning.ts";
+import type { Meaning } from "../search/embedding/semantic-search.ts";
+import type { EmbeddingJobs, OnProgress } from "../search/embedding/service.ts";
+import type { Evidence, Semantics } from "../search/fusion.ts";
+import { headOf } from "../search/index/lexical-index.ts";
+import { Learner } from "../search/learning/learner.ts";
+import { backendsFor } from "../search/selector/backends.ts";
+import { isDecisive } from "../search/selector/decisive.ts";
+import type { Selection } from "../search/selector/question.ts";
+import type { Asker, Backend } from "../search/selector/types.ts";
+import type { WorkspaceView } from "../workspace/types.ts";
+import type { Scope, ScopeOptions } from "./scope.ts";
+
+export interface FindOptions extends ScopeOptions {
+  readonly limit?: number;
+  /** The index's own order: no selector is asked, and nothing is learnt. */
+  readonly isRaw?: boolean;
+  /** The harness that searches, if any. */
+  readonly asker?: Asker;
+  readonly signal?: AbortSignal;
+}
+
+/** The selector's reason and confidence are on the hits that it chose. Their scores are still the index's. */
+export interface FoundHit extends Hit, Evidence, Partial<Omit<Selection, "id">> {}
+
+export interface Found {
+  readonly hits: readonly FoundHit[];
+  /** How many capabilities were searched. */
+  readonly considered: number;
+  /** Matches that have changed since they were pinned. Those that are held are not among the hits. */
+  readonly flags: readonly Flag[];
+  /** What put the hits in order. */
+  readonly backend: "index" | Backend["name"];
+  /** The selector's. */
+  readonly model?: string;
+  /** What went wrong with embeddings, the selector or learning. */
+  readonly notes: readonly Problem[];
+}
+
+export interface FinderOptions<Workspace extends WorkspaceView> {
+  read<Value>(
+    workspace: Workspace,
+    options: ScopeOptions,
+    read: (snapshot: Snapshot, scope: Scope) => Value,
+  ): Promise<WithGaps<Value>>;
+  readonly pinning: Pinning;
+  readonly embeddingJobs: () => Promise<EmbeddingJobs>;
+  readonly isLongLived: boolean;
+}
+
+type Ranked = Pick<Found, "hits" | "considered" | "notes">;
+type Ordered = Pick<Found, "hits" | "backend" | "model" | "notes">;
+
+/** The chosen hits in the selector's order, then the others in the index's. */
+function reordered(hits: readonly FoundHit[], selections: readonly Selection[]): FoundHit[] {
+  const others = new Map(hits.map((hit) => [hit.capability.id, hit]));
+  const chosen = selections.flatMap(({ id, ...judgement }) => {
+    const hit = others.get(id);
+    return hit && others.delete(id) ? { ...hit, ...judgement } : [];
+  });
+  return [...chosen, ...others.values()];
+}
+
+/** Runs a search's stages: words, lessons and meaning together, then the selector. Each is loaded only if it is in use. */
+export class Finder<Workspace extends WorkspaceView> {
+  readonly learner: Learner;
+  readonly #options: FinderOptions<Workspace>;
+  #meaning: Promise<Meaning> | undefined;
+
+  constructor(options: FinderOptions<Workspace>) {
+    this.#options = options;
+    this.learner = new Learner(options.isLongLived);
+  }
+
+  async find(workspace: Workspace, text: string, options: FindOptions): Promise<WithGaps<Found>> {
+    const query = headOf(text);
+    const { selector } = workspace.settings;
+    const { pinning, isLongLived } = this.#options;
+    const limit = options.limit ?? selector.maxResults;
+    // Only a person at the terminal may have any harness's CLI used unasked.
+    const asker = options.asker ?? (isLongLived ? { name: "" } : undefined);
+    const backends = options.isRaw ? [] : backendsFor(selector, workspace.machine, asker);
+    const depth = backends.length > 0 ? Math.max(limit, selector.candidates) : limit;
+    const ranked = await this.#rank(workspace, query, depth, options);
+    const { considered, notes } = ranked.value;
+    const { kept, flags: allFlags } = pinning.screen(ranked.value.hits, ({ capability }) => capability);
+    const ordered: Ordered =
+      backends.length > 0 && !isDecisive(kept.slice(0, selector.candidates))
+        ? await this.#select(workspace, query, kept, { backends, limit, signal: options.signal })
+        : { hits: kept, backend: "index", notes: [] };
+    const hits = ordered.hits.slice(0, limit);
+    const matches = new Set([...ranked.value.hits.slice(0, limit), ...hits].map(({ capability }) => capability.id));
+    const flags = allFlags.filter(({ id }) => matches.has(id));
+    if (!options.isRaw)
+      this.learner.searched(
+        workspace,
+        query,
+        hits.map(({ capability }) => capability.id),
+      );
+    const allNotes = [...notes, ...ordered.notes, ...this.learner.takeProblems()];
+    return { ...ranked, value: { ...ordered, hits, considered, flags, notes: allNotes } };
+  }
+
+  /** Embeds whatever of the catalog is not yet embedded. Gives how many capabilities it has. */
+  async embedCatalog(workspace: Workspace, onProgress: OnProgress): Promise<number> {
+    const { value } = await this.#options.read(workspace, {}, (snapshot) => ({
+      path: snapshot.path,
+      count: snapshot.count(),
+    }));
+    await (await this.#loadMeaning()).complete(workspace, value.path, onProgress);
+    return value.count;
+  }
+
+  async #rank(workspace: Workspace, query: string, limit: number, options: ScopeOptions): Promise<WithGaps<Ranked>> {
+    const { embeddings, lexicalWeight } = workspace.settings;
+    const { read } = this.#options;
+    const isByMeaning = embeddings.provider !== "none" && query.trim() !== "";
+    const understand = isByMeaning ? (await this.#loadMeaning()).begin(workspace, query) : undefined;
+    const lessons = await this.learner.lessons(workspace);
+    const rank = (snapshot: Snapshot, { filter }: Scope, semantics?: Semantics, note?: Problem): Ranked => ({
+      hits: snapshot.rank(query, { limit, lessons, semantics, lexicalWeight }, filter),
+      considered: snapshot.count(filter),
+      notes: note ? [note] : [],
+    });
+    if (!understand) return read(workspace, options, rank);
+
+    const opened = await read(workspace, options, (snapshot, scope) => {
+      // Reads the query's postings while the worker embeds it, which leaves less to do afterwards.
+      snapshot.index.search(query, { limit: 1 });
+      return { snapshot, scope };
+    });
+    const { snapshot, scope } = opened.value;
+    const { semantics, note } = snapshot.count() > 0 ? await understand(snapshot.path) : {};
+    try {
+      return { ...opened, value: rank(snapshot, scope, semantics, note) };
+    } catch (error) {
+      // It is damaged, or another search has closed it meanwhile.
+      if (!hasCode(error, "corrupt-cache")) throw error;
+      return read(workspace, options, (now, scope) =>
+        rank(now, scope, now.path === snapshot.path ? semantics : undefined, note),
+      );
+    }
+  }
+
+  async #select(
+    { settings, machine }: Workspace,
+    query: string,
+    hits: readonly FoundHit[],
+    request: { backends: readonly Backend[]; limit: number; signal: AbortSignal | undefined },
+  ): Promise<Ordered> {
+    const { select } = await import("../search/selector/selector.ts");
+    const candidates = hits.slice(0, settings.selector.candidates).map(({ capability }) => capability);
+    const verdict = await select({
+      ...request,
+      query,
+      candidates,
+      settings: settings.selector,
+      cacheDir: cacheDir(machine),
+    });
+    if ("note" in verdict) return { hits, backend: "index", notes: [verdict.note] };
+    const { selections, backend, model } = verdict.choice;
+    const notes = selections.length > 0 ? [] : [{ message: "The selector found none of these fit. Try other words." }];
+    return { hits: reordered(hits, selections), backend, model, notes };
+  }
+
+  #loadMeaning(): Promise<Meaning> {
+    const { embeddingJobs, isLongLived } = this.#options;
+    this.#meaning ??= Promise.all([import("../search/embedding/semantic-search.ts"), embeddingJobs()]).then(
+      ([{ Meaning }, jobs]) => new Meaning(jobs, isLongLived),
+    );
+    return this.#meaning;
+  }
+}

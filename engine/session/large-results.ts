@@ -1,0 +1,67 @@
+import { join } from "node:path";
+import type { JsonObject } from "../base/formats/json.ts";
+import { parsed, UnparsedResult } from "../base/formats/unparsed-result.ts";
+import { cacheDir, resolveUserPath } from "../base/machine.ts";
+import { matchesPattern } from "../capability/pattern.ts";
+import type { Capability } from "../capability/types.ts";
+import { type ResultJobs, ResultStore } from "../results/result-store.ts";
+import { sweep } from "../results/session-folder.ts";
+import { isWithinBytes, type ToolResult, toolResultOf } from "../results/tool-result.ts";
+import type { Workspace } from "../workspace/types.ts";
+import { labelOf, sourceOf } from "./dispatch.ts";
+
+function overrideFor(capability: Capability, overrides: Readonly<Record<string, number>>): number | undefined {
+  for (const pattern in overrides) if (matchesPattern(pattern, capability)) return overrides[pattern];
+  return undefined;
+}
+
+/** Applies the settings on large results to each result of a session. */
+export class LargeResults {
+  readonly #workspace: () => Workspace;
+  readonly #store: ResultStore;
+
+  constructor(workspace: () => Workspace, jobs: ResultJobs) {
+    this.#workspace = workspace;
+    this.#store = new ResultStore(() => this.#root(), jobs);
+  }
+
+  /** The result of a tool or resource, or its card. `autoMode` is what `auto` means for the caller, if it takes cards. */
+  present(
+    raw: JsonObject | UnparsedResult,
+    capability: Capability,
+    autoMode?: "file" | "page",
+  ): ToolResult | Promise<ToolResult> {
+    const { resultsMode, spillOverTokens, spillOverrides } = this.#workspace().settings;
+    const mode = resultsMode === "auto" ? autoMode : resultsMode;
+    const thresholdTokens = overrideFor(capability, spillOverrides) ?? spillOverTokens;
+    if (!autoMode || !mode || mode === "off" || thresholdTokens === 0) return toolResultOf(parsed(raw));
+    const result = raw instanceof UnparsedResult ? undefined : toolResultOf(raw);
+    if (result && isWithinBytes(result, thresholdTokens)) return result;
+    return this.#store.present(raw, {
+      label: labelOf(sourceOf(capability)),
+      name: capability.name,
+      thresholdTokens,
+      mode,
+    });
+  }
+
+  read(handle: string, args: JsonObject, signal?: AbortSignal): Promise<ToolResult> {
+    return this.#store.read(handle, args, signal);
+  }
+
+  /** Removes what dead sessions left. */
+  sweep(): Promise<void> {
+    return sweep(this.#root(), Date.now());
+  }
+
+  close(): void {
+    this.#store.close();
+  }
+
+  #root(): string {
+    const { machine, settings } = this.#workspace();
+    return settings.resultsDir
+      ? resolveUserPath(settings.resultsDir, machine, machine.home)
+      : join(cacheDir(machine), "results");
+  }
+}

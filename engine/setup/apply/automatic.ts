@@ -1,0 +1,158 @@
+import { messageOf, type Problem } from "../../base/errors.ts";
+import { realPathIfPresent } from "../../base/files/project.ts";
+import { objectOf, valueAt } from "../../base/formats/json.ts";
+import { cacheDir, type Machine } from "../../base/machine.ts";
+import { counted, shellWord } from "../../base/text.ts";
+import { type Failure, ListingStore } from "../../catalog/listing-store.ts";
+import { userConfigPath } from "../../config/user-path.ts";
+import type { HarnessContext } from "../../harness/harness.ts";
+import { TARGETS } from "../../harness/targets/registry.ts";
+import type { Launch } from "../../harness/targets/target.ts";
+import type { RoutedServer, Workspace } from "../../workspace/types.ts";
+import { needsRenewal, registrationFor } from "../plan/adoption.ts";
+import { KEPT } from "../plan/eligibility.ts";
+import { held, isHeld, readLedger, restoredProject } from "../plan/keep-list.ts";
+import { DEFAULT_OPTIONS } from "../plan/options.ts";
+import { combined, NO_PLAN, type Step } from "../plan/plan.ts";
+import { type Request, readScene, type Scene } from "../plan/plan-context.ts";
+import { planProject, projectScope, projectServers, projectSkills } from "../plan/project.ts";
+import { registrationOf, routerFault, routerSettings } from "../plan/registration.ts";
+import { type Checker, Checkup } from "../plan/server-health.ts";
+import { planServers } from "../plan/servers.ts";
+import { type UserEntry, userEntries } from "../plan/user-entries.ts";
+import { execute, type Planner, prepare } from "./run.ts";
+
+/** A server that failed is not launched again just to see whether it could be adopted, for this long. */
+const RETRY_AFTER_MS = 10 * 60_000;
+
+/** Whether the harness has a router that would serve what we move, and whose own settings allow that. */
+function isWilling(scene: Scene, setting: "autoAdopt" | "autoAdoptProject", context: HarnessContext): boolean {
+  return !!registrationOf(scene) && !routerFault(scene, context) && routerSettings(scene)[setting];
+}
+
+/** Kept, restored, put back by hand after an adopt, or private to another project. */
+function isLeftAlone({ here, target, machine }: Scene, { declared: { name }, project }: UserEntry): boolean {
+  const config = here.files.document(userConfigPath(machine));
+  const table = project === undefined ? config : objectOf(config.projects)[project];
+  return (
+    isHeld(readLedger(here), held(target.name, "servers", name)) ||
+    valueAt(table, ["servers", name, "adoptedFrom", target.name]) !== undefined ||
+    (project !== undefined && realPathIfPresent(project) !== here.project.mainRoot)
+  );
+}
+
+const planNewServers: Planner = (scene, findings) => {
+  if (!isWilling(scene, "autoAdopt", scene.anywhere)) return NO_PLAN;
+  const stays = (entry: UserEntry): typeof KEPT | undefined => (isLeftAlone(scene, entry) ? KEPT : undefined);
+  const servers = planServers(scene, findings, { isForced: false, stays });
+  // Only a person replaces the program that a harness starts.
+  if (needsRenewal(scene, servers)) return NO_PLAN;
+  return combined([registrationFor(scene, servers), ...servers]);
+};
+
+const planThisProject: Planner = (scene, findings) => {
+  const isRestored = isHeld(readLedger(scene.here), restoredProject(scene.here.project.root));
+  if (isRestored || !isWilling(scene, "autoAdoptProject", scene.here)) return NO_PLAN;
+  return planProject(scene, findings, { ...DEFAULT_OPTIONS, isAutomatic: true });
+};
+
+function summary(steps: readonly Step[]): string {
+  const done = steps.filter(({ action }) => action !== "skip");
+  const skills = done.filter(({ kind }) => kind === "skill").length;
+  const servers = done.filter(({ kind }) => kind === "server").map(({ name }) => name);
+  return [...servers, ...(skills > 0 ? [counted(skills, "skill")] : [])].join(", ");
+}
+
+export interface AutoAdopterOptions {
+  readonly machine: Machine;
+  readonly launch: Launch;
+  readonly refresh: Checker["refresh"];
+}
+
+/** Adopts what is new, by the planners and the journal of the commands. */
+export class AutoAdopter {
+  readonly #options: AutoAdopterOptions;
+  readonly #reported = new Set<string>();
+  #last: Scene | undefined;
+  #hasUnreachable = false;
+
+  constructor(options: AutoAdopterOptions) {
+    this.#options = options;
+  }
+
+  /** Gives what the user is to be told. With `retries`, it looks again at servers that were unreachable. */
+  async run({ project, settings }: Workspace, retries: boolean): Promise<Problem[]> {
+    const last = this.#last;
+    const isSame = last?.dir === project.dir && last.here.files.isCurrent() && last.workspace.isCurrent();
+    if (isSame && !(retries && this.#hasUnreachable)) return [];
+    const { machine, launch } = this.#options;
+    const base = readScene({ machine, launch, dir: project.dir, target: TARGETS.claude });
+    [this.#last, this.#hasUnreachable] = [base, false];
+
+    const notices: Problem[] = [];
+    for (const target of Object.values(TARGETS).filter(({ name }) => settings.import.includes(name))) {
+      const scene = { ...base, target };
+      const hasNew = (): boolean =>
+        settings.autoAdopt && !!registrationOf(scene) && userEntries(scene).some((it) => !isLeftAlone(scene, it));
+      const undo = `autorouter restore --target ${target.name}`;
+      notices.push(...(await this.#attempt(scene, target.name, hasNew, planNewServers, `from ${target.title}`, undo)));
+    }
+    const hasOwn = (): boolean =>
+      settings.autoAdoptProject &&
+      project.isRepository &&
+      !!registrationOf(base) &&
+      projectServers(base).length + projectSkills(base).length > 0;
+    const undo = `autorouter restore --project ${shellWord(project.root)}`;
+    return [
+      ...notices,
+      ...(await this.#attempt(base, projectScope(project), hasOwn, planThisProject, "of this repository", undo)),
+    ];
+  }
+
+  async #attempt(
+    request: Request,
+    scope: string,
+    isDue: () => boolean,
+    planner: Planner,
+    whose: string,
+    undo: string,
+  ): Promise<Problem[]> {
+    try {
+      if (!isDue()) return [];
+      // By the cached lists first, or a server that has to stay would be launched at every look.
+      const listed = new Set<string>();
+      const checkup = this.#checkup(listed, false);
+      for (const its of [this.#checkup(listed, true), checkup]) {
+        const plan = await prepare(request, planner, its);
+        this.#hasUnreachable ||= plan.steps.some(({ isUnreachable }) => isUnreachable);
+        if (plan.edits.length === 0) return [];
+      }
+      const { steps, backup } = await execute(request, scope, planner, checkup);
+      return backup
+        ? [{ message: `Adopted ${summary(steps)} ${whose}; they are found by search.`, fix: `To undo: ${undo}` }]
+        : [];
+    } catch (error) {
+      const message = `Could not adopt the servers and skills ${whose}: ${messageOf(error)}`;
+      // A harness's broken file has been reported by the search itself.
+      if (this.#reported.has(message) || this.#last?.workspace.problems.some((it) => message.endsWith(it.message)))
+        return [];
+      this.#reported.add(message);
+      return [{ message }];
+    }
+  }
+
+  /** Launches no server that has failed lately, or whose key is in `listed`, to which it adds those that it launches. */
+  #checkup(listed: Set<string>, trustsCache: boolean): Checkup {
+    const folder = cacheDir(this.#options.machine);
+    const store = new ListingStore(folder);
+    const refresh = async (server: RoutedServer): Promise<Failure | undefined> => {
+      const failure = store.failureOf(server.key);
+      if (failure && failure.state !== "indexing" && Date.now() - failure.atMs < RETRY_AFTER_MS) return failure;
+      if (listed.has(server.key) || (trustsCache && store.survey().has(server.key))) return undefined;
+      const fresh = await this.#options.refresh(server);
+      if (!fresh) listed.add(server.key);
+      return fresh;
+    };
+    return new Checkup({ refresh, cacheDir: folder });
+  }
+}

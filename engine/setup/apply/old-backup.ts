@@ -1,0 +1,75 @@
+import { changeText, rewriteFile } from "../../base/files/edit.ts";
+import { MAX_CONFIG_BYTES, readText, withoutBom } from "../../base/files/read.ts";
+import { parseDocument } from "../../base/formats/document.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { objectOf, valueAt } from "../../base/formats/json.ts";
+import type { Path } from "../../base/formats/splice.ts";
+import { type MemberChange, undoChanges } from "../plan/change.ts";
+import { Draft } from "../plan/draft.ts";
+import { isSameData } from "../plan/same-data.ts";
+import { SKILL_MODES } from "../plan/skills.ts";
+import type { Journal } from "./journal.ts";
+
+// A backup of `autorouter-mcp` holds each file's text before the adopt, but not what the adopt did. That is worked out
+// here, from the kinds of edit that it made.
+
+export const SERVER_KEYS = ["mcpServers", "mcp_servers", "servers"];
+
+/** The path of every server that a harness's file declares. */
+export function serverPaths(document: JsonObject, ...keys: string[]): Path[] {
+  const ofProjects = Object.keys(objectOf(document.projects)).map((dir) => ["projects", dir, "mcpServers"]);
+  return [...keys.map((key) => [key]), ...ofProjects].flatMap((table) =>
+    Object.keys(objectOf(valueAt(document, table))).map((name) => [...table, name]),
+  );
+}
+
+/** What the adopt must have done to get from `original` to something like `present`. */
+export function inferredChanges(
+  file: string,
+  original: string,
+  present: JsonObject,
+): (MemberChange & { depth: number })[] {
+  const before = new Draft(file, withoutBom(original));
+  const membersOf = (key: string): Path[] => Object.keys(objectOf(present[key])).map((name) => [key, name]);
+  const paths = [
+    ...serverPaths(objectOf(before.get([])), ...SERVER_KEYS).filter((path) => valueAt(present, path) === undefined),
+    ...membersOf("skillOverrides").filter(
+      (path) => before.get(path) === undefined && SKILL_MODES.some((mode) => mode === valueAt(present, path)),
+    ),
+    ...membersOf("enabledPlugins").filter((path) => before.get(path) === true && valueAt(present, path) === false),
+  ];
+  const sources = before.sources(paths);
+  return paths.map((path, at) => ({
+    kind: "member",
+    path,
+    before: before.get(path),
+    after: valueAt(present, path),
+    source: sources[at],
+    depth: before.depthOf(path),
+  }));
+}
+
+/** The backup as a journal, against the files as they are now. Our own config, if it holds that, is left alone. */
+export function inferredEdits({ files }: Journal, configPath: string): { path: string; changes: MemberChange[] }[] {
+  return Object.entries(files)
+    .filter(([path]) => path !== configPath)
+    .map(([path, original]) => ({
+      path,
+      changes: inferredChanges(path, original, parseDocument(path, readText(path, MAX_CONFIG_BYTES) ?? "")),
+    }))
+    .filter(({ changes }) => changes.length > 0);
+}
+
+/** Undoes the adopt in one file. If nothing else differs then, the old text comes back, with the comments it dropped. */
+export async function undoOldAdopt(path: string, original: string, onReplace: (text: string) => void): Promise<void> {
+  await rewriteFile(path, (verbatim) => {
+    if (verbatim === undefined) return original;
+    onReplace(verbatim);
+    const undone = changeText(
+      verbatim,
+      (text) => undoChanges(path, text, inferredChanges(path, original, parseDocument(path, text))).text,
+    );
+    const [now, then] = [undone ?? "", original].map((text) => parseDocument(path, withoutBom(text)));
+    return isSameData(now, then) ? original : undone;
+  });
+}

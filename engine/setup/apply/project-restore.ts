@@ -1,0 +1,80 @@
+import { readdirSync, rmdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { editFile } from "../../base/files/edit.ts";
+import type { Project } from "../../base/files/project.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import { parseDocument } from "../../base/formats/document.ts";
+import { stringsOf, valueAt } from "../../base/formats/json.ts";
+import type { Machine } from "../../base/machine.ts";
+import { projectRecordPath } from "../../harness/adopt-records.ts";
+import { type Change, type FileEdit, undoChanges } from "../plan/change.ts";
+import { restoredProject, updateLedger } from "../plan/keep-list.ts";
+import { editOf, type Step } from "../plan/plan.ts";
+import { DISABLED_SERVERS, localSettingsPath, projectScope, type Routed } from "../plan/project.ts";
+import { overrideIn, overridePath } from "../plan/skills.ts";
+import { exclusively, journalPaths, readJournal, retireJournal } from "./journal.ts";
+import { undoneOutcome } from "./restore.ts";
+import type { Outcome } from "./run.ts";
+import { type Leftover, undo } from "./transaction.ts";
+
+/** What the record says that we added, as edits to undo. It covers what `autorouter-mcp` added, which has no journal. */
+function recordedEdits(machine: Machine, { root }: Project): FileEdit[] {
+  const files = new SourceFiles();
+  const [recordPath, path] = [projectRecordPath(machine), localSettingsPath(root)];
+  const names = (kind: Routed): string[] => stringsOf(valueAt(files.document(recordPath), [root, kind]));
+  const settings = files.document(path);
+  const servers = names("servers")
+    .filter((name) => stringsOf(valueAt(settings, DISABLED_SERVERS)).includes(name))
+    .map((item): Change => ({ kind: "item", path: DISABLED_SERVERS, item, depth: 0 }));
+  const skills = names("skills").flatMap((name): Change[] => {
+    const after = overrideIn(settings, name);
+    const isOurs = after === "name-only" || after === "user-invocable-only";
+    return isOurs ? [{ kind: "member", path: overridePath(name), after, depth: 0 }] : [];
+  });
+  const after = valueAt(files.document(recordPath), [root]);
+  return [
+    editOf(path, undefined, ...servers, ...skills),
+    editOf(recordPath, "state", ...(after ? [{ kind: "member", path: [root], after } as const] : [])),
+  ].filter(({ changes }) => changes.length > 0);
+}
+
+function distinct(steps: readonly Step[]): Step[] {
+  return [...new Map(steps.map((step) => [`${step.kind} ${step.name}`, step])).values()];
+}
+
+/** Gives a repository's servers and skills back to Claude Code, however many adopts routed them. */
+export async function restoreProject(machine: Machine, project: Project, isDryRun: boolean): Promise<Outcome> {
+  const journals = (): string[] => journalPaths(machine, projectScope(project)).toReversed();
+  const outcome = (edits: readonly FileEdit[], left: readonly Leftover[]): Outcome => {
+    const { steps, ...rest } = undoneOutcome(edits, left);
+    return { ...rest, steps: distinct(steps) };
+  };
+  if (isDryRun)
+    return outcome(
+      [...journals().flatMap((path) => readJournal(path).edits ?? []), ...recordedEdits(machine, project)],
+      [],
+    );
+
+  return exclusively(machine, async () => {
+    await updateLedger(machine, [restoredProject(project.root)]);
+    const [undone, left]: [FileEdit[], Leftover[]] = [[], []];
+    for (const path of journals()) {
+      const journal = readJournal(path);
+      undone.push(...(journal.edits ?? []));
+      left.push(...(await undo(journal)));
+      retireJournal(machine, path);
+    }
+    for (const edit of recordedEdits(machine, project)) {
+      const { path, changes } = edit;
+      await editFile(path, {
+        change: (text) => undoChanges(path, text, changes).text,
+        verify: (text) => parseDocument(path, text),
+      });
+      undone.push(edit);
+    }
+    const folder = dirname(localSettingsPath(project.root));
+    if (undone.length > 0 && statIfPresent(folder) && readdirSync(folder).length === 0) rmdirSync(folder);
+    return outcome(undone, left);
+  });
+}

@@ -1,0 +1,133 @@
+import { dirname } from "node:path";
+import { type Problem, RouterError } from "../../base/errors.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import { objectOf, stringsOf } from "../../base/formats/json.ts";
+import type { Machine } from "../../base/machine.ts";
+import { shellWord } from "../../base/text.ts";
+import { userConfigPath } from "../../config/user-path.ts";
+import { projectRecordPath } from "../../harness/adopt-records.ts";
+import { HIDDEN_SERVERS_KEY } from "../../harness/claude/records.ts";
+import type { Target } from "../../harness/targets/target.ts";
+import type { Change, FileEdit } from "../plan/change.ts";
+import { held, updateLedger } from "../plan/keep-list.ts";
+import { NO_PLAN, type Step } from "../plan/plan.ts";
+import {
+  exclusively,
+  JOURNAL_VERSION,
+  type Journal,
+  journalPaths,
+  newJournalPath,
+  readJournal,
+  retireJournal,
+  saveJournal,
+} from "./journal.ts";
+import { inferredEdits, serverPaths, undoOldAdopt } from "./old-backup.ts";
+import type { Outcome } from "./run.ts";
+import { type Leftover, undo } from "./transaction.ts";
+
+const KINDS = new Map<string | undefined, Step["kind"]>([
+  ["skillOverrides", "skill"],
+  ["enabledPlugins", "plugin"],
+]);
+
+function stepOf(change: Change): Step[] {
+  if (change.kind === "item")
+    return change.path[0] === HIDDEN_SERVERS_KEY ? [{ action: "restore", kind: "server", name: change.item }] : [];
+  if (change.kind !== "member") return [];
+  const { path, isRouter, after } = change;
+  const name = path.at(-1) ?? "";
+  if (isRouter) return [{ action: "remove", kind: "router", name }];
+  const project = path[0] === "projects" ? path[1] : undefined;
+  const isServer = after === undefined && path.length === (project ? 4 : 2);
+  const kind = KINDS.get(path[0]) ?? (isServer ? "server" : undefined);
+  return kind ? [{ action: "restore", kind, name, project }] : [];
+}
+
+function noteOn({ file, change }: Leftover): Problem {
+  const name = change.path.at(-1) ?? "";
+  if (change.kind === "server") {
+    return {
+      message: `${name} stays in ${file}, since it or its harness's entry was edited after the adopt.`,
+      fix: `To drop it${change.path[0] === "projects" ? `, in ${change.path[1]}` : ""}: autorouter remove ${shellWord(name)}`,
+    };
+  }
+  if (change.kind === "member" && change.isRouter)
+    return { message: `The router stays in ${file}, where it is still in use or was edited.` };
+  return { message: `${change.path.join(".")} in ${file} was changed after the adopt, and stays as it is.` };
+}
+
+/** What undoing `edits` comes to, less what had to be left. */
+export function undoneOutcome(edits: readonly FileEdit[], left: readonly Leftover[]): Outcome {
+  const kept = new Set<Change>(left.map(({ change }) => change));
+  const ofHarness = edits.filter(({ role }) => role !== "config" && role !== "state").flatMap(({ changes }) => changes);
+  return { steps: ofHarness.filter((change) => !kept.has(change)).flatMap(stepOf), edits, notes: left.map(noteOn) };
+}
+
+function editsOf(machine: Machine, journal: Journal): readonly FileEdit[] {
+  return journal.edits ?? inferredEdits(journal, userConfigPath(machine));
+}
+
+/** The texts that are replaced are backed up in turn, since what the old adopt did is only inferred. */
+async function undoOld(machine: Machine, { harness, files }: Journal, edits: readonly FileEdit[]): Promise<Leftover[]> {
+  const backup = newJournalPath(machine, `before-restore-${harness}`);
+  const replaced: Record<string, string> = {};
+  for (const { path } of edits) {
+    await undoOldAdopt(path, files[path] ?? "", (text) => {
+      replaced[path] = text;
+      saveJournal(backup, { version: JOURNAL_VERSION, harness, files: replaced });
+    });
+  }
+  return [];
+}
+
+/** A routed repository relies on the router too, whichever command registered it. */
+function isRouterNeeded(machine: Machine, target: Target): boolean {
+  const projects = target.name === "claude" ? new SourceFiles().document(projectRecordPath(machine)) : {};
+  return Object.entries(projects).some(
+    ([root, routed]) => Object.values(objectOf(routed)).flatMap(stringsOf).length > 0 && statIfPresent(root),
+  );
+}
+
+/** Every server that the harness will have once the journal is undone. */
+function serversAfter(machine: Machine, target: Target, outcome: Outcome): string[] {
+  const files = new SourceFiles();
+  const present = target.files(machine).flatMap((path) => serverPaths(files.document(path), target.key));
+  const restored = outcome.steps.filter(({ kind }) => kind === "server");
+  return [...present.map((path) => path.at(-1) ?? ""), ...restored.map(({ name }) => name)];
+}
+
+/** Adopts from several of Claude Code's folders can share entries, so they are undone in their own order only. */
+function refuseOtherFolder(machine: Machine, journal: Journal, within: string): void {
+  const paths = editsOf(machine, journal).flatMap(({ path, role = "harness" }) => (role === "harness" ? path : []));
+  if (paths.length === 0 || paths.some((path) => dirname(path) === within)) return;
+  throw new RouterError("refused", `The latest adopt changed ${paths[0]}, and not ${within}.`, {
+    fix: "Restore that one first.",
+  });
+}
+
+/** Undoes the latest adopt of a harness, which must have been in the folder `within` if that is given. */
+export async function restore(machine: Machine, target: Target, isDryRun: boolean, within?: string): Promise<Outcome> {
+  const latest = (): string | undefined => journalPaths(machine, target.name).at(-1);
+  const planned = latest();
+  if (!planned) return NO_PLAN;
+  if (within) refuseOtherFolder(machine, readJournal(planned), within);
+  if (isDryRun) return undoneOutcome(editsOf(machine, readJournal(planned)), []);
+  return exclusively(machine, async () => {
+    const path = latest();
+    if (!path) return NO_PLAN;
+    const journal = readJournal(path);
+    const edits = editsOf(machine, journal);
+    // First, so that a running router does not move them straight back.
+    const names = serversAfter(machine, target, undoneOutcome(edits, []));
+    await updateLedger(
+      machine,
+      names.map((name) => held(target.name, "servers", name)),
+    );
+    const left = await (journal.edits
+      ? undo(journal, isRouterNeeded(machine, target))
+      : undoOld(machine, journal, edits));
+    retireJournal(machine, path);
+    return undoneOutcome(edits, left);
+  });
+}

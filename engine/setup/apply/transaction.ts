@@ -1,0 +1,153 @@
+import { digest } from "../../base/digest.ts";
+import { messageOf, problemOf, RouterError } from "../../base/errors.ts";
+import { changeText, OWNER_ONLY, refuseOversize, refuseReadOnly, rewriteFile } from "../../base/files/edit.ts";
+import { MAX_CONFIG_BYTES, readText, readVerbatim, statIfPresent, withoutBom } from "../../base/files/read.ts";
+import { parseDocument } from "../../base/formats/document.ts";
+import { valueAt } from "../../base/formats/json.ts";
+import type { Machine } from "../../base/machine.ts";
+import { parseConfigFile } from "../../config/config-file.ts";
+import { applyChanges, type Change, type DataChange, type FileEdit, type Place, undoChanges } from "../plan/change.ts";
+import { isSameData } from "../plan/same-data.ts";
+import {
+  discardJournal,
+  JOURNAL_VERSION,
+  type Journal,
+  type JournalEdit,
+  newJournalPath,
+  saveJournal,
+} from "./journal.ts";
+
+/** A change that a restore left standing. */
+export interface Leftover {
+  readonly file: string;
+  readonly change: DataChange;
+}
+
+function modeOf({ path, role }: FileEdit): number | undefined {
+  const isPrivate = role === "harness" ? !statIfPresent(path) : role !== undefined;
+  return isPrivate ? OWNER_ONLY : undefined;
+}
+
+function edited(
+  { path, role, changes, spelling }: FileEdit,
+  verbatim: string | undefined,
+): { text?: string; made: Change[] } {
+  let made: Change[] = [];
+  const text = changeText(verbatim, (before) => {
+    const applied = applyChanges(path, before, changes);
+    if (role === "config") parseConfigFile(path, applied.text);
+    made = applied.made;
+    return applied.text;
+  });
+  const dataOf = (its = ""): unknown => parseDocument(path, withoutBom(its));
+  return { text: spelling !== undefined && isSameData(dataOf(spelling), dataOf(text)) ? spelling : text, made };
+}
+
+/** The edits that would change their file. Throws, with nothing written, if one of them cannot be made. */
+export function rehearse(edits: readonly FileEdit[]): FileEdit[] {
+  return edits.filter((edit) => {
+    if (edit.changes.length === 0) return false;
+    const before = readVerbatim(edit.path, MAX_CONFIG_BYTES);
+    const { text } = edited(edit, before);
+    if (text === before) return false;
+    refuseReadOnly(edit.path);
+    refuseOversize(edit.path, text ?? "");
+    return true;
+  });
+}
+
+/**
+ * Makes the edits in order, saving each file's text and changes in a journal first. The caller orders them so that
+ * stopping after any one loses nothing, and holds the lock. If one fails, the earlier ones are undone. Gives the
+ * journal's path if anything changed.
+ */
+export async function commit(machine: Machine, scope: string, edits: readonly FileEdit[]): Promise<string | undefined> {
+  const path = newJournalPath(machine, scope);
+  let done: Journal = { version: JOURNAL_VERSION, harness: scope, files: {}, edits: [] };
+  try {
+    for (const edit of edits) {
+      let next = done;
+      const rewrite = (before: string | undefined): string | undefined => {
+        const { text, made } = edited(edit, before);
+        if (text === undefined || text === before) return before;
+        next = {
+          ...done,
+          files: { ...done.files, ...(before !== undefined && { [edit.path]: before }) },
+          edits: [...(done.edits ?? []), { ...edit, changes: made, digest: digest(text) }],
+        };
+        saveJournal(path, next);
+        return text;
+      };
+      if (await rewriteFile(edit.path, rewrite, modeOf(edit))) done = next;
+    }
+  } catch (error) {
+    throw await rollBack(path, done, error);
+  }
+  if (done.edits?.length) return path;
+  discardJournal(path);
+  return undefined;
+}
+
+async function rollBack(path: string, done: Journal, cause: unknown): Promise<RouterError> {
+  const { message, fix = "" } = problemOf(cause);
+  try {
+    // A harness file that we did not get to write has lost nothing, whatever it holds by now.
+    const isWritten = (file: string): boolean => Object.hasOwn(done.files, file);
+    await undoUnless(
+      done,
+      () => (change) => change.kind === "server" && isWritten(change.from.file) && neededTest(false)(change),
+    );
+    discardJournal(path);
+    return new RouterError("cannot-write", message, { cause, fix: `Nothing was changed. ${fix}`.trim() });
+  } catch (error) {
+    const state = `Undoing the rest failed too: ${messageOf(error)} Every server is still defined.`;
+    return new RouterError("cannot-write", message, { cause, fix: `${state} Run the command again, or "restore".` });
+  }
+}
+
+/** Whether taking a change back would take away something that is still relied on. */
+type NeedTest = (change: Change) => boolean;
+
+function neededTest(isRouterNeeded: boolean): NeedTest {
+  const documents = new Map<string, unknown>();
+  const isBack = ({ file, path, value }: Place): boolean => {
+    if (!documents.has(file)) documents.set(file, parseDocument(file, readText(file, MAX_CONFIG_BYTES) ?? ""));
+    return isSameData(valueAt(documents.get(file), path), value);
+  };
+  return (change) => {
+    if (change.kind === "server") return !isBack(change.from);
+    if (change.kind === "lines") return statIfPresent(change.neededBy) !== undefined;
+    return change.kind === "member" && change.isRouter === true && isRouterNeeded;
+  };
+}
+
+async function undoEdit(edit: JournalEdit, original: string | undefined, isNeeded: NeedTest): Promise<Leftover[]> {
+  const needed = edit.changes.filter(isNeeded);
+  const undone = edit.changes.filter((change) => !isNeeded(change));
+  // Only what we took out of a file is worth making that file again.
+  if (!statIfPresent(edit.path) && !undone.some((change) => "before" in change && !("after" in change))) return [];
+  let left: DataChange[] = [];
+  const rewrite = (verbatim: string | undefined): string | undefined => {
+    if (verbatim === original) return original;
+    if (needed.length === 0 && verbatim !== undefined && digest(verbatim) === edit.digest) return original;
+    return changeText(verbatim, (before) => {
+      const result = undoChanges(edit.path, before, undone);
+      left = result.left;
+      return result.text;
+    });
+  };
+  await rewriteFile(edit.path, rewrite, modeOf(edit));
+  return [...needed.filter((change) => "path" in change), ...left].map((change) => ({ file: edit.path, change }));
+}
+
+/** Each file gets a new test, since it depends on the files undone before it. */
+async function undoUnless({ files, edits = [] }: Journal, newTest: () => NeedTest): Promise<Leftover[]> {
+  const left: Leftover[] = [];
+  for (const edit of edits.toReversed()) left.push(...(await undoEdit(edit, files[edit.path], newTest())));
+  return left;
+}
+
+/** Takes a journal's edits back, last first. It can be stopped at any point and run again. */
+export function undo(journal: Journal, isRouterNeeded = false): Promise<Leftover[]> {
+  return undoUnless(journal, () => neededTest(isRouterNeeded));
+}

@@ -1,0 +1,58 @@
+import { spawnSync } from "node:child_process";
+import { readFileSync, readlinkSync } from "node:fs";
+import { join } from "node:path";
+import type { Machine } from "../../base/machine.ts";
+
+export interface Ancestor {
+  readonly argv: readonly string[];
+  readonly cwd?: string;
+}
+
+interface Row extends Ancestor {
+  readonly parent: string;
+}
+
+const MAX_ANCESTORS = 8;
+
+function orUndefined<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    // The process has ended, or is another user's.
+    return undefined;
+  }
+}
+
+function fromProc(proc: string, pid: string): Row | undefined {
+  return orUndefined(() => ({
+    parent: /^PPid:\s*(\d+)/m.exec(readFileSync(join(proc, pid, "status"), "utf8"))?.[1] ?? "0",
+    argv: readFileSync(join(proc, pid, "cmdline"), "utf8").split("\0"),
+    cwd: orUndefined(() => readlinkSync(join(proc, pid, "cwd"))),
+  }));
+}
+
+/** `ps` joins the words with spaces. JSON is put together again by where its braces end. */
+function fromPs(pid: string): Row | undefined {
+  const { stdout } = spawnSync("/bin/ps", ["-ww", "-o", "ppid=", "-o", "args=", "-p", pid], {
+    encoding: "utf8",
+    timeout: 5000,
+  });
+  const [, parent, line = ""] = /^\s*(\d+)\s+(.*)/s.exec(stdout ?? "") ?? [];
+  return parent === undefined ? undefined : { parent, argv: line.match(/\{.*?\}(?=\s+-|\s*$)|\S+/gs) ?? [] };
+}
+
+/** The command lines of the processes that started this one, nearest first. `AUTOROUTER_SYSTEM_ROOT` moves `/proc`. */
+export function readAncestors({ env, platform }: Machine): Ancestor[] {
+  const hasProc = platform === "linux" || !!env.AUTOROUTER_SYSTEM_ROOT;
+  if (!hasProc && platform === "win32") return [];
+  const read = hasProc
+    ? (pid: string): Row | undefined => fromProc(join(env.AUTOROUTER_SYSTEM_ROOT || "/", "proc"), pid)
+    : fromPs;
+  const ancestors: Row[] = [];
+  let row = read(hasProc ? "self" : String(process.pid));
+  while (row && row.parent !== "0" && ancestors.length < MAX_ANCESTORS) {
+    row = read(row.parent);
+    if (row) ancestors.push(row);
+  }
+  return ancestors;
+}

@@ -1,0 +1,129 @@
+import { stringOf, valueAt } from "../../base/formats/json.ts";
+import type { CountTokens } from "../../capability/token-counter.ts";
+import { readClaudeRecords } from "../../harness/claude/records.ts";
+import type { TargetName } from "../../harness/targets/target.ts";
+import { refetchesTools } from "../../mcp/client-profile.ts";
+import { instructions, routerTools } from "../../mcp/surface.ts";
+import type { Workspace } from "../../workspace/types.ts";
+import { findingsIn } from "../apply/run.ts";
+import { planAdoption } from "../plan/adoption.ts";
+import { PRIMER } from "../plan/init.ts";
+import { DEFAULT_OPTIONS } from "../plan/options.ts";
+import { NO_PLAN, type Plan, type Step } from "../plan/plan.ts";
+import type { Scene } from "../plan/plan-context.ts";
+import { planProject } from "../plan/project.ts";
+import { registrationOf } from "../plan/registration.ts";
+import type { Checkup } from "../plan/server-health.ts";
+import { loadedBy } from "./loaded.ts";
+import { REQUEST_MODELS, type SentServer } from "./request-text.ts";
+
+/** What one harness sends with every request. A session runs in one harness, so these are never summed. */
+export interface HarnessCost {
+  readonly harness: TargetName;
+  readonly title: string;
+  readonly isRegistered: boolean;
+  /** False where the model of its requests rests on its documentation. */
+  readonly isMeasured: boolean;
+  readonly hidesSchemas: boolean;
+  /** The servers, and the number of skills, commands and agents with a description, that it still loads itself. */
+  readonly servers: readonly string[];
+  readonly skills: number;
+  readonly unmeasured: readonly string[];
+  readonly loadedTokens: number;
+  readonly routerTokens: number;
+  /** Less the router's own cost, if it is not registered yet. It can be below zero. */
+  readonly savedTokens: number;
+  readonly commands: readonly string[];
+  /** What adopting would leave, and why. */
+  readonly skipped: readonly Step[];
+}
+
+/** A version at which each harness does all that its name promises. */
+const RECENT_VERSION = "999.0.0";
+
+/** The router's instructions and tools, exactly as it lists them to this client. */
+export function routerSurface({ settings, servers, machine }: Workspace, client: string): SentServer {
+  const exposesAll = settings.expose === "all";
+  const isDynamic = refetchesTools(client, RECENT_VERSION, machine.env.AUTOROUTER_DYNAMIC);
+  const mode = {
+    exposesAll,
+    canPromote: isDynamic && !exposesAll && settings.activation !== "off",
+    canAddServers: settings.allowAddServer,
+  };
+  const tools = routerTools([...servers.keys()], mode).map(({ name, description, inputSchema }) => ({
+    name: String(name),
+    description: String(description),
+    schemaText: JSON.stringify(inputSchema),
+  }));
+  return { name: "autorouter", tools, instructions: instructions(mode) };
+}
+
+export async function total(count: CountTokens, texts: readonly string[]): Promise<number> {
+  return (await count(texts.filter(Boolean))).reduce((sum, tokens) => sum + tokens, 0);
+}
+
+function toolSearchOf({ here, target, machine }: Scene): string | undefined {
+  if (target.name !== "claude") return undefined;
+  const set = readClaudeRecords(here).settings.map(({ document }) => valueAt(document, ["env", "ENABLE_TOOL_SEARCH"]));
+  return stringOf(set.findLast(Boolean)) ?? machine.env.ENABLE_TOOL_SEARCH;
+}
+
+/** With `expose: "all"` the router lists every tool again, so adopting takes none out of the request. */
+function routerAsSent(scene: Scene, checkup: Checkup): SentServer {
+  const { workspace, target } = scene;
+  const surface = routerSurface(workspace, REQUEST_MODELS[target.name].client);
+  const exposesAll = workspace.settings.expose === "all";
+  const exposed = [...(exposesAll ? workspace.servers.values() : [])].flatMap((server) => {
+    const health = checkup.healthOf(server);
+    return health && !health.failure
+      ? health.tools.map((tool) => ({ ...tool, name: `${server.name}__${tool.name}` }))
+      : [];
+  });
+  return { ...surface, tools: [...surface.tools, ...exposed], entry: target.marks?.(!exposesAll) };
+}
+
+export async function harnessCost(scene: Scene, checkup: Checkup, count: CountTokens): Promise<HarnessCost> {
+  const { target, here } = scene;
+  const { name, title } = target;
+  const model = REQUEST_MODELS[name];
+  const findings = findingsIn(scene, (server) => checkup.healthOf(server));
+  const planned = (plan: () => Plan): Plan => here.files.attempt(plan, NO_PLAN);
+  const ofUser = planned(() => planAdoption(scene, findings, DEFAULT_OPTIONS));
+  const hasProject = name === "claude" && here.project.root !== scene.machine.home;
+  const ofProject = hasProject ? planned(() => planProject(scene, findings, DEFAULT_OPTIONS)) : NO_PLAN;
+  // The servers of other projects have not been checked, and cost nothing here.
+  const steps = [...ofUser.steps, ...ofProject.steps].filter(
+    ({ project }) => !project || project === here.project.mainRoot,
+  );
+
+  const [now, after] = [loadedBy(scene, checkup), loadedBy(scene, checkup, steps)];
+  const toolSearch = toolSearchOf(scene);
+  const router = [
+    ...model.text({ servers: [routerAsSent(scene, checkup)], assets: [] }, toolSearch),
+    target.primer ? PRIMER : "",
+  ];
+  const [loadedTokens = 0, leftTokens = 0, routerTokens = 0] = await Promise.all(
+    [model.text(now, toolSearch), model.text(after, toolSearch), router].map((texts) => total(count, texts)),
+  );
+  const isRegistered = registrationOf(scene) !== undefined;
+  const commands = [
+    !isRegistered && `autorouter init --target ${name}`,
+    ofUser.edits.length > 0 && `autorouter adopt --target ${name}`,
+    ofProject.edits.length > 0 && "autorouter adopt --project",
+  ];
+  return {
+    harness: name,
+    title,
+    isRegistered,
+    isMeasured: model.isMeasured,
+    hidesSchemas: model.hidesSchemas(toolSearch),
+    servers: now.servers.map((server) => server.name),
+    skills: now.assets.filter(({ description }) => description).length,
+    unmeasured: now.unmeasured,
+    loadedTokens,
+    routerTokens,
+    savedTokens: loadedTokens - leftTokens - (isRegistered ? 0 : routerTokens),
+    commands: commands.filter((command) => command !== false),
+    skipped: steps.filter(({ action }) => action === "skip"),
+  };
+}

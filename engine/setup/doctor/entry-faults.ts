@@ -1,0 +1,33 @@
+import { isAbsolute } from "node:path";
+import type { Problem } from "../../base/errors.ts";
+import { stringsOf, valueAt } from "../../base/formats/json.ts";
+import { neededVariables, ownEntries } from "../plan/init.ts";
+import type { Scene } from "../plan/plan-context.ts";
+import { registrationOf, routerFault } from "../plan/registration.ts";
+
+/** What is wrong with the router's own entry in a harness. */
+export function entryFaults(scene: Scene): Problem[] {
+  const { target, here, machine } = scene;
+  const { name, title } = target;
+  const fix = `autorouter init --target ${name}`;
+  const registration = registrationOf(scene);
+  if (!registration) {
+    const hasAdopted = ownEntries(scene).some((entry) => valueAt(entry, ["adoptedFrom", name]));
+    return hasAdopted
+      ? [{ message: `${title} has no router, so it lacks the servers that were adopted from it.`, fix }]
+      : [];
+  }
+  const { entry = {}, isOld } = registration;
+  const gone = [...stringsOf(entry.command), ...stringsOf(entry.args)].find(
+    (word) => isAbsolute(word) && !here.files.watch(word),
+  );
+  const withheld = registration.entry && target.forward?.(entry, neededVariables(scene), machine).length;
+  const fault = routerFault(scene);
+  return [
+    isOld && `${title} still starts autorouter-mcp.`,
+    gone && `${title} starts the router with ${gone}, which does not exist.`,
+    withheld && `${title} withholds variables from the router that servers behind it refer to.`,
+  ]
+    .flatMap((message): Problem[] => (message ? [{ message, fix }] : []))
+    .concat(fault ? { message: fault.message, fix: fault.fix } : []);
+}

@@ -1,0 +1,32 @@
+import { isGuarded, type ServerGuards } from "../../capability/guards.ts";
+import type { Capability } from "../../capability/types.ts";
+import type { Settings } from "../../config/load.ts";
+
+export interface IdlePattern {
+  readonly setting: string;
+  readonly pattern: string;
+}
+
+/** A capability, whether or not it is excluded, with its server if it has one. */
+export type Offered = readonly [Capability, ServerGuards?];
+
+/** The patterns that cover nothing. A mistyped guard guards nothing, and says so nowhere else. */
+export function idlePatterns(settings: Settings, offered: readonly Offered[]): IdlePattern[] {
+  const { exclude, confirm, ask, alwaysExpose, spillOverrides } = settings;
+  const matches = (pattern: string): boolean =>
+    offered.some(([capability, server]) =>
+      isGuarded("confirm", capability, { exclude: [], ask: [], confirm: [pattern] }, server),
+    );
+  // A server's bare name in `alwaysExpose` lists no tool, but keeps that server from being adopted.
+  const servers = new Set(offered.map(([{ server }]) => server?.toLowerCase()));
+  const exposed = alwaysExpose.filter((pattern) => !servers.has(pattern.toLowerCase()));
+  return Object.entries({
+    exclude,
+    confirm,
+    ask,
+    alwaysExpose: exposed,
+    spillOverrides: Object.keys(spillOverrides),
+  }).flatMap(([setting, patterns]) =>
+    patterns.filter((pattern) => !matches(pattern)).map((pattern) => ({ setting, pattern })),
+  );
+}

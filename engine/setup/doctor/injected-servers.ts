@@ -1,0 +1,53 @@
+import { resolve } from "node:path";
+import { objectOf } from "../../base/formats/json.ts";
+import { parseJsonc } from "../../base/formats/jsonc.ts";
+import { readEntry } from "../../config/declared-server.ts";
+import { bracedVariables } from "../../config/server-entry.ts";
+import { routedAs } from "../plan/eligibility.ts";
+import type { Scene } from "../plan/plan-context.ts";
+import { isRouter } from "../plan/registration.ts";
+import type { Ancestor } from "./ancestors.ts";
+
+/** A server that was put on the harness's command line, where no adopt can reach it. */
+export interface InjectedServer {
+  readonly name: string;
+  readonly by: string;
+  /** The router offers it too, so the model meets it twice. */
+  readonly isImported: boolean;
+}
+
+const FLAG = "--mcp-config";
+const CMUX_VARIABLES = ["CMUX_BUNDLE_ID", "CMUX_SURFACE_ID", "CMUX_BUNDLED_CLI_PATH"];
+
+/** The flag takes any number of files and JSON texts. */
+function configsOf({ argv }: Ancestor): string[] {
+  return argv.flatMap((word, at) => {
+    if (word.startsWith(`${FLAG}=`)) return word.slice(FLAG.length + 1);
+    const rest = word === FLAG ? argv.slice(at + 1) : [];
+    const end = rest.findIndex((next) => next === "" || next.startsWith("-"));
+    return end < 0 ? rest : rest.slice(0, end);
+  });
+}
+
+export function injectedServers({ here, machine, workspace }: Scene, ancestors: readonly Ancestor[]): InjectedServer[] {
+  const { files } = here;
+  const entries = ancestors.flatMap((ancestor) =>
+    configsOf(ancestor).flatMap((config) => {
+      const read = (): unknown =>
+        (config.trim().startsWith("{")
+          ? parseJsonc(FLAG, config)
+          : files.document(resolve(ancestor.cwd ?? machine.cwd, config))
+        ).mcpServers;
+      return Object.entries(objectOf(files.attempt(read, {})));
+    }),
+  );
+  const found = [...new Map(entries)].flatMap(([name, entry]) => {
+    const reading = readEntry(objectOf(entry), { machine, expand: bracedVariables(machine.env) });
+    if (isRouter({ reading })) return [];
+    const isImported =
+      workspace.servers.has(name) || (reading.state === "ready" && !!routedAs(workspace, reading.spec));
+    return { name, by: FLAG, isImported };
+  });
+  const isInCmux = found.length === 0 && CMUX_VARIABLES.some((name) => machine.env[name]);
+  return isInCmux ? [{ name: "cmux-cua", by: "cmux", isImported: workspace.servers.has("cmux-cua") }] : found;
+}

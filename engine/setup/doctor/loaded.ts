@@ -1,0 +1,95 @@
+import { basename, dirname } from "node:path";
+import { objectOf, valueAt } from "../../base/formats/json.ts";
+import { claudeDir } from "../../base/machine.ts";
+import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
+import { readAsset } from "../../catalog/asset.ts";
+import { type AssetFile, scanAssets } from "../../catalog/asset-scan.ts";
+import type { DeclaredServer } from "../../config/declared-server.ts";
+import { serversOf } from "../../harness/claude/plugin-servers.ts";
+import { enabledPlugins, type Plugin } from "../../harness/claude/plugins.ts";
+import { hiddenProjectServers, readClaudeRecords } from "../../harness/claude/records.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import { routedAs } from "../plan/eligibility.ts";
+import type { Step } from "../plan/plan.ts";
+import type { Scene } from "../plan/plan-context.ts";
+import { projectSkills } from "../plan/project.ts";
+import { isRouter } from "../plan/registration.ts";
+import type { Checkup } from "../plan/server-health.ts";
+import { overrideIn, skillsIn } from "../plan/skills.ts";
+import type { Sent, SentAsset, SentServer } from "./request-text.ts";
+
+/** What a harness loads by itself in this project. */
+export interface Loaded extends Sent {
+  /** Servers whose tools we could not list, so that their cost is unknown. */
+  readonly unmeasured: readonly string[];
+}
+
+/** The servers that the harness starts here, by the names that it gives them. */
+export function directServers(scene: Scene, plugins: readonly Plugin[]): DeclaredServer[] {
+  const { here, target } = scene;
+  const hidden = target.name === "claude" ? hiddenProjectServers(readClaudeRecords(here)) : [];
+  const ofPlugins = plugins
+    .flatMap((plugin) => serversOf(here, plugin))
+    .map((it) => ({ ...it, name: `plugin:${it.name}` }));
+  return [...HARNESSES[target.name].servers(here), ...ofPlugins].filter(
+    (it) => it.reading.state !== "off" && !isRouter(it) && !(it.carried && hidden.includes(it.name)),
+  );
+}
+
+function sentServer(
+  { here, target, workspace }: Scene,
+  checkup: Checkup,
+  declared: DeclaredServer,
+): SentServer | undefined {
+  const { name, file, reading, policies = [] } = declared;
+  const server = reading.state === "ready" ? routedAs(workspace, reading.spec) : undefined;
+  const health = server && checkup.healthOf(server);
+  if (!health || health.failure) return undefined;
+  return {
+    name,
+    // A harness does not send a tool that it denies.
+    tools: health.tools.filter((tool) => !isGuarded("exclude", tool, NO_PATTERNS, { aliases: [], policies })),
+    instructions: health.listing.instructions,
+    entry: objectOf(valueAt(here.files.document(file), [target.key, name])),
+  };
+}
+
+function claudeAssets(scene: Scene, plugins: readonly Plugin[], isHidden: (skill: string) => boolean): SentAsset[] {
+  const { here, machine, workspace } = scene;
+  const { settings } = readClaudeRecords(here);
+  const sent = (file: AssetFile, name: (own: string) => string, isNameOnly = false): SentAsset[] =>
+    here.files.attempt(() => {
+      const { name: own, description, isForPeopleOnly } = readAsset(file);
+      if (isForPeopleOnly) return [];
+      return [{ name: name(own), description: isNameOnly ? undefined : description, isAgent: file.kind === "agent" }];
+    }, []);
+  const skills = new Map(
+    [...projectSkills(scene), ...skillsIn(here, claudeDir(machine))].map((it) => [it.name, it.path]),
+  );
+  return [
+    ...[...skills].flatMap(([name, path]) => {
+      const mode = settings.map(({ document }) => overrideIn(document, name)).findLast(Boolean) ?? "on";
+      const isListed = mode === "on" || mode === "name-only";
+      return isListed ? sent({ kind: "skill", path, stamp: "" }, () => name, mode !== "on" || isHidden(name)) : [];
+    }),
+    ...scanAssets({ ...workspace, skillPaths: [], plugins }).files.flatMap((file) =>
+      sent(file, (own) => `${file.plugin}:${file.kind === "skill" ? basename(dirname(file.path)) : own}`),
+    ),
+  ];
+}
+
+/** What the harness would load once `steps` have been taken. */
+export function loadedBy(scene: Scene, checkup: Checkup, steps: readonly Step[] = []): Loaded {
+  const isGone = (kind: Step["kind"], name: string): boolean =>
+    steps.some((step) => step.action !== "skip" && step.kind === kind && step.name === name);
+  const isClaude = scene.target.name === "claude";
+  const plugins = isClaude ? enabledPlugins(scene.here).filter(({ id }) => !isGone("plugin", id)) : [];
+  const servers = directServers(scene, plugins)
+    .filter(({ name }) => !isGone("server", name))
+    .map((declared) => [declared.name, sentServer(scene, checkup, declared)] as const);
+  return {
+    servers: servers.flatMap(([, sent]) => sent ?? []),
+    unmeasured: servers.flatMap(([name, sent]) => (sent ? [] : name)),
+    assets: isClaude ? claudeAssets(scene, plugins, (name) => isGone("skill", name)) : [],
+  };
+}

@@ -1,0 +1,145 @@
+import type { StartHook } from "../../audit/start-hooks.ts";
+import { type Problem, problemOf } from "../../base/errors.ts";
+import { isGuarded } from "../../capability/guards.ts";
+import { capabilityId } from "../../capability/id.ts";
+import type { CountTokens } from "../../capability/token-counter.ts";
+import { readAsset } from "../../catalog/asset.ts";
+import { scanAssets } from "../../catalog/asset-scan.ts";
+import { TARGETS } from "../../harness/targets/registry.ts";
+import type { RoutedServer, Uncovered } from "../../workspace/types.ts";
+import { planRepair } from "../apply/repair.ts";
+import type { Step } from "../plan/plan.ts";
+import type { Scene } from "../plan/plan-context.ts";
+import type { Checkup } from "../plan/server-health.ts";
+import type { Ancestor } from "./ancestors.ts";
+import { type HarnessCost, harnessCost, routerSurface, total } from "./cost.ts";
+import { entryFaults } from "./entry-faults.ts";
+import { type IdlePattern, idlePatterns, type Offered } from "./idle-patterns.ts";
+import { type InjectedServer, injectedServers } from "./injected-servers.ts";
+import { definition } from "./request-text.ts";
+import { type StaleReference, staleReferences } from "./stale-references.ts";
+import { type ConfiguredHook, configuredHooks, withSizes } from "./start-hooks.ts";
+
+export interface ServerHealth {
+  readonly name: string;
+  readonly state: "ok" | Uncovered["state"];
+  readonly tools?: number;
+  readonly origin?: string;
+  readonly message?: string;
+  readonly fix?: string;
+}
+
+export interface Report {
+  readonly servers: readonly ServerHealth[];
+  /** Every tool's definition and every skill's description, if all were sent. */
+  readonly exposed: { readonly tools: number; readonly skills: number; readonly tokens: number };
+  readonly routerTokens: number;
+  readonly harnesses: readonly HarnessCost[];
+  readonly hooks: readonly ConfiguredHook[];
+  readonly staleReferences: readonly StaleReference[];
+  readonly injected: readonly InjectedServer[];
+  readonly idlePatterns: readonly IdlePattern[];
+  readonly pendingRepair: readonly Step[];
+  readonly problems: readonly Problem[];
+}
+
+export interface Examination {
+  /** Read for Claude Code. */
+  readonly scene: Scene;
+  readonly checkup: Checkup;
+  readonly countTokens: CountTokens;
+  readonly ancestors: readonly Ancestor[];
+  /** Reads recent transcripts. It is called only if a hook is configured. */
+  ranHooks(): Promise<readonly StartHook[]>;
+}
+
+function healthOf(server: RoutedServer, checkup: Checkup): ServerHealth {
+  const { name, origin } = server;
+  const health = checkup.healthOf(server);
+  if (health && !health.failure) {
+    return { name, origin, state: "ok", tools: health.tools.length, message: health.listing.warnings[0] };
+  }
+  const {
+    state = "failed",
+    message = "its list could not be kept",
+    fix = `Check its entry in ${origin}.`,
+  } = health?.failure ?? {};
+  return { name, origin, state, message, fix };
+}
+
+function offeredIn({ workspace, here }: Scene, checkup: Checkup): Offered[] {
+  const served = [...workspace.servers.values()].flatMap((server) => {
+    const health = checkup.healthOf(server);
+    const items = health && !health.failure ? health.listing.items : [];
+    return items.map(
+      (item): Offered => [
+        { ...item, id: capabilityId(item.kind, server.name, item.name), server: server.name },
+        server,
+      ],
+    );
+  });
+  const { files, problems } = scanAssets(workspace);
+  for (const problem of problems) here.files.report(problem);
+  const assets = files.flatMap((file) => here.files.attempt(() => [readAsset(file)], []));
+  return [
+    ...served,
+    ...[...new Map(assets.map((asset) => [asset.id, asset])).values()].map((asset): Offered => [asset]),
+  ];
+}
+
+async function exposedCost(
+  { scene, countTokens }: Examination,
+  offered: readonly Offered[],
+): Promise<Report["exposed"]> {
+  const shown = offered
+    .filter(([it, server]) => !isGuarded("exclude", it, scene.workspace.settings, server))
+    .map(([it]) => it);
+  const tools = shown
+    .filter(({ kind }) => kind === "tool")
+    .map((tool) => definition(`${tool.server}__${tool.name}`, tool));
+  const skills = shown.filter(({ bodyPath }) => bodyPath).map(({ name, description }) => `- ${name}: ${description}\n`);
+  return { tools: tools.length, skills: skills.length, tokens: await total(countTokens, [...tools, ...skills]) };
+}
+
+/** Checks every server and looks the set-up over. It edits nothing, and a part that cannot be read costs only itself. */
+export async function examine(examination: Examination): Promise<Report> {
+  const { scene, checkup, countTokens, ancestors } = examination;
+  const { workspace, machine } = scene;
+  const { files } = scene.here;
+  const servers = [...workspace.servers.values()];
+  const hooks = files.attempt(() => configuredHooks(scene.here), []);
+  const [ran] = await Promise.all([hooks.length > 0 ? examination.ranHooks() : [], checkup.check(servers)]);
+
+  const present = Object.values(TARGETS)
+    .filter(
+      (target) =>
+        target.files(machine).some((path) => files.watch(path)) ||
+        (target.name === "claude" && workspace.plugins.length > 0),
+    )
+    .map((target) => ({ ...scene, target }));
+  const costs = await Promise.all(
+    present.map((its) => harnessCost(its, checkup, countTokens).catch((error) => files.report(problemOf(error)))),
+  );
+  const offered = offeredIn(scene, checkup);
+  const surface = routerSurface(workspace, "");
+  const findings = {
+    servers: [
+      ...servers.map((server) => healthOf(server, checkup)),
+      ...workspace.withheld.map(({ server, ...gap }) => ({ name: server, ...gap })),
+    ],
+    exposed: await exposedCost(examination, offered),
+    routerTokens: await total(countTokens, [
+      ...surface.tools.map((tool) => definition(tool.name, tool)),
+      surface.instructions ?? "",
+    ]),
+    harnesses: costs.flatMap((cost) => cost ?? []),
+    hooks: withSizes(hooks, ran),
+    staleReferences: files.attempt(() => staleReferences(scene), []),
+    injected: injectedServers(scene, ancestors),
+    idlePatterns: idlePatterns(workspace.settings, offered),
+    pendingRepair: files.attempt(() => planRepair(scene).steps, []),
+  };
+  const faults = present.flatMap((its) => files.attempt(() => entryFaults(its), []));
+  const problems = [...files.problems, ...workspace.problems, ...faults];
+  return { ...findings, problems: [...new Map(problems.map((problem) => [problem.message, problem])).values()] };
+}

@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import { claudeDir, codexDir } from "../../base/machine.ts";
+import { capabilityId } from "../../capability/id.ts";
+import { enabledPlugins } from "../../harness/claude/plugins.ts";
+import { TARGETS } from "../../harness/targets/registry.ts";
+import type { Scene } from "../plan/plan-context.ts";
+import { PRIMER_BLOCK } from "../plan/text-blocks.ts";
+import { directServers } from "./loaded.ts";
+
+/** A tool's name in a file of instructions, which the harness that reads the file no longer knows. */
+export interface StaleReference {
+  readonly file: string;
+  readonly line: number;
+  readonly reference: string;
+  /** What the router calls it. */
+  readonly id: string;
+}
+
+/** Harnesses respell a name in different ways, so only its letters and digits are compared. */
+function folded(name: string): string {
+  return name.replace(/[^A-Za-z0-9]/g, "_");
+}
+
+function staleIn(scene: Scene, paths: readonly string[]): StaleReference[] {
+  const { here, workspace, target } = scene;
+  const direct = directServers(scene, target.name === "claude" ? enabledPlugins(here) : []).map(({ name }) =>
+    folded(name),
+  );
+  const behind = [...workspace.servers.values()]
+    .flatMap(({ name, aliases }) =>
+      [name, ...aliases].map((its) => [folded(its.includes(":") ? `plugin:${its}` : its), name] as const),
+    )
+    .filter(([spelling]) => !direct.includes(spelling));
+  return [...new Set(paths)].flatMap((file) => {
+    const text = here.files.attempt(() => here.files.text(file), undefined) ?? "";
+    // The primer's lines are blanked and not cut, so that the numbers of the others hold.
+    const lines = text.replace(new RegExp(PRIMER_BLOCK, "g"), (block) => block.replace(/[^\n]/g, "")).split("\n");
+    return lines.flatMap((words, at) =>
+      [...words.matchAll(/\bmcp__[\w*-]+/g)].flatMap(([reference]) => {
+        const found = behind.find(([spelling]) => `${folded(reference)}__`.startsWith(`mcp__${spelling}__`));
+        if (!found) return [];
+        const tool = reference.slice(`mcp__${found[0]}__`.length) || "*";
+        return { file, line: at + 1, reference, id: capabilityId("tool", found[1], tool) };
+      }),
+    );
+  });
+}
+
+export function staleReferences(scene: Scene): StaleReference[] {
+  const { machine, here } = scene;
+  const inProject = (...names: string[]): string[] =>
+    here.project.folders.flatMap((folder) => names.map((name) => join(folder, name)));
+  const ofClaude = [
+    join(claudeDir(machine), "CLAUDE.md"),
+    ...inProject("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
+  ];
+  const ofCodex = [join(codexDir(machine), "AGENTS.md"), ...inProject("AGENTS.md")];
+  // Many harnesses read AGENTS.md, so without Codex it is judged as Claude Code would see it.
+  const hasCodex = here.files.watch(TARGETS.codex.files(machine)[0]);
+  return [
+    ...staleIn({ ...scene, target: TARGETS.claude }, ofClaude),
+    ...staleIn({ ...scene, target: hasCodex ? TARGETS.codex : TARGETS.claude }, ofCodex),
+  ];
+}

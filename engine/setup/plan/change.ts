@@ -1,0 +1,178 @@
+import { RouterError } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { listOf, objectOf } from "../../base/formats/json.ts";
+import type { Path } from "../../base/formats/splice.ts";
+import { Draft } from "./draft.ts";
+import { isSameData } from "./same-data.ts";
+import { withBlock, withLines, withoutLines } from "./text-blocks.ts";
+
+// Journals store these types as they are, so a field can be added to them but never renamed.
+
+/** A value in some file. */
+export interface Place {
+  readonly file: string;
+  readonly path: Path;
+  readonly value: unknown;
+}
+
+/** Sets, replaces or removes a value. */
+export interface MemberChange {
+  readonly kind: "member";
+  readonly path: Path;
+  readonly before?: unknown;
+  readonly after?: unknown;
+  /** How the file spelt `before`. */
+  readonly source?: string;
+  /** It makes the router's own entry. */
+  readonly isRouter?: true;
+}
+
+/** Adds a name to a list. */
+export interface ItemChange {
+  readonly kind: "item";
+  readonly path: Path;
+  readonly item: string;
+}
+
+/** Gives our config a harness's server. Several harnesses can share one entry, each with its own origin in it. */
+export interface ServerChange {
+  readonly kind: "server";
+  readonly path: Path;
+  readonly harness: string;
+  readonly origin: JsonObject;
+  /** Absent if the entry is the user's own, and must outlive every restore. */
+  readonly entry?: JsonObject;
+  /** What must be back in the harness before this is undone. */
+  readonly from: Place;
+}
+
+/** Adds lines to a text file. They stay for as long as `neededBy` exists. */
+export interface LinesChange {
+  readonly kind: "lines";
+  readonly lines: readonly string[];
+  readonly neededBy: string;
+}
+
+/** Writes or removes the primer. Only `init` does, and it is not undone. */
+export interface PrimerChange {
+  readonly kind: "primer";
+  readonly body?: string;
+  readonly opening?: string;
+}
+
+export type DataChange = (MemberChange | ItemChange | ServerChange) & {
+  /** How many keys of `path` were there before. The objects beyond are ours, and go again if they end up empty. */
+  readonly depth?: number;
+};
+export type Change = DataChange | LinesChange | PrimerChange;
+
+export interface FileEdit {
+  readonly path: string;
+  readonly changes: readonly Change[];
+  /** `config` is ours and is checked as such. It and `state` are for their owner's eyes only. */
+  readonly role?: "config" | "state" | "harness";
+  /** A text to write in place of the edited one, if it holds the same data. */
+  readonly spelling?: string;
+}
+
+function isData(change: Change): change is DataChange {
+  return "path" in change;
+}
+
+function originPath({ path, harness }: ServerChange): Path {
+  return [...path, "adoptedFrom", harness];
+}
+
+function makeChange(draft: Draft, change: DataChange): void {
+  const { path } = change;
+  if (change.kind === "member") draft.set(path, change.after, change.before === undefined ? change.source : undefined);
+  else if (change.kind === "item") draft.addItem(path, change.item);
+  else if (draft.get(path) !== undefined) draft.set(originPath(change), change.origin);
+  else draft.set(path, { ...change.entry, adoptedFrom: { [change.harness]: change.origin } });
+}
+
+function isDone(draft: Draft, change: DataChange): boolean {
+  if (change.kind === "item") return listOf(draft.get(change.path)).includes(change.item);
+  if (change.kind === "member") return isSameData(draft.get(change.path), change.after);
+  return isSameData(draft.get(originPath(change)), change.origin);
+}
+
+function isAsPlanned(draft: Draft, change: DataChange): boolean {
+  if (change.kind === "member") return isSameData(draft.get(change.path), change.before);
+  return change.kind === "item" || change.entry !== undefined || draft.get(change.path) !== undefined;
+}
+
+/** Makes the changes that are still to be made, and gives them back with what it takes to undo each. */
+export function applyChanges(file: string, text: string, changes: readonly Change[]): { text: string; made: Change[] } {
+  const [first] = changes;
+  if (first?.kind === "lines") return { text: withLines(text, first.lines), made: [first] };
+  if (first?.kind === "primer") return { text: withBlock(text, first.body, first.opening), made: [first] };
+
+  const draft = new Draft(file, text);
+  const due = changes.filter(isData).filter((change) => !isDone(draft, change));
+  const stale = due.find((change) => !isAsPlanned(draft, change));
+  if (stale) {
+    throw new RouterError(
+      "cannot-write",
+      `${file}: ${stale.path.join(".")} has just been changed by another program.`,
+      {
+        fix: "Run the command again.",
+      },
+    );
+  }
+  const sources = draft.sources(due.map(({ path }) => path));
+  const made = due.map((change, at) => ({
+    ...change,
+    depth: draft.depthOf(change.path),
+    ...(change.kind === "member" && change.before !== undefined && { source: sources[at] }),
+  }));
+  for (const change of due) makeChange(draft, change);
+  return { text: draft.finish(), made };
+}
+
+/** What the entry reaches. What it inherits is left out, since a second harness may have widened that. */
+function launchOf(entry: unknown): JsonObject {
+  const { adoptedFrom, inheritEnv, ...launch } = objectOf(entry);
+  return launch;
+}
+
+/** Each returns whether the change is gone. It is not if someone has since changed the same value. */
+function undoServer(draft: Draft, change: ServerChange): boolean {
+  const entry = draft.get(change.path);
+  if (draft.get(originPath(change)) === undefined) return true;
+  const isLast = Object.keys(objectOf(objectOf(entry).adoptedFrom)).length === 1;
+  if (isLast && change.entry) {
+    if (!isSameData(launchOf(entry), launchOf(change.entry))) return false;
+    draft.set(change.path, undefined);
+  } else draft.set(isLast ? originPath(change).slice(0, -1) : originPath(change), undefined);
+  return true;
+}
+
+function undoMember(draft: Draft, { path, before, after, source }: MemberChange): boolean {
+  if (isSameData(draft.get(path), before)) return true;
+  if (!isSameData(draft.get(path), after)) return false;
+  draft.set(path, before, source);
+  return true;
+}
+
+/** Reverses changes in a text that others may have edited since. Gives back those that their edits stand in the way of. */
+export function undoChanges(
+  file: string,
+  text: string,
+  changes: readonly Change[],
+): { text: string; left: DataChange[] } {
+  const [first] = changes;
+  if (!first || !isData(first))
+    return { text: first?.kind === "lines" ? withoutLines(text, first.lines) : text, left: [] };
+
+  const draft = new Draft(file, text);
+  const data = changes.filter(isData);
+  const left = data.filter((change) => {
+    if (change.kind === "item") draft.removeItem(change.path, change.item);
+    return change.kind === "member"
+      ? !undoMember(draft, change)
+      : change.kind === "server" && !undoServer(draft, change);
+  });
+  draft.prune(data.map(({ path, depth = path.length }) => [path, depth]));
+  return { text: draft.finish(), left };
+}

@@ -1,0 +1,155 @@
+import { RouterError } from "../../base/errors.ts";
+import { isToml, parseDocument } from "../../base/formats/document.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { listOf, objectOf, valueAt } from "../../base/formats/json.ts";
+import * as jsonc from "../../base/formats/jsonc-edit.ts";
+import { Excerpt, lineEndOf, type MemberEdit, type Path } from "../../base/formats/splice.ts";
+import * as toml from "../../base/formats/toml-edit.ts";
+import { isSameData } from "./same-data.ts";
+
+/** Edits that the text is still to get, by key. An edit stands for everything under its path. */
+type Pending = Map<string, Pending | MemberEdit>;
+
+function editsIn(pending: Pending): MemberEdit[] {
+  return [...pending.values()].flatMap((it) => (it instanceof Map ? editsIn(it) : [it]));
+}
+
+/** The paths that lead to `paths` and are longer than `spared`, each once, longest first. */
+function pathsAlong(paths: readonly (readonly [path: Path, spared: number])[]): Path[] {
+  const all = paths.flatMap(([path, spared]) => path.map((_, at) => path.slice(0, at + 1)).slice(spared));
+  return [...new Map(all.map((path) => [JSON.stringify(path), path])).values()].sort((a, b) => b.length - a.length);
+}
+
+/** A document's data under edit. An object is copied before its first change, so what was read from it or put in stays as it is. */
+class Data {
+  readonly #copies = new WeakSet<JsonObject>();
+  #root: JsonObject;
+
+  constructor(root: JsonObject) {
+    this.#root = root;
+  }
+
+  get(path: Path): unknown {
+    return valueAt(this.#root, path);
+  }
+
+  isEmpty(path: Path): boolean {
+    const value = this.get(path);
+    return typeof value === "object" && value !== null && !(value instanceof Date) && Object.keys(value).length === 0;
+  }
+
+  set(path: Path, value: unknown): void {
+    this.#root = this.#with(this.#root, path, value) as JsonObject;
+  }
+
+  #with(node: unknown, [key, ...rest]: Path, value: unknown): unknown {
+    if (key === undefined) return value;
+    const table = this.#copies.has(objectOf(node)) ? objectOf(node) : { ...objectOf(node) };
+    this.#copies.add(table);
+    const inner = this.#with(valueAt(table, [key]), rest, value);
+    if (inner === undefined) delete table[key];
+    // An assignment would take `__proto__` for the prototype.
+    else Object.defineProperty(table, key, { value: inner, enumerable: true, writable: true, configurable: true });
+    return table;
+  }
+}
+
+/**
+ * A JSONC or TOML file being edited. Each edit is made twice, to the data at once and to the text in batches, and
+ * `finish` parses the text to see that the two agree: a splice that touched anything else never reaches the disk.
+ */
+export class Draft {
+  readonly #file: string;
+  readonly #editor: typeof jsonc | typeof toml;
+  readonly #data: Data;
+  readonly #touched: Path[] = [];
+  readonly #pending: Pending = new Map();
+  /** Kept apart, since the edits may take every line out of the text. */
+  readonly #eol: string;
+  #text: string;
+
+  constructor(file: string, text: string) {
+    this.#file = file;
+    this.#editor = isToml(file) ? toml : jsonc;
+    this.#eol = lineEndOf(text);
+    this.#text = text;
+    this.#data = new Data(parseDocument(file, text));
+  }
+
+  get(path: Path): unknown {
+    return this.#data.get(path);
+  }
+
+  /** How many keys of `path` lead to something. */
+  depthOf(path: Path): number {
+    return path.filter((_, at) => this.get(path.slice(0, at + 1)) !== undefined).length;
+  }
+
+  sources(paths: readonly Path[]): (string | undefined)[] {
+    return paths.length > 0 ? this.#editor.memberSources(this.#file, this.#flush(), paths) : [];
+  }
+
+  /** Undefined removes the value. `source` is how the file once spelt it. */
+  set(path: Path, value: unknown, source?: string): void {
+    if (value === undefined && this.get(path) === undefined) return;
+    this.#queue([path, source === undefined || value === undefined ? value : new Excerpt(source)]);
+    this.#record(path, value);
+  }
+
+  /** Removes what is left empty along each path, sparing its first `depth` keys. */
+  prune(paths: readonly (readonly [path: Path, depth: number])[]): void {
+    for (const path of pathsAlong(paths)) if (this.#data.isEmpty(path)) this.set(path, undefined);
+  }
+
+  addItem(path: Path, item: string): void {
+    this.#text = jsonc.appendItem(this.#file, this.#flush(), path, item);
+    this.#record(path, [...listOf(this.get(path)), item]);
+  }
+
+  removeItem(path: Path, item: string): void {
+    const items = this.get(path);
+    if (!Array.isArray(items) || !items.includes(item)) return;
+    this.#text = jsonc.removeItem(this.#file, this.#flush(), path, item);
+    this.#record(path, items.toSpliced(items.lastIndexOf(item), 1));
+  }
+
+  finish(): string {
+    if (this.#touched.length === 0) return this.#text;
+    const written = new Data(parseDocument(this.#file, this.#flush()));
+    // A TOML table that only its members implied goes with the last of them.
+    for (const path of pathsAlong(this.#touched.map((path) => [path, 0]))) {
+      for (const data of [written, this.#data]) if (data.isEmpty(path)) data.set(path, undefined);
+    }
+    if (isSameData(written.get([]), this.get([]))) return this.#text;
+    throw new RouterError("bad-file", `${this.#file}: cannot be edited without changing something else in it.`);
+  }
+
+  #queue(edit: MemberEdit): void {
+    const [path] = edit;
+    let level = this.#pending;
+    for (const key of path.slice(0, -1)) {
+      const next = level.get(key) ?? new Map();
+      if (!(next instanceof Map)) {
+        // What it is to go into is not in the text yet.
+        this.#flush();
+        this.#queue(edit);
+        return;
+      }
+      level.set(key, next);
+      level = next;
+    }
+    level.set(path.at(-1) ?? "", edit);
+  }
+
+  #flush(): string {
+    if (this.#pending.size > 0)
+      this.#text = this.#editor.editMembers(this.#file, this.#text, editsIn(this.#pending), this.#eol);
+    this.#pending.clear();
+    return this.#text;
+  }
+
+  #record(path: Path, value: unknown): void {
+    this.#data.set(path, value);
+    this.#touched.push(path);
+  }
+}

@@ -1,0 +1,118 @@
+import { memoize } from "../../base/memoize.ts";
+import { clip } from "../../base/text.ts";
+import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
+import { capabilityId } from "../../capability/id.ts";
+import { matchesPattern } from "../../capability/pattern.ts";
+import type { DeclaredServer, Reading } from "../../config/declared-server.ts";
+import type { ServerSpec } from "../../config/server-spec.ts";
+import type { HarnessContext } from "../../harness/harness.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import { opensDesktopApp } from "../../workspace/desktop-app.ts";
+import { identityOf } from "../../workspace/merge.ts";
+import type { RoutedServer, Workspace } from "../../workspace/types.ts";
+import type { Findings, Refusal } from "./plan.ts";
+import { contextIn, type Scene } from "./plan-context.ts";
+import { banOn, routerBan } from "./registration.ts";
+
+/** What in a harness's files keeps a server from moving, if anything does. */
+type Obstacles = (name: string, reading: Reading, tools: readonly string[]) => string | undefined;
+
+/** A server that might leave its harness. */
+export interface Mover {
+  readonly declared: DeclaredServer;
+  /** As the router would start it. */
+  readonly server: RoutedServer;
+  /** What the harness's rules call it. */
+  readonly harnessName: string;
+  /** One for every project whose rules could name it. */
+  obstacles(): readonly Obstacles[];
+}
+
+const MAX_REASON_CHARS = 300;
+/** Stands for the tools of a server that would not list them. */
+const ANY_TOOL = "tool";
+
+export const KEPT: Refusal = { message: "kept by request" };
+
+/** The harness's files in one project, read once for all the servers that are judged by them. */
+export function obstaclesIn(scene: Scene, context: HarnessContext): Obstacles {
+  const { target, here, anywhere } = scene;
+  // A project whose files are broken has no rules in the harness either, and the router withholds the server there.
+  const rules = here.files.attempt(() => HARNESSES[target.name].judge?.(context), undefined);
+  const stranded = here.files.attempt(() => target.obstacles?.(context), undefined);
+  // A ban in every project stops the whole command.
+  const ban = rules && routerBan(scene, context);
+  const shutOut =
+    ban && !routerBan(scene, anywhere) && `${target.title} would not use the router in ${context.project.dir}: ${ban}`;
+  return (name, reading, tools) => {
+    const ruling = rules?.(name, reading, true) ?? {};
+    return ruling.barredBy ?? stranded?.(name, tools) ?? (shutOut && !banOn(ruling, tools) ? shutOut : undefined);
+  };
+}
+
+/** In the project in hand, and in each other one that the harness has been used in. */
+export const obstaclesAnywhere = memoize((scene: Scene): Obstacles[] => {
+  const known = scene.target.knownProjects?.(scene.anywhere) ?? [];
+  return [scene.here, ...known.flatMap((dir) => contextIn(scene, dir) ?? [])].map((it) => obstaclesIn(scene, it));
+});
+
+const serversByIdentity = memoize(
+  ({ servers }: Workspace) => new Map([...servers.values()].map((server) => [identityOf(server.spec), server])),
+);
+
+export function routedAs(workspace: Workspace, spec: ServerSpec): RoutedServer | undefined {
+  return serversByIdentity(workspace).get(identityOf(spec));
+}
+
+/** Why the router does not take a server as it is declared. */
+export function unfit({ reading, barredBy }: DeclaredServer, { here }: Scene): Refusal | undefined {
+  if (reading.state === "off") return { message: "it is turned off" };
+  if (reading.state === "unusable") return { message: reading.reason, fix: "It stays as it is." };
+  if (barredBy) return { message: barredBy, fix: "To move it, change that first." };
+  return opensDesktopApp(reading.spec, here.machine, here.files) ? { message: "it opens a desktop app" } : undefined;
+}
+
+function isAlwaysExposed({ name, aliases }: RoutedServer, tools: readonly string[], { settings }: Workspace): boolean {
+  return [name, ...aliases].some((server) =>
+    settings.alwaysExpose.some(
+      (pattern) =>
+        pattern.toLowerCase() === server.toLowerCase() ||
+        [`${server}.`, `${server}/`, `mcp:${server}/`].some((start) => pattern.startsWith(start)) ||
+        tools.some((tool) => matchesPattern(pattern, { id: capabilityId("tool", server, tool), name: tool })),
+    ),
+  );
+}
+
+function obstacle({ declared, harnessName, obstacles }: Mover, tools: readonly string[]): string | undefined {
+  for (const inProject of obstacles()) {
+    const found = inProject(harnessName, declared.reading, tools);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** Whatever worked before must work after. Gives the reason why it would not, if there is one. */
+export function judge(scene: Scene, findings: Findings, mover: Mover, isForced = false): Refusal | undefined {
+  const { target, workspace } = scene;
+  const { server, declared } = mover;
+  const exposed = { message: "alwaysExpose names it" };
+  if (isAlwaysExposed(server, [], workspace)) return exposed;
+
+  const health = findings.healthOf(server);
+  if (!health) return { message: "it changed while the servers were being checked", fix: "Run the command again." };
+  // The harness may hold a token that we lack, and moving the entry would lose a working server.
+  if (health.failure && !isForced) {
+    const { message, fix = "Mend it, then run the command again." } = health.failure;
+    return { message: clip(message, MAX_REASON_CHARS), fix, isUnreachable: true };
+  }
+  const tools = health.failure ? [] : health.tools;
+  const names = health.failure ? [ANY_TOOL] : tools.map(({ name }) => name);
+  if (isAlwaysExposed(server, names, workspace)) return exposed;
+  const found = obstacle(mover, names);
+  if (found) return { message: found, fix: "To move it, change that first." };
+  const guards = { aliases: [], policies: declared.policies ?? [] };
+  const asked = target.canAsk ? undefined : tools.find((tool) => isGuarded("ask", tool, NO_PATTERNS, guards));
+  return (
+    asked && { message: `a rule asks before each call of ${asked.name}, and ${target.title} cannot show our question` }
+  );
+}

@@ -1,0 +1,64 @@
+import { editFile, OWNER_ONLY } from "../../base/files/edit.ts";
+import { ofVersion } from "../../base/formats/document.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { stringsOf, valueAt } from "../../base/formats/json.ts";
+import type { Path } from "../../base/formats/splice.ts";
+import type { Machine } from "../../base/machine.ts";
+import { ledgerPath } from "../../harness/adopt-records.ts";
+import type { HarnessContext } from "../../harness/harness.ts";
+import { Draft } from "./draft.ts";
+import { isSameData } from "./same-data.ts";
+
+// What a person decided, and automatic adoption must not overturn. docs/formats.md has the layout.
+
+/** A name in one of the ledger's lists. */
+export type Hold = readonly [list: Path, name: string];
+
+export function readLedger({ machine, files }: HarnessContext): JsonObject {
+  return ofVersion(ledgerPath(machine), files.document(ledgerPath(machine)), 1);
+}
+
+/** `scope` is a harness, or a project's folder. `modes` are skills whose mode is not an older version's. */
+export function held(scope: string, kind: "servers" | "skills" | "modes", name: string): Hold {
+  return [["held", scope, kind], name];
+}
+
+export function restoredProject(root: string): Hold {
+  return [["restoredProjects"], root];
+}
+
+export function isHeld(ledger: JsonObject, [list, name]: Hold): boolean {
+  return stringsOf(valueAt(ledger, list)).includes(name);
+}
+
+/** Each list is written once, since a restore holds every server of its harness. */
+function changedLists(draft: Draft, add: readonly Hold[], remove: readonly Hold[]): [Path, Set<string>][] {
+  const lists = new Map<string, [Path, Set<string>]>();
+  const namesIn = (list: Path): Set<string> => {
+    const key = JSON.stringify(list);
+    const known = lists.get(key) ?? [list, new Set(stringsOf(draft.get(list)))];
+    lists.set(key, known);
+    return known[1];
+  };
+  for (const [list, name] of add) namesIn(list).add(name);
+  for (const [list, name] of remove) namesIn(list).delete(name);
+  return [...lists.values()].filter(([list, names]) => !isSameData(stringsOf(draft.get(list)), [...names]));
+}
+
+export async function updateLedger(
+  machine: Machine,
+  add: readonly Hold[],
+  remove: readonly Hold[] = [],
+): Promise<void> {
+  if (add.length + remove.length === 0) return;
+  const path = ledgerPath(machine);
+  await editFile(path, {
+    change(text) {
+      const draft = new Draft(path, text);
+      for (const [list, names] of changedLists(draft, add, remove)) draft.set(list, [...names]);
+      return draft.finish();
+    },
+    verify: (text) => new Draft(path, text),
+    mode: OWNER_ONLY,
+  });
+}

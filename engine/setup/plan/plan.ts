@@ -1,0 +1,71 @@
+import type { Problem } from "../../base/errors.ts";
+import type { Listing } from "../../capability/listing.ts";
+import type { Capability } from "../../capability/types.ts";
+import type { Failure } from "../../catalog/listing-store.ts";
+import type { RoutedServer } from "../../workspace/types.ts";
+import type { Change, FileEdit } from "./change.ts";
+import type { Hold } from "./keep-list.ts";
+
+/** Why something stays where it is. `message` completes "skip NAME: …". */
+export interface Refusal extends Problem {
+  readonly isUnreachable?: true;
+}
+
+/** One line of a plan. */
+export interface Step {
+  readonly action: "move" | "route" | "hide" | "register" | "update" | "write" | "remove" | "restore" | "skip";
+  readonly kind: "server" | "skill" | "plugin" | "router" | "primer" | "rule";
+  readonly name: string;
+  /** For what applies in one project only. */
+  readonly project?: string;
+  readonly reason?: string;
+  readonly fix?: string;
+  readonly isUnreachable?: true;
+}
+
+export interface Plan {
+  readonly steps: readonly Step[];
+  /** In an order in which stopping after any of them loses nothing. */
+  readonly edits: readonly FileEdit[];
+  readonly holds?: readonly Hold[];
+  readonly notes?: readonly Problem[];
+}
+
+export const NO_PLAN: Plan = { steps: [], edits: [] };
+
+export type Health =
+  | { readonly failure: Failure }
+  | { readonly failure?: undefined; readonly listing: Listing; readonly tools: readonly Capability[] };
+
+/** All that a planner knows besides the files. */
+export interface Findings {
+  /** Undefined for a server that has not been checked. */
+  healthOf(server: RoutedServer): Health | undefined;
+  /** Whether the catalog offers the skill in this file. */
+  offers(skillPath: string): boolean;
+}
+
+export function skip(subject: Pick<Step, "kind" | "name" | "project">, { message, fix, isUnreachable }: Refusal): Step {
+  return { action: "skip", ...subject, reason: message, fix, isUnreachable };
+}
+
+export function editOf(path: string, role: FileEdit["role"], ...changes: Change[]): FileEdit {
+  return { path, role, changes };
+}
+
+/** One plan with one edit for each file. Our own files come first: they gain what the others then lose. */
+export function combined(plans: readonly Plan[]): Plan {
+  const byPath = new Map<string, FileEdit & { changes: Change[] }>();
+  for (const edit of plans.flatMap(({ edits }) => edits)) {
+    const changes = byPath.get(edit.path)?.changes ?? [];
+    for (const change of edit.changes) changes.push(change);
+    byPath.set(edit.path, { ...edit, changes });
+  }
+  const rank = ({ role }: FileEdit): number => (role === "config" ? 0 : role === "state" ? 1 : 2);
+  return {
+    steps: plans.flatMap(({ steps }) => steps),
+    edits: [...byPath.values()].sort((a, b) => rank(a) - rank(b)),
+    holds: plans.flatMap(({ holds = [] }) => holds),
+    notes: [...new Map(plans.flatMap(({ notes = [] }) => notes).map((note) => [note.message, note])).values()],
+  };
+}

@@ -1,0 +1,176 @@
+import { basename, dirname, join } from "node:path";
+import { digest } from "../../base/digest.ts";
+import { RouterError } from "../../base/errors.ts";
+import { type Project, realPathIfPresent } from "../../base/files/project.ts";
+import { stringsOf, valueAt } from "../../base/formats/json.ts";
+import { claudeDir } from "../../base/machine.ts";
+import { shellWord } from "../../base/text.ts";
+import type { DeclaredServer } from "../../config/declared-server.ts";
+import { hasOldProjectOverride, projectRecordPath } from "../../harness/adopt-records.ts";
+import {
+  claudeSettings,
+  HIDDEN_SERVERS_KEY,
+  hiddenProjectServers,
+  LOCAL_SETTINGS,
+  readClaudeRecords,
+} from "../../harness/claude/records.ts";
+import { isUntracked } from "../../harness/git-tracking.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import type { FileEdit } from "./change.ts";
+import { judge, KEPT, obstaclesIn, routedAs, unfit } from "./eligibility.ts";
+import { excludeEdit } from "./git-exclude.ts";
+import { held, isHeld, readLedger } from "./keep-list.ts";
+import { type AdoptOptions, checkKept } from "./options.ts";
+import { combined, editOf, type Findings, NO_PLAN, type Plan, type Refusal, type Step, skip } from "./plan.ts";
+import type { Scene } from "./plan-context.ts";
+import { isRouter, routerFault, routerSettings } from "./registration.ts";
+import { type ClaudeSkill, hideSkill, overrideIn, skillsIn, unfitSkill } from "./skills.ts";
+
+export const DISABLED_SERVERS = [HIDDEN_SERVERS_KEY];
+export type Routed = "servers" | "skills";
+
+export function localSettingsPath(root: string): string {
+  return join(root, LOCAL_SETTINGS);
+}
+
+export function projectScope({ root }: Project): string {
+  return `project-${digest(root).slice(0, 16)}`;
+}
+
+export interface ProjectOptions extends AdoptOptions {
+  /** It leaves alone what was once kept, and what the user has taken out of the file again. */
+  readonly isAutomatic?: boolean;
+}
+
+class ProjectPlanner {
+  readonly #scene: Scene;
+  readonly #findings: Findings;
+  readonly #options: ProjectOptions;
+  readonly #root: string;
+
+  constructor(scene: Scene, findings: Findings, options: ProjectOptions) {
+    this.#scene = scene;
+    this.#findings = findings;
+    this.#options = options;
+    this.#root = scene.here.project.root;
+  }
+
+  server(declared: DeclaredServer, all: readonly DeclaredServer[]): Plan {
+    const { name } = declared;
+    // One name hides every server that has it.
+    const isShared = all.some((other) => other !== declared && other.name === name);
+    const refusal = isShared
+      ? { message: "two .mcp.json files declare it" }
+      : (this.#kept("servers", name, this.#options.keep) ?? this.#serverRefusal(declared));
+    const edit = editOf(localSettingsPath(this.#root), undefined, { kind: "item", path: DISABLED_SERVERS, item: name });
+    return this.#outcome({ action: "route", kind: "server", name }, "servers", refusal ?? [edit]);
+  }
+
+  skill(skill: ClaudeSkill): Plan {
+    const { name } = skill;
+    const { here, machine } = this.#scene;
+    const { keepSkills, skillMode } = this.#options;
+    const settings = editOf(localSettingsPath(this.#root), undefined);
+    const before = overrideIn(here.files.document(settings.path), name);
+    // An older version hid skills this way, which also keeps the model from loading them.
+    const isOutdated =
+      before === "user-invocable-only" && skillMode === "name-only" && hasOldProjectOverride(here, this.#root, name);
+    if (!isOutdated && claudeSettings(here).some(({ document }) => overrideIn(document, name) !== undefined))
+      return NO_PLAN;
+    const refusal = isOutdated
+      ? undefined
+      : (this.#kept("skills", name, keepSkills) ?? unfitSkill(skill, this.#findings));
+    const step = { action: "hide", kind: "skill", name, reason: skillMode } as const;
+    return this.#outcome(step, "skills", refusal ?? hideSkill(machine, settings, name, skillMode, before));
+  }
+
+  #isRecorded(kind: Routed, name: string): boolean {
+    const { here, machine } = this.#scene;
+    return stringsOf(valueAt(here.files.document(projectRecordPath(machine)), [this.#root, kind])).includes(name);
+  }
+
+  #kept(kind: Routed, name: string, keep: readonly string[]): Refusal | undefined {
+    const wasDecided = (): boolean =>
+      this.#isRecorded(kind, name) || isHeld(readLedger(this.#scene.here), held(this.#root, kind, name));
+    return keep.includes(name) || (this.#options.isAutomatic && wasDecided()) ? KEPT : undefined;
+  }
+
+  #serverRefusal(declared: DeclaredServer): Refusal | undefined {
+    const scene = this.#scene;
+    const { name, file, reading } = declared;
+    const early = unfit(declared, scene);
+    if (early || reading.state !== "ready") return early;
+    if (!routerSettings(scene).import.includes("claude"))
+      return { message: "Claude Code's servers are not imported", fix: 'Add "claude" to "import".' };
+    if (!scene.workspace.carried.some((item) => item.name === name && item.file === file && item.approvedBy)) {
+      return { message: "it is not approved", fix: `autorouter approve ${shellWord(name)}` };
+    }
+    const server = routedAs(scene.workspace, reading.spec);
+    if (!server) return { message: "the router does not offer it", fix: "autorouter doctor" };
+    const mover = { declared, server, harnessName: name, obstacles: () => [obstaclesIn(scene, scene.here)] };
+    return judge(scene, this.#findings, mover, this.#options.isForced);
+  }
+
+  #outcome(step: Step, kind: Routed, outcome: Refusal | FileEdit[]): Plan {
+    const root = this.#root;
+    if ("message" in outcome) return { steps: [skip({ kind: step.kind, name: step.name }, outcome)], edits: [] };
+    const record = editOf(projectRecordPath(this.#scene.machine), "state", {
+      kind: "item",
+      path: [root, kind],
+      item: step.name,
+    });
+    return { steps: [step], edits: [record, ...outcome] };
+  }
+}
+
+/** The repository's own skills, which Claude Code finds in the working folder and each one above it. */
+export function projectSkills({ here }: Scene): ClaudeSkill[] {
+  const skills = here.project.folders.flatMap((folder) => skillsIn(here, join(folder, ".claude")));
+  return [...new Map(skills.map((skill) => [skill.name, skill])).values()];
+}
+
+/** The servers in the repository's `.mcp.json` files that Claude Code has not been told to leave out. */
+export function projectServers({ here }: Scene): DeclaredServer[] {
+  const hidden = hiddenProjectServers(readClaudeRecords(here));
+  return HARNESSES.claude
+    .servers(here)
+    .filter((it) => it.carried && basename(it.file) === ".mcp.json" && !isRouter(it) && !hidden.includes(it.name));
+}
+
+function refuseFile({ here, machine }: Scene, path: string): void {
+  if (realPathIfPresent(dirname(path)) === (realPathIfPresent(claudeDir(machine)) ?? null)) {
+    throw new RouterError("usage", `${here.project.root} holds your own settings, and is not a project.`);
+  }
+  if (isUntracked(here, here.project.root, path)) return;
+  throw new RouterError(
+    "refused",
+    `${path} is tracked by git, or git could not be asked. A committed file is never changed.`,
+  );
+}
+
+/** Routes a repository's servers and skills by its local settings alone. The router goes on reading them in place. */
+export function planProject(scene: Scene, findings: Findings, options: ProjectOptions): Plan {
+  const { here } = scene;
+  const { root } = here.project;
+  const path = localSettingsPath(root);
+  const planner = new ProjectPlanner(scene, findings, options);
+  const [servers, skills] = [projectServers(scene), options.isServersOnly ? [] : projectSkills(scene)];
+
+  const plan = combined([
+    checkKept("--keep", options.keep, servers),
+    checkKept("--keep-skill", options.keepSkills, skills),
+    ...servers.map((declared) => planner.server(declared, servers)),
+    ...skills.map((skill) => planner.skill(skill)),
+  ]);
+  const chosen = plan.steps.filter(({ action }) => action === "hide");
+  const holds = [
+    ...options.keep.map((name) => held(root, "servers", name)),
+    ...options.keepSkills.map((name) => held(root, "skills", name)),
+    ...chosen.map(({ name }) => held(root, "modes", name)),
+  ];
+  if (plan.edits.length === 0) return { ...plan, holds };
+  refuseFile(scene, path);
+  const fault = routerFault(scene, here);
+  if (fault) throw fault;
+  return { ...combined([{ steps: [], edits: here.files.watch(path) ? [] : excludeEdit(here, path) }, plan]), holds };
+}

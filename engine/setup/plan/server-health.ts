@@ -1,0 +1,51 @@
+import { capabilityId } from "../../capability/id.ts";
+import type { Listing } from "../../capability/listing.ts";
+import type { Capability } from "../../capability/types.ts";
+import { type Failure, ListingStore, readRecord } from "../../catalog/listing-store.ts";
+import type { RoutedServer } from "../../workspace/types.ts";
+import type { Health } from "./plan.ts";
+
+/** The router's way of listing a server afresh, which bounds the launches. It leaves the list in `cacheDir`. */
+export interface Checker {
+  refresh(server: RoutedServer): Promise<Failure | undefined>;
+  readonly cacheDir: string;
+  readonly onProgress?: (done: number, total: number) => void;
+}
+
+function toolsOf({ name: server }: RoutedServer, listing: Listing): Capability[] {
+  return listing.items
+    .filter(({ kind }) => kind === "tool")
+    .map((tool) => ({ ...tool, id: capabilityId("tool", server, tool.name), server }));
+}
+
+/** What is known of servers' health. Each is checked once, however many plans ask. */
+export class Checkup {
+  readonly #checker: Checker;
+  readonly #health = new Map<string, Health>();
+
+  constructor(checker: Checker) {
+    this.#checker = checker;
+  }
+
+  healthOf(server: RoutedServer): Health | undefined {
+    return this.#health.get(server.key);
+  }
+
+  /** Checks side by side those that have not been checked. */
+  async check(servers: readonly RoutedServer[]): Promise<void> {
+    const { refresh, cacheDir, onProgress } = this.#checker;
+    const due = [...new Map(servers.map((server) => [server.key, server])).values()].filter((it) => !this.healthOf(it));
+    let done = 0;
+    if (due.length > 0) onProgress?.(done, due.length);
+    const failures = await Promise.all(
+      due.map((server) => refresh(server).finally(() => onProgress?.(++done, due.length))),
+    );
+    const lists = new ListingStore(cacheDir).survey();
+    for (const [at, server] of due.entries()) {
+      const [failure, path] = [failures[at], lists.get(server.key)];
+      const listing = failure || path === undefined ? undefined : readRecord<Listing>(path);
+      if (failure) this.#health.set(server.key, { failure });
+      else if (listing) this.#health.set(server.key, { listing, tools: toolsOf(server, listing) });
+    }
+  }
+}

@@ -1,0 +1,261 @@
+import { messageOf } from "../../base/errors.ts";
+import { realPathIfPresent } from "../../base/files/project.ts";
+import { isObject, type JsonObject, listOf, objectOf, valueAt } from "../../base/formats/json.ts";
+import type { Path } from "../../base/formats/splice.ts";
+import { memoize } from "../../base/memoize.ts";
+import { serverNameInIds } from "../../capability/id.ts";
+import { issueText } from "../../config/issues.ts";
+import { ownEntryReader } from "../../config/own-servers.ts";
+import { entryIssue, type ServerEntry } from "../../config/server-entry.ts";
+import { type ServerSpec, STARTUP_TIMEOUT_SEC, TOOL_TIMEOUT_SEC } from "../../config/server-spec.ts";
+import { userConfigPath } from "../../config/user-path.ts";
+import type { HarnessContext } from "../../harness/harness.ts";
+import { pick } from "../../harness/layers.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import { identityOf } from "../../workspace/merge.ts";
+import { userServer } from "../../workspace/resolve.ts";
+import type { RoutedServer } from "../../workspace/types.ts";
+import { journalPaths, readJournal } from "../apply/journal.ts";
+import type { Change } from "./change.ts";
+import { judge, type Mover, obstaclesAnywhere, obstaclesIn, routedAs, unfit } from "./eligibility.ts";
+import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts";
+import type { Scene } from "./plan-context.ts";
+import { isSameData } from "./same-data.ts";
+import { type UserEntry, userEntries } from "./user-entries.ts";
+
+export interface ServerWish {
+  readonly isForced: boolean;
+  /** Why an entry is to stay, before anything is checked. */
+  stays(entry: UserEntry): Refusal | undefined;
+}
+
+export interface ServerPlan extends Plan {
+  /** The entries that move, as our config will have them. */
+  readonly moved: readonly JsonObject[];
+}
+
+function specIn({ machine, project }: HarnessContext, entry: unknown): ServerSpec | undefined {
+  const reading = ownEntryReader(machine, project)(entry as ServerEntry);
+  return reading.state === "ready" ? reading.spec : undefined;
+}
+
+/** An unset variable stays as written, and one harness writes it without braces. */
+function launchKey(spec: ServerSpec): string {
+  return identityOf(spec).replace(/\$\{(\w+)\}/g, "$$$1");
+}
+
+function isSameLaunch(a: ServerSpec | undefined, b: ServerSpec): boolean {
+  return a !== undefined && launchKey(a) === launchKey(b);
+}
+
+/** The entry as our config will hold it. Throws unless it then reaches just what it did in the harness. */
+function translated({ target, machine }: Scene, { value, context }: UserEntry, spec: ServerSpec): JsonObject {
+  const { startupTimeoutSec, toolTimeoutSec } = spec;
+  const entry = JSON.parse(
+    JSON.stringify({ ...target.translate(objectOf(value), machine), startupTimeoutSec, toolTimeoutSec }),
+  );
+  const issue = entryIssue(entry);
+  if (issue) throw new Error(issueText(issue));
+  if (isSameLaunch(specIn(context, entry), spec)) return entry;
+  throw new Error("it would not mean the same in our config");
+}
+
+/** What two harnesses' servers inherit between them. True is everything. */
+function widest(a: unknown, b: unknown): unknown {
+  if (Array.isArray(a) && Array.isArray(b)) return [...new Set([...a, ...b])];
+  return a === b || a === false ? a : true;
+}
+
+/** What an entry that we already have must gain, to serve as `ours` would. */
+function widening(present: JsonObject, ours: JsonObject): JsonObject {
+  const longer = (key: string, had: unknown): JsonObject => (Number(ours[key]) > Number(had) ? pick(ours, [key]) : {});
+  return {
+    ...(present.inheritEnv !== undefined && { inheritEnv: widest(present.inheritEnv, ours.inheritEnv) }),
+    ...longer("startupTimeoutSec", present.startupTimeoutSec ?? present.startup_timeout_sec ?? STARTUP_TIMEOUT_SEC),
+    ...longer("toolTimeoutSec", present.toolTimeoutSec ?? TOOL_TIMEOUT_SEC),
+    ...(present.oauth === undefined && isObject(ours.oauth) && { oauth: ours.oauth }),
+  };
+}
+
+/** Why a harness's rule keeps the router from offering a server. */
+const barsByLaunch = memoize(({ workspace, here }: Scene) => {
+  const declared = workspace.settings.import.flatMap((source) =>
+    here.files.attempt(() => HARNESSES[source].servers(here), []),
+  );
+  return new Map(
+    declared.flatMap(({ reading, barredBy }) =>
+      barredBy && reading.state === "ready" ? [[launchKey(reading.spec), barredBy]] : [],
+    ),
+  );
+});
+
+/** By harness, the entries that its adopts made in our config, by their paths. Journals are read as they are needed. */
+const madeEntries = memoize((_: Scene) => new Map<string, Map<string, JsonObject | undefined>>());
+
+/** The entry as another harness's adopt made it. Whichever is restored last then takes it out. */
+function madeByOtherAdopt(scene: Scene, path: Path, present: unknown): JsonObject | undefined {
+  const madeBy = (harness: string): Map<string, JsonObject | undefined> => {
+    const changes = journalPaths(scene.machine, harness)
+      .flatMap((journal) => readJournal(journal).edits ?? [])
+      .flatMap(({ changes }) => changes.filter((it) => it.kind === "server"));
+    return new Map(changes.toReversed().map((it) => [it.path.join("\0"), it.entry]));
+  };
+  const known = madeEntries(scene);
+  const others = Object.keys(objectOf(objectOf(present).adoptedFrom)).filter((it) => it !== scene.target.name);
+  for (const harness of others) known.set(harness, known.get(harness) ?? madeBy(harness));
+  return others.map((harness) => known.get(harness)?.get(path.join("\0"))).find(Boolean);
+}
+
+class ServerPlanner {
+  readonly #scene: Scene;
+  readonly #findings: Findings;
+  readonly #wish: ServerWish;
+  readonly #configPath: string;
+  readonly #config: JsonObject;
+  /** By name, the entries for every project that have been planned, and whether each moves. */
+  readonly #global = new Map<string, boolean>();
+
+  constructor(scene: Scene, findings: Findings, wish: ServerWish) {
+    this.#scene = scene;
+    this.#findings = findings;
+    this.#wish = wish;
+    this.#configPath = userConfigPath(scene.machine);
+    this.#config = scene.here.files.document(this.#configPath);
+  }
+
+  plan(entry: UserEntry): ServerPlan {
+    const { declared, project, file, path, value } = entry;
+    const subject = { kind: "server", name: declared.name, project } as const;
+    const outcome = this.#decide(entry);
+    if (project === undefined) this.#global.set(declared.name, "ours" in outcome);
+    if (!("ours" in outcome)) return { steps: [skip(subject, outcome)], edits: [], moved: [] };
+    const changes = this.#configChanges(entry, outcome.ours);
+    return {
+      steps: [{ action: "move", ...subject }],
+      edits: [
+        editOf(this.#configPath, "config", ...changes),
+        editOf(file, "harness", { kind: "member", path, before: value }),
+      ],
+      moved: [{ ...outcome.ours, ...(declared.policies?.length && { adoptedFrom: {} }) }],
+    };
+  }
+
+  #decide(entry: UserEntry): Refusal | { ours: JsonObject } {
+    const scene = this.#scene;
+    const { declared, project, context } = entry;
+    const early = this.#wish.stays(entry) ?? unfit(declared, scene);
+    if (early || declared.reading.state !== "ready") return early ?? { message: "it is turned off" };
+    const { spec } = declared.reading;
+    let ours: JsonObject;
+    try {
+      ours = translated(scene, entry, spec);
+    } catch (error) {
+      return { message: messageOf(error), fix: "It stays as it is, and the router still reads it in place." };
+    }
+    const obstacles: Mover["obstacles"] = () =>
+      project === undefined ? obstaclesAnywhere(scene) : [obstaclesIn(scene, context)];
+    const mover = { declared, harnessName: declared.name, obstacles, server: this.#launchable(entry, ours, spec) };
+    const refusal = this.#clash(entry, spec) ?? this.#renumbering(entry, spec) ?? this.#withheld(entry, ours);
+    return refusal ?? judge(scene, this.#findings, mover, this.#wish.isForced) ?? { ours };
+  }
+
+  /** Under the name and key that it has in the catalog, so that its grant and its cached list serve. */
+  #launchable({ declared, project, context }: UserEntry, ours: JsonObject, written: ServerSpec): RoutedServer {
+    const { here, workspace } = this.#scene;
+    const spec = specIn(here, ours) ?? written;
+    const isElsewhere = project !== undefined && context.machine.cwd !== here.project.mainRoot;
+    if (isElsewhere && spec.transport === "stdio") {
+      return userServer(
+        { ...declared, carried: undefined, spec: { ...spec, cwd: context.machine.cwd } },
+        context.project.dir,
+      );
+    }
+    return (
+      routedAs(workspace, spec) ??
+      routedAs(workspace, written) ??
+      userServer({ ...declared, carried: undefined, spec }, context.project.dir)
+    );
+  }
+
+  #pathInConfig({ declared: { name }, project }: UserEntry): Path {
+    if (project === undefined) return ["servers", name];
+    const real = realPathIfPresent(project);
+    const key = Object.keys(objectOf(this.#config.projects)).find((dir) => realPathIfPresent(dir) === real);
+    return ["projects", key ?? project, "servers", name];
+  }
+
+  #clash(entry: UserEntry, spec: ServerSpec): Refusal | undefined {
+    const { declared, project, context } = entry;
+    const { name } = declared;
+    const fix = "Rename one of the two, then run the command again.";
+    if (name === "__proto__") return { message: "our config cannot hold this name", fix: "Rename it." };
+    if (project === undefined ? this.#global.has(name) : this.#global.get(name) === false) {
+      return { message: `another server of this name stays in ${this.#scene.target.title}, or was moved first`, fix };
+    }
+    // One for a project replaces the global one, which is only right if it did so in the harness too.
+    const global = valueAt(this.#config, ["servers", name]);
+    const isOwnGlobal = project !== undefined && valueAt(global, ["adoptedFrom", this.#scene.target.name]);
+    const taken = valueAt(this.#config, this.#pathInConfig(entry)) ?? (isOwnGlobal ? undefined : global);
+    if (taken === undefined || isSameLaunch(specIn(context, taken), spec)) return undefined;
+    return { message: `its name clashes with a different server in ${this.#configPath}`, fix };
+  }
+
+  /** In our config it would take the plain name from another server, and a guard on `NAME-2` would pass to that one. */
+  #renumbering({ declared: { name } }: UserEntry, spec: ServerSpec): Refusal | undefined {
+    const { workspace } = this.#scene;
+    const stem = `${serverNameInIds(name)}-`;
+    const now = routedAs(workspace, spec)?.name;
+    if (!now?.startsWith(stem)) return undefined;
+    const { exclude, confirm, ask } = workspace.settings;
+    const pattern = [...exclude, ...confirm, ...ask].find((it) => it.toLowerCase().includes(stem.toLowerCase()));
+    if (!pattern) return undefined;
+    return {
+      message: `it is ${now} here, and under its own name the guard "${pattern}" would cover another server`,
+      fix: "Rename it, and the guard with it.",
+    };
+  }
+
+  /** Another harness's rule on the same server keeps the router from offering it. */
+  #withheld({ declared }: UserEntry, ours: JsonObject): Refusal | undefined {
+    const { workspace, here } = this.#scene;
+    const spec = specIn(here, ours);
+    if (!spec || routedAs(workspace, spec)) return undefined;
+    const message =
+      barsByLaunch(this.#scene).get(launchKey(spec)) ??
+      workspace.withheld.find((gap) => gap.server === declared.name && gap.fix?.includes(this.#configPath))?.message;
+    return message === undefined ? undefined : { message, fix: "To move it, change that first." };
+  }
+
+  #configChanges(entry: UserEntry, ours: JsonObject): Change[] {
+    const { declared, file, value } = entry;
+    const path = this.#pathInConfig(entry);
+    const present = valueAt(this.#config, path);
+    const policies = declared.policies?.filter(({ rules }) => rules.some(({ effect }) => effect !== "allow")) ?? [];
+    const harness = this.#scene.target.name;
+    // Rules that an earlier adopt brought are never dropped by a later one.
+    const earlier = valueAt(present, ["adoptedFrom", harness]);
+    const brought = listOf(objectOf(earlier).policies);
+    const all = [...brought, ...policies.filter((policy) => !brought.some((it) => isSameData(it, policy)))];
+    const origin = { name: declared.name, ...(all.length > 0 && { policies: all }) };
+    const from = { file, path: entry.path, value };
+    const server: Change = {
+      kind: "server",
+      path,
+      harness,
+      origin,
+      from,
+      entry: present ? madeByOtherAdopt(this.#scene, path, present) : ours,
+    };
+    if (present === undefined) return [server];
+    const widened = Object.entries(widening(objectOf(present), ours)).map(
+      ([key, after]): Change => ({ kind: "member", path: [...path, key], before: valueAt(present, [key]), after }),
+    );
+    return [...widened, server];
+  }
+}
+
+/** One plan for each server in the user's files: to move it into our config, or why not. */
+export function planServers(scene: Scene, findings: Findings, wish: ServerWish): ServerPlan[] {
+  const planner = new ServerPlanner(scene, findings, wish);
+  return userEntries(scene).map((entry) => planner.plan(entry));
+}

@@ -1,0 +1,27 @@
+import { lineEndOf, withEndedLine } from "../../base/formats/splice.ts";
+
+const OPEN = "<!-- autorouter -->";
+const CLOSE = "<!-- /autorouter -->";
+/** From an opening mark to its closing one. An opening mark that lost its partner must not swallow the user's text. */
+export const PRIMER_BLOCK = new RegExp(`${OPEN}(?:(?!${OPEN})[\\s\\S])*?${CLOSE}`);
+
+/** Puts `body` between our marks, in place of what stood there. Without a body, the block goes. */
+export function withBlock(text: string, body: string | undefined, opening = ""): string {
+  const eol = lineEndOf(text);
+  if (body === undefined)
+    return text.replace(new RegExp(`((?<=\\n)\\r?\\n)?${PRIMER_BLOCK.source}(\\r?\\n)?`, "g"), "");
+  const block = [OPEN, ...body.split("\n"), CLOSE].join(eol);
+  if (PRIMER_BLOCK.test(text)) return text.replace(PRIMER_BLOCK, () => block);
+  const start = withEndedLine(text || opening);
+  return `${start}${start && eol}${block}${eol}`;
+}
+
+export function withLines(text: string, lines: readonly string[]): string {
+  const eol = lineEndOf(text);
+  return text.includes(lines.join(eol)) ? text : withEndedLine(text) + lines.join(eol) + eol;
+}
+
+export function withoutLines(text: string, lines: readonly string[]): string {
+  const eol = lineEndOf(text);
+  return text.replace(lines.join(eol) + eol, "");
+}

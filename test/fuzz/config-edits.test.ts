@@ -5,11 +5,12 @@ import { getNodeValue, parseTree } from "jsonc-parser";
 import { parse } from "smol-toml";
 import { parseTOML } from "toml-eslint-parser";
 import { parseJsonc } from "../../engine/base/formats/jsonc.ts";
-import { outline } from "../../engine/base/formats/toml-scan.ts";
+import { memberSources } from "../../engine/base/formats/jsonc-edit.ts";
+import { outline } from "../../engine/base/formats/toml-outline.ts";
 import { applyChanges, undoChanges } from "../../engine/setup/plan/change.ts";
 import { Draft } from "../../engine/setup/plan/draft.ts";
 import { check } from "../support/property.ts";
-import { edits, jsoncText, mutated, pathsIn, tomlText } from "./documents.ts";
+import { edits, jsoncText, jsoncWithData, mutated, pathsIn, tomlText } from "./documents.ts";
 
 const isTable = (it) => typeof it === "object" && it !== null && !Array.isArray(it) && !(it instanceof Date);
 const at = (data, path) =>
@@ -65,15 +66,27 @@ test("JSONC is accepted and read as the reference parser does, and a refusal nam
     }),
   ));
 
-test("the outline of a TOML file has the paths and ranges of the reference parser", () =>
+test("JSONC in any spelling gives the data that it was written from, and each member's text holds that member", () =>
+  check(
+    fc.property(jsoncWithData, ([text, data]) => {
+      assert.deepEqual(canonical(parseJsonc("f", text)), canonical(data));
+      const paths = pathsIn(data);
+      const sources = memberSources("f", text, paths);
+      assert.deepEqual(
+        sources.map((source) => canonical(parseJsonc("f", `{"v":${source}}`).v)),
+        paths.map((path) => canonical(at(data, path))),
+      );
+    }),
+  ));
+
+const parseTomlData = (text) => parse(text, { integersAsBigInt: "asNeeded" });
+const allOf = (statements) => statements.flatMap((it) => [it, ...allOf(it.body)]);
+
+test("the outline of a TOML file, made table by table, has the paths and ranges of one syntax tree of all of it", () =>
   check(
     fc.property(mutated(tomlText), (unended) => {
-      // The reference gives no range to a lone digit that ends the text.
       const text = `${unended}\n`;
-      const [data, tree] = [
-        () => parse(text, { integersAsBigInt: true }),
-        () => parseTOML(text, { tomlVersion: "1.1" }),
-      ].map(orUndefined);
+      const [data, tree] = [() => parseTomlData(text), () => parseTOML(text, { tomlVersion: "1.1" })].map(orUndefined);
       // A byte order mark is taken off before a text gets here.
       if (!data || !tree || text.startsWith("\ufeff")) return;
       const expected = (base) => (node) => {
@@ -81,13 +94,31 @@ test("the outline of a TOML file has the paths and ranges of the reference parse
         return [path, ...node.range, node.value?.range[0], (node.body ?? node.value.body ?? []).map(expected(path))];
       };
       const found = ({ path, start, end, valueStart, body }) => [path, start, end, valueStart, body.map(found)];
-      assert.deepEqual(outline(text, new Set(Object.keys(data))).map(found), tree.body[0].body.map(expected([])));
+      const statements = outline("f", text, new Set(Object.keys(data)));
+      assert.deepEqual(statements.map(found), tree.body[0].body.map(expected([])));
+    }),
+  ));
+
+test("each value in the outline of a TOML file is the one that a second parser finds at its path", () =>
+  check(
+    fc.property(tomlText, (text) => {
+      const data = parseTomlData(text);
+      const statements = allOf(outline("f", text, new Set(Object.keys(data))));
+      for (const { path, valueStart, end, comma } of statements) {
+        // `at` does not look into a list of tables.
+        if (valueStart === undefined || at(data, path) === undefined) continue;
+        assert.deepEqual(canonical(parseTomlData(`v = ${text.slice(valueStart, end)}`).v), canonical(at(data, path)));
+        assert.equal(comma !== undefined && text[comma] === ",", /^\s*,/.test(text.slice(end)));
+      }
+      for (const path of pathsIn(data)) {
+        assert.ok(statements.some((it) => path.every((key, depth) => it.path[depth] === key)));
+      }
     }),
   ));
 
 for (const [file, texts, reference] of [
   ["f.json", jsoncText, referenceJsonc],
-  ["f.toml", tomlText, (text) => parse(text, { integersAsBigInt: "asNeeded" })],
+  ["f.toml", tomlText, parseTomlData],
 ]) {
   test(`${file}: a run of edits gives the data that it should, with the file's own line ends`, () =>
     check(

@@ -16,6 +16,7 @@ const word = fc.constantFrom(
   "$&",
   "😀",
   "a\nb",
+  "a\n[b]\n[[c]]\n",
 );
 const scalar = fc.oneof(word, fc.constantFrom(0, -17, 1.5, true, false));
 const tableOf = (value) => fc.array(fc.tuple(key, value), { maxLength: 4 }).map(Object.fromEntries);
@@ -25,8 +26,8 @@ const { value, table } = fc.letrec((tie) => ({
   table: tableOf(tie("value")),
 }));
 
-/** `dice` settles each choice of spelling in turn. */
-const dice = fc.array(fc.nat(59), { minLength: 64, maxLength: 64 });
+/** Random numbers that settle each choice of spelling in turn. */
+const choices = fc.array(fc.nat(59), { minLength: 64, maxLength: 64 });
 const isTable = (it) => typeof it === "object" && it !== null && !Array.isArray(it);
 
 function chooser(rolls) {
@@ -97,8 +98,11 @@ function spellToml(data, rolls, eol) {
   return pick(text, text.trimEnd()).replaceAll("\n", eol);
 }
 
-export const jsoncText = fc.tuple(table, dice, fc.constantFrom("\n", "\r\n", "\r")).map((it) => spellJsonc(...it));
-export const tomlText = fc.tuple(table, dice, fc.constantFrom("\n", "\r\n")).map((it) => spellToml(...it));
+export const jsoncWithData = fc
+  .tuple(table, choices, fc.constantFrom("\n", "\r\n", "\r"))
+  .map((it) => [spellJsonc(...it), it[0]]);
+export const jsoncText = jsoncWithData.map(([text]) => text);
+export const tomlText = fc.tuple(table, choices, fc.constantFrom("\n", "\r\n")).map((it) => spellToml(...it));
 
 /** The text with a few characters put in, taken out or repeated. */
 export function mutated(texts) {

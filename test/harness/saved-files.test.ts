@@ -52,7 +52,10 @@ for (const [target, file] of Object.entries(FILES)) {
       [() => box.write(file, plain.replace('"café"', "“café”")), /:\d+:\d+: /],
       [() => box.write(file, target === "codex" ? `${key} = []` : { [key]: [] }), /must be an object/],
       [() => mkdirSync(box.path(file)), /is a folder/],
-      [() => truncateSync(box.write(file, plain), MAX_CONFIG_BYTES + 1), /over the limit of 128 MiB/],
+      [
+        () => truncateSync(box.write(file, plain), MAX_CONFIG_BYTES + 1),
+        target === "codex" ? /over the limit of 16 MiB/ : /over the limit of 128 MiB/,
+      ],
     ]) {
       make();
       const names = ({ message }) => message.startsWith(box.path(file)) && cause.test(message);

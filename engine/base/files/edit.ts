@@ -16,7 +16,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { hasCode, messageOf, RouterError } from "../errors.ts";
-import { MAX_CONFIG_BYTES, MIB, readVerbatim, statIfPresent, withoutBom } from "./read.ts";
+import { MAX_CONFIG_BYTES, MIB, readVerbatim, sizeLimit, statIfPresent, withoutBom } from "./read.ts";
 
 export interface Edit {
   /** Gets the file's present text, which is empty if there is no file. */
@@ -29,7 +29,10 @@ export interface Edit {
   readonly isBackedUp?: boolean;
 }
 
-/** From a file's exact text to its next one. Undefined stands for no file, both ways. It may be called again. */
+/**
+ * Gets a file's exact text and returns its new text. In both, undefined means that there is no file. It is called again
+ * if another program changes the file meanwhile.
+ */
 export type Rewrite = (verbatim: string | undefined) => string | undefined;
 
 export const OWNER_ONLY = 0o600;
@@ -39,11 +42,11 @@ const MAX_LOST_RACES = 5;
 
 /** Runs `work` while holding the folder `PATH.lock`, which is also how Claude Code locks its state file. */
 export async function withLock<Result>(path: string, work: () => Result | Promise<Result>): Promise<Result> {
-  // Split off as a chunk, a CommonJS package has only its default export.
+  // A CommonJS package that is imported dynamically is sure to have only its default export.
   const { lock } = (await import("proper-lockfile")).default;
   let isLost = false;
   const onCompromised = (): void => {
-    // The default would end the process. Every write checks for a rival's change anyway.
+    // By default a lost lock ends the process. Going on is safe, since every write checks for another program's change.
     isLost = true;
   };
   const release = await lock(path, { ...LOCK, onCompromised }).catch((error: unknown) => {
@@ -68,7 +71,7 @@ export function refuseBrokenLink(path: string): void {
   throw new RouterError("bad-file", `${path}: is a link to nothing.`);
 }
 
-/** A rename would replace a read-only file all the same, and its owner marked it so for a reason. */
+/** A rename replaces even a read-only file, so the permission has to be checked first. */
 export function refuseReadOnly(path: string): void {
   refuseBrokenLink(path);
   const stats = statIfPresent(path);
@@ -81,16 +84,17 @@ export function refuseReadOnly(path: string): void {
   }
 }
 
-/** What could not be read back could not be restored either. */
+/** A file over the limit could not be read back, and so could not be restored. */
 export function refuseOversize(path: string, text: string, maxBytes = MAX_CONFIG_BYTES): void {
-  if (Buffer.byteLength(text) <= maxBytes) return;
-  throw new RouterError("too-large", `${path}: would grow past the limit of ${maxBytes / MIB} MiB.`);
+  const limit = sizeLimit(path, maxBytes);
+  if (Buffer.byteLength(text) <= limit) return;
+  throw new RouterError("too-large", `${path}: would grow past the limit of ${limit / MIB} MiB.`);
 }
 
 /**
- * Replaces a file whole or not at all, unless `isWanted` says no at the last moment. The caller holds a lock, so the
- * draft's name is fixed and one left by a killed process is reused. The packages for this take a short write for a
- * whole one, and so truncate the file on a full disk.
+ * Replaces a file atomically, by writing a draft and renaming it. `isWanted` can still cancel just before the rename.
+ * The caller holds a lock, so the draft has a fixed name, and one left by a killed process is overwritten. The npm packages
+ * for atomic writes do not notice a short write, and so truncate the file on a full disk.
  */
 export function replaceFile(path: string, text: string, mode?: number, isWanted = (): boolean => true): boolean {
   const old = statIfPresent(path);

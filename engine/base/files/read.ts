@@ -3,6 +3,12 @@ import { hasCode, isMissing, messageOf, RouterError } from "../errors.ts";
 
 export const MIB = 1024 * 1024;
 export const MAX_CONFIG_BYTES = 128 * MIB;
+const MAX_TOML_BYTES = 16 * MIB;
+
+/** The size limit of one file: `maxBytes`, lowered for TOML, which is much slower to parse than JSON. */
+export function sizeLimit(path: string, maxBytes: number): number {
+  return path.endsWith(".toml") ? Math.min(maxBytes, MAX_TOML_BYTES) : maxBytes;
+}
 
 /** Follows links. A missing path, a dangling link and a loop of links all give undefined. */
 export function statIfPresent(path: string): Stats | undefined {
@@ -21,7 +27,8 @@ export function readVerbatim(path: string, maxBytes: number): string | undefined
   if (stats.isDirectory()) throw new RouterError("bad-file", `${path}: is a folder, not a file.`);
   // A repository can carry a link to a device or a pipe, whose read would never end.
   if (!stats.isFile()) throw new RouterError("bad-file", `${path}: is not a regular file.`);
-  if (stats.size > maxBytes) throw new RouterError("too-large", `${path}: is over the limit of ${maxBytes / MIB} MiB.`);
+  const limit = sizeLimit(path, maxBytes);
+  if (stats.size > limit) throw new RouterError("too-large", `${path}: is over the limit of ${limit / MIB} MiB.`);
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
   } catch (error) {

@@ -1,6 +1,7 @@
 import { RouterError } from "../errors.ts";
+import { memoize } from "../memoize.ts";
 import { type KeyPath, parseJsonc, placeOf } from "./jsonc.ts";
-import { childrenOf, type JsonNode, rootOf } from "./jsonc-scan.ts";
+import { childrenOf, type JsonNode, nextTokenAt, rootOf } from "./jsonc-scan.ts";
 import {
   backOver,
   cuts,
@@ -16,17 +17,18 @@ import {
   withEndedLine,
 } from "./splice.ts";
 
-/** Members that are to be added to an object, by key. One that is itself new and has members is such a map too. */
+/** The members to add to an object, by key. A new object that is needed on the way to a member is a nested map. */
 type Additions = Map<string, unknown>;
 
-/** A text that parses, with as much of its structure as has been asked for. */
+/** Finds nodes in a valid text and makes splices for it. An object or list is scanned when it is first looked into. */
 class Layout {
   readonly #file: string;
   readonly #text: string;
   readonly #eol: string;
   readonly #unit: string;
-  readonly #children = new Map<JsonNode, Map<string | number, JsonNode[]>>();
+  readonly #byKey = new Map<JsonNode, Map<string | number, JsonNode[]>>();
   readonly root: JsonNode | undefined;
+  readonly children = memoize((parent: JsonNode) => childrenOf(this.#text, parent));
 
   constructor(file: string, text: string, eol = lineEndOf(text)) {
     this.#file = file;
@@ -36,14 +38,13 @@ class Layout {
     this.root = rootOf(text);
   }
 
-  /** Programs differ on which of two equal keys counts, so neither is edited. */
+  /** Throws if the key is given twice. Programs differ on which of the two counts, so neither is safe to edit. */
   child(parent: JsonNode, key: string | number): JsonNode | undefined {
-    let byKey = this.#children.get(parent);
+    let byKey = this.#byKey.get(parent);
     if (!byKey) {
       byKey = new Map();
-      for (const child of childrenOf(this.#text, parent))
-        byKey.set(child.key, [byKey.get(child.key)?.[0] ?? child, child]);
-      this.#children.set(parent, byKey);
+      for (const child of this.children(parent)) byKey.set(child.key, [byKey.get(child.key)?.[0] ?? child, child]);
+      this.#byKey.set(parent, byKey);
     }
     const [first, last] = byKey.get(key) ?? [];
     if (last && last !== first) throw this.#fault(last.start, `${JSON.stringify(key)} is given twice`);
@@ -64,16 +65,19 @@ class Layout {
     return { start: valueStart, end, insert: this.#render(value, indent) };
   }
 
-  /** Adds last children to an object, or without keys to a list. */
+  /** The splices that append members to an object, or items (which have no key) to a list. */
   appending(parent: JsonNode, children: readonly (readonly [key: string | undefined, value: unknown])[]): Splice[] {
     const [text, eol] = [this.#text, this.#eol];
-    const last = childrenOf(text, parent).at(-1);
+    const last = this.children(parent).at(-1);
     const outer = this.#indentAt(parent.valueStart);
     const ownsItsLine = last && /[\r\n]/.test(text.slice(parent.valueStart, last.start));
     const indent = ownsItsLine ? this.#indentAt(last.start) : outer + this.#unit;
     const lines = this.#lines(children, indent) + (last?.comma === undefined ? "" : ",");
-    // After the last thing inside the braces, which may be a comment on the child before.
-    const close = parent.end - 1;
+    const close = nextTokenAt(
+      text,
+      last ? (last.comma === undefined ? last.end : last.comma + 1) : parent.valueStart + 1,
+    );
+    // Insert after any comment that follows the last child, so that the comment stays with that child.
     const at = backOver(text, close, " \t\r\n");
     const closesOnItsLine = /[\r\n]/.test(text.slice(at, close));
     return [
@@ -133,7 +137,7 @@ function withoutChildren(file: string, text: string, paths: readonly KeyPath[]):
   const found = paths.filter((path) => layout.find(path));
   const gone = new Set(found.map((path) => layout.find(path)?.start));
   const parents = new Set(found.flatMap((path) => layout.find(path.slice(0, -1)) ?? []));
-  const spans = [...parents].flatMap((parent) => itemSpans(childrenOf(text, parent), ({ start }) => gone.has(start)));
+  const spans = [...parents].flatMap((parent) => itemSpans(layout.children(parent), ({ start }) => gone.has(start)));
   return spliced(text, cuts(text, spans));
 }
 
@@ -164,7 +168,7 @@ export function removeMember(file: string, text: string, path: KeyPath): string 
   return removeMembers(file, text, [path]);
 }
 
-/** The same for many at once, none inside another. Each index counts in the list as it was. */
+/** Removes several at once. No path may lie inside another, and indexes refer to the lists before any removal. */
 export function removeMembers(file: string, text: string, paths: readonly KeyPath[]): string {
   return withoutChildren(file, checked(file, text), paths);
 }
@@ -178,7 +182,7 @@ export function appendItem(file: string, text: string, path: KeyPath, item: unkn
   return spliced(text, layout.appending(list, [[undefined, item]]));
 }
 
-/** Removes the last such item of the list at `path`. */
+/** Removes the last occurrence of `item` from the list at `path`. */
 export function removeItem(file: string, text: string, path: KeyPath, item: string): string {
   const list = new Layout(file, checked(file, text)).find(path);
   if (!list || text[list.valueStart] !== "[") return text;

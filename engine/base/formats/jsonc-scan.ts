@@ -1,89 +1,111 @@
-// Finds places in JSON with comments without building a syntax tree, which would take thirty times the text's memory.
-// It checks nothing: on a text that does not parse it ends, with offsets that mean nothing.
+// Finds where values are in JSON with comments, from the tokens of `jsonc-parser`'s scanner. Its syntax tree would take
+// thirty times the text's memory, and its `visit` overflows the stack on deep nesting, which `JSON.parse` accepts.
+// Nothing here validates: on a text that does not parse, these functions return, but their offsets are meaningless.
 
-import { stringEnd } from "./exact-json.ts";
-import { type Item, past } from "./splice.ts";
+import { createScanner } from "jsonc-parser";
+import { type Item, type Splice, spliced } from "./splice.ts";
 
-/** A value, as a member of an object, an item of a list, or the whole text. A member starts with its key. */
+/** A member of an object, which starts at its key; an item of a list; or the root, which ends where the text does. */
 export interface JsonNode extends Item {
   readonly key: string | number;
   readonly valueStart: number;
 }
 
-const SPACE = /[ \t\r\n]*/y;
-const LINE_COMMENT = /[^\r\n]*/y;
-const SCALAR = /[^\s,\]}/]*/y;
+/** A cursor over the tokens of a text. It skips blanks and comments. */
+class Tokens {
+  readonly #text: string;
+  readonly #scanner: ReturnType<typeof createScanner>;
+  /** Where the token before the current one ends. */
+  previousEnd = 0;
 
-/** `start` itself, unless a whole comment starts there. */
-function commentEnd(text: string, start: number): number {
-  if (text.startsWith("//", start)) return past(text, start, LINE_COMMENT);
-  const close = text.startsWith("/*", start) ? text.indexOf("*/", start + 2) : -1;
-  return close < 0 ? start : close + 2;
-}
+  constructor(text: string, offset: number) {
+    this.#text = text;
+    this.#scanner = createScanner(text, true);
+    this.#scanner.setPosition(offset);
+    this.next();
+  }
 
-function nextToken(text: string, offset: number): number {
-  for (let at = offset; ; ) {
-    const start = past(text, at, SPACE);
-    at = commentEnd(text, start);
-    if (at === start) return at;
+  get start(): number {
+    return this.#scanner.getTokenOffset();
+  }
+
+  /** The token's first character, which tells its kind. Undefined at the end of the text. */
+  get kind(): string | undefined {
+    return this.#text[this.start];
+  }
+
+  get isCloser(): boolean {
+    return this.kind === "}" || this.kind === "]";
+  }
+
+  next(): void {
+    this.previousEnd = this.#scanner.getPosition();
+    this.#scanner.scan();
+  }
+
+  /** Returns the current key, and moves past it and its colon. */
+  takeKey(): string {
+    const key = this.#scanner.getTokenValue();
+    this.next();
+    this.next();
+    return key;
+  }
+
+  skipValue(): void {
+    let depth = 0;
+    do {
+      if (this.kind === "{" || this.kind === "[") depth++;
+      else if (this.isCloser) depth--;
+      this.next();
+    } while (depth > 0 && this.kind);
   }
 }
 
-function valueEnd(text: string, start: number): number {
-  if (text[start] === '"') return stringEnd(text, start);
-  if (text[start] !== "{" && text[start] !== "[") return past(text, start, SCALAR);
-  let [at, depth] = [start, 0];
-  do {
-    const character = text[at];
-    if (character === '"') at = stringEnd(text, at);
-    else if (character === "/") at = Math.max(at + 1, commentEnd(text, at));
-    else {
-      if (character === "{" || character === "[") depth++;
-      else if (character === "}" || character === "]") depth--;
-      at++;
-    }
-  } while (depth > 0 && at < text.length);
-  return at;
+/** Where the first token at or after `offset` starts. */
+export function nextTokenAt(text: string, offset: number): number {
+  return new Tokens(text, offset).start;
 }
 
-/** A text of only comments has none. */
+/** Undefined for a text that has only blanks and comments. */
 export function rootOf(text: string): JsonNode | undefined {
-  const start = nextToken(text, 0);
-  return start < text.length ? { key: "", start, valueStart: start, end: valueEnd(text, start) } : undefined;
+  const start = nextTokenAt(text, 0);
+  return start < text.length ? { key: "", start, valueStart: start, end: text.length } : undefined;
 }
 
 export function childrenOf(text: string, parent: JsonNode): JsonNode[] {
   const opening = text[parent.valueStart];
+  if (opening !== "{" && opening !== "[") return [];
   const children: JsonNode[] = [];
-  if (opening !== "{" && opening !== "[") return children;
-  for (let start = nextToken(text, parent.valueStart + 1); start < parent.end - 1; ) {
-    const keyEnd = opening === "{" ? stringEnd(text, start) : start;
-    const valueStart = opening === "{" ? nextToken(text, nextToken(text, keyEnd) + 1) : start;
-    const end = valueEnd(text, valueStart);
-    const next = nextToken(text, end);
-    const key = opening === "{" ? JSON.parse(text.slice(start, keyEnd)) : children.length;
-    children.push({ key, start, valueStart, end, comma: text[next] === "," ? next : undefined });
-    start = nextToken(text, next + 1);
+  for (const tokens = new Tokens(text, parent.valueStart + 1); tokens.kind && !tokens.isCloser; ) {
+    const { start } = tokens;
+    const key = opening === "{" ? tokens.takeKey() : children.length;
+    const valueStart = tokens.start;
+    tokens.skipValue();
+    const comma = tokens.kind === "," ? tokens.start : undefined;
+    children.push({ key, start, valueStart, end: tokens.previousEnd, comma });
+    if (comma !== undefined) tokens.next();
   }
   return children;
 }
 
-/** The text as plain JSON: without its comments and trailing commas. Any other fault stays in it. */
+/** The text without its comments and trailing commas, for `JSON.parse`. Any other fault stays in it. */
 export function plainJson(text: string): string {
-  const parts: string[] = [];
-  let [kept, previous] = [0, ""];
-  for (let at = 0; at < text.length; ) {
-    const character = text.charAt(at);
-    const isTrailing =
-      character === "," && !"[{".includes(previous) && "]}".includes(text[nextToken(text, at + 1)] ?? ",");
-    const end = isTrailing ? at + 1 : character === "/" ? commentEnd(text, at) : at;
-    if (end > at) {
-      parts.push(text.slice(kept, at));
-      kept = at = end;
-    } else {
-      if (character > " ") previous = character;
-      at = character === '"' ? stringEnd(text, at) : at + 1;
+  const scanner = createScanner(text);
+  const dropped: Splice[] = [];
+  let previous = "";
+  /** The last token, if it is a comma after a value. */
+  let comma: Splice | undefined;
+  while (scanner.getPosition() < text.length) {
+    scanner.scan();
+    const [start, end] = [scanner.getTokenOffset(), scanner.getPosition()];
+    const kind = text.charAt(start);
+    // A comment becomes a space, so that the tokens around it do not join.
+    if (kind === "/" && end - start > 1 && !scanner.getTokenError()) dropped.push({ start, end, insert: " " });
+    else if (kind > " ") {
+      if (comma && (kind === "}" || kind === "]")) dropped.push(comma);
+      comma = kind === "," && !"[{".includes(previous) ? { start, end } : undefined;
+      previous = kind;
     }
   }
-  return [...parts, text.slice(kept)].join(" ");
+  return spliced(text, dropped);
 }

@@ -1,5 +1,6 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { RouterError } from "../errors.ts";
+import { memoize } from "../memoize.ts";
 import { isObject, type JsonObject, tryParse } from "./json.ts";
 import { childrenOf, type JsonNode, plainJson, rootOf } from "./jsonc-scan.ts";
 
@@ -34,18 +35,15 @@ export function placeOf(file: string, text: string, offset: number): string {
   return `${file}:${line}:${offset - lineStart + 1}`;
 }
 
-/** Gives `FILE:LINE:COLUMN` of the value at a path, or of the closest value around it. No part is scanned twice. */
+/** Returns a function that gives `FILE:LINE:COLUMN` of the value at a path, or of the nearest value that holds it. */
 export function placesIn(file: string, text: string): (path: KeyPath) => string {
-  const scanned = new Map<JsonNode, JsonNode[]>();
+  const children = memoize((node: JsonNode) => childrenOf(text, node));
   let root: JsonNode | undefined;
   return (path) => {
     root ??= rootOf(text);
     let node = root;
     for (const key of path) {
-      if (!node) break;
-      const children = scanned.get(node) ?? childrenOf(text, node);
-      scanned.set(node, children);
-      const child = children.findLast((it) => it.key === key);
+      const child = node && children(node).findLast((it) => it.key === key);
       if (!child) break;
       node = child;
     }
@@ -57,7 +55,10 @@ export function placeOfKey(file: string, text: string, path: KeyPath): string {
   return placesIn(file, text)(path);
 }
 
-/** Throws at the first fault of a text that does not parse. `JSON.parse` would quote the text, which may hold secrets. */
+/**
+ * Throws at the first fault of a text that does not parse. The message of `JSON.parse` is not used, because it quotes
+ * the text, which may hold secrets.
+ */
 function refuse(file: string, text: string): never {
   const onError = (error: number, offset: number): never => {
     const code = printParseErrorCode(error);
@@ -76,7 +77,8 @@ function refuse(file: string, text: string): never {
 function parseValue(file: string, text: string): unknown {
   const value = tryParse(text);
   if (value !== undefined) return value;
-  const tolerated = rootOf(text) ? tryParse(plainJson(text)) : {};
+  const plain = plainJson(text);
+  const tolerated = /^[ \t\r\n]*$/.test(plain) ? {} : tryParse(plain);
   return tolerated === undefined ? refuse(file, text) : tolerated;
 }
 

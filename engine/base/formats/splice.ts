@@ -3,7 +3,7 @@
 
 export type Path = readonly string[];
 
-/** Sets what is at a path, or with undefined removes it. No path of a batch lies inside another. */
+/** Sets the value at a path. Undefined removes it. Within one batch, no path may lie inside another. */
 export type MemberEdit = readonly [path: Path, value: unknown];
 
 export interface Span {
@@ -15,7 +15,7 @@ export interface Splice extends Span {
   readonly insert?: string;
 }
 
-/** A value as a file had it, with its comments and its digits. Setting it writes that text again. */
+/** A value's original source text, with its comments and digits. An edit that sets it writes that text unchanged. */
 export class Excerpt {
   readonly source: string;
 
@@ -28,7 +28,7 @@ export function insertion(at: number, insert: string): Splice {
   return { start: at, end: at, insert };
 }
 
-/** Makes splices that do not overlap. Those at one offset keep their order. */
+/** Applies splices, which must not overlap. Those at the same offset keep their order. */
 export function spliced(text: string, splices: readonly Splice[]): string {
   let at = 0;
   const parts = splices
@@ -88,15 +88,18 @@ export function cuts(text: string, spans: readonly Span[]): Span[] {
   });
 }
 
-/** One of several things with commas between them. */
+/** An item of a comma-separated list. */
 export interface Item extends Span {
   /** The offset of the comma after it. */
   readonly comma?: number;
 }
 
-/** The spans of the items that go, with their commas. A list that had no trailing comma is left with none. */
-export function itemSpans<Each extends Item>(items: readonly Each[], goes: (item: Each) => boolean): Span[] {
+/** The spans to cut in order to remove some items and their commas. A list without a trailing comma does not gain one. */
+export function itemSpans<Each extends Item>(items: readonly Each[], isRemoved: (item: Each) => boolean): Span[] {
   const commaOf = ({ comma }: Item): Span[] => (comma === undefined ? [] : [{ start: comma, end: comma + 1 }]);
-  const lastKept = items.at(-1)?.comma === undefined ? items.findLast((item) => !goes(item)) : undefined;
-  return [...items.filter(goes).flatMap((item) => [item, ...commaOf(item)]), ...(lastKept ? commaOf(lastKept) : [])];
+  const lastKept = items.at(-1)?.comma === undefined ? items.findLast((item) => !isRemoved(item)) : undefined;
+  return [
+    ...items.filter(isRemoved).flatMap((item) => [item, ...commaOf(item)]),
+    ...(lastKept ? commaOf(lastKept) : []),
+  ];
 }

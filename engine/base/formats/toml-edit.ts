@@ -17,7 +17,12 @@ import {
   withEndedLine,
 } from "./splice.ts";
 import { parseToml } from "./toml.ts";
-import { outline, restOfLine, type Statement } from "./toml-scan.ts";
+import { outline, type Statement } from "./toml-outline.ts";
+
+/** The end of the line that `offset` is on, before its line break. */
+function restOfLine(text: string, offset: number): number {
+  return past(text, offset, /[^\r\n]*/y);
+}
 
 function quoted(text: string): string {
   return JSON.stringify(text).replaceAll("\x7f", "\\u007f");
@@ -48,13 +53,13 @@ function isHeader({ valueStart }: Statement): boolean {
   return valueStart === undefined;
 }
 
-/** Every statement near `paths`, each before those inside it. */
-function statementsNear(text: string, paths: readonly Path[]): Statement[] {
+/** The statements whose first key is the first key of one of `paths`. Each comes before those nested in it. */
+function statementsNear(file: string, text: string, paths: readonly Path[]): Statement[] {
   const flat = (statement: Statement): Statement[] => [statement, ...statement.body.flatMap(flat)];
-  return outline(text, new Set(paths.map(([top]) => top))).flatMap(flat);
+  return outline(file, text, new Set(paths.map(([top]) => top))).flatMap(flat);
 }
 
-/** For each path, the statements that define what is at or under it, less those inside another such statement. */
+/** For each path, the outermost statements that define something at or under it. */
 function definitions(statements: readonly Statement[], paths: readonly Path[]): Statement[][] {
   const found = new Map(paths.map((path) => [dotted(path), [] as Statement[]]));
   const lengths = new Set(paths.map(({ length }) => length));
@@ -67,16 +72,16 @@ function definitions(statements: readonly Statement[], paths: readonly Path[]): 
   return paths.map((path) => found.get(dotted(path)) ?? []);
 }
 
-/** The pair that gives the whole of what is at `path`, if it is spelt so. */
+/** The span of the value, if a single `key = value` pair defines all of `path`. */
 function valueSpan([first]: readonly Statement[], path: Path): Span | undefined {
   if (first?.valueStart === undefined || first.path.length !== path.length) return undefined;
   return { start: first.valueStart, end: first.end };
 }
 
-/** The text of what is at each path: a value, or whole tables after a line break. */
-export function memberSources(_file: string, text: string, paths: readonly Path[]): (string | undefined)[] {
+/** The source text at each path: either an inline value, or a line break followed by whole `[tables]`. */
+export function memberSources(file: string, text: string, paths: readonly Path[]): (string | undefined)[] {
   const eol = lineEndOf(text);
-  return definitions(statementsNear(text, paths), paths).map((found, at) => {
+  return definitions(statementsNear(file, text, paths), paths).map((found, at) => {
     const path = paths[at] ?? [];
     const value = valueSpan(found, path);
     if (value || found.length === 0) return value && text.slice(value.start, value.end);
@@ -90,7 +95,7 @@ export function memberSources(_file: string, text: string, paths: readonly Path[
   });
 }
 
-/** The blank line that set a run of tables apart goes with it. */
+/** The cuts that remove `tables`, together with the blank line that separated them from the text before. */
 function tableCuts(text: string, tables: readonly Statement[]): Span[] {
   const spans = tables.map(({ start, end }) => ({ start, end: restOfLine(text, end) }));
   return cuts(text, joined(text, spans, /\s*/y)).map(({ start, end }) => {
@@ -101,9 +106,9 @@ function tableCuts(text: string, tables: readonly Statement[]): Span[] {
 }
 
 /** Removes what is at each path, however it is spelt. */
-function withoutMembers(text: string, paths: readonly Path[]): string {
+function withoutMembers(file: string, text: string, paths: readonly Path[]): string {
   if (paths.length === 0) return text;
-  const statements = statementsNear(text, paths);
+  const statements = statementsNear(file, text, paths);
   const gone = new Set(definitions(statements, paths).flat());
   const pairs = new Set<Span>([...gone].filter((it) => !isHeader(it)));
   // A pair in an inline table takes a comma with it.
@@ -118,7 +123,7 @@ function holdsTables(value: unknown): value is Excerpt {
   return value instanceof Excerpt && /^\r?\n/.test(value.source);
 }
 
-/** Adds to the inline table that `around` has for its value. */
+/** Adds members to the inline table that is the value of the pair `around`. */
 function insertInline(file: string, text: string, around: Statement, edits: readonly MemberEdit[]): string {
   const { valueStart = 0, body } = around;
   if (text[valueStart] !== "{")
@@ -135,7 +140,7 @@ function insertInline(file: string, text: string, around: Statement, edits: read
 
 /** Adds members to the table at `parent`. A new table goes at the end of the file, and a new key after its last neighbour. */
 function insert(file: string, text: string, parent: Path, edits: readonly MemberEdit[], eol: string): string {
-  const statements = statementsNear(text, [parent]);
+  const statements = statementsNear(file, text, [parent]);
   const around = statements.findLast((it) => !isHeader(it) && startsWith(parent, it.path));
   if (around) return insertInline(file, text, around, edits);
 
@@ -161,7 +166,7 @@ function insert(file: string, text: string, parent: Path, edits: readonly Member
 /** Edits a text that is known to parse. A value that has a pair of its own is replaced where it stands. */
 export function editMembers(file: string, text: string, edits: readonly MemberEdit[], eol: string): string {
   const paths = edits.map(([path]) => path);
-  const found = definitions(statementsNear(text, paths), paths);
+  const found = definitions(statementsNear(file, text, paths), paths);
   const placed = edits.map(([path, value], at) => {
     const span = value === undefined || holdsTables(value) ? undefined : valueSpan(found[at] ?? [], path);
     return { path, value, span, isThere: !!found[at]?.length };
@@ -179,6 +184,7 @@ export function editMembers(file: string, text: string, edits: readonly MemberEd
     placed.flatMap(({ span, value }) => (span ? { ...span, insert: inline(value) } : [])),
   );
   const emptied = withoutMembers(
+    file,
     replaced,
     others.filter(({ isThere }) => isThere).map(({ path }) => path),
   );

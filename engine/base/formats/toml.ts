@@ -2,7 +2,7 @@ import { parse, TomlError } from "smol-toml";
 import { RouterError } from "../errors.ts";
 import type { JsonObject } from "./json.ts";
 
-/** What an editor does not show, and the parser only calls invalid. */
+/** Characters that are hard to see in an editor, and for which the parser says only "invalid". */
 const UNSEEN: readonly (readonly [RegExp, string])[] = [
   [/\r(?!$)/, "a lone carriage return; save the file with LF or CRLF"],
   [/[^\S \t\r]/, "a no-break or other special space; use a plain one"],

@@ -1,0 +1,17 @@
+import { delimiter, isAbsolute, join } from "node:path";
+import which from "which";
+import type { Env } from "./machine.ts";
+
+/**
+ * The executable file for `command`, which is a name on `env`'s PATH or an absolute path. It never looks in the working
+ * folder, where a repository could have put a program of that name.
+ */
+export function findProgram(command: string, env: Env): string | undefined {
+  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute);
+  // `which` gets whole paths, because on Windows it would search the working folder first for a bare name.
+  for (const path of isAbsolute(command) ? [command] : folders.map((folder) => join(folder, command))) {
+    const found = which.sync(path, { nothrow: true, pathExt: env.PATHEXT });
+    if (found) return found;
+  }
+  return undefined;
+}

@@ -1,20 +1,18 @@
 import { unlessAborted } from "../base/abort.ts";
 import { timerMs } from "../base/clock.ts";
 import { RouterError } from "../base/errors.ts";
-import type { Machine } from "../base/machine.ts";
 import { type LaunchableServer, STARTUP_TIMEOUT_SEC } from "../config/server-spec.ts";
 import { connectionLost, HttpFailure } from "./failures.ts";
-import { Session, type SessionOptions } from "./protocol/client.ts";
-import type { ServerTransport } from "./protocol/server-transport.ts";
+import { Client, type ClientOptions } from "./protocol/client.ts";
+import type { ServerTransport } from "./protocol/protocol.ts";
 import type { Watchdog } from "./stdio/watchdog.ts";
 
 /** What a server that has only the SSE transport answers to a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
 
-interface ConnectionOptions extends SessionOptions {
-  readonly machine: Machine;
+interface ConnectionOptions extends ClientOptions {
   readonly watchdog: Watchdog;
-  /** Resolves when the server's last process is gone. Until then it may hold a port or a lock that the next needs. */
+  /** Resolves when the server's previous process is gone. Until then that may hold a port or a lock that the new one needs. */
   readonly predecessor: Promise<void> | undefined;
   /** The connection ended by itself after its handshake. */
   readonly onLost: () => void;
@@ -24,10 +22,10 @@ export function startupTimeoutSec({ spec }: LaunchableServer): number {
   return spec.startupTimeoutSec ?? STARTUP_TIMEOUT_SEC;
 }
 
-/** One life of one server: from its launch, or its first HTTP request, until it is closed or lost. */
+/** A connection to one server, from its launch or first HTTP request until it is closed or lost. It never reconnects. */
 export class Connection {
   /** Resolves after the handshake. */
-  readonly session: Promise<Session>;
+  readonly session: Promise<Client>;
 
   readonly #server: LaunchableServer;
   readonly #options: ConnectionOptions;
@@ -50,13 +48,14 @@ export class Connection {
     await this.#transport?.close();
   }
 
-  async #start(): Promise<Session> {
+  async #start(): Promise<Client> {
     if (this.#server.spec.transport === "stdio") await this.#options.predecessor;
-    const timer = setTimeout(() => this.#opening.abort(this.#tooSlow()), timerMs(startupTimeoutSec(this.#server)));
-    return unlessAborted(this.#open(), this.#opening.signal).finally(() => clearTimeout(timer));
+    const limitMs = timerMs(startupTimeoutSec(this.#server));
+    const timer = this.#options.machine.clock.after(limitMs, () => this.#opening.abort(this.#tooSlow()));
+    return unlessAborted(this.#open(), this.#opening.signal).finally(() => timer.cancel());
   }
 
-  async #open(): Promise<Session> {
+  async #open(): Promise<Client> {
     const { spec } = this.#server;
     const { machine, watchdog } = this.#options;
     if (spec.transport === "stdio") {
@@ -68,7 +67,7 @@ export class Connection {
       import("./http/sse-transport.ts"),
       import("./http/streamable-transport.ts"),
     ]);
-    const overSse = (): Promise<Session> =>
+    const overSse = (): Promise<Client> =>
       this.#greet(() => new SseTransport(this.#server, new HttpEndpoint(this.#server, spec, machine)));
     if (spec.transport === "sse") return overSse();
     try {
@@ -82,16 +81,16 @@ export class Connection {
     }
   }
 
-  async #greet(connect: () => ServerTransport): Promise<Session> {
+  async #greet(connect: () => ServerTransport): Promise<Client> {
     this.#opening.signal.throwIfAborted();
     const transport = connect();
     this.#transport = transport;
-    const session = new Session(this.#server, transport, this.#options);
-    await session.open();
+    const client = new Client(this.#server, transport, this.#options);
+    await client.open();
     await transport.processes?.markOriginal();
     if (transport.failure) throw transport.failure;
-    session.onclose = () => transport.failure && this.#options.onLost();
-    return session;
+    client.onclose = () => transport.failure && this.#options.onLost();
+    return client;
   }
 
   #tooSlow(): RouterError {

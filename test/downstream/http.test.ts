@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { InMemoryEventStore } from "@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js";
 import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
+import { Connection } from "../../engine/downstream/connection.ts";
+import { Watchdog } from "../../engine/downstream/stdio/watchdog.ts";
 import { httpServer, listen, sampleServer } from "../support/http-server.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { connectionsIn, eventually, fixture, launchable, listening } from "../support/servers.ts";
@@ -25,6 +27,26 @@ async function web(t, { work = () => {}, spec, ...options } = {}) {
   const server = launchable("web", { url: spec?.transport === "sse" ? http.sseUrl : http.url, ...spec });
   const calls = () => http.requests.filter(({ body }) => isCall(body));
   return { http, server, runs, calls, ...connectionsIn(sandbox(t)) };
+}
+
+const answering = (name) => async () => ({ action: "accept", content: { name } });
+
+/** A client whose connection answers each question with the name "connection". */
+function clientOf(box, server) {
+  const watchdog = new Watchdog();
+  const connection = new Connection(server, {
+    machine: box.machine,
+    watchdog,
+    capabilities: { elicitation: { form: {} } },
+    elicit: answering("connection"),
+  });
+  box.defer(() => connection.close().then(() => watchdog.close()));
+  return connection.session;
+}
+
+async function askAs(client, tool, name) {
+  const result = await client.ask("tools/call", { name: tool, arguments: {} }, { elicit: name && answering(name) });
+  return result.content[0].text;
 }
 
 describe("HTTP servers", { concurrency: 4 }, () => {
@@ -220,6 +242,18 @@ describe("HTTP servers", { concurrency: 4 }, () => {
     await eventually(() => isClosed);
   });
 
+  test("a question on a request's own stream goes to that request, and any other to the connection", async (t) => {
+    const params = { message: "Name?", requestedSchema: { type: "object", properties: {} } };
+    const work = async ({ requestId }, mcp) => {
+      const tied = await mcp.server.elicitInput(params, { relatedRequestId: requestId });
+      return `${tied.content.name} ${(await mcp.server.elicitInput(params)).content.name}`;
+    };
+    const client = await clientOf(sandbox(t), (await web(t, { work })).server);
+    const results = await Promise.all(["Ada", "Bo"].map((name) => askAs(client, "run", name)));
+    assert.deepEqual(results, ["Ada connection", "Bo connection"]);
+    assert.equal(await askAs(client, "run"), "connection connection");
+  });
+
   test("closing ends the session", async (t) => {
     const { http, server, text, connections } = await web(t);
     await text(server, "run");
@@ -246,6 +280,7 @@ describe("a server that speaks only the 2026-07-28 revision", { concurrency: 2 }
         ask: async ({ message }) => ({ action: "accept", content: { name: message } }),
       };
       assert.equal(await text(server, "greet", {}, { elicitation }), "Hello, [modern] Your name?");
+      assert.equal(await askAs(await clientOf(box, server), "greet", "Ada"), "Hello, Ada");
       for (const region of ["west", " Zürich\r\n"]) {
         assert.equal(await text(server, "locate", { region }, {}, items[0].schemaText), `in ${region}`);
       }

@@ -16,7 +16,13 @@ export function launchable(name, { secrets = [], ...entry }) {
   const spec = entry.url
     ? { transport: "http", headers: {}, ...entry }
     : { transport: "stdio", args: [], env: {}, inherit: "all", ...entry };
-  return { name, spec, secrets, key: createHash("sha256").update(JSON.stringify(spec)).digest("hex") };
+  return {
+    name,
+    spec,
+    secrets,
+    folder: entry.cwd,
+    key: createHash("sha256").update(JSON.stringify(spec)).digest("hex"),
+  };
 }
 
 /** The config entry of the unruly server in `modes`, and what it has logged so far. */

@@ -4,7 +4,7 @@ import { stringifyExact } from "../../base/formats/exact-json.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { connectionLost, HttpFailure, isSessionRefusal, SessionExpired } from "../failures.ts";
 import { decodeMessages, failedResponse, refusing } from "../protocol/messages.ts";
-import type { ServerTransport } from "../protocol/server-transport.ts";
+import type { ServerTransport } from "../protocol/protocol.ts";
 import { type HttpEndpoint, isEventStream, isOk } from "./endpoint.ts";
 import { EventStream } from "./event-stream.ts";
 

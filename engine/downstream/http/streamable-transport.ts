@@ -11,7 +11,7 @@ import { stringifyExact } from "../../base/formats/exact-json.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { connectionLost, HttpFailure, isSessionRefusal, SessionExpired } from "../failures.ts";
 import { decodeMessages, failedResponse, refusing, tooLarge } from "../protocol/messages.ts";
-import type { ServerTransport } from "../protocol/server-transport.ts";
+import type { ServerTransport } from "../protocol/protocol.ts";
 import { STATELESS_VERSION } from "../protocol/stateless.ts";
 import { type HttpEndpoint, isEventStream, isOk } from "./endpoint.ts";
 import { EventStream } from "./event-stream.ts";
@@ -31,7 +31,7 @@ const GOODBYE_MS = 500;
 
 /** Streamable HTTP. Unlike the SDK's, it keeps long numbers, and fails a request as soon as its answer cannot come. */
 export class StreamableTransport implements ServerTransport {
-  onmessage?: (message: JSONRPCMessage) => void;
+  onmessage?: ServerTransport["onmessage"];
   onerror?: (error: Error) => void;
   onclose?: () => void;
   readonly failure = undefined;
@@ -127,7 +127,7 @@ export class StreamableTransport implements ServerTransport {
       const isAnswered = messages.some((message) => "id" in message && message.id === id);
       if (!isAnswered || (await this.#refusesAll(id, status))) throw new SessionExpired(this.#server);
     }
-    for (const message of messages) this.#deliver(message);
+    for (const message of messages) this.#deliver(message, id);
     // Some servers accept a request and answer on the stream that we listen to.
     if (this.#open.has(id) && status !== 202) {
       throw new HttpFailure(this.#server, status, isOk(response) ? `not an MCP answer: ${opening}` : opening);
@@ -144,7 +144,7 @@ export class StreamableTransport implements ServerTransport {
     let response = first;
     const events = new EventStream({
       event: (type, data) => {
-        this.#receive(type, data);
+        this.#receive(type, data, id);
         if (!this.#open.has(id)) setTimeout(() => response.destroy(), LINGER_MS).unref();
       },
       tooLarge: () => {
@@ -183,8 +183,8 @@ export class StreamableTransport implements ServerTransport {
     }
   }
 
-  #receive(type: string, data: Buffer): void {
-    if (type === "message") for (const message of decodeMessages(data, true)) this.#deliver(message);
+  #receive(type: string, data: Buffer, causeId?: RequestId): void {
+    if (type === "message") for (const message of decodeMessages(data, true)) this.#deliver(message, causeId);
   }
 
   async #get({ lastEventId }: EventStream, signal: AbortSignal): Promise<IncomingMessage> {
@@ -221,9 +221,9 @@ export class StreamableTransport implements ServerTransport {
     };
   }
 
-  #deliver(message: JSONRPCMessage): void {
+  #deliver(message: JSONRPCMessage, causeId?: RequestId): void {
     if (!("method" in message) && message.id !== undefined) this.#open.delete(message.id);
-    this.onmessage?.(message);
+    this.onmessage?.(message, causeId);
   }
 
   #abandon(id: RequestId): void {

@@ -4,9 +4,9 @@ import { parsed } from "../../base/formats/unparsed-result.ts";
 import type { Listed, Listing } from "../../capability/listing.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { quote, ServerRefusal, SessionExpired } from "../failures.ts";
-import type { Session } from "./client.ts";
+import type { Client } from "./client.ts";
 import { type EntryReader, readPrompt, readResource, readTemplate, readTool } from "./list-entries.ts";
-import type { AskOptions } from "./open-requests.ts";
+import type { AskOptions } from "./rpc.ts";
 
 /** A list may have this many pages, and one more for every two entries. Past that its pages are taken to be endless. */
 const FREE_PAGES = 500;
@@ -33,14 +33,14 @@ const SIDE_LISTS: readonly List[] = [
 const NOTHING: Listing = { items: [], warnings: [] };
 
 /** All that a server offers. Its tools come whole or not at all; a broken list of anything else is a warning. */
-export async function enumerate(server: LaunchableServer, session: Session, options: AskOptions): Promise<Listing> {
-  const { capabilities, about, instructions } = session.greeting;
+export async function enumerate(server: LaunchableServer, client: Client, options: AskOptions): Promise<Listing> {
+  const { capabilities, about, instructions } = client.greeting;
   const offered = SIDE_LISTS.filter((list) => capabilities[list.capability]);
-  const tools = capabilities.tools || offered.length === 0 ? await readList(server, session, TOOLS, options) : NOTHING;
+  const tools = capabilities.tools || offered.length === 0 ? await readList(server, client, TOOLS, options) : NOTHING;
 
-  const sideOptions = { ...options, timeoutSec: Math.min(options.timeoutSec, SIDE_PAGE_TIMEOUT_SEC) };
+  const sideOptions = { ...options, timeoutSec: Math.min(options.timeoutSec ?? Infinity, SIDE_PAGE_TIMEOUT_SEC) };
   const sides = offered.map((list) =>
-    readList(server, session, list, sideOptions).catch((error: unknown): Listing => {
+    readList(server, client, list, sideOptions).catch((error: unknown): Listing => {
       if (!(error instanceof RouterError) || error instanceof SessionExpired || hasCode(error, "needs-login"))
         throw error;
       return { items: [], warnings: [`${list.method} failed: ${quote(server, messageOf(error), 300)}`] };
@@ -59,7 +59,7 @@ export async function enumerate(server: LaunchableServer, session: Session, opti
   };
 }
 
-async function readList(server: LaunchableServer, session: Session, list: List, options: AskOptions): Promise<Listing> {
+async function readList(server: LaunchableServer, client: Client, list: List, options: AskOptions): Promise<Listing> {
   const items = new Map<string, Listed>();
   const warnings = new Set<string>();
   const cursors = new Set<unknown>();
@@ -67,7 +67,7 @@ async function readList(server: LaunchableServer, session: Session, list: List, 
 
   const add = (entry: unknown): void => {
     const read = isObject(entry) ? list.read(entry) : "it is not an object";
-    const item = (typeof read !== "string" && session.schemaFault((entry as JsonObject).inputSchema)) || read;
+    const item = (typeof read !== "string" && client.schemaFault((entry as JsonObject).inputSchema)) || read;
     const known = typeof item === "string" ? undefined : items.get(item.uri ?? item.name);
     if (typeof item !== "string" && !known) {
       items.set(item.uri ?? item.name, item);
@@ -79,7 +79,7 @@ async function readList(server: LaunchableServer, session: Session, list: List, 
   };
 
   for (let cursor: unknown; ; cursors.add(cursor)) {
-    const page = await session
+    const page = await client
       .ask(list.method, cursor === undefined ? {} : { cursor }, options)
       .then(parsed, (error) => {
         if (cursor === undefined && error instanceof ServerRefusal && error.rpcCode === METHOD_NOT_FOUND)

@@ -60,7 +60,7 @@ export class MessageBuffer {
   }
 
   #take(): Buffer {
-    const bytes = this.#length === this.#bytes.length ? this.#bytes : this.#bytes.subarray(0, this.#length);
+    const bytes = this.#bytes.subarray(0, this.#length);
     [this.#bytes, this.#length] = [EMPTY, 0];
     return bytes;
   }

@@ -63,15 +63,9 @@ export function decodeMessages(bytes: Buffer, deferLong: boolean): JSONRPCMessag
     if (deferred) return [deferred];
     if (!bytes.includes('"jsonrpc"')) return [];
   }
-  return messagesIn(bytes.toString());
-}
-
-/** As `decodeMessages`, for what is short enough to parse here. */
-export function messagesIn(text: string): JSONRPCMessage[] {
+  const text = bytes.toString();
   const value = parseOrSkip(text) ?? afterNoise(text);
-  if (Array.isArray(value)) return value.flatMap((item) => wellFormed(item) ?? []);
-  const message = wellFormed(value);
-  return message ? [message] : [];
+  return (Array.isArray(value) ? value : [value]).flatMap((item) => wellFormed(item) ?? []);
 }
 
 /** Fails one request from inside a transport. `failureOf` takes the failure out of `data` again. */
@@ -95,7 +89,7 @@ function unparsedResponse(line: Buffer): JSONRPCMessage | undefined {
 }
 
 function parseOrSkip(text: string): unknown {
-  return text[0] === "{" || /^\s*[{[]/.test(text) ? parseIfJson(text) : undefined;
+  return /^\s*[{[]/.test(text) ? parseIfJson(text) : undefined;
 }
 
 /** A message on the same line as something printed without a line end, such as "working...". */

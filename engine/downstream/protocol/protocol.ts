@@ -1,5 +1,7 @@
 import { Protocol } from "@modelcontextprotocol/sdk/shared/protocol.js";
-import type { Notification, Request, Result } from "@modelcontextprotocol/sdk/types.js";
+import type { JSONRPCMessage, Notification, Request, RequestId, Result } from "@modelcontextprotocol/sdk/types.js";
+import type { RouterError } from "../../base/errors.ts";
+import type { ProcessTree } from "../stdio/process-tree.ts";
 
 /** The SDK's protocol layer without its checks of capabilities: a proxy leaves it to the two ends to say what they support. */
 export class Peer extends Protocol<Request, Notification, Result> {
@@ -8,4 +10,29 @@ export class Peer extends Protocol<Request, Notification, Result> {
   protected assertRequestHandlerCapability(): void {}
   protected assertTaskCapability(): void {}
   protected assertTaskHandlerCapability(): void {}
+}
+
+/** A transport to a downstream server. */
+export interface ServerTransport {
+  start(): Promise<void>;
+  send(message: JSONRPCMessage): Promise<void>;
+  /** Resolves once its processes and sockets are gone. */
+  close(): Promise<void>;
+  /** `causeId` is the id of our request on whose response stream the message came, if the transport has such streams. */
+  onmessage?: (message: JSONRPCMessage, causeId?: RequestId) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  setProtocolVersion?(version: string): void;
+  /** Whether the configuration asks for the 2026-07-28 revision, which is otherwise tried only after `initialize`. */
+  readonly prefersStateless?: boolean;
+  /** Why it closed, if it did so by itself. Set before `onclose`. */
+  readonly failure: RouterError | undefined;
+  /** The server's processes, if we started it. */
+  readonly processes?: ProcessTree;
+  /** Given the tool's input schema before each call, for a transport that builds headers from the arguments. */
+  noteSchema?(tool: string, schemaText: string): void;
+  /** Why a tool with this input schema cannot be called over this transport, if it cannot. */
+  schemaFault?(inputSchema: unknown): string | undefined;
+  /** The server's latest output, to append to an error message. */
+  excerpt?(): string;
 }

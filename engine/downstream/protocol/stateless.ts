@@ -1,7 +1,7 @@
 // The 2026-07-28 revision has no session. Each request says who is asking, and a server that needs something from the
 // person ends the request with its questions, to be sent again with the answers.
 
-import { setTimeout as sleep } from "node:timers/promises";
+import { type Clock, sleep } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/formats/json.ts";
 import type { UnparsedResult } from "../../base/formats/unparsed-result.ts";
@@ -40,6 +40,7 @@ export function changesToFollow(capabilities: JsonObject): JsonObject | undefine
 
 /** Continues a request for as long as the server asks for input. `send` adds its argument to the request's parameters. */
 export async function untilComplete(
+  clock: Clock,
   send: (continuation: JsonObject) => Promise<Result>,
   answer: (method: string, params: JsonObject) => Promise<JsonObject>,
 ): Promise<Result> {
@@ -57,7 +58,7 @@ export async function untilComplete(
       // With neither answers nor state, the next request would be the same call over again.
       if (requestState === undefined)
         throw new RouterError("server-failed", "The server asks for input, but not for what.");
-      await sleep(POLL_MS);
+      await sleep(clock, POLL_MS);
     }
     continuation = { requestState, inputResponses: answers.length > 0 ? Object.fromEntries(answers) : undefined };
   }

@@ -4,7 +4,7 @@ import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf, RouterError } from "../../base/errors.ts";
 import { stringifyExact } from "../../base/formats/exact-json.ts";
 import { MessageBuffer } from "../protocol/message-buffer.ts";
-import { decodeMessages, failedResponse, LONG_BYTES, messagesIn, refusing } from "../protocol/messages.ts";
+import { decodeMessages, failedResponse, refusing } from "../protocol/messages.ts";
 
 const LINE_FEED = 0x0a;
 
@@ -25,8 +25,7 @@ export class LineTransport implements Transport {
   readonly #output: Writable;
   readonly #options: LineOptions;
   readonly #line = new MessageBuffer({
-    whole: (line) =>
-      this.#deliver(decodeMessages(line, this.#options.deferLong ?? false)) || this.#options.onNoise?.(line),
+    whole: (line) => this.#deliver(line),
     tooLarge: refusing((response, isRequest) => (isRequest ? this.send(response) : this.onmessage?.(response))),
   });
   #isClosed = false;
@@ -70,20 +69,15 @@ export class LineTransport implements Transport {
         this.#line.append(chunk.subarray(start));
         return;
       }
-      if (this.#line.isEmpty && end - start < LONG_BYTES) {
-        if (!this.#deliver(messagesIn(chunk.toString(undefined, start, end))))
-          this.#options.onNoise?.(chunk.subarray(start, end));
-      } else {
-        this.#line.append(chunk.subarray(start, end));
-        this.#line.finish();
-      }
+      this.#line.append(chunk.subarray(start, end));
+      this.#line.finish();
     }
   };
 
-  /** Returns whether there were any. */
-  #deliver(messages: readonly JSONRPCMessage[]): boolean {
+  #deliver(line: Buffer): void {
+    const messages = decodeMessages(line, this.#options.deferLong ?? false);
+    if (messages.length === 0) this.#options.onNoise?.(line);
     for (const message of messages) this.onmessage?.(message);
-    return messages.length > 0;
   }
 }
 

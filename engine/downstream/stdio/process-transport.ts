@@ -1,15 +1,14 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import { existsSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import spawn from "cross-spawn";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Env, Machine } from "../../base/machine.ts";
+import { findProgram } from "../../base/programs.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
 import { quote } from "../failures.ts";
-import type { ServerTransport } from "../protocol/server-transport.ts";
+import type { ServerTransport } from "../protocol/protocol.ts";
 import { LineTransport } from "./line-transport.ts";
 import { ProcessTree } from "./process-tree.ts";
 import { ServerLog } from "./server-log.ts";
@@ -121,11 +120,7 @@ function launch(server: LaunchableServer, spec: StdioSpec, machine: Machine): Ch
 /** A server that inherits no `PATH` is still looked for in the router's. */
 function located(command: string, env: Env, machine: Machine): string {
   if (env.PATH !== undefined || command.includes("/") || machine.platform === "win32") return command;
-  const candidates = (machine.env.PATH ?? "")
-    .split(":")
-    .filter(isAbsolute)
-    .map((folder) => join(folder, command));
-  return candidates.find((path) => existsSync(path)) ?? command;
+  return findProgram(command, machine.env) ?? command;
 }
 
 function inherited({ inherit }: StdioSpec, env: Env): Env {

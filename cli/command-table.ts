@@ -1,4 +1,14 @@
+import { DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
 import type { Command } from "./command.ts";
+
+/** Such as "claude, codex or cursor". */
+function either(names: readonly string[]): string {
+  return names.join(", ").replace(/, (?=[^,]*$)/, " or ");
+}
+
+const AUDITED = HARNESSES.filter(({ transcripts }) => transcripts).map(({ name }) =>
+  name === DEFAULT_HARNESS.name ? `${name} (the default)` : name,
+);
 
 const JSON_FLAG = { json: "Print JSON" };
 const SCOPE_FLAGS = {
@@ -8,12 +18,12 @@ const SCOPE_FLAGS = {
 const TRANSCRIPT_FLAGS = {
   "days N": 'Cover the last N days, or "all" (default 14)',
   "project DIR": "Cover only the sessions started in this folder",
-  "harness NAME": "Whose transcripts to read: claude (the default) or codex",
+  "harness NAME": `Whose transcripts to read: ${either(AUDITED)}`,
 };
 
 const TARGET_HINT = "Name the harness as in --target claude.";
 const SETUP_FLAGS = {
-  "target NAME": "claude, codex, cursor, vscode, gemini, opencode or claude-desktop",
+  "target NAME": either(HARNESSES.map(({ name }) => name)),
   "harness NAME": "The same as --target",
   "config-dir DIR": "Claude Code's folder, in place of CLAUDE_CONFIG_DIR",
   "dry-run": "Print the plan and write nothing",

@@ -1,11 +1,5 @@
 import { execute, type Planner, prepare } from "../../engine/setup/apply/run.ts";
-import {
-  type InitOptions,
-  lacksReadRule,
-  lacksSelectorModel,
-  planInit,
-  readRule,
-} from "../../engine/setup/plan/init.ts";
+import { type InitOptions, lacksSelectorModel, missingReadPermission, planInit } from "../../engine/setup/plan/init.ts";
 import { readScene, type Scene } from "../../engine/setup/plan/plan-context.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { askLine, askYesOrNo, hasTerminal } from "../question.ts";
@@ -17,8 +11,9 @@ async function optionsOf({ values, switches }: Invocation, scene: Scene): Promis
   const modelQuestion = `Which cheap model may reorder search hits in ${scene.target.title}? Leave empty for the default:`;
   const selectorModel =
     values["selector-model"] ?? (asks && lacksSelectorModel(scene) ? await askLine(modelQuestion) : "");
-  const ruleQuestion = `Add the allow rule ${readRule(scene)}, so that large results can be read unasked?`;
-  return { selectorModel, allowsReading: asks && lacksReadRule(scene) && (await askYesOrNo(ruleQuestion)) };
+  const permission = asks ? missingReadPermission(scene) : undefined;
+  const ruleQuestion = `Add the allow rule ${permission?.rule}, so that large results can be read unasked?`;
+  return { selectorModel, allowsReading: !!permission && (await askYesOrNo(ruleQuestion)) };
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {

@@ -8,8 +8,9 @@ import { requestOf } from "../setup/request.ts";
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, target, dir } = requestOf(invocation);
   const isDryRun = invocation.switches.has("dry-run");
+  const configDir = invocation.values["config-dir"] && machine.env[target.homeVariable ?? ""];
   const outcome = await (invocation.values.project === undefined
-    ? restore(machine, target, isDryRun, invocation.values["config-dir"] && machine.env.CLAUDE_CONFIG_DIR)
+    ? restore(machine, target, isDryRun, configDir)
     : restoreProject(machine, locateProject(dir), isDryRun));
   report(invocation, outcome, { nothing: "Nothing to restore.", done: `Restored. Restart ${target.title}.` });
   return 0;

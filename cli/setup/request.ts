@@ -3,8 +3,8 @@ import { delimiter, join } from "node:path";
 import { RouterError } from "../../engine/base/errors.ts";
 import { realPathIfPresent } from "../../engine/base/files/project.ts";
 import { type Machine, resolveUserPath } from "../../engine/base/machine.ts";
-import { TARGETS } from "../../engine/harness/targets/registry.ts";
-import { type Launch, TARGET_NAMES, type TargetName } from "../../engine/harness/targets/target.ts";
+import type { Harness, Launch } from "../../engine/harness/harness.ts";
+import { DEFAULT_HARNESS, HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
 import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { type Invocation, oneOf } from "../invocation.ts";
@@ -21,30 +21,45 @@ export function thisLaunch({ env }: Machine): Launch {
   return { command, args: [realpathSync(process.argv[1] ?? ""), "serve"] };
 }
 
-export function requestFor(machine: Machine, target: TargetName, dir = defaultProjectDir(machine)): Request {
-  return { machine, target: TARGETS[target], dir, launch: thisLaunch(machine) };
+export function requestFor(machine: Machine, harnessName: string, dir = defaultProjectDir(machine)): Request {
+  return { machine, target: harnessNamed(harnessName), dir, launch: thisLaunch(machine) };
 }
 
-function targetOf(invocation: Invocation): TargetName {
-  const [target, harness] = ["target", "harness"].map((flag) => oneOf(invocation, flag, TARGET_NAMES));
-  const name = target ?? harness;
+function unsupported(flag: string, supporting: readonly Harness[]): RouterError {
+  return new RouterError("usage", `${flag} works for ${supporting.map(({ title }) => title).join(" and ")} only.`);
+}
+
+function harnessOf(invocation: Invocation): Harness {
+  const names = HARNESSES.map(({ name }) => name);
+  const [target, harness] = ["target", "harness"].map((flag) => oneOf(invocation, flag, names));
   if (target && harness && target !== harness) throw new RouterError("usage", "--target and --harness disagree.");
-  if (invocation.values.project !== undefined) {
-    if (name && name !== "claude") throw new RouterError("usage", "--project works for Claude Code only.");
-    return "claude";
+  const isProject = invocation.values.project !== undefined;
+  const name = target ?? harness ?? (isProject ? DEFAULT_HARNESS.name : undefined);
+  if (!name) {
+    throw new RouterError("usage", "Say which harness with --target.", { fix: `It takes one of ${names.join(", ")}.` });
   }
-  if (name) return name;
-  throw new RouterError("usage", "Say which harness with --target.", {
-    fix: `It takes one of ${TARGET_NAMES.join(", ")}.`,
-  });
+  const named = harnessNamed(name);
+  if (!isProject || named.adoptsProjects) return named;
+  throw unsupported(
+    "--project",
+    HARNESSES.filter(({ adoptsProjects }) => adoptsProjects),
+  );
+}
+
+/** The machine as the harness would see it if its folder were `configDir`. */
+function withConfigDir(machine: Machine, { takesConfigDir, homeVariable }: Harness, configDir: string): Machine {
+  if (!takesConfigDir || !homeVariable) {
+    throw unsupported(
+      "--config-dir",
+      HARNESSES.filter((harness) => harness.takesConfigDir),
+    );
+  }
+  return { ...machine, env: { ...machine.env, [homeVariable]: resolveUserPath(configDir, machine, machine.cwd) } };
 }
 
 export function requestOf(invocation: Invocation): Request {
   const { machine: given, values } = invocation;
-  const target = targetOf(invocation);
-  if (values["config-dir"] && target !== "claude")
-    throw new RouterError("usage", "--config-dir works for Claude Code only.");
-  const configDir = values["config-dir"] && resolveUserPath(values["config-dir"], given, given.cwd);
-  const machine = configDir ? { ...given, env: { ...given.env, CLAUDE_CONFIG_DIR: configDir } } : given;
-  return requestFor(machine, target, values.project && resolveUserPath(values.project, machine, machine.cwd));
+  const harness = harnessOf(invocation);
+  const machine = values["config-dir"] ? withConfigDir(given, harness, values["config-dir"]) : given;
+  return requestFor(machine, harness.name, values.project && resolveUserPath(values.project, machine, machine.cwd));
 }

@@ -3,7 +3,7 @@ import { isObject, type JsonObject, objectOf } from "../base/formats/json.ts";
 import { type KeyPath, placesIn } from "../base/formats/jsonc.ts";
 import { firstIssue, type Issue, issueText, unknownKeys } from "./issues.ts";
 import { parseOwnJson } from "./own-json.ts";
-import { type Config, configSchema } from "./schema.ts";
+import type { Config, ConfigSchema } from "./schema.ts";
 import { entryIssue, isTurnedOff, type ServerEntry } from "./server-entry.ts";
 
 /** One of our config files, checked. */
@@ -30,13 +30,13 @@ function serverIssue(table: JsonObject, at: KeyPath): Issue | undefined {
 }
 
 /** Throws on the first fault, naming file, line and cause: a config that is half understood could lose its guards. */
-export function parseConfigFile(path: string, text: string): ConfigFile {
+export function parseConfigFile(path: string, text: string, schema: ConfigSchema): ConfigFile {
   const written = parseOwnJson(path, text);
   const placeOf = placesIn(path, text);
   const describe = (issue: Issue): string => `${placeOf(issue.path)}: ${issueText(issue)}.`;
   // The entries of `servers` are left to `entryIssue`.
   const servers = objectOf(written.servers) as Config["servers"];
-  const parsed = configSchema.safeParse(isObject(written.servers) ? { ...written, servers: {} } : written);
+  const parsed = schema.safeParse(isObject(written.servers) ? { ...written, servers: {} } : written);
   if (!parsed.success) throw new RouterError("bad-config", describe(firstIssue(parsed.error)));
   const issue = [
     serverIssue(servers, ["servers"]),
@@ -44,7 +44,7 @@ export function parseConfigFile(path: string, text: string): ConfigFile {
   ].find(Boolean);
   if (issue) throw new RouterError("bad-config", describe(issue));
   const warnings: Problem[] = [];
-  for (const unknown of unknownKeys(configSchema, written)) {
+  for (const unknown of unknownKeys(schema, written)) {
     if (warnings.push({ message: describe(unknown) }) === MAX_WARNINGS) break;
   }
   return { path, written, config: { ...parsed.data, servers }, warnings };

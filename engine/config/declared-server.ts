@@ -2,7 +2,6 @@ import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { ToolPolicy } from "../capability/guards.ts";
 import { issueText } from "./issues.ts";
-import type { SourceName } from "./schema.ts";
 import { type EntryContext, entryIssue, isTurnedOff, type ServerEntry, specOf } from "./server-entry.ts";
 import type { ServerSpec } from "./server-spec.ts";
 
@@ -25,14 +24,15 @@ export interface Carried {
   readonly written: unknown;
   /** The text of each file that it takes values from. */
   readonly included?: readonly string[];
-  /** What Claude Code's own records say. They cover `.mcp.json` only. */
-  readonly claude?: { readonly isTrusted: boolean; isApproved(): boolean };
+  /** Whether the person has trusted the folder, and approved this server, in the harness that reads the file. */
+  readonly harnessTrust?: { readonly title: string; readonly isTrusted: boolean; isApproved(): boolean };
 }
 
 /** A server as one file declares it, before trust is checked and names are settled. */
 export interface DeclaredServer extends Restrictions {
   readonly name: string;
-  readonly source: SourceName | "config";
+  /** A name in `import`, or `config` for our own files. */
+  readonly source: string;
   readonly file: string;
   readonly reading: Reading;
   readonly carried?: Carried;

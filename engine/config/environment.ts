@@ -2,7 +2,7 @@ import { RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { Env } from "../base/machine.ts";
 import { firstIssue } from "./issues.ts";
-import { configSchema } from "./schema.ts";
+import { type ConfigSchema, configSchema } from "./schema.ts";
 
 type Reader = (text: string) => unknown;
 
@@ -67,13 +67,13 @@ function variableOf(setting: string): string {
 }
 
 /** What the environment sets, as layers in the shape of a config file. An empty variable is unset, except for `import`. */
-export function environmentLayers(env: Env): JsonObject[] {
+export function environmentLayers(env: Env, schema: ConfigSchema = configSchema): JsonObject[] {
   return Object.entries(OVERRIDABLE).flatMap(([setting, read]) => {
     const variable = variableOf(setting);
     const text = env[variable]?.trim();
     if (text === undefined || (text === "" && read !== asList)) return [];
     const layer = setting.split(".").reduceRight((inner, key) => ({ [key]: inner }), read(text)) as JsonObject;
-    const parsed = configSchema.safeParse(layer);
+    const parsed = schema.safeParse(layer);
     if (!parsed.success) throw new RouterError("bad-config", `${variable}: ${firstIssue(parsed.error).cause}.`);
     return [layer];
   });

@@ -4,7 +4,7 @@ import { isObject, type JsonObject, objectOf, stringsOf } from "../base/formats/
 import type { Machine } from "../base/machine.ts";
 import { type ConfigFile, parseConfigFile } from "./config-file.ts";
 import { environmentLayers } from "./environment.ts";
-import { type Config, configSchema } from "./schema.ts";
+import { type Config, type ConfigSchema, configSchema } from "./schema.ts";
 import { userConfigPath, usualPaths } from "./user-path.ts";
 
 export interface ProjectConfigFile extends ConfigFile {
@@ -12,6 +12,8 @@ export interface ProjectConfigFile extends ConfigFile {
 }
 
 export interface ConfigFiles {
+  /** What they were checked against. */
+  readonly schema: ConfigSchema;
   readonly user: ConfigFile;
   /** What the repository carries, outermost first. */
   readonly project: readonly ProjectConfigFile[];
@@ -23,10 +25,15 @@ export type Settings = Omit<Config, "servers" | "projects" | "accounts" | "acces
 const GUARD_LISTS = ["exclude", "confirm", "ask"] as const;
 const PINNING = ["off", "warn", "block"] as const;
 
-export function readConfigFiles(machine: Machine, project: Project, files: SourceFiles): ConfigFiles {
+export function readConfigFiles(
+  machine: Machine,
+  project: Project,
+  files: SourceFiles,
+  schema: ConfigSchema,
+): ConfigFiles {
   const exists = (path: string): boolean => files.watch(path);
   const read = (path: string): ConfigFile => {
-    const file = parseConfigFile(path, files.text(path) ?? "{}");
+    const file = parseConfigFile(path, files.text(path) ?? "{}", schema);
     for (const warning of file.warnings) files.report(warning);
     return file;
   };
@@ -50,7 +57,7 @@ export function readConfigFiles(machine: Machine, project: Project, files: Sourc
     if (Object.keys(config.projects).length === 0) continue;
     files.report({ message: `${path}: "projects" counts only in your own config.`, fix: 'Here, use "servers".' });
   }
-  return { user, project: ofProject };
+  return { schema, user, project: ofProject };
 }
 
 /** What a file sets besides servers and guards. From a repository, this part waits for approval. */
@@ -71,11 +78,11 @@ function layered(under: JsonObject, over: JsonObject): JsonObject {
 
 /** The user's file, then the repository's approved settings, then the environment. Lists of guards only ever add up. */
 export function settingsOf(machine: Machine, files: ConfigFiles, isApproved: (file: ConfigFile) => boolean): Settings {
-  const { user, project } = files;
-  const ofEnvironment = environmentLayers(machine.env);
+  const { schema, user, project } = files;
+  const ofEnvironment = environmentLayers(machine.env, schema);
   const layers = [...project.filter(isApproved).map(plainSettings), ...ofEnvironment];
   const own = { ...plainSettings(user), pinTools: user.config.pinTools };
-  const settings = layers.length > 0 ? configSchema.parse(layers.reduce(layered, own)) : { ...user.config };
+  const settings = layers.length > 0 ? schema.parse(layers.reduce(layered, own)) : { ...user.config };
   const guarding = [user.config, ...project.map(({ config }) => config), ...ofEnvironment];
   for (const guard of GUARD_LISTS) settings[guard] = guarding.flatMap((layer) => stringsOf(layer[guard]));
   for (const { written, config } of project) {

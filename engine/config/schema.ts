@@ -3,19 +3,6 @@ import { rankingSchema } from "./ranking.ts";
 import { serverEntrySchema } from "./server-entry.ts";
 import { optional, setting } from "./setting.ts";
 
-const SOURCE_NAMES = [
-  "claude",
-  "codex",
-  "cursor",
-  "vscode",
-  "plugins",
-  "cmux",
-  "gemini",
-  "opencode",
-  "claude-desktop",
-] as const;
-export type SourceName = (typeof SOURCE_NAMES)[number];
-
 const text = z.string();
 const flag = z.boolean();
 const texts = z.array(text);
@@ -48,10 +35,15 @@ const embeddings = z.object({
   ...providerSettings,
 });
 
-/** The one definition of our config: its checks, its defaults and, through the build, its JSON Schema. */
+const IMPORT_DESCRIPTION = "The harnesses whose servers are read in place.";
+
+/**
+ * The one definition of our config: its checks, its defaults and, through the build, its JSON Schema. Harnesses are a
+ * later layer, so this takes any name in `import`; `schemaWithSources` adds their names.
+ */
 export const configSchema = z.object({
   $schema: optional(text, "The JSON Schema of this file, for editors."),
-  import: setting(z.array(z.enum(SOURCE_NAMES)), [...SOURCE_NAMES], "The harnesses whose servers are read in place."),
+  import: setting(texts, [], IMPORT_DESCRIPTION),
   servers: setting(servers, {}, "Servers by name."),
   projects: setting(
     z.record(text, z.object({ servers: setting(servers, {}, "Servers by name.") })),
@@ -92,6 +84,16 @@ export const configSchema = z.object({
 
 export type Config = Readonly<z.output<typeof configSchema>>;
 
-export function configJsonSchema(): unknown {
-  return z.toJSONSchema(configSchema, { io: "input", target: "draft-7" });
+export type ConfigSchema = z.ZodMiniType<z.output<typeof configSchema>>;
+
+/** The schema in which `import` takes only these names, and has them all by default. */
+export function schemaWithSources(names: readonly string[]): ConfigSchema {
+  return z.extend(configSchema, { import: setting(z.array(z.enum(names)), [...names], IMPORT_DESCRIPTION) });
+}
+
+/** For a caller that does not yet pass `SOURCE_NAMES` of harness/registry.ts. */
+const FIRST_RELEASE_SOURCES = "claude codex cursor vscode plugins cmux gemini opencode claude-desktop".split(" ");
+
+export function configJsonSchema(sourceNames: readonly string[] = FIRST_RELEASE_SOURCES): unknown {
+  return z.toJSONSchema(schemaWithSources(sourceNames), { io: "input", target: "draft-7" });
 }

@@ -9,6 +9,7 @@ import { lineEndOf, type MemberEdit } from "../base/formats/splice.ts";
 import type { Machine } from "../base/machine.ts";
 import { parseConfigFile } from "./config-file.ts";
 import { projectKeys } from "./own-servers.ts";
+import { configSchema } from "./schema.ts";
 import { userConfigPath } from "./user-path.ts";
 
 /** Saves servers in the user's config, in place of any with the same names. The rules of an adopted one stay. */
@@ -23,7 +24,7 @@ export async function saveServers(machine: Machine, entries: ReadonlyMap<string,
       });
       return editMembers(path, text, edits, lineEndOf(text));
     },
-    verify: (text) => parseConfigFile(path, text),
+    verify: (text) => parseConfigFile(path, text, configSchema),
     mode: OWNER_ONLY,
   });
 }
@@ -38,7 +39,7 @@ export async function saveSettings(machine: Machine, settings: JsonObject): Prom
   const path = userConfigPath(machine);
   await editFile(path, {
     change: (text) => withSettings(path, text, [], settings),
-    verify: (text) => parseConfigFile(path, text),
+    verify: (text) => parseConfigFile(path, text, configSchema),
     mode: OWNER_ONLY,
   });
 }

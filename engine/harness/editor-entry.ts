@@ -7,9 +7,10 @@ import { readEntry } from "../config/declared-server.ts";
 import type { Expand } from "../config/server-entry.ts";
 import type { HarnessContext } from "./harness.ts";
 import { COMMON_KEYS, type Dialect, oauthOf, pick, present, refuseKeys } from "./layers.ts";
+import { orEmpty, respell, untranslatable } from "./translation.ts";
 
 /** The editors' own variables, with their values. */
-export function editorNames(home: string, workspace: string, workspaceName: string): Map<string, string> {
+function editorNames(home: string, workspace: string, workspaceName: string): Map<string, string> {
   return new Map([
     ["userHome", home],
     ["workspaceFolder", workspace],
@@ -33,7 +34,7 @@ function editorVariables({ env, home }: Machine, workspace: string): Expand {
 }
 
 /** An entry in the shape of ours. VS Code names its OAuth client in `oauth`, and Cursor in `auth`. */
-export function editorEntry(entry: JsonObject, fromFile: JsonObject = {}): JsonObject {
+function editorEntry(entry: JsonObject, fromFile: JsonObject = {}): JsonObject {
   const env = present({ ...fromFile, ...objectOf(entry.env) });
   const { CLIENT_ID = objectOf(entry.oauth).clientId, CLIENT_SECRET, scopes } = objectOf(entry.auth);
   return {
@@ -53,4 +54,14 @@ export function editorEntryReader({ machine, project }: HarnessContext): Dialect
     const fromFile = envFile ? parseEnv(include(resolve(workspace, expand(envFile)))) : {};
     return readEntry(editorEntry(entry, fromFile), { machine, expand, folder });
   };
+}
+
+/** An editor's entry in the shape of ours, with its variables in our syntax. */
+export function translateEditorEntry(entry: JsonObject, { home }: Machine): JsonObject {
+  if (entry.envFile) throw untranslatable("it takes its variables from envFile, which our config cannot refer to");
+  const known = editorNames(home, "${workspaceFolder}", "${workspaceFolderBasename}");
+  return respell(editorEntry(entry), /\$\{[^{}]*\}/g, (written) => {
+    const name = written.slice(2, -1);
+    return name.startsWith("env:") ? orEmpty(name.slice(4)) : known.get(name);
+  });
 }

@@ -1,8 +1,8 @@
 import { RouterError } from "../base/errors.ts";
 import { projectFiles } from "../base/files/project.ts";
 import { isObject, type JsonObject, objectOf } from "../base/formats/json.ts";
+import { harnessSpelling } from "../capability/guards.ts";
 import type { DeclaredServer, Reading } from "../config/declared-server.ts";
-import type { SourceName } from "../config/schema.ts";
 import { isTurnedOff } from "../config/server-entry.ts";
 import type { HarnessContext, Judge } from "./harness.ts";
 
@@ -48,7 +48,7 @@ export function serverTable({ path, document }: Layer, key: string): JsonObject 
 
 /** How one harness writes its servers. */
 export interface Dialect {
-  readonly source: SourceName;
+  readonly source: string;
   /** The key of its table of servers. */
   readonly key: string;
   /** `include` reads a file that the entry names, and makes its text part of what an approval pins. */
@@ -130,3 +130,10 @@ export function oauthOf(clientId: unknown, clientSecret: unknown, scopes: unknow
 }
 
 export const COMMON_KEYS = ["type", "command", "args", "env", "url", "headers", "description"];
+
+/** Whether a harness's glob could match the name of any tool that starts with `prefix`. */
+export function canReach(glob: string, prefix: string): boolean {
+  const [head = ""] = harnessSpelling(glob).split("*");
+  const start = harnessSpelling(prefix);
+  return head.startsWith(start) || (glob.includes("*") && start.startsWith(head));
+}

@@ -1,23 +1,54 @@
-import type { SourceName } from "../config/schema.ts";
-import { plugins } from "./claude/plugin-servers.ts";
-import { claude } from "./claude/servers.ts";
-import { claudeDesktop } from "./claude-desktop/servers.ts";
-import { cmux } from "./cmux/servers.ts";
-import { codex } from "./codex/servers.ts";
-import { cursor } from "./cursor/servers.ts";
-import { gemini } from "./gemini/servers.ts";
-import type { Harness } from "./harness.ts";
-import { opencode } from "./opencode/servers.ts";
-import { vscode } from "./vscode/servers.ts";
+import { RouterError } from "../base/errors.ts";
+import { schemaWithSources } from "../config/schema.ts";
+import { claude } from "./claude/descriptor.ts";
+import { claudePlugins } from "./claude/plugin-servers.ts";
+import { claudeDesktop } from "./claude-desktop/descriptor.ts";
+import { cmux } from "./cmux/descriptor.ts";
+import { codex } from "./codex/descriptor.ts";
+import { cursor } from "./cursor/descriptor.ts";
+import { gemini } from "./gemini/descriptor.ts";
+import type { Client, Harness, Source } from "./harness.ts";
+import { opencode } from "./opencode/descriptor.ts";
+import { pi } from "./pi/descriptor.ts";
+import { vscode } from "./vscode/descriptor.ts";
 
-export const HARNESSES: Readonly<Record<SourceName, Harness>> = {
+/**
+ * Every list of harnesses comes from this one. Its order is the default of `import`, and so decides which of two
+ * servers keeps a name that both have: add a new harness at the end.
+ */
+const REGISTRY: readonly (Harness | Source | Client)[] = [
   claude,
   codex,
   cursor,
   vscode,
-  plugins,
+  claudePlugins,
   cmux,
   gemini,
   opencode,
-  "claude-desktop": claudeDesktop,
-};
+  claudeDesktop,
+  pi,
+];
+
+export const HARNESSES = REGISTRY.filter((entry): entry is Harness => "files" in entry);
+export const SOURCES = REGISTRY.filter((entry): entry is Source => "servers" in entry);
+export const CLIENTS = REGISTRY.filter((entry): entry is Client => "client" in entry);
+
+/** The values of the setting `import`. */
+export const SOURCE_NAMES = SOURCES.map(({ name }) => name);
+
+/** The schema of our config, in which `import` takes those names. */
+export const CONFIG_SCHEMA = schemaWithSources(SOURCE_NAMES);
+
+/** The harness that a command means if it names none. */
+export const DEFAULT_HARNESS = claude;
+
+export function harnessNamed(name: string): Harness {
+  const harness = HARNESSES.find((candidate) => candidate.name === name);
+  if (!harness) throw new RouterError("usage", `There is no harness named "${name}".`);
+  return harness;
+}
+
+/** The sources of these names, each once, in the order given. */
+export function sourcesNamed(names: readonly string[]): Source[] {
+  return [...new Set(names)].flatMap((name) => SOURCES.filter((source) => source.name === name));
+}

@@ -12,28 +12,27 @@ import type { DeclaredServer } from "../config/declared-server.ts";
 import { plainSettings, readConfigFiles, settingsOf } from "../config/load.ts";
 import { ownServers } from "../config/own-servers.ts";
 import { isRouterCommand } from "../config/router-command.ts";
-import type { SourceName } from "../config/schema.ts";
 import { secretsOf } from "../config/secrets.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
-import { underHarnessRules } from "../harness/adopted.ts";
+import { claudePlugins } from "../harness/claude/plugin-servers.ts";
 import { activePlugins } from "../harness/claude/plugins.ts";
-import type { HarnessContext } from "../harness/harness.ts";
-import { HARNESSES } from "../harness/registry.ts";
-import { skillPolicies } from "../harness/skill-rules.ts";
+import type { HarnessContext, Source } from "../harness/harness.ts";
+import { skillPolicies, underHarnessRules } from "../harness/imported-rules.ts";
+import { CONFIG_SCHEMA, sourcesNamed } from "../harness/registry.ts";
 import { type Approvable, Approvals } from "./approvals.ts";
 import { opensDesktopApp } from "./desktop-app.ts";
 import { withoutPluginVariables } from "./host.ts";
 import { type Candidate, identityOf, type Merged, mergeServers } from "./merge.ts";
 import type { CarriedItem, RoutedServer, Uncovered, Workspace } from "./types.ts";
 
-function importedServers(context: HarnessContext, sources: readonly SourceName[]): DeclaredServer[] {
+function importedServers(context: HarnessContext, sources: readonly Source[]): DeclaredServer[] {
   return sources.flatMap((source) => {
     try {
-      return HARNESSES[source].servers(context);
+      return source.servers(context);
     } catch (error) {
       context.files.report({
         message: messageOf(error),
-        fix: `Until that is mended, no server of "${source}" is routed.`,
+        fix: `Until that is mended, no server of "${source.name}" is routed.`,
       });
       return [];
     }
@@ -58,8 +57,9 @@ function carriedServer({ name, file, spec, carried }: Candidate, approvals: Appr
   if (!carried) return undefined;
   const item: Approvable = { kind: "server", name, file, written: carried.written, included: carried.included };
   if (approvals.covers(item)) return { ...item, approvedBy: "autorouter" };
-  if (carried.claude?.isApproved()) return { ...item, approvedBy: "Claude Code" };
-  const hasOldPin = carried.claude?.isTrusted && approvals.coversByOldPin(name, spec);
+  const { harnessTrust } = carried;
+  if (harnessTrust?.isApproved()) return { ...item, approvedBy: harnessTrust.title };
+  const hasOldPin = harnessTrust?.isTrusted && approvals.coversByOldPin(name, spec);
   return { ...item, approvedBy: hasOldPin ? "autorouter-mcp" : undefined };
 }
 
@@ -169,7 +169,7 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
   const context = { machine: inProject, project, files };
   const approvals = new Approvals(machine, project, files);
 
-  const configFiles = readConfigFiles(machine, project, files);
+  const configFiles = readConfigFiles(machine, project, files, CONFIG_SCHEMA);
   const configured = settingsOf(machine, configFiles, (file) => approvals.covers(settingsItem(file)));
   const settings = only ? { ...configured, ...NOTHING_ELSE } : configured;
   const carriedSettings = configFiles.project
@@ -183,7 +183,7 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
     });
   }
 
-  const sources = [...new Set(settings.import)];
+  const sources = sourcesNamed(settings.import);
   const accounts = accountServers(
     inProject,
     configFiles,
@@ -198,12 +198,12 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
     ],
   );
   const { servers, withheld, carried } = sortServers(declared, context, approvals);
-  const plugins = sources.includes("plugins") ? files.attempt(() => activePlugins(context), []) : [];
-  const harnessSkills = sources.flatMap((source) => HARNESSES[source].skillPaths?.(machine) ?? []);
+  const plugins = sources.includes(claudePlugins) ? files.attempt(() => activePlugins(context), []) : [];
+  const harnessSkills = sources.flatMap((source) => source.skillPaths?.(machine) ?? []);
   return {
     machine: inProject,
     project,
-    settings: { ...settings, assetPolicies: skillPolicies(context, sources, settings.skillPaths) },
+    settings: { ...settings, assetPolicies: skillPolicies(context, settings.import, settings.skillPaths) },
     servers: new Map(servers.map((server) => [server.name, server])),
     secrets: servers.flatMap(({ secrets }) => secrets),
     withheld,

@@ -20,8 +20,8 @@ export interface Uncovered extends Problem {
 }
 
 export interface CarriedItem extends Approvable {
-  /** Who approved it, if anyone has. */
-  readonly approvedBy: "autorouter" | "autorouter-mcp" | "Claude Code" | undefined;
+  /** Where it was approved, if it was: `autorouter`, `autorouter-mcp`, or the title of a harness. */
+  readonly approvedBy: string | undefined;
 }
 
 /** What a search needs to know of a server. In place of a launch spec it may have just the name of its pins. */

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
 import { execute, prepare } from "../../engine/setup/apply/run.ts";
-import { planInit, readRule } from "../../engine/setup/plan/init.ts";
+import { missingReadPermission, planInit } from "../../engine/setup/plan/init.ts";
 import { readScene } from "../../engine/setup/plan/plan-context.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { data, FILES, inProcess, ROUTER, read, SETTINGS, tree } from "./support.ts";
@@ -17,7 +17,7 @@ const ENTRIES = {
     startup_timeout_sec: 60,
     required: true,
     omit_tools_from: ["deferred"],
-    env_vars: ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"],
+    env_vars: HARNESSES.flatMap(({ homeVariable }) => homeVariable ?? []),
   },
   cursor: ROUTER,
   vscode: { type: "stdio", ...ROUTER },
@@ -36,7 +36,7 @@ for (const [target, entry] of Object.entries(ENTRIES)) {
     const box = sandbox(t);
     if (target === "opencode") box.write(FILES.opencode, "");
     await init(box, target);
-    assert.deepEqual(data(box, FILES[target]), { [TARGETS[target].key]: { autorouter: entry } });
+    assert.deepEqual(data(box, FILES[target]), { [harnessNamed(target).key]: { autorouter: entry } });
     assert.equal(Object.keys({ ...tree(box.home), ...tree(box.project) }).length, PRIMERS[target] ? 2 : 1);
     if (PRIMERS[target])
       assert.match(read(box, PRIMERS[target]), /<!-- autorouter -->\n.*find_capabilities.*\n<!-- \/autorouter -->\n$/s);
@@ -62,6 +62,9 @@ test("init renews an old entry and an old primer in place, and keeps what the us
   assert.deepEqual(data(box, FILES.codex).mcp_servers, {
     hub: { ...ENTRIES.codex, env, env_vars: [...ENTRIES.codex.env_vars, "DB_TOKEN"] },
   });
+  for (const name of ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"]) {
+    assert.ok(data(box, FILES.codex).mcp_servers.hub.env_vars.includes(name), name);
+  }
   assert.match(read(box, FILES.codex), /# mine/);
   assert.match(read(box, PRIMERS.codex), /^Before\r\n<!-- autorouter -->\r\nMCP tools.*-->\r\nAfter\r\n$/s);
   assert.equal(read(box, "~/.claude/CLAUDE.md"), "Mine\r\n");
@@ -101,7 +104,7 @@ test("the rule for reading results is printed without a terminal, and written on
   await init(box, "claude", { allowsReading: true });
   assert.deepEqual(data(box, SETTINGS), { permissions: { allow: [rule] } });
   box.config({ resultsDir: "/srv/results" });
-  assert.equal(readRule(readScene(inProcess(box).request("claude"))), "Read(//srv/results/**)");
+  assert.equal(missingReadPermission(readScene(inProcess(box).request("claude"))).rule, "Read(//srv/results/**)");
 });
 
 test("a config that the environment names is written into the entry, for a harness that has no shell", async (t) => {

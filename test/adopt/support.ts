@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { parseDocument } from "../../engine/base/formats/document.ts";
 import { ListingStore } from "../../engine/catalog/listing-store.ts";
-import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { harnessNamed } from "../../engine/harness/registry.ts";
 import { restore } from "../../engine/setup/apply/restore.ts";
 import { execute, prepare } from "../../engine/setup/apply/run.ts";
 import { planAdoption } from "../../engine/setup/plan/adoption.ts";
@@ -80,7 +80,7 @@ export function inProcess(box, env = {}) {
     return undefined;
   };
   const checkup = new Checkup({ refresh, cacheDir });
-  const request = (target) => ({ machine, target: TARGETS[target], dir: box.project, launch: ROUTER });
+  const request = (target) => ({ machine, target: harnessNamed(target), dir: box.project, launch: ROUTER });
   const planner = (options) => (scene, findings) => planAdoption(scene, findings, { ...DEFAULT_OPTIONS, ...options });
   const plan = (target, options) => prepare(request(target), planner(options), checkup);
   return {
@@ -90,7 +90,7 @@ export function inProcess(box, env = {}) {
     plan,
     adopt: async (target, options) =>
       (await plan(target, options)) && execute(request(target), target, planner(options), checkup),
-    restore: (target) => restore(machine, TARGETS[target], false),
+    restore: (target) => restore(machine, harnessNamed(target), false),
     workspace: (dir = box.project) => resolveWorkspace(machine, dir),
   };
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
-import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { harnessNamed } from "../../engine/harness/registry.ts";
 import { CONFIG, data, FILES, inProcess, read, tree } from "../adopt/support.ts";
 import { check } from "../support/property.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -32,7 +32,7 @@ function overConfigs(t, [targets, write], property) {
   return check(
     fc.asyncProperty(cases, async ([target, entries, look, config]) => {
       rmSync(box.home, { recursive: true });
-      const { key } = TARGETS[target];
+      const { key } = harnessNamed(target);
       box.write(FILES[target], write(key, entries, look));
       if (config !== undefined) box.config(config);
       const alive = entries.filter(([, { command }]) => command !== "dead").map(([name]) => name);

@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { refuseOversize } from "../../engine/base/files/edit.ts";
 import { MAX_CONFIG_BYTES, MIB } from "../../engine/base/files/read.ts";
 import { parseDocument } from "../../engine/base/formats/document.ts";
-import { TARGETS } from "../../engine/harness/targets/registry.ts";
+import { harnessNamed } from "../../engine/harness/registry.ts";
 import { applyChanges } from "../../engine/setup/plan/change.ts";
 import { data, FILES, inProcess, outline, read, reasonFor, tree } from "../adopt/support.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -16,7 +16,7 @@ import { sandbox } from "../support/sandbox.ts";
 function textOf(target, names, more = {}) {
   const launch = (name) => ({ command: target === "opencode" ? [name] : name, ...more });
   if (target !== "codex") {
-    return `${JSON.stringify({ [TARGETS[target].key]: Object.fromEntries(names.map((it) => [it, launch(it)])) }, null, 2)}\n`;
+    return `${JSON.stringify({ [harnessNamed(target).key]: Object.fromEntries(names.map((it) => [it, launch(it)])) }, null, 2)}\n`;
   }
   const pairs = (name) => Object.entries(launch(name)).map(([key, value]) => `  ${key} = ${JSON.stringify(value)}\n`);
   return names.map((name) => `[mcp_servers."${name}"]\n${pairs(name).join("")}`).join("\n");
@@ -45,7 +45,7 @@ for (const [target, file] of Object.entries(FILES)) {
   test(`${target}: a file that cannot be read is named with the cause, and never written`, async (t) => {
     const box = sandbox(t);
     const { adopt, workspace } = inProcess(box);
-    const { key } = TARGETS[target];
+    const { key } = harnessNamed(target);
     for (const [make, cause] of [
       [() => box.write(file, Buffer.from(`\ufeff${plain}`, "utf16le")), /is not UTF-8/],
       [() => box.write(file, Buffer.from(plain, "latin1")), /is not UTF-8/],

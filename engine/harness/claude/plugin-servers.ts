@@ -1,14 +1,13 @@
 import { join, resolve } from "node:path";
 import { RouterError } from "../../base/errors.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
+import { type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { bracedVariables } from "../../config/server-entry.ts";
-import type { Harness, HarnessContext } from "../harness.ts";
+import type { HarnessContext, Source } from "../harness.ts";
 import { declareServers, type Layer, OFF, serverTable } from "../layers.ts";
+import { readClaudeRecords } from "./files.ts";
 import { activePlugins, type Plugin } from "./plugins.ts";
-import { readClaudeRecords } from "./records.ts";
 import { claudeRuling } from "./rules.ts";
 import { fixedServerFile, isDisabledInClaude, readClaudeEntry } from "./servers.ts";
 
@@ -73,7 +72,8 @@ export function serversOf(context: HarnessContext, plugin: Plugin): DeclaredServ
   }));
 }
 
-export const plugins: Harness = {
+export const claudePlugins: Source = {
+  name: "plugins",
   servers: (context) =>
     fixedServerFile(context) ? [] : activePlugins(context).flatMap((plugin) => serversOf(context, plugin)),
 };

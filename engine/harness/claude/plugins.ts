@@ -1,10 +1,8 @@
 import { join, resolve } from "node:path";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { listOf, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
-import { claudeDir } from "../../base/machine.ts";
+import { type JsonObject, listOf, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import { wasPluginAdopted } from "../adopt-records.ts";
 import type { HarnessContext } from "../harness.ts";
-import { type ClaudeRecords, readClaudeRecords } from "./records.ts";
+import { type ClaudeRecords, claudeDir, readClaudeRecords } from "./files.ts";
 
 /** An installed Claude Code plugin. */
 export interface Plugin {

@@ -1,13 +1,14 @@
+import { join, resolve } from "node:path";
 import { listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
+import { memoize } from "../../base/memoize.ts";
 import { harnessSpelling, type ToolRule } from "../../capability/guards.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
 import type { Reading } from "../../config/declared-server.ts";
 import type { HarnessContext, Ruling } from "../harness.ts";
-import { missedBy } from "../hooks.ts";
-import type { Layer } from "../layers.ts";
-import { canReach } from "../rule-reach.ts";
-import { claudeHooks } from "./hooks.ts";
-import type { ClaudeRecords } from "./records.ts";
+import { type HookGroup, hookGroups, missedBy } from "../hooks.ts";
+import { canReach, type Layer, serverLayers } from "../layers.ts";
+import { type ClaudeRecords, claudeSettings } from "./files.ts";
+import { enabledPlugins, type Plugin } from "./plugins.ts";
 
 /** Whether an item of `allowedMcpServers` or `deniedMcpServers` means this server. */
 function isListed(item: unknown, name: string, reading: Reading): boolean {
@@ -30,6 +31,11 @@ function barredByLists({ settings, canGrant }: ClaudeRecords, name: string, read
   const binding = [exclusive, limiting.filter(canGrant), limiting].filter((layers) => layers.length > 0);
   const unmet = binding.find((layers) => !layers.some((layer) => lists("allowedMcpServers", layer)));
   return unmet && `allowedMcpServers in ${unmet[0]?.path} leaves it out`;
+}
+
+/** What Claude Code calls a server's tool. */
+export function claudeToolName(server: string, tool: string): string {
+  return `mcp__${harnessSpelling(server)}__${harnessSpelling(tool)}`;
 }
 
 function toolPrefix(server: string): string {
@@ -70,3 +76,18 @@ export function claudeRuling(context: HarnessContext, records: ClaudeRecords, na
   }
   return { policies: rules.length > 0 ? [{ prefix, rules }] : [], barredBy: ban ?? unhonoured, isBanned: !!ban };
 }
+
+function pluginLayers(context: HarnessContext, { root, manifest, manifestPath }: Plugin): Layer[] {
+  const named = stringsOf(manifest.hooks).map((path) => resolve(root, path));
+  const inline = listOf(manifest.hooks).map(objectOf);
+  return [
+    ...serverLayers(context, { user: [...new Set([join(root, "hooks", "hooks.json"), ...named])] }),
+    ...inline.map((table) => ({ path: manifestPath, document: { hooks: table.hooks ?? table } })),
+  ];
+}
+
+/** Claude Code's hooks in this project, from its settings and its plugins. */
+export const claudeHooks = memoize((context: HarnessContext): HookGroup[] => {
+  const plugins = context.files.attempt(() => enabledPlugins(context), []);
+  return hookGroups([...claudeSettings(context), ...plugins.flatMap((plugin) => pluginLayers(context, plugin))]);
+});

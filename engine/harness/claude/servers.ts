@@ -1,15 +1,12 @@
 import { join } from "node:path";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { objectOf, stringsOf } from "../../base/formats/json.ts";
-import { claudeDir } from "../../base/machine.ts";
+import { type JsonObject, objectOf, stringsOf } from "../../base/formats/json.ts";
 import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
 import { bracedVariables, type EntryContext } from "../../config/server-entry.ts";
 import { projectRecordPath } from "../adopt-records.ts";
-import type { Harness, HarnessContext, Judge } from "../harness.ts";
+import type { HarnessContext, Judge } from "../harness.ts";
 import { COMMON_KEYS, declareServers, OFF, pick, refuseKeys, serverLayers, serverTable } from "../layers.ts";
-import { type ClaudeRecords, claudePolicyDir, hiddenProjectServers, readClaudeRecords } from "./records.ts";
+import { type ClaudeRecords, claudePolicyDir, hiddenProjectServers, readClaudeRecords } from "./files.ts";
 import { claudeRuling } from "./rules.ts";
-import { claudeSkillRules } from "./skill-rules.ts";
 
 /** An entry in the shape of ours. Claude Code ignores `cwd`, so we do too. */
 export function claudeEntry(entry: JsonObject): JsonObject {
@@ -46,7 +43,7 @@ export function fixedServerFile({ machine, files }: HarnessContext): string | un
   return files.watch(path) ? path : undefined;
 }
 
-function servers(context: HarnessContext): DeclaredServer[] {
+export function claudeServers(context: HarnessContext): DeclaredServer[] {
   const { machine, files } = context;
   const records = readClaudeRecords(context);
   const expand = bracedVariables(machine.env);
@@ -73,12 +70,16 @@ function servers(context: HarnessContext): DeclaredServer[] {
     if (isDisabledInClaude(records, name) || (carried && isDeclined(context, records, name))) {
       return { ...server, reading: OFF };
     }
-    const claude = { isTrusted: records.isTrusted, isApproved: () => isApproved(records, name) };
-    return { ...server, carried: carried && { ...carried, claude } };
+    const harnessTrust = {
+      title: "Claude Code",
+      isTrusted: records.isTrusted,
+      isApproved: () => isApproved(records, name),
+    };
+    return { ...server, carried: carried && { ...carried, harnessTrust } };
   });
 }
 
-function judge(context: HarnessContext): Judge {
+export function claudeJudge(context: HarnessContext): Judge {
   const records = readClaudeRecords(context);
   const fixed = fixedServerFile(context);
   const isReplaced = (name: string): boolean =>
@@ -89,10 +90,3 @@ function judge(context: HarnessContext): Judge {
     isOff: isDisabledInClaude(records, name) || (!isPrivate && isReplaced(name)),
   });
 }
-
-export const claude: Harness = {
-  servers,
-  judge,
-  skillPaths: (machine) => [join(claudeDir(machine), "skills"), ".claude/skills"],
-  skillRules: claudeSkillRules,
-};

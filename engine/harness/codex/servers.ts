@@ -1,10 +1,9 @@
-import { dirname, join } from "node:path";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { listOf, objectOf, stringOf, stringsOf, valueAt } from "../../base/formats/json.ts";
-import { codexDir, type Machine, resolveUserPath } from "../../base/machine.ts";
+import { dirname, join, resolve } from "node:path";
+import { type JsonObject, listOf, objectOf, stringOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import { type Machine, resolveUserPath } from "../../base/machine.ts";
 import type { AssetPolicy, AssetRule } from "../../capability/asset-rules.ts";
 import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
-import type { Harness, HarnessContext, Judge } from "../harness.ts";
+import type { HarnessContext, Judge } from "../harness.ts";
 import { declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
 import { codexPolicies, codexRequirements, unmetRequirement } from "./rules.ts";
 
@@ -50,6 +49,10 @@ function readCodexEntry(entry: JsonObject, machine: Machine, folder: string | un
   return readEntry(translated, { machine, folder, inherit, expand: (text) => text });
 }
 
+export function codexDir({ env, home, cwd }: Machine): string {
+  return env.CODEX_HOME ? resolve(cwd, env.CODEX_HOME) : join(home, ".codex");
+}
+
 export function codexConfigPath(machine: Machine): string {
   return join(codexDir(machine), "config.toml");
 }
@@ -61,7 +64,7 @@ export function codexLayers(context: HarnessContext): Layer[] {
   });
 }
 
-function judge(context: HarnessContext, layers = codexLayers(context)): Judge {
+export function codexJudge(context: HarnessContext, layers = codexLayers(context)): Judge {
   const requirements = codexRequirements(context);
   return (name, reading) => {
     const barredBy = unmetRequirement(requirements, name, reading);
@@ -72,7 +75,7 @@ function judge(context: HarnessContext, layers = codexLayers(context)): Judge {
   };
 }
 
-function servers(context: HarnessContext): DeclaredServer[] {
+export function codexServers(context: HarnessContext): DeclaredServer[] {
   const layers = codexLayers(context);
   if (layers.length === 0) return [];
   return declareServers(context, layers, {
@@ -80,12 +83,12 @@ function servers(context: HarnessContext): DeclaredServer[] {
     key: "mcp_servers",
     launchKeys: ["command", "url"],
     read: (entry, { folder }) => readCodexEntry(entry, context.machine, folder),
-    restrict: judge(context, layers),
+    restrict: codexJudge(context, layers),
   });
 }
 
 /** Each item of `skills.config` switches one skill, by its name or by the path of its file or folder. */
-function skillRules(context: HarnessContext): AssetPolicy[] {
+export function codexSkillRules(context: HarnessContext): AssetPolicy[] {
   return codexLayers(context).map(({ path: file, document }) =>
     listOf(objectOf(document.skills).config).flatMap((item): AssetRule[] => {
       const { name, path, enabled } = objectOf(item);
@@ -97,10 +100,3 @@ function skillRules(context: HarnessContext): AssetPolicy[] {
     }),
   );
 }
-
-export const codex: Harness = {
-  servers,
-  judge,
-  skillPaths: (machine) => [join(codexDir(machine), "skills"), "~/.agents/skills", ".codex/skills", ".agents/skills"],
-  skillRules,
-};

@@ -1,11 +1,10 @@
 import { join, resolve } from "node:path";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import { type JsonObject, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { type Env, type Machine, policyDir } from "../../base/machine.ts";
 import type { AssetPolicy } from "../../capability/asset-rules.ts";
 import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
 import { bracedVariables, type Expand } from "../../config/server-entry.ts";
-import type { Harness, HarnessContext, Judge } from "../harness.ts";
+import type { HarnessContext, Judge } from "../harness.ts";
 import { COMMON_KEYS, declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
 import { geminiRestrictions, readPolicyTiers } from "./rules.ts";
 
@@ -60,7 +59,7 @@ export function geminiLayers(context: HarnessContext): Layer[] {
   });
 }
 
-function judge(context: HarnessContext, layers = geminiLayers(context)): Judge {
+export function geminiJudge(context: HarnessContext, layers = geminiLayers(context)): Judge {
   const { machine, project, files } = context;
   const dir = geminiDir(machine);
   const dirs = [dir, systemDir(machine), ...project.folders.map((folder) => join(folder, ".gemini"))];
@@ -72,7 +71,7 @@ function judge(context: HarnessContext, layers = geminiLayers(context)): Judge {
   });
 }
 
-function servers(context: HarnessContext): DeclaredServer[] {
+export function geminiServers(context: HarnessContext): DeclaredServer[] {
   const layers = geminiLayers(context);
   if (layers.length === 0) return [];
   return declareServers(context, layers, {
@@ -80,21 +79,14 @@ function servers(context: HarnessContext): DeclaredServer[] {
     key: "mcpServers",
     launchKeys: ["command", "url", "httpUrl"],
     read: (entry, { folder }) => readGeminiEntry(entry, context.machine, folder),
-    restrict: judge(context, layers),
+    restrict: geminiJudge(context, layers),
   });
 }
 
-function skillRules(context: HarnessContext): AssetPolicy[] {
+export function geminiSkillRules(context: HarnessContext): AssetPolicy[] {
   return geminiLayers(context).map(({ document }) => {
     const isOff = [document, document.admin].some((it) => valueAt(it, ["skills", "enabled"]) === false);
     const names = [...(isOff ? ["*"] : []), ...stringsOf(objectOf(document.skills).disabled)];
     return names.map((name) => ({ effect: "deny", id: `skill:${name}` }));
   });
 }
-
-export const gemini: Harness = {
-  servers,
-  judge,
-  skillPaths: (machine) => [join(geminiDir(machine), "skills"), "~/.agents/skills", ".gemini/skills", ".agents/skills"],
-  skillRules,
-};

@@ -2,11 +2,10 @@ import { basename, delimiter, isAbsolute, join } from "node:path";
 import { RouterError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { type Machine, resolveUserPath } from "../../base/machine.ts";
-import type { Asker, Backend, CliKind, SelectorSettings } from "./types.ts";
+import type { SelectorCli } from "../../harness/harness.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import type { Asker, Backend, SelectorSettings } from "./types.ts";
 
-const CLI_KINDS: readonly CliKind[] = ["claude", "codex"];
-/** The name of the harness that each comes with. */
-const OWNERS: Readonly<Record<CliKind, RegExp>> = { claude: /claude.code/i, codex: /codex/i };
 const CLI_FLOOR_MS = 30_000;
 
 /** A backend that was asked for by name and cannot work says so with each search. */
@@ -60,24 +59,26 @@ function locate(command: string, machine: Machine): string | undefined {
 }
 
 /** Which CLIs may be tried. Another harness's is used only at the terminal, or if the settings ask for a CLI. */
-function cliKinds({ mode, provider, cliCommand }: SelectorSettings, asker: Asker | undefined): readonly CliKind[] {
-  const program = basename(cliCommand ?? "").toLowerCase();
-  const kind =
-    CLI_KINDS.find((one) => program.includes(one)) ?? CLI_KINDS.find((one) => OWNERS[one].test(asker?.name ?? ""));
-  if (kind) return [kind];
-  return !asker || mode === "cli" || provider === "cli" || cliCommand ? CLI_KINDS : [];
+function allowedClis({ mode, provider, cliCommand }: SelectorSettings, asker: Asker | undefined): SelectorCli[] {
+  const all = HARNESSES.flatMap(({ selector, client }) => (selector ? { selector, client } : []));
+  const named = basename(cliCommand ?? "").toLowerCase();
+  const own =
+    all.find(({ selector }) => named.includes(selector.program)) ??
+    all.find(({ client }) => client.pattern.test(asker?.name ?? ""));
+  if (own) return [own.selector];
+  return !asker || mode === "cli" || provider === "cli" || cliCommand ? all.map(({ selector }) => selector) : [];
 }
 
 function cli(settings: SelectorSettings, machine: Machine, asker: Asker | undefined): Backend | undefined {
-  for (const kind of cliKinds(settings, asker)) {
-    const path = locate(settings.cliCommand || kind, machine);
+  for (const dialect of allowedClis(settings, asker)) {
+    const path = locate(settings.cliCommand || dialect.program, machine);
     if (!path) continue;
     return {
       name: "cli",
       label: basename(path),
       floorMs: CLI_FLOOR_MS,
       ask: async (question, signal) =>
-        (await import("./cli.ts")).askCli({ kind, path, model: settings.model, machine }, question, signal),
+        (await import("./cli.ts")).askCli({ dialect, path, model: settings.model, machine }, question, signal),
     };
   }
   return undefined;
@@ -93,7 +94,8 @@ export function backendsFor(settings: SelectorSettings, machine: Machine, asker:
         sampling(settings, asker) ?? unusable("sampling", "No harness here offers sampling.", "Change selector.mode."),
       ];
     case "cli": {
-      const missing = `${settings.cliCommand || cliKinds(settings, asker).join(" or ")} is not on PATH.`;
+      const programs = allowedClis(settings, asker).map(({ program }) => program);
+      const missing = `${settings.cliCommand || programs.join(" or ")} is not on PATH.`;
       return [cli(settings, machine, asker) ?? unusable("cli", missing, "Give its path in selector.cliCommand.")];
     }
     case "api":

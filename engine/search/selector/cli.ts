@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import spawn from "cross-spawn";
 import { unlessAborted } from "../../base/abort.ts";
-import { systemClock, waitAtMost } from "../../base/clock.ts";
+import { waitAtMost } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import type { Machine } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
@@ -12,12 +12,12 @@ import { clip, oneLine } from "../../base/text.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import { ProcessTree } from "../../downstream/stdio/process-tree.ts";
 import { Watchdog } from "../../downstream/stdio/watchdog.ts";
-import { codexSettings } from "./codex-settings.ts";
+import type { SelectorCall, SelectorCli } from "../../harness/harness.ts";
 import type { Question } from "./question.ts";
-import type { CliKind, Reply } from "./types.ts";
+import type { Reply } from "./types.ts";
 
 export interface Cli {
-  readonly kind: CliKind;
+  readonly dialect: SelectorCli;
   readonly path: string;
   readonly model: string | undefined;
   readonly machine: Machine;
@@ -33,19 +33,6 @@ const MAX_OUTPUT_CHARS = 200_000;
 const MAX_QUOTE_CHARS = 200;
 /** A grandchild may hold the pipes open after the program has ended. */
 const LAST_OUTPUT_MS = 1000;
-const SAFE_MODE = "--safe-mode";
-
-// Not `--bare`, which ignores a subscription's login.
-function claudeArgs(model: string, system: string): string[] {
-  const without = ["--tools", "", "--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"];
-  return ["-p", SAFE_MODE, ...without, "--system-prompt", system, "--model", model];
-}
-
-// Not `-c mcp_servers={}`, which leaves the servers in place.
-function codexArgs({ model, machine }: Cli): string[] {
-  const without = ["--ephemeral", "--ignore-user-config", "-s", "read-only", "--disable", "shell_tool"];
-  return ["exec", ...without, "--skip-git-repo-check", ...codexSettings(machine), ...(model ? ["-m", model] : []), "-"];
-}
 
 /** Runs the program in an empty folder. However that ends, nothing that it started is left. */
 async function run(
@@ -71,7 +58,7 @@ async function run(
   const closed = new Promise((resolve) => child.on("close", resolve));
   try {
     const [code] = await unlessAborted(once(child, "exit"), signal);
-    await waitAtMost(systemClock, LAST_OUTPUT_MS, closed);
+    await waitAtMost(machine.clock, LAST_OUTPUT_MS, closed);
     return { code, ...output };
   } finally {
     await processes.end();
@@ -81,20 +68,17 @@ async function run(
   }
 }
 
-async function runClaude(cli: Cli, model: string, { system, prompt }: Question, signal: AbortSignal): Promise<Ending> {
-  const args = claudeArgs(model, system);
-  const ending = await run(cli, args, prompt, signal);
-  // Older versions lack that flag, and the others keep out as much without it.
-  const isOld = ending.code !== 0 && ending.stderr.includes(SAFE_MODE);
-  return isOld ? run(cli, args.toSpliced(args.indexOf(SAFE_MODE), 1), prompt, signal) : ending;
+async function runCommand(cli: Cli, call: SelectorCall, signal: AbortSignal): Promise<Ending> {
+  const { optionalFlag } = cli.dialect;
+  const { args, input } = cli.dialect.command(call);
+  const ending = await run(cli, args, input, signal);
+  const isFlagRefused = optionalFlag !== undefined && ending.code !== 0 && ending.stderr.includes(optionalFlag);
+  return isFlagRefused ? run(cli, args.toSpliced(args.indexOf(optionalFlag), 1), input, signal) : ending;
 }
 
-export async function askCli(cli: Cli, question: Question, signal: AbortSignal): Promise<Reply> {
-  const model = cli.model || (cli.kind === "claude" ? "haiku" : undefined);
-  const { code, stdout, stderr } =
-    cli.kind === "claude"
-      ? await runClaude(cli, model as string, question, signal)
-      : await run(cli, codexArgs(cli), `${question.system}\n\n${question.prompt}`, signal);
+export async function askCli(cli: Cli, { system, prompt }: Question, signal: AbortSignal): Promise<Reply> {
+  const model = cli.model || cli.dialect.defaultModel;
+  const { code, stdout, stderr } = await runCommand(cli, { system, prompt, model, machine: cli.machine }, signal);
   if (code === 0) return { text: stdout, model };
   // Claude Code says that it is not logged in on stdout. Codex gives its cause last on stderr.
   const said = (stdout.trim() || stderr.trim()).split("\n").at(-1) ?? "";

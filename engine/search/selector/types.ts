@@ -25,5 +25,3 @@ export interface Asker {
   /** Sends `sampling/createMessage`. Absent unless the harness offers it. */
   readonly sample?: (params: JsonObject, signal: AbortSignal) => Promise<JsonObject>;
 }
-
-export type CliKind = "claude" | "codex";

@@ -5,9 +5,8 @@ import { cacheDir, type Machine } from "../../base/machine.ts";
 import { counted, shellWord } from "../../base/text.ts";
 import { type Failure, ListingStore } from "../../catalog/listing-store.ts";
 import { userConfigPath } from "../../config/user-path.ts";
-import type { HarnessContext } from "../../harness/harness.ts";
-import { TARGETS } from "../../harness/targets/registry.ts";
-import type { Launch } from "../../harness/targets/target.ts";
+import type { HarnessContext, Launch } from "../../harness/harness.ts";
+import { DEFAULT_HARNESS, HARNESSES } from "../../harness/registry.ts";
 import type { RoutedServer, Workspace } from "../../workspace/types.ts";
 import { needsRenewal, registrationFor } from "../plan/adoption.ts";
 import { KEPT } from "../plan/eligibility.ts";
@@ -86,11 +85,11 @@ export class AutoAdopter {
     const isSame = last?.dir === project.dir && last.here.files.isCurrent() && last.workspace.isCurrent();
     if (isSame && !(retries && this.#hasUnreachable)) return [];
     const { machine, launch } = this.#options;
-    const base = readScene({ machine, launch, dir: project.dir, target: TARGETS.claude });
+    const base = readScene({ machine, launch, dir: project.dir, target: DEFAULT_HARNESS });
     [this.#last, this.#hasUnreachable] = [base, false];
 
     const notices: Problem[] = [];
-    for (const target of Object.values(TARGETS).filter(({ name }) => settings.import.includes(name))) {
+    for (const target of HARNESSES.filter(({ name }) => settings.import.includes(name))) {
       const scene = { ...base, target };
       const hasNew = (): boolean =>
         settings.autoAdopt && !!registrationOf(scene) && userEntries(scene).some((it) => !isLeftAlone(scene, it));

@@ -1,12 +1,12 @@
 import { basename, dirname } from "node:path";
 import { withoutBom } from "../../base/files/read.ts";
 import { isToml, parseDocument } from "../../base/formats/document.ts";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { objectOf, valueAt } from "../../base/formats/json.ts";
+import { type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { ledgerPath, oldBackupPaths } from "../../harness/adopt-records.ts";
 import { codexPolicies } from "../../harness/codex/rules.ts";
+import { HARNESSES } from "../../harness/registry.ts";
 import type { Change, FileEdit } from "../plan/change.ts";
 import { isHeld, readLedger } from "../plan/keep-list.ts";
 import { editOf, NO_PLAN, type Plan, type Step } from "../plan/plan.ts";
@@ -40,9 +40,9 @@ function oldFiles({ here }: Scene): OldFile[] {
       text,
       document: parseDocument(path, withoutBom(text)),
     }));
-  return ["claude", "codex", "cursor", "vscode"]
-    .flatMap((harness) => oldBackupPaths(here, harness))
-    .flatMap((backup) => here.files.attempt(() => read(backup), []));
+  return HARNESSES.flatMap(({ name }) => oldBackupPaths(here, name)).flatMap((backup) =>
+    here.files.attempt(() => read(backup), []),
+  );
 }
 
 function isSameServer(a: unknown, b: unknown): boolean {

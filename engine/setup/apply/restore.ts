@@ -7,8 +7,8 @@ import type { Machine } from "../../base/machine.ts";
 import { shellWord } from "../../base/text.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { projectRecordPath } from "../../harness/adopt-records.ts";
-import { HIDDEN_SERVERS_KEY } from "../../harness/claude/records.ts";
-import type { Target } from "../../harness/targets/target.ts";
+import { HIDDEN_SERVERS_KEY } from "../../harness/claude/files.ts";
+import type { Harness } from "../../harness/harness.ts";
 import type { Change, FileEdit } from "../plan/change.ts";
 import { held, updateLedger } from "../plan/keep-list.ts";
 import { NO_PLAN, type Step } from "../plan/plan.ts";
@@ -82,15 +82,15 @@ async function undoOld(machine: Machine, { harness, files }: Journal, edits: rea
 }
 
 /** A routed repository relies on the router too, whichever command registered it. */
-function isRouterNeeded(machine: Machine, target: Target): boolean {
-  const projects = target.name === "claude" ? new SourceFiles().document(projectRecordPath(machine)) : {};
+function isRouterNeeded(machine: Machine, target: Harness): boolean {
+  const projects = target.adoptsProjects ? new SourceFiles().document(projectRecordPath(machine)) : {};
   return Object.entries(projects).some(
     ([root, routed]) => Object.values(objectOf(routed)).flatMap(stringsOf).length > 0 && statIfPresent(root),
   );
 }
 
 /** Every server that the harness will have once the journal is undone. */
-function serversAfter(machine: Machine, target: Target, outcome: Outcome): string[] {
+function serversAfter(machine: Machine, target: Harness, outcome: Outcome): string[] {
   const files = new SourceFiles();
   const present = target.files(machine).flatMap((path) => serverPaths(files.document(path), target.key));
   const restored = outcome.steps.filter(({ kind }) => kind === "server");
@@ -107,7 +107,7 @@ function refuseOtherFolder(machine: Machine, journal: Journal, within: string): 
 }
 
 /** Undoes the latest adopt of a harness, which must have been in the folder `within` if that is given. */
-export async function restore(machine: Machine, target: Target, isDryRun: boolean, within?: string): Promise<Outcome> {
+export async function restore(machine: Machine, target: Harness, isDryRun: boolean, within?: string): Promise<Outcome> {
   const latest = (): string | undefined => journalPaths(machine, target.name).at(-1);
   const planned = latest();
   if (!planned) return NO_PLAN;

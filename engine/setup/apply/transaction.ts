@@ -6,6 +6,7 @@ import { parseDocument } from "../../base/formats/document.ts";
 import { valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { parseConfigFile } from "../../config/config-file.ts";
+import { CONFIG_SCHEMA } from "../../harness/registry.ts";
 import { applyChanges, type Change, type DataChange, type FileEdit, type Place, undoChanges } from "../plan/change.ts";
 import { isSameData } from "../plan/same-data.ts";
 import {
@@ -35,7 +36,7 @@ function edited(
   let made: Change[] = [];
   const text = changeText(verbatim, (before) => {
     const applied = applyChanges(path, before, changes);
-    if (role === "config") parseConfigFile(path, applied.text);
+    if (role === "config") parseConfigFile(path, applied.text, CONFIG_SCHEMA);
     made = applied.made;
     return applied.text;
   });

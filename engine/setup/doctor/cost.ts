@@ -1,8 +1,6 @@
-import { stringOf, valueAt } from "../../base/formats/json.ts";
 import type { CountTokens } from "../../capability/token-counter.ts";
-import { readClaudeRecords } from "../../harness/claude/records.ts";
-import type { TargetName } from "../../harness/targets/target.ts";
-import { refetchesTools } from "../../mcp/client-profile.ts";
+import { clientTraits, refetchesTools } from "../../harness/clients.ts";
+import type { SentServer } from "../../harness/harness.ts";
 import { instructions, routerTools } from "../../mcp/surface.ts";
 import type { Workspace } from "../../workspace/types.ts";
 import { findingsIn } from "../apply/run.ts";
@@ -15,11 +13,10 @@ import { planProject } from "../plan/project.ts";
 import { registrationOf } from "../plan/registration.ts";
 import type { Checkup } from "../plan/server-health.ts";
 import { loadedBy } from "./loaded.ts";
-import { REQUEST_MODELS, type SentServer } from "./request-text.ts";
 
 /** What one harness sends with every request. A session runs in one harness, so these are never summed. */
 export interface HarnessCost {
-  readonly harness: TargetName;
+  readonly harness: string;
   readonly title: string;
   readonly isRegistered: boolean;
   /** False where the model of its requests rests on its documentation. */
@@ -44,7 +41,7 @@ const RECENT_VERSION = "999.0.0";
 /** The router's instructions and tools, exactly as it lists them to this client. */
 export function routerSurface({ settings, servers, machine }: Workspace, client: string): SentServer {
   const exposesAll = settings.expose === "all";
-  const isDynamic = refetchesTools(client, RECENT_VERSION, machine.env.AUTOROUTER_DYNAMIC);
+  const isDynamic = refetchesTools(clientTraits(client, RECENT_VERSION), machine.env);
   const mode = {
     exposesAll,
     canPromote: isDynamic && !exposesAll && settings.activation !== "off",
@@ -62,16 +59,10 @@ export async function total(count: CountTokens, texts: readonly string[]): Promi
   return (await count(texts.filter(Boolean))).reduce((sum, tokens) => sum + tokens, 0);
 }
 
-function toolSearchOf({ here, target, machine }: Scene): string | undefined {
-  if (target.name !== "claude") return undefined;
-  const set = readClaudeRecords(here).settings.map(({ document }) => valueAt(document, ["env", "ENABLE_TOOL_SEARCH"]));
-  return stringOf(set.findLast(Boolean)) ?? machine.env.ENABLE_TOOL_SEARCH;
-}
-
 /** With `expose: "all"` the router lists every tool again, so adopting takes none out of the request. */
 function routerAsSent(scene: Scene, checkup: Checkup): SentServer {
   const { workspace, target } = scene;
-  const surface = routerSurface(workspace, REQUEST_MODELS[target.name].client);
+  const surface = routerSurface(workspace, target.client.name);
   const exposesAll = workspace.settings.expose === "all";
   const exposed = [...(exposesAll ? workspace.servers.values() : [])].flatMap((server) => {
     const health = checkup.healthOf(server);
@@ -85,11 +76,11 @@ function routerAsSent(scene: Scene, checkup: Checkup): SentServer {
 export async function harnessCost(scene: Scene, checkup: Checkup, count: CountTokens): Promise<HarnessCost> {
   const { target, here } = scene;
   const { name, title } = target;
-  const model = REQUEST_MODELS[name];
+  const model = target.requestCost;
   const findings = findingsIn(scene, (server) => checkup.healthOf(server));
   const planned = (plan: () => Plan): Plan => here.files.attempt(plan, NO_PLAN);
   const ofUser = planned(() => planAdoption(scene, findings, DEFAULT_OPTIONS));
-  const hasProject = name === "claude" && here.project.root !== scene.machine.home;
+  const hasProject = target.adoptsProjects && here.project.root !== scene.machine.home;
   const ofProject = hasProject ? planned(() => planProject(scene, findings, DEFAULT_OPTIONS)) : NO_PLAN;
   // The servers of other projects have not been checked, and cost nothing here.
   const steps = [...ofUser.steps, ...ofProject.steps].filter(
@@ -97,13 +88,12 @@ export async function harnessCost(scene: Scene, checkup: Checkup, count: CountTo
   );
 
   const [now, after] = [loadedBy(scene, checkup), loadedBy(scene, checkup, steps)];
-  const toolSearch = toolSearchOf(scene);
   const router = [
-    ...model.text({ servers: [routerAsSent(scene, checkup)], assets: [] }, toolSearch),
+    ...model.text({ servers: [routerAsSent(scene, checkup)], assets: [] }, here),
     target.primer ? PRIMER : "",
   ];
   const [loadedTokens = 0, leftTokens = 0, routerTokens = 0] = await Promise.all(
-    [model.text(now, toolSearch), model.text(after, toolSearch), router].map((texts) => total(count, texts)),
+    [model.text(now, here), model.text(after, here), router].map((texts) => total(count, texts)),
   );
   const isRegistered = registrationOf(scene) !== undefined;
   const commands = [
@@ -116,7 +106,7 @@ export async function harnessCost(scene: Scene, checkup: Checkup, count: CountTo
     title,
     isRegistered,
     isMeasured: model.isMeasured,
-    hidesSchemas: model.hidesSchemas(toolSearch),
+    hidesSchemas: model.hidesSchemas(here),
     servers: now.servers.map((server) => server.name),
     skills: now.assets.filter(({ description }) => description).length,
     unmeasured: now.unmeasured,

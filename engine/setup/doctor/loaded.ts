@@ -1,14 +1,13 @@
 import { basename, dirname } from "node:path";
 import { objectOf, valueAt } from "../../base/formats/json.ts";
-import { claudeDir } from "../../base/machine.ts";
 import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { type AssetFile, scanAssets } from "../../catalog/asset-scan.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
+import { claudeDir, readClaudeRecords } from "../../harness/claude/files.ts";
 import { serversOf } from "../../harness/claude/plugin-servers.ts";
 import { enabledPlugins, type Plugin } from "../../harness/claude/plugins.ts";
-import { hiddenProjectServers, readClaudeRecords } from "../../harness/claude/records.ts";
-import { HARNESSES } from "../../harness/registry.ts";
+import type { Sent, SentAsset, SentServer } from "../../harness/harness.ts";
 import { routedAs } from "../plan/eligibility.ts";
 import type { Step } from "../plan/plan.ts";
 import type { Scene } from "../plan/plan-context.ts";
@@ -16,7 +15,6 @@ import { projectSkills } from "../plan/project.ts";
 import { isRouter } from "../plan/registration.ts";
 import type { Checkup } from "../plan/server-health.ts";
 import { overrideIn, skillsIn } from "../plan/skills.ts";
-import type { Sent, SentAsset, SentServer } from "./request-text.ts";
 
 /** What a harness loads by itself in this project. */
 export interface Loaded extends Sent {
@@ -27,11 +25,11 @@ export interface Loaded extends Sent {
 /** The servers that the harness starts here, by the names that it gives them. */
 export function directServers(scene: Scene, plugins: readonly Plugin[]): DeclaredServer[] {
   const { here, target } = scene;
-  const hidden = target.name === "claude" ? hiddenProjectServers(readClaudeRecords(here)) : [];
+  const hidden = target.hiddenServers?.(here) ?? [];
   const ofPlugins = plugins
     .flatMap((plugin) => serversOf(here, plugin))
     .map((it) => ({ ...it, name: `plugin:${it.name}` }));
-  return [...HARNESSES[target.name].servers(here), ...ofPlugins].filter(
+  return [...target.servers(here), ...ofPlugins].filter(
     (it) => it.reading.state !== "off" && !isRouter(it) && !(it.carried && hidden.includes(it.name)),
   );
 }
@@ -82,14 +80,14 @@ function claudeAssets(scene: Scene, plugins: readonly Plugin[], isHidden: (skill
 export function loadedBy(scene: Scene, checkup: Checkup, steps: readonly Step[] = []): Loaded {
   const isGone = (kind: Step["kind"], name: string): boolean =>
     steps.some((step) => step.action !== "skip" && step.kind === kind && step.name === name);
-  const isClaude = scene.target.name === "claude";
-  const plugins = isClaude ? enabledPlugins(scene.here).filter(({ id }) => !isGone("plugin", id)) : [];
+  const hasPlugins = scene.target.plugins !== undefined;
+  const plugins = hasPlugins ? enabledPlugins(scene.here).filter(({ id }) => !isGone("plugin", id)) : [];
   const servers = directServers(scene, plugins)
     .filter(({ name }) => !isGone("server", name))
     .map((declared) => [declared.name, sentServer(scene, checkup, declared)] as const);
   return {
     servers: servers.flatMap(([, sent]) => sent ?? []),
     unmeasured: servers.flatMap(([name, sent]) => (sent ? [] : name)),
-    assets: isClaude ? claudeAssets(scene, plugins, (name) => isGone("skill", name)) : [],
+    assets: hasPlugins ? claudeAssets(scene, plugins, (name) => isGone("skill", name)) : [],
   };
 }

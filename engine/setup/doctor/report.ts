@@ -5,7 +5,8 @@ import { capabilityId } from "../../capability/id.ts";
 import type { CountTokens } from "../../capability/token-counter.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { scanAssets } from "../../catalog/asset-scan.ts";
-import { TARGETS } from "../../harness/targets/registry.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import { definition } from "../../harness/request-cost.ts";
 import type { RoutedServer, Uncovered } from "../../workspace/types.ts";
 import { planRepair } from "../apply/repair.ts";
 import type { Step } from "../plan/plan.ts";
@@ -16,7 +17,6 @@ import { type HarnessCost, harnessCost, routerSurface, total } from "./cost.ts";
 import { entryFaults } from "./entry-faults.ts";
 import { type IdlePattern, idlePatterns, type Offered } from "./idle-patterns.ts";
 import { type InjectedServer, injectedServers } from "./injected-servers.ts";
-import { definition } from "./request-text.ts";
 import { type StaleReference, staleReferences } from "./stale-references.ts";
 import { type ConfiguredHook, configuredHooks, withSizes } from "./start-hooks.ts";
 
@@ -110,13 +110,11 @@ export async function examine(examination: Examination): Promise<Report> {
   const hooks = files.attempt(() => configuredHooks(scene.here), []);
   const [ran] = await Promise.all([hooks.length > 0 ? examination.ranHooks() : [], checkup.check(servers)]);
 
-  const present = Object.values(TARGETS)
-    .filter(
-      (target) =>
-        target.files(machine).some((path) => files.watch(path)) ||
-        (target.name === "claude" && workspace.plugins.length > 0),
-    )
-    .map((target) => ({ ...scene, target }));
+  const present = HARNESSES.filter(
+    (target) =>
+      target.files(machine).some((path) => files.watch(path)) ||
+      (target.plugins !== undefined && workspace.plugins.length > 0),
+  ).map((target) => ({ ...scene, target }));
   const costs = await Promise.all(
     present.map((its) => harnessCost(its, checkup, countTokens).catch((error) => files.report(problemOf(error)))),
   );

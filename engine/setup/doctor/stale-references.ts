@@ -1,8 +1,6 @@
-import { join } from "node:path";
-import { claudeDir, codexDir } from "../../base/machine.ts";
 import { capabilityId } from "../../capability/id.ts";
 import { enabledPlugins } from "../../harness/claude/plugins.ts";
-import { TARGETS } from "../../harness/targets/registry.ts";
+import { DEFAULT_HARNESS, HARNESSES } from "../../harness/registry.ts";
 import type { Scene } from "../plan/plan-context.ts";
 import { PRIMER_BLOCK } from "../plan/text-blocks.ts";
 import { directServers } from "./loaded.ts";
@@ -23,9 +21,7 @@ function folded(name: string): string {
 
 function staleIn(scene: Scene, paths: readonly string[]): StaleReference[] {
   const { here, workspace, target } = scene;
-  const direct = directServers(scene, target.name === "claude" ? enabledPlugins(here) : []).map(({ name }) =>
-    folded(name),
-  );
+  const direct = directServers(scene, target.plugins ? enabledPlugins(here) : []).map(({ name }) => folded(name));
   const behind = [...workspace.servers.values()]
     .flatMap(({ name, aliases }) =>
       [name, ...aliases].map((its) => [folded(its.includes(":") ? `plugin:${its}` : its), name] as const),
@@ -48,17 +44,11 @@ function staleIn(scene: Scene, paths: readonly string[]): StaleReference[] {
 
 export function staleReferences(scene: Scene): StaleReference[] {
   const { machine, here } = scene;
-  const inProject = (...names: string[]): string[] =>
-    here.project.folders.flatMap((folder) => names.map((name) => join(folder, name)));
-  const ofClaude = [
-    join(claudeDir(machine), "CLAUDE.md"),
-    ...inProject("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
-  ];
-  const ofCodex = [join(codexDir(machine), "AGENTS.md"), ...inProject("AGENTS.md")];
-  // Many harnesses read AGENTS.md, so without Codex it is judged as Claude Code would see it.
-  const hasCodex = here.files.watch(TARGETS.codex.files(machine)[0]);
-  return [
-    ...staleIn({ ...scene, target: TARGETS.claude }, ofClaude),
-    ...staleIn({ ...scene, target: hasCodex ? TARGETS.codex : TARGETS.claude }, ofCodex),
-  ];
+  return HARNESSES.flatMap((harness) => {
+    const paths = harness.instructionFiles?.(here);
+    if (!paths) return [];
+    // Several harnesses read a file such as AGENTS.md, so it is checked even if this one is not set up.
+    const isSetUp = here.files.watch(harness.files(machine)[0]);
+    return staleIn({ ...scene, target: isSetUp ? harness : DEFAULT_HARNESS }, paths);
+  });
 }

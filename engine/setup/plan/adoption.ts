@@ -1,7 +1,6 @@
 import type { Problem } from "../../base/errors.ts";
-import { claudeDir } from "../../base/machine.ts";
+import { claudeDir, claudeSettingsPath } from "../../harness/claude/files.ts";
 import { activePlugins } from "../../harness/claude/plugins.ts";
-import { claudeSettingsPath } from "../../harness/claude/records.ts";
 import { KEPT } from "./eligibility.ts";
 import { held } from "./keep-list.ts";
 import { type AdoptOptions, checkKept } from "./options.ts";
@@ -99,7 +98,7 @@ export function planAdoption(scene: Scene, findings: Findings, options: AdoptOpt
     isForced,
     stays: (it) => (keep.includes(it.declared.name) ? KEPT : undefined),
   });
-  const hasExtras = target.name === "claude" && !options.isServersOnly;
+  const hasExtras = target.plugins !== undefined && !options.isServersOnly;
   const plan = combined([
     { ...checkKept("--keep", keep, declared), holds: keep.map((name) => held(target.name, "servers", name)) },
     ...servers,

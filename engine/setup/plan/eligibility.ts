@@ -6,7 +6,6 @@ import { matchesPattern } from "../../capability/pattern.ts";
 import type { DeclaredServer, Reading } from "../../config/declared-server.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
-import { HARNESSES } from "../../harness/registry.ts";
 import { opensDesktopApp } from "../../workspace/desktop-app.ts";
 import { identityOf } from "../../workspace/merge.ts";
 import type { RoutedServer, Workspace } from "../../workspace/types.ts";
@@ -38,7 +37,7 @@ export const KEPT: Refusal = { message: "kept by request" };
 export function obstaclesIn(scene: Scene, context: HarnessContext): Obstacles {
   const { target, here, anywhere } = scene;
   // A project whose files are broken has no rules in the harness either, and the router withholds the server there.
-  const rules = here.files.attempt(() => HARNESSES[target.name].judge?.(context), undefined);
+  const rules = here.files.attempt(() => target.judge?.(context), undefined);
   const stranded = here.files.attempt(() => target.obstacles?.(context), undefined);
   // A ban in every project stops the whole command.
   const ban = rules && routerBan(scene, context);

@@ -1,11 +1,11 @@
-import { join, relative, sep } from "node:path";
+import { join } from "node:path";
 import { hasCode } from "../../base/errors.ts";
 import { objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
-import { cacheDir, claudeDir, resolveUserPath } from "../../base/machine.ts";
+import { cacheDir, resolveUserPath } from "../../base/machine.ts";
 import { providerVariables } from "../../config/provider-variables.ts";
 import { userConfigPath } from "../../config/user-path.ts";
-import { claudeSettingsPath } from "../../harness/claude/records.ts";
-import { TARGETS } from "../../harness/targets/registry.ts";
+import type { ReadPermission } from "../../harness/harness.ts";
+import { HARNESSES } from "../../harness/registry.ts";
 import { combined, editOf, NO_PLAN, type Plan } from "./plan.ts";
 import type { Scene } from "./plan-context.ts";
 import { registrationOf, routerBan } from "./registration.ts";
@@ -23,29 +23,22 @@ export interface InitOptions {
   readonly allowsReading: boolean;
 }
 
-/** The rule that lets Claude Code read saved results unasked. One slash would start from the settings file's folder. */
-export function readRule({ machine, workspace }: Scene): string {
+/** The rule that would let the harness read saved results without asking, if it has such rules and lacks this one. */
+export function missingReadPermission({ target, machine, workspace, here }: Scene): ReadPermission | undefined {
   const { resultsDir } = workspace.settings;
   const dir = resultsDir ? resolveUserPath(resultsDir, machine, machine.home) : join(cacheDir(machine), "results");
-  const isInHome = !machine.env.AUTOROUTER_HOME && dir.startsWith(machine.home + sep);
-  const path = isInHome
-    ? `~/${relative(machine.home, dir)}`
-    : `/${dir.replace(/^(\w):/, (_, drive) => `/${drive.toLowerCase()}`)}`;
-  return `Read(${path.replaceAll(sep, "/")}/**)`;
+  const permission = target.readPermission?.(machine, dir);
+  if (!permission) return undefined;
+  const { file, list, rule } = permission;
+  return stringsOf(valueAt(here.files.document(file), list)).includes(rule) ? undefined : permission;
 }
 
-export function lacksReadRule(scene: Scene): boolean {
-  if (scene.target.name !== "claude") return false;
-  const settings = scene.here.files.document(claudeSettingsPath(scene.machine));
-  return !stringsOf(valueAt(settings, ["permissions", "allow"])).includes(readRule(scene));
-}
-
-/** Claude Code's cheapest model is known. Any other harness's depends on the user's plan. */
+/** Whether the user should be asked for a cheap model. In most harnesses, which ones exist depends on their plan. */
 export function lacksSelectorModel(scene: Scene): boolean {
   const { target, workspace } = scene;
   const { mode, model } = workspace.settings.selector;
   const stored = valueAt(registrationOf(scene)?.entry, [target.envKey, SELECTOR_MODEL_VARIABLE]);
-  return target.name !== "claude" && mode !== "off" && !model && !stored;
+  return !target.selector?.defaultModel && mode !== "off" && !model && !stored;
 }
 
 /** The entries in the user's config, for every project and for single ones. */
@@ -69,17 +62,16 @@ function inOurSyntax({ target, machine }: Scene, entry: unknown): unknown {
 /** The variables that the servers behind the router refer to: ours, and those read in place from each harness. */
 export function neededVariables(scene: Scene): string[] {
   const { machine, here, workspace } = scene;
-  const imported = Object.values(TARGETS)
-    .filter(({ name }) => workspace.settings.import.includes(name))
+  const imported = HARNESSES.filter(({ name }) => workspace.settings.import.includes(name))
     .map((target) => ({ ...scene, target }))
     .flatMap((its) => here.files.attempt(() => userEntries(its), []).map(({ value }) => inOurSyntax(its, value)));
   return [...variablesOf([...ownEntries(scene), ...imported], machine), ...providerVariables(workspace.settings)];
 }
 
-/** Claude Code shows the model our instructions, so it needs no primer, and loses one that an older version wrote. */
+/** Writes the primer where the harness needs one, and removes one that it does not need. */
 function planPrimer({ target, machine, here, workspace }: Scene): Plan {
   const wanted = target.primer?.(machine, here.project);
-  const path = target.name === "claude" ? join(claudeDir(machine), "CLAUDE.md") : wanted?.path;
+  const path = wanted?.path ?? target.formerPrimer?.(machine);
   const body = wanted && workspace.settings.expose !== "all" ? PRIMER : undefined;
   const text = (path && here.files.text(path)) ?? "";
   if (!path || withBlock(text, body) === text) return NO_PLAN;
@@ -90,13 +82,14 @@ function planPrimer({ target, machine, here, workspace }: Scene): Plan {
 }
 
 function planReadRule(scene: Scene, isAllowed: boolean): Plan {
-  if (!lacksReadRule(scene)) return NO_PLAN;
-  const [rule, path] = [readRule(scene), claudeSettingsPath(scene.machine)];
+  const permission = missingReadPermission(scene);
+  if (!permission) return NO_PLAN;
+  const { file, list, rule } = permission;
   const note = {
-    message: `To let Claude Code read large results unasked, add "${rule}" to permissions.allow in ${path}.`,
+    message: `To let ${scene.target.title} read large results unasked, add "${rule}" to ${list.join(".")} in ${file}.`,
   };
   if (!isAllowed) return { steps: [], edits: [], notes: [note] };
-  const edit = editOf(path, "harness", { kind: "item", path: ["permissions", "allow"], item: rule });
+  const edit = editOf(file, "harness", { kind: "item", path: list, item: rule });
   return { steps: [{ action: "write", kind: "rule", name: rule }], edits: [edit] };
 }
 

@@ -1,15 +1,14 @@
 import { type Project, realPathIfPresent } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
-import type { HarnessContext } from "../../harness/harness.ts";
-import type { Launch, Target } from "../../harness/targets/target.ts";
+import type { Harness, HarnessContext, Launch } from "../../harness/harness.ts";
 import { resolveWorkspace } from "../../workspace/resolve.ts";
 import type { Workspace } from "../../workspace/types.ts";
 
 /** Who is asking to change which harness, and from where. */
 export interface Request {
   readonly machine: Machine;
-  readonly target: Target;
+  readonly target: Harness;
   /** The project's folder. */
   readonly dir: string;
   readonly launch: Launch;

@@ -5,7 +5,7 @@ import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { scanAssets } from "../../catalog/asset-scan.ts";
 import { ledgerPath } from "../../harness/adopt-records.ts";
-import { serversOf, unreadServers } from "../../harness/claude/plugin-servers.ts";
+import { claudePlugins, serversOf, unreadServers } from "../../harness/claude/plugin-servers.ts";
 import { activePlugins, type Plugin } from "../../harness/claude/plugins.ts";
 import { judge, KEPT, obstaclesAnywhere, routedAs, unfit } from "./eligibility.ts";
 import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts";
@@ -58,7 +58,8 @@ function deniedAsset({ workspace, here }: Scene, plugin: Plugin): string | undef
 }
 
 function refusalOf(scene: Scene, findings: Findings, plugin: Plugin, imported: readonly string[]): Refusal | undefined {
-  if (!imported.includes("plugins")) return { message: "plugins are not imported", fix: 'Add "plugins" to "import".' };
+  if (!imported.includes(claudePlugins.name))
+    return { message: "plugins are not imported", fix: 'Add "plugins" to "import".' };
   const part = ownPart(plugin, scene.here.files);
   if (part) return { message: `it has ${part}, which would stop if it were turned off` };
   const denied = deniedAsset(scene, plugin);

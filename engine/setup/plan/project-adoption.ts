@@ -24,7 +24,7 @@ export async function adoptProject(request: Request, options: ProjectOptions, ch
   const project = locateProject(request.dir);
   const router = await execute(
     request,
-    "init-claude",
+    `init-${request.target.name}`,
     (scene, found) => planMissingRouter(scene, planProject(scene, found, options)),
     checkup,
   );

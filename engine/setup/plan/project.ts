@@ -3,19 +3,19 @@ import { digest } from "../../base/digest.ts";
 import { RouterError } from "../../base/errors.ts";
 import { type Project, realPathIfPresent } from "../../base/files/project.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
-import { claudeDir } from "../../base/machine.ts";
 import { shellWord } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { hasOldProjectOverride, projectRecordPath } from "../../harness/adopt-records.ts";
+import { claude } from "../../harness/claude/descriptor.ts";
 import {
+  claudeDir,
   claudeSettings,
   HIDDEN_SERVERS_KEY,
   hiddenProjectServers,
   LOCAL_SETTINGS,
   readClaudeRecords,
-} from "../../harness/claude/records.ts";
+} from "../../harness/claude/files.ts";
 import { isUntracked } from "../../harness/git-tracking.ts";
-import { HARNESSES } from "../../harness/registry.ts";
 import type { FileEdit } from "./change.ts";
 import { judge, KEPT, obstaclesIn, routedAs, unfit } from "./eligibility.ts";
 import { excludeEdit } from "./git-exclude.ts";
@@ -100,7 +100,7 @@ class ProjectPlanner {
     const { name, file, reading } = declared;
     const early = unfit(declared, scene);
     if (early || reading.state !== "ready") return early;
-    if (!routerSettings(scene).import.includes("claude"))
+    if (!routerSettings(scene).import.includes(claude.name))
       return { message: "Claude Code's servers are not imported", fix: 'Add "claude" to "import".' };
     if (!scene.workspace.carried.some((item) => item.name === name && item.file === file && item.approvedBy)) {
       return { message: "it is not approved", fix: `autorouter approve ${shellWord(name)}` };
@@ -132,7 +132,7 @@ export function projectSkills({ here }: Scene): ClaudeSkill[] {
 /** The servers in the repository's `.mcp.json` files that Claude Code has not been told to leave out. */
 export function projectServers({ here }: Scene): DeclaredServer[] {
   const hidden = hiddenProjectServers(readClaudeRecords(here));
-  return HARNESSES.claude
+  return claude
     .servers(here)
     .filter((it) => it.carried && basename(it.file) === ".mcp.json" && !isRouter(it) && !hidden.includes(it.name));
 }

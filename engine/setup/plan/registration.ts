@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { RouterError } from "../../base/errors.ts";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { objectOf, valueAt } from "../../base/formats/json.ts";
+import { type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
 import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
@@ -10,7 +9,6 @@ import type { Settings } from "../../config/load.ts";
 import { isRouterCommand } from "../../config/router-command.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import type { HarnessContext, Ruling } from "../../harness/harness.ts";
-import { HARNESSES } from "../../harness/registry.ts";
 import { resolveWorkspace } from "../../workspace/resolve.ts";
 import type { Scene } from "./plan-context.ts";
 import { isSameData } from "./same-data.ts";
@@ -36,8 +34,8 @@ export function isRouter({ reading }: Pick<DeclaredServer, "reading">): boolean 
 
 export const registrationOf = memoize(({ target, anywhere, machine }: Scene): Registration | undefined => {
   const [file] = target.files(machine);
-  const own = HARNESSES[target.name].servers(anywhere).find((it) => it.file === file && isRouter(it));
-  const found = own ?? (target.name === "claude" ? HARNESSES.plugins.servers(anywhere).find(isRouter) : undefined);
+  const own = target.servers(anywhere).find((it) => it.file === file && isRouter(it));
+  const found = own ?? target.plugins?.servers(anywhere).find(isRouter);
   if (found?.reading.state !== "ready" || found.reading.spec.transport !== "stdio") return undefined;
   const { command, args, env } = found.reading.spec;
   return {
@@ -74,7 +72,7 @@ export function banOn(
 export function routerBan(scene: Scene, context: HarnessContext): string | undefined {
   const spec = { transport: "stdio", ...scene.launch, env: {}, inherit: "all" } as const;
   const name = registrationOf(scene)?.name ?? ROUTER_NAME;
-  const ruling = HARNESSES[scene.target.name].judge?.(context)(name, { state: "ready", spec }, true);
+  const ruling = scene.target.judge?.(context)(name, { state: "ready", spec }, true);
   return ruling && NEEDED_TOOLS.map((tool) => banOn(ruling, [tool])).find(Boolean);
 }
 

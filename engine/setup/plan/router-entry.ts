@@ -1,10 +1,10 @@
 import { type Problem, RouterError } from "../../base/errors.ts";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
+import { type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import { type Machine, resolveUserPath } from "../../base/machine.ts";
+import type { EntrySetting, Harness } from "../../harness/harness.ts";
 import { serverTable } from "../../harness/layers.ts";
-import type { EntrySetting, Target } from "../../harness/targets/target.ts";
-import { referencesIn } from "../../harness/targets/translation.ts";
+import { HARNESSES } from "../../harness/registry.ts";
+import { referencesIn } from "../../harness/translation.ts";
 import { passingRunner } from "../update/installation.ts";
 import type { Change } from "./change.ts";
 import { Draft } from "./draft.ts";
@@ -16,7 +16,7 @@ import { isSameData } from "./same-data.ts";
 /** They say where our files are, and a harness that is started from the desktop has no shell to get them from. */
 const PINNED_VARIABLES = ["AUTOROUTER_CONFIG", "AUTOROUTER_HOME", "AUTOROUTER_CACHE_DIR"];
 /** The router needs these to find the harnesses' files. */
-const LOCATING_VARIABLES = ["CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"];
+const LOCATING_VARIABLES = HARNESSES.flatMap(({ homeVariable }) => homeVariable ?? []);
 
 /** The variables that entries of ours take from the router's environment. One that is unset may rely on its default. */
 export function variablesOf(entries: readonly unknown[], { env }: Machine): string[] {
@@ -42,7 +42,7 @@ export interface RegistrationWish {
 }
 
 /** The harness now times the router's calls, so it must wait as long as it did for the slowest server. */
-function longerTimeout({ callTimeout }: Target, entry: JsonObject, seconds = 0): EntrySetting[] {
+function longerTimeout({ callTimeout }: Harness, entry: JsonObject, seconds = 0): EntrySetting[] {
   if (!callTimeout) return [];
   const { key, perSecond, defaultSec } = callTimeout;
   return seconds * perSecond > Number(entry[key] ?? defaultSec * perSecond) ? [[[key], seconds * perSecond]] : [];

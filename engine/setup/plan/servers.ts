@@ -11,7 +11,7 @@ import { type ServerSpec, STARTUP_TIMEOUT_SEC, TOOL_TIMEOUT_SEC } from "../../co
 import { userConfigPath } from "../../config/user-path.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { pick } from "../../harness/layers.ts";
-import { HARNESSES } from "../../harness/registry.ts";
+import { sourcesNamed } from "../../harness/registry.ts";
 import { identityOf } from "../../workspace/merge.ts";
 import { userServer } from "../../workspace/resolve.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
@@ -79,8 +79,8 @@ function widening(present: JsonObject, ours: JsonObject): JsonObject {
 
 /** Why a harness's rule keeps the router from offering a server. */
 const barsByLaunch = memoize(({ workspace, here }: Scene) => {
-  const declared = workspace.settings.import.flatMap((source) =>
-    here.files.attempt(() => HARNESSES[source].servers(here), []),
+  const declared = sourcesNamed(workspace.settings.import).flatMap((source) =>
+    here.files.attempt(() => source.servers(here), []),
   );
   return new Map(
     declared.flatMap(({ reading, barredBy }) =>

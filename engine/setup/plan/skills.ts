@@ -3,7 +3,7 @@ import { valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { ledgerPath } from "../../harness/adopt-records.ts";
-import { barsModel } from "../../harness/claude/skill-rules.ts";
+import { barsModel } from "../../harness/claude/skills.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import type { FileEdit } from "./change.ts";
 import { editOf, type Findings, type Refusal } from "./plan.ts";

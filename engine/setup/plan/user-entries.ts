@@ -1,10 +1,9 @@
 import { refuseBrokenLink } from "../../base/files/edit.ts";
-import { objectOf, valueAt } from "../../base/formats/json.ts";
+import { valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { serverTable } from "../../harness/layers.ts";
-import { HARNESSES } from "../../harness/registry.ts";
 import type { Place } from "./change.ts";
 import { contextIn, type Scene } from "./plan-context.ts";
 import { isRouter } from "./registration.ts";
@@ -26,7 +25,7 @@ function entriesIn(scene: Scene, context: HarnessContext, within: Path, project?
     refuseBrokenLink(path);
     serverTable({ path, document: context.files.document(path) }, target.key);
   }
-  return HARNESSES[target.name].servers(context).flatMap((declared) => {
+  return target.servers(context).flatMap((declared) => {
     const { file, name } = declared;
     const path = [...within, target.key, name];
     const value = own.includes(file) && !declared.carried ? valueAt(context.files.document(file), path) : undefined;
@@ -36,11 +35,10 @@ function entriesIn(scene: Scene, context: HarnessContext, within: Path, project?
 
 /** The servers in the user's own files, less the router. Claude Code also keeps some for one project only. */
 export function userEntries(scene: Scene): UserEntry[] {
-  const { target, machine, anywhere } = scene;
-  const projects = target.name === "claude" ? objectOf(anywhere.files.document(target.files(machine)[0]).projects) : {};
-  const ofProjects = Object.entries(projects).flatMap(([dir, state]) => {
-    const context = Object.keys(objectOf(objectOf(state).mcpServers)).length > 0 && contextIn(scene, dir);
-    return context ? context.files.attempt(() => entriesIn(scene, context, ["projects", dir], dir), []) : [];
+  const { target, anywhere } = scene;
+  const ofProjects = (target.privateTables?.(anywhere) ?? []).flatMap(({ dir, within }) => {
+    const context = contextIn(scene, dir);
+    return context ? context.files.attempt(() => entriesIn(scene, context, within, dir), []) : [];
   });
   return [...entriesIn(scene, anywhere, []), ...ofProjects];
 }

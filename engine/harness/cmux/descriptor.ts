@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { type DeclaredServer, readEntry } from "../../config/declared-server.ts";
-import type { Harness, HarnessContext } from "../harness.ts";
+import type { HarnessContext, Source } from "../harness.ts";
 
 const APP_BINARIES = "/Applications/cmux.app/Contents/Resources/bin";
 
@@ -28,4 +28,4 @@ function servers({ machine, files }: HarnessContext): DeclaredServer[] {
   return [{ name: "cmux-cua", source: "cmux", file: command, reading }];
 }
 
-export const cmux: Harness = { servers };
+export const cmux: Source = { name: "cmux", servers };

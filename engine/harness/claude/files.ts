@@ -1,7 +1,6 @@
-import { join } from "node:path";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
-import { claudeDir, type Machine, policyDir } from "../../base/machine.ts";
+import { join, resolve } from "node:path";
+import { type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
+import { type Machine, policyDir } from "../../base/machine.ts";
 import { isUntracked } from "../git-tracking.ts";
 import type { HarnessContext } from "../harness.ts";
 import { type Layer, ruleLayers } from "../layers.ts";
@@ -20,6 +19,10 @@ export interface ClaudeRecords {
 }
 
 export const LOCAL_SETTINGS = join(".claude", "settings.local.json");
+
+export function claudeDir({ env, home, cwd }: Machine): string {
+  return env.CLAUDE_CONFIG_DIR ? resolve(cwd, env.CLAUDE_CONFIG_DIR) : join(home, ".claude");
+}
 
 export function claudeStatePath(machine: Machine): string {
   return join(machine.env.CLAUDE_CONFIG_DIR ? claudeDir(machine) : machine.home, ".claude.json");

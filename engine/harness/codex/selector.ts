@@ -1,7 +1,8 @@
-import { join } from "node:path";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { isObject, type JsonObject, objectOf, stringOf } from "../../base/formats/json.ts";
-import { codexDir, type Machine } from "../../base/machine.ts";
+import type { Machine } from "../../base/machine.ts";
+import type { SelectorCli } from "../harness.ts";
+import { codexConfigPath } from "./servers.ts";
 
 /** Where the model is and how to sign in. Without them the text could go to a provider that the person does not use. */
 const CARRIED = ["model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"];
@@ -34,11 +35,28 @@ function providerTable(config: JsonObject): JsonObject {
 }
 
 /** The `-c` flags for a Codex that ignores the user's config. */
-export function codexSettings(machine: Machine): string[] {
-  const config = new SourceFiles().document(join(codexDir(machine), "config.toml"));
+function settingFlags(machine: Machine): string[] {
+  const config = new SourceFiles().document(codexConfigPath(machine));
   const carried = Object.fromEntries(CARRIED.filter((key) => key in config).map((key) => [key, config[key]]));
   return Object.entries({ ...carried, ...providerTable(config), ...QUIET }).flatMap(([key, value]) => [
     "-c",
     `${key}=${inlineToml(value)}`,
   ]);
 }
+
+export const codexSelector: SelectorCli = {
+  program: "codex",
+  // Not `-c mcp_servers={}`, which leaves the servers in place.
+  command({ system, prompt, model, machine }) {
+    const without = ["--ephemeral", "--ignore-user-config", "-s", "read-only", "--disable", "shell_tool"];
+    const args = [
+      "exec",
+      ...without,
+      "--skip-git-repo-check",
+      ...settingFlags(machine),
+      ...(model ? ["-m", model] : []),
+      "-",
+    ];
+    return { args, input: `${system}\n\n${prompt}` };
+  },
+};

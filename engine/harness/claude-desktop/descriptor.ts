@@ -3,8 +3,10 @@ import { appSettingsDir, type Machine } from "../../base/machine.ts";
 import { type DeclaredServer, readEntry } from "../../config/declared-server.ts";
 import type { Harness, HarnessContext } from "../harness.ts";
 import { COMMON_KEYS, declareServers, pick, serverLayers } from "../layers.ts";
+import { everySchema } from "../request-cost.ts";
+import { verbatim } from "../translation.ts";
 
-export function claudeDesktopFiles(machine: Machine): [string] {
+function claudeDesktopFiles(machine: Machine): [string] {
   return [join(appSettingsDir(machine), "Claude", "claude_desktop_config.json")];
 }
 
@@ -17,4 +19,22 @@ function servers(context: HarnessContext): DeclaredServer[] {
   });
 }
 
-export const claudeDesktop: Harness = { servers };
+export const claudeDesktop: Harness = {
+  name: "claude-desktop",
+  title: "Claude Desktop",
+  client: { name: "claude-ai", pattern: /^claude-ai$/, traits: () => ({ hasNoProject: true }) },
+
+  servers,
+
+  files: claudeDesktopFiles,
+  key: "mcpServers",
+  envKey: "env",
+
+  launch: (launch) => ({ ...launch }),
+
+  translate: (entry) => verbatim(pick(entry, COMMON_KEYS)),
+  canAsk: false,
+  hasUnreadSwitches: true,
+
+  requestCost: everySchema({ isMeasured: false, toolName: (server, tool) => `${server}:${tool}` }),
+};

@@ -1,6 +1,9 @@
 import { join } from "node:path";
-import { matchesGlob } from "../../capability/pattern.ts";
-import type { HarnessContext } from "../harness.ts";
+import { objectOf } from "../base/formats/json.ts";
+import { matchesGlob } from "../capability/pattern.ts";
+import type { HarnessContext } from "./harness.ts";
+import { firesOn, type HookGroup, missedBy } from "./hooks.ts";
+import type { Layer } from "./layers.ts";
 
 // An agent's own rules go by a tool's name. The router does not know which agent is calling, so it cannot keep them.
 
@@ -56,4 +59,26 @@ export function hasStrandedGlob(rules: string, tools: readonly string[], routerT
 export function strandedAgent(agents: readonly Agent[], namesServer: (rules: string) => boolean): string | undefined {
   const agent = agents.find(({ rules }) => namesServer(rules));
   return agent && `the ${agent.title} names it or its tools`;
+}
+
+/** Names a hook that singles out one of `tools`, by its matcher or in a handler. `routerTool` stands in for them all. */
+export function strandedHook(
+  hooks: readonly HookGroup[],
+  tools: readonly string[],
+  routerTool: string,
+): string | undefined {
+  const hook = hooks.find(({ event, matcher, text }) =>
+    tools.some(
+      (tool) =>
+        (firesOn(matcher, tool) && !firesOn(matcher, routerTool)) ||
+        (/Tool|Permission/.test(event) && text.includes(tool)),
+    ),
+  );
+  return hook && missedBy(hook);
+}
+
+/** Names a file besides the first that has an entry of this name, and would be left adjusting a server that is gone. */
+export function strandedEntry(layers: readonly Layer[], key: string, name: string): string | undefined {
+  const [, other] = layers.filter(({ document }) => Object.hasOwn(objectOf(document[key]), name));
+  return other && `${other.path} also has an entry for it, which builds on this one`;
 }

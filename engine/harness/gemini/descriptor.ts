@@ -1,14 +1,16 @@
 import { join } from "node:path";
 import { objectOf, stringsOf } from "../../base/formats/json.ts";
 import { looksSecret } from "../../config/secrets.ts";
-import { geminiDir, geminiEntry, geminiLayers } from "../gemini/servers.ts";
+import type { Harness } from "../harness.ts";
 import { hookGroups } from "../hooks.ts";
 import type { Layer } from "../layers.ts";
-import { agentFiles, agentFolders, hasStrandedGlob, strandedAgent } from "./agents.ts";
-import { strandedEntry, strandedHook } from "./obstacles.ts";
-import { plainLaunch, type Target } from "./target.ts";
-import { respell } from "./translation.ts";
+import { agentFiles, agentFolders, hasStrandedGlob, strandedAgent, strandedEntry, strandedHook } from "../obstacles.ts";
+import { everySchema } from "../request-cost.ts";
+import { respell } from "../translation.ts";
+import { geminiDir, geminiEntry, geminiJudge, geminiLayers, geminiServers, geminiSkillRules } from "./servers.ts";
 
+/** It gives every tool one more argument, whose description has about this many words. */
+const ADDED_WORDS = 47;
 const ROUTER_TOOL = "mcp_autorouter_call_capability";
 // A URL with a password in it is withheld too, whatever its name.
 const MAY_HOLD_PASSWORD = /ur[il]|dsn|connection/i;
@@ -21,14 +23,26 @@ function strandedInCore(layers: readonly Layer[], tools: readonly string[]): str
   return layer && `tools.core in ${layer.path} lists its tools by name`;
 }
 
-export const gemini: Target = {
+export const gemini: Harness = {
   name: "gemini",
   title: "Gemini CLI",
+  client: {
+    name: "gemini-cli-mcp-client",
+    pattern: /gemini/i,
+    traits: () => ({ readsFiles: true, refetchesTools: true }),
+  },
+
+  servers: geminiServers,
+  judge: geminiJudge,
+  skillPaths: (machine) => [join(geminiDir(machine), "skills"), "~/.agents/skills", ".gemini/skills", ".agents/skills"],
+  skillRules: geminiSkillRules,
+
+  files: (machine) => [join(geminiDir(machine), "settings.json")],
   key: "mcpServers",
   envKey: "env",
-  canAsk: false,
-  files: (machine) => [join(geminiDir(machine), "settings.json")],
-  launch: plainLaunch,
+  homeVariable: "GEMINI_CLI_HOME",
+
+  launch: (launch) => ({ ...launch }),
   callTimeout: { key: "timeout", perSecond: 1000, defaultSec: 600 },
   forward: (entry, names) =>
     names
@@ -36,6 +50,7 @@ export const gemini: Target = {
         (name) => (looksSecret(name) || MAY_HOLD_PASSWORD.test(name)) && !Object.hasOwn(objectOf(entry.env), name),
       )
       .map((name) => [["env", name], `\${${name}}`]),
+
   translate(entry) {
     const ours = respell(geminiEntry(entry), /\$[A-Za-z_]\w*|\$\{[^}]*\}/g, (it) =>
       it[1] === "{" ? it : `\${${it.slice(1)}}`,
@@ -56,4 +71,13 @@ export const gemini: Target = {
       );
     };
   },
+  canAsk: false,
+
+  requestCost: everySchema({
+    isMeasured: true,
+    toolName: (server, tool) => `mcp_${server}_${tool}`,
+    more: `,"wait_for_previous":{"type":"boolean","description":"${"word ".repeat(ADDED_WORDS)}"}`,
+    framed: (server, text) =>
+      `The following are instructions provided by the tool server '${server}':\n---[start of server instructions]---\n${text}\n---[end of server instructions]---\n\n`,
+  }),
 };

@@ -4,9 +4,10 @@ import type { Machine } from "../../base/machine.ts";
 import type { ToolRule } from "../../capability/guards.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
-import { editorEntryReader } from "../editor-entry.ts";
+import { editorEntryReader, translateEditorEntry } from "../editor-entry.ts";
 import type { Harness, HarnessContext, Judge } from "../harness.ts";
 import { declareServers, type Layer, ruleLayers, serverLayers } from "../layers.ts";
+import { everySchema } from "../request-cost.ts";
 
 /** Cursor's command line denies with `Mcp(server:tool)`. */
 function denyRules({ document }: Layer, name: string): ToolRule[] {
@@ -22,7 +23,7 @@ function judge(context: HarnessContext): Judge {
   return (name) => ({ policies: permissions.map((layer) => ({ rules: denyRules(layer, name) })) });
 }
 
-export function cursorFiles({ home }: Machine): [string] {
+function cursorFiles({ home }: Machine): [string] {
   return [join(home, ".cursor", "mcp.json")];
 }
 
@@ -38,7 +39,28 @@ function servers(context: HarnessContext): DeclaredServer[] {
 }
 
 export const cursor: Harness = {
+  name: "cursor",
+  title: "Cursor",
+  client: { name: "cursor-vscode", pattern: /cursor/i, traits: () => ({ readsFiles: true }) },
+
   servers,
   judge,
+  judgesUnmarkedServers: true,
   skillPaths: () => ["~/.cursor/skills", ".cursor/skills", ".agents/skills"],
+
+  files: cursorFiles,
+  key: "mcpServers",
+  envKey: "env",
+
+  launch: (launch) => ({ ...launch }),
+  primer: (_, { root }) => ({
+    path: join(root, ".cursor", "rules", "autorouter.mdc"),
+    opening: "---\ndescription: How to reach MCP tools and skills\nalwaysApply: true\n---\n",
+  }),
+
+  translate: translateEditorEntry,
+  canAsk: true,
+  hasUnreadSwitches: true,
+
+  requestCost: everySchema({ isMeasured: false, toolName: (server, tool) => `mcp_${server}_${tool}` }),
 };

@@ -1,17 +1,27 @@
 import { join } from "node:path";
-import type { JsonObject } from "../../base/formats/json.ts";
-import { listOf, objectOf } from "../../base/formats/json.ts";
-import { codexDir } from "../../base/machine.ts";
-import { codexRequirements } from "../codex/rules.ts";
-import { codexConfigPath, codexInheritance, codexLayers, codexOauth } from "../codex/servers.ts";
+import { type JsonObject, listOf, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import type { Harness, SentServer } from "../harness.ts";
 import { hookGroups } from "../hooks.ts";
 import { pick, present, serverLayers } from "../layers.ts";
-import { agentFolders, filesUnder } from "./agents.ts";
-import { strandedEntry, strandedHook } from "./obstacles.ts";
-import { plainLaunch, type Target } from "./target.ts";
-import { orEmpty, untranslatable, verbatim } from "./translation.ts";
+import { agentFolders, filesUnder, strandedEntry, strandedHook } from "../obstacles.ts";
+import { definition } from "../request-cost.ts";
+import { orEmpty, untranslatable, verbatim } from "../translation.ts";
+import { codexRequirements } from "./rules.ts";
+import { codexSelector } from "./selector.ts";
+import {
+  codexConfigPath,
+  codexDir,
+  codexInheritance,
+  codexJudge,
+  codexLayers,
+  codexOauth,
+  codexServers,
+  codexSkillRules,
+} from "./servers.ts";
+import { CODEX_HOST } from "./transcripts.ts";
 
 const STARTUP_TIMEOUT_SEC = 60;
+const MAX_INSTRUCTION_CHARS = 250;
 
 function httpEntry(entry: JsonObject): JsonObject {
   const written = verbatim({ url: entry.url, ...present({ headers: entry.http_headers }), ...codexOauth(entry) });
@@ -26,14 +36,40 @@ function httpEntry(entry: JsonObject): JsonObject {
   };
 }
 
-export const codex: Target = {
+/** By default it sends only a server's name and the start of its instructions. */
+function sentText({ name, tools, instructions = "", entry }: SentServer): string {
+  const isShown = stringsOf(valueAt(entry, ["omit_tools_from"])).includes("deferred");
+  if (!isShown) return `- mcp__${name}: ${instructions.slice(0, MAX_INSTRUCTION_CHARS)}\n`;
+  // It rewrites each schema as a TypeScript declaration, of about the same size.
+  const declarations = tools.map(
+    (tool) => `### mcp__${name}__${tool.name}\n${definition(`mcp__${name}__${tool.name}`, tool)}`,
+  );
+  return `## mcp__${name}\n${instructions}\n${declarations.join("")}`;
+}
+
+export const codex: Harness = {
   name: "codex",
   title: "Codex",
+  client: {
+    name: "codex-mcp-client",
+    pattern: /codex/i,
+    traits: () => ({ readsFiles: true, hidesTextBehindStructure: true }),
+  },
+
+  servers: codexServers,
+  judge: codexJudge,
+  skillPaths: (machine) => [join(codexDir(machine), "skills"), "~/.agents/skills", ".codex/skills", ".agents/skills"],
+  skillRules: codexSkillRules,
+
+  files: (machine) => [codexConfigPath(machine)],
   key: "mcp_servers",
   envKey: "env",
-  canAsk: true,
-  files: (machine) => [codexConfigPath(machine)],
-  launch: plainLaunch,
+  homeVariable: "CODEX_HOME",
+  knownProjects: ({ machine, files }) => Object.keys(objectOf(files.document(codexConfigPath(machine)).projects)),
+  instructionFiles: ({ machine, project }) =>
+    [codexDir(machine), ...project.folders].map((dir) => join(dir, "AGENTS.md")),
+
+  launch: (launch) => ({ ...launch }),
   marks: (isShown) => ({
     startup_timeout_sec: STARTUP_TIMEOUT_SEC,
     required: true,
@@ -46,6 +82,8 @@ export const codex: Target = {
     const missing = names.filter((name) => !handed.includes(name));
     return missing.length > 0 ? [[["env_vars"], [...listed, ...missing]]] : [];
   },
+  primer: (machine) => ({ path: join(codexDir(machine), "AGENTS.md") }),
+
   translate: (entry, machine) =>
     entry.url
       ? httpEntry(entry)
@@ -68,6 +106,9 @@ export const codex: Target = {
       );
     };
   },
-  knownProjects: ({ machine, files }) => Object.keys(objectOf(files.document(codexConfigPath(machine)).projects)),
-  primer: (machine) => ({ path: join(codexDir(machine), "AGENTS.md") }),
+  canAsk: true,
+
+  requestCost: { isMeasured: true, hidesSchemas: () => true, text: ({ servers }) => servers.map(sentText) },
+  selector: codexSelector,
+  transcripts: CODEX_HOST,
 };

@@ -4,7 +4,7 @@ import { matchesGlob } from "../../capability/pattern.ts";
 import { wasSkillAdopted } from "../adopt-records.ts";
 import type { HarnessContext } from "../harness.ts";
 import type { Layer } from "../layers.ts";
-import { claudeSettings, readClaudeRecords } from "./records.ts";
+import { claudeSettings, readClaudeRecords } from "./files.ts";
 import { permissionParts } from "./rules.ts";
 
 /** Claude Code's tools that take one of these by name. `Task` is the older name of `Agent`. */

@@ -1,5 +1,5 @@
-import { RouterError } from "../../base/errors.ts";
-import { isObject, type JsonObject } from "../../base/formats/json.ts";
+import { RouterError } from "../base/errors.ts";
+import { isObject, type JsonObject } from "../base/formats/json.ts";
 
 function mapStrings(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === "string") return change(value);

@@ -1,4 +1,5 @@
 import { dirname, join, resolve } from "node:path";
+import { statIfPresent } from "../../base/files/read.ts";
 import { isObject, type JsonObject, listOf, objectOf } from "../../base/formats/json.ts";
 import { type Machine, resolveUserPath, xdgConfigDir } from "../../base/machine.ts";
 import type { AssetPolicy } from "../../capability/asset-rules.ts";
@@ -6,13 +7,15 @@ import { harnessSpelling, type ToolRule } from "../../capability/guards.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
 import { type DeclaredServer, type Restrictions, readEntry } from "../../config/declared-server.ts";
 import type { Harness, HarnessContext, Judge } from "../harness.ts";
-import { type Dialect, declareServers, type Layer, oauthOf, pick, present, ruleLayers } from "../layers.ts";
-import { canReach } from "../rule-reach.ts";
+import { canReach, type Dialect, declareServers, type Layer, oauthOf, pick, present, ruleLayers } from "../layers.ts";
+import { type Agent, agentFiles, agentFolders, hasStrandedGlob, strandedAgent, strandedEntry } from "../obstacles.ts";
+import { everySchema } from "../request-cost.ts";
+import { orEmpty, respell, untranslatable } from "../translation.ts";
 
 const FILE_NAMES = ["opencode.json", "opencode.jsonc"];
 
 /** An entry in the shape of ours. */
-export function opencodeEntry(entry: JsonObject): JsonObject {
+function opencodeEntry(entry: JsonObject): JsonObject {
   const [command, ...args] = listOf(entry.command);
   const { clientId, clientSecret, scope } = objectOf(entry.oauth);
   return {
@@ -69,15 +72,15 @@ function skillRules(context: HarnessContext): AssetPolicy[] {
   );
 }
 
-export function opencodeDir(machine: Machine): string {
+function opencodeDir(machine: Machine): string {
   return join(xdgConfigDir(machine), "opencode");
 }
 
-export function opencodeUserFiles(machine: Machine): string[] {
+function opencodeUserFiles(machine: Machine): string[] {
   return FILE_NAMES.map((name) => join(opencodeDir(machine), name));
 }
 
-export function opencodeLayers(context: HarnessContext): Layer[] {
+function opencodeLayers(context: HarnessContext): Layer[] {
   const { machine } = context;
   const named = machine.env.OPENCODE_CONFIG;
   return ruleLayers(context, {
@@ -107,9 +110,63 @@ function servers(context: HarnessContext): DeclaredServer[] {
   });
 }
 
+function agentsIn({ path, document }: Layer): Agent[] {
+  return [document.mode, document.agent, document.agents]
+    .flatMap((table) => Object.entries(objectOf(table)))
+    .map(([name, its]) => ({
+      title: `agent ${name} in ${path}`,
+      rules: JSON.stringify(pick(objectOf(its), ["tools", "permission", "permissions"])),
+    }));
+}
+
 export const opencode: Harness = {
+  name: "opencode",
+  title: "opencode",
+  client: { name: "opencode", pattern: /opencode/i, traits: () => ({ readsFiles: true, refetchesTools: true }) },
+
   servers,
   judge,
   skillPaths: (machine) => [join(opencodeDir(machine), "skills"), "~/.agents/skills", ".opencode/skills"],
   skillRules,
+
+  files(machine) {
+    const [plain = "", commented = ""] = opencodeUserFiles(machine);
+    return statIfPresent(commented) ? [commented, plain] : [plain];
+  },
+  key: "mcp",
+  envKey: "environment",
+  homeVariable: "XDG_CONFIG_HOME",
+
+  launch: ({ command, args }) => ({ type: "local", command: [command, ...args] }),
+
+  translate: (entry) =>
+    respell(opencodeEntry(entry), /\{(env|file):[^}]+\}/g, (variable) => {
+      if (variable.startsWith("{env:")) return orEmpty(variable.slice(5, -1));
+      throw untranslatable(`it uses ${variable}, and our config cannot refer to a file`);
+    }),
+  obstacles(context) {
+    const layers = opencodeLayers(context);
+    const folders = agentFolders(context, opencodeDir(context.machine), ".opencode", [
+      "agent",
+      "agents",
+      "mode",
+      "modes",
+    ]);
+    const agents = [...layers.flatMap(agentsIn), ...agentFiles(context, folders)];
+    return (name, tools) => {
+      const names = tools.map((tool) => harnessSpelling(`${name}_${tool}`));
+      return (
+        strandedEntry(layers, "mcp", name) ??
+        strandedAgent(agents, (rules) => hasStrandedGlob(rules, names, "autorouter_call_capability"))
+      );
+    };
+  },
+  canAsk: false,
+
+  requestCost: everySchema({
+    isMeasured: true,
+    toolName: (server, tool) => `${server}_${tool}`,
+    more: ',"additionalProperties":false,"eager_input_streaming":true',
+    framed: (server, text) => `  <server name="${server}">\n${text.replace(/^/gm, "    ")}\n  </server>\n`,
+  }),
 };

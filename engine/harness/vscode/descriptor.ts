@@ -1,0 +1,42 @@
+import { join } from "node:path";
+import { appSettingsDir, type Machine } from "../../base/machine.ts";
+import type { DeclaredServer } from "../../config/declared-server.ts";
+import { editorEntryReader, translateEditorEntry } from "../editor-entry.ts";
+import type { Harness, HarnessContext } from "../harness.ts";
+import { declareServers, serverLayers } from "../layers.ts";
+import { everySchema } from "../request-cost.ts";
+
+function vscodeFiles(machine: Machine): [string, string] {
+  return [join(appSettingsDir(machine), "Code", "User", "mcp.json"), join(machine.home, ".vscode", "mcp.json")];
+}
+
+function servers(context: HarnessContext): DeclaredServer[] {
+  const layers = serverLayers(context, { user: vscodeFiles(context.machine), project: [".vscode/mcp.json"] });
+  return declareServers(context, layers, { source: "vscode", key: "servers", read: editorEntryReader(context) });
+}
+
+export const vscode: Harness = {
+  name: "vscode",
+  title: "VS Code",
+  client: {
+    name: "Visual Studio Code",
+    pattern: /copilot|visual studio code/i,
+    traits: () => ({ readsFiles: true, refetchesTools: true }),
+  },
+
+  servers,
+  skillPaths: () => ["~/.copilot/skills", ".github/skills"],
+
+  files: vscodeFiles,
+  key: "servers",
+  envKey: "env",
+
+  launch: (launch) => ({ type: "stdio", ...launch }),
+  primer: (_, { root }) => ({ path: join(root, ".github", "copilot-instructions.md") }),
+
+  translate: translateEditorEntry,
+  canAsk: true,
+  hasUnreadSwitches: true,
+
+  requestCost: everySchema({ isMeasured: false, toolName: (server, tool) => `mcp_${server}_${tool}` }),
+};

@@ -1,27 +1,36 @@
 import type { Machine } from "../engine/base/machine.ts";
-import { Router } from "../engine/session/router.ts";
+import { Runtime } from "../engine/runtime/runtime.ts";
+import { Session, type SessionOptions } from "../engine/session/session.ts";
 import { Pool } from "../workers/pool.ts";
 import { routerJobs } from "../workers/router-jobs.ts";
 import { showProgress } from "./output.ts";
 
-/** Wires the engine to the worker pool for one command, and ends every server and thread after it. */
-export async function withRouter<Result>(
-  machine: Machine,
-  use: (router: Router) => Promise<Result>,
-  { isLongLived = false, isQuiet = false } = {},
-): Promise<Result> {
+export interface StartedRuntime {
+  readonly runtime: Runtime;
+  /** Ends every session, server and thread. */
+  close(): Promise<void>;
+}
+
+/** Wires a runtime to a worker pool of its own. */
+export function startRuntime(machine: Machine, { isLongLived }: { readonly isLongLived: boolean }): StartedRuntime {
   const pool = new Pool();
-  const router = new Router({
-    machine,
-    jobs: routerJobs(pool),
-    isLongLived,
-    onIndexProgress:
-      isLongLived || isQuiet ? undefined : (done, total) => showProgress(`Listing servers: ${done} of ${total}`),
-  });
+  const runtime = new Runtime({ machine, jobs: routerJobs(pool), isLongLived });
+  return { runtime, close: async () => void (await Promise.all([runtime.close(), pool.close()])) };
+}
+
+/** Runs one command in a session of its own, and ends every server and thread after it. */
+export async function withSession<Result>(
+  machine: Machine,
+  use: (session: Session) => Promise<Result>,
+  { isQuiet = false, ...options }: SessionOptions & { readonly isQuiet?: boolean } = {},
+): Promise<Result> {
+  const { runtime, close } = startRuntime(machine, { isLongLived: false });
   try {
-    return await use(router);
+    const session = new Session(runtime, options);
+    if (!isQuiet) session.events.on("indexing", (done, total) => showProgress(`Listing servers: ${done} of ${total}`));
+    return await use(session);
   } finally {
-    await Promise.all([router.close(), pool.close()]);
+    await close();
   }
 }
 

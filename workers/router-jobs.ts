@@ -1,8 +1,8 @@
-import type { RouterJobs } from "../engine/session/router.ts";
+import type { Jobs } from "../engine/runtime/runtime.ts";
 import type { Pool } from "./pool.ts";
 import { resultJobs } from "./result-jobs.ts";
 
-export function routerJobs(pool: Pool): RouterJobs {
+export function routerJobs(pool: Pool): Jobs {
   return {
     ...resultJobs(pool),
     buildSnapshot: (order) => pool.run("build-snapshot", order),

@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import { digest } from "../../engine/base/digest.ts";
 import type { Capability } from "../../engine/capability/types.ts";
+import { Runtime } from "../../engine/runtime/runtime.ts";
 import type { Model } from "../../engine/search/embedding/model.ts";
 import { documentText } from "../../engine/search/embedding/text.ts";
 import { matrixOf, quantize } from "../../engine/search/embedding/vector.ts";
 import { writeVectorFile } from "../../engine/search/embedding/vector-file.ts";
-import { Router } from "../../engine/session/router.ts";
+import { Session } from "../../engine/session/session.ts";
 import type { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
 import type { ScratchHome } from "../scratch-home.ts";
@@ -29,13 +30,14 @@ function seedVectors({ model, vectors }: HybridRun, capabilities: readonly Capab
 /** A running router's whole search, from its check of the config to decoded hits, against embedding the same query. */
 export async function measureHybrid(run: HybridRun): Promise<{ searchMs: number; embeddingMs: number }> {
   const { home, pool, model, queries } = run;
-  const router = new Router({ machine: home.machine, jobs: routerJobs(pool), isLongLived: true });
+  const runtime = new Runtime({ machine: home.machine, jobs: routerJobs(pool), isLongLived: true });
+  const session = new Session(runtime);
   try {
-    seedVectors(run, (await router.list()).value);
-    await router.finder.embedCatalog(router.workspace.last, () => {});
+    seedVectors(run, (await session.list()).value);
+    await session.embedCatalog(() => {});
     const jobs = await pool.embeddings();
     const search = async (query: string): Promise<void> => {
-      const { hits, notes } = (await router.find(query)).value;
+      const { hits, notes } = (await session.find(query)).value;
       if (notes[0] || !hits.some(({ semantic }) => semantic !== 0))
         throw new Error(notes[0]?.message ?? "No hit by meaning.");
     };
@@ -48,6 +50,6 @@ export async function measureHybrid(run: HybridRun): Promise<{ searchMs: number;
     );
     return { searchMs, embeddingMs };
   } finally {
-    await router.close();
+    await runtime.close();
   }
 }

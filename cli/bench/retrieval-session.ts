@@ -7,7 +7,7 @@ import { userConfigPath } from "../../engine/config/user-path.ts";
 import { Pool } from "../../workers/pool.ts";
 import { warnOfGaps } from "../gaps.ts";
 import { showProgress, warn } from "../output.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 import { retrievalText } from "./retrieval-report.ts";
 
 export interface RetrievalRequest {
@@ -25,13 +25,13 @@ export function benchRetrieval(
   request: RetrievalRequest,
 ): Promise<{ report: RetrievalReport; text: string }> {
   const { dataDir, queriesPath } = request;
-  return withRouter(machine, async (router) => {
+  return withSession(machine, async (session) => {
     const folders = dataDir ? (queriesPath ? toolFolders(dataDir) : setFolders(dataDir)) : [];
     if (queriesPath && folders.length > 1)
       throw new RouterError("usage", "With --queries, --data must be one set's folder.");
-    const own = dataDir ? undefined : await router.list();
+    const own = dataDir ? undefined : await session.list();
     if (own) warnOfGaps(own);
-    const workspace = router.workspace.last;
+    const workspace = session.workspace;
     const sets = own
       ? [ownSet(workspace, own.value, queriesPath)]
       : folders.map((folder) => readSet(folder, queriesPath));

@@ -11,7 +11,7 @@ import { checkSavedServers } from "../../engine/session/new-server-check.ts";
 import { splitPair } from "../call-arguments.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, warn } from "../output.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 
 /** Words, with quotes around those that hold spaces. */
 function splitCommandLine(line: string): string[] {
@@ -47,7 +47,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const names = [...entries.keys()];
   print(oneLine(`Added ${names.join(", ")} to ${userConfigPath(machine)}`));
   for (const [name, entry] of entries) for (const message of cautionsOn(name, entry)) warn({ message });
-  const { answered, problems } = await withRouter(machine, (router) => checkSavedServers(router, entries));
+  const { answered, problems } = await withSession(machine, (session) => checkSavedServers(session, entries));
   answered.forEach(print);
   problems.forEach(warn);
   return problems.length === 0 ? 0 : 1;

@@ -4,8 +4,8 @@ import { locateProject } from "../../engine/base/files/project.ts";
 import { oneLine, printable } from "../../engine/base/text.ts";
 import { serverNameInIds } from "../../engine/capability/id.ts";
 import { withoutSecrets } from "../../engine/config/secrets.ts";
-import type { ToolChange } from "../../engine/runtime/pinning.ts";
-import type { Router } from "../../engine/session/router.ts";
+import type { ToolChange } from "../../engine/session/pinning.ts";
+import type { Session } from "../../engine/session/session.ts";
 import { approve, revoke } from "../../engine/workspace/approvals.ts";
 import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
@@ -13,7 +13,7 @@ import type { CarriedItem, Workspace } from "../../engine/workspace/types.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, warn } from "../output.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 import { changeReport, changeText } from "../tool-changes.ts";
 
 /** The carried items that `names` name. Each name must be one of theirs, or of `others`. */
@@ -52,20 +52,20 @@ async function withdraw(
 }
 
 /** The changed tools among the cached lists. A name is that of a server, or a tool's id. */
-function toolChanges(router: Router, names: readonly string[]): { changes: ToolChange[]; known: Set<string> } {
-  const tools = [...router.cached().values()].flat().filter(({ kind }) => kind === "tool");
+function toolChanges(session: Session, names: readonly string[]): { changes: ToolChange[]; known: Set<string> } {
+  const tools = [...session.cached().values()].flat().filter(({ kind }) => kind === "tool");
   const chosen = tools.filter(
     ({ id, server = "" }) => names.length === 0 || names.includes(id) || names.includes(server),
   );
-  const known = new Set([...router.workspace.last.servers.keys(), ...tools.map(({ id }) => id)]);
-  return { changes: chosen.flatMap((tool) => router.pinning.changeOf(tool) ?? []), known };
+  const known = new Set([...session.workspace.servers.keys(), ...tools.map(({ id }) => id)]);
+  return { changes: chosen.flatMap((tool) => session.changeOf(tool) ?? []), known };
 }
 
-async function grant(router: Router, { words, switches }: Invocation): Promise<void> {
-  const workspace = router.workspace.last;
+async function grant(session: Session, { words, switches }: Invocation): Promise<void> {
+  const workspace = session.workspace;
   const { machine, project, carried } = workspace;
   const isJson = switches.has("json");
-  const { changes, known } = toolChanges(router, words);
+  const { changes, known } = toolChanges(session, words);
   const items =
     words.length > 0
       ? named(workspace, words, known).filter(({ approvedBy }) => approvedBy !== "autorouter")
@@ -82,7 +82,7 @@ async function grant(router: Router, { words, switches }: Invocation): Promise<v
   if (asks && !(await askYesOrNo(`${shown}\n${question}`))) throw new RouterError("refused", "Nothing was approved.");
   if (!asks && !isJson && shown) print(shown);
   if (items.length > 0) await approve(machine, project, items);
-  await router.pinning.approve(changes);
+  await session.approveChanges(changes);
   const names = [...items.map(({ name }) => name), ...changes.map(({ id }) => id)].join(", ");
   if (isJson) printJson({ project: project.mainRoot, approved: reports });
   else print(names ? oneLine(`Approved ${names}${items.length > 0 ? ` in ${project.mainRoot}` : ""}`) : nothing);
@@ -90,7 +90,7 @@ async function grant(router: Router, { words, switches }: Invocation): Promise<v
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, words, values, switches } = invocation;
-  // A router takes the working folder for a project that is missing, and this must not approve that one instead.
+  // A session falls back to another folder if its project is missing, so that is refused here first.
   const { dir } = locateProject(resolve(machine.cwd, values.project ?? defaultProjectDir(machine)));
   if (switches.has("revoke")) {
     if (switches.has("dry-run")) throw new RouterError("usage", "--dry-run does not go with --revoke.");
@@ -98,10 +98,6 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     await withdraw(workspace, words.length > 0 ? named(workspace, words) : workspace.carried, switches.has("json"));
     return 0;
   }
-  await withRouter(machine, (router) => {
-    router.workspace.moveTo(dir);
-    router.workspace.current();
-    return grant(router, invocation);
-  });
+  await withSession(machine, (session) => grant(session, invocation), { dir });
   return 0;
 }

@@ -2,14 +2,14 @@ import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { printable } from "../../engine/base/text.ts";
 import { reportOf } from "../../engine/capability/report.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
-import { type CallOutcome, labelOf } from "../../engine/session/dispatch.ts";
-import type { Caller } from "../../engine/session/router.ts";
+import { type CallOutcome, labelOf } from "../../engine/session/call.ts";
+import type { Caller } from "../../engine/session/session.ts";
 import { blockText } from "../block-text.ts";
 import { parseJsonArguments, splitPair, typedArguments, undeclaredArguments } from "../call-arguments.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, showProgress, warn } from "../output.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 
 function outcomeText(outcome: CallOutcome): string {
   const texts = withStructureInText(outcome).content.map((block) => blockText(block, "; --json has its data"));
@@ -30,13 +30,13 @@ export async function run({ machine, words: [id = "", ...words], values, switche
     onProgress: (progress) => showProgress(progressText(id, progress)),
     onNotice: (message) => warn({ message }),
   };
-  const outcome = await withRouter(machine, async (router) => {
-    const target = await router.target(id, caller);
-    const { schemaText } = target.capability;
+  const outcome = await withSession(machine, async (session) => {
+    const callee = await session.resolve(id, caller);
+    const { schemaText } = callee.capability;
     const args = { ...given, ...typedArguments(pairs, schemaText) };
     undeclaredArguments(args, schemaText).forEach(warn);
     showProgress(`Calling ${id}`);
-    return router.call(target, args, caller);
+    return session.call(callee, args, caller);
   });
   if (switches.has("json")) printJson({ ...outcome, capability: reportOf(outcome.capability) });
   else print(outcomeText(outcome));

@@ -1,12 +1,12 @@
 import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { reportOf } from "../../engine/capability/report.ts";
-import { descriptionText } from "../../engine/session/description-text.ts";
+import { descriptionText } from "../../engine/session/description.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, warn } from "../output.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 
 export async function run({ machine, words: [id = ""], switches }: Invocation): Promise<ExitCode> {
-  const description = await withRouter(machine, (router) => router.describe(id));
+  const description = await withSession(machine, (session) => session.describe(id));
   const { capability, body } = description;
   const { schemaText } = capability;
   if (switches.has("json")) printJson({ capability: reportOf(capability), body });

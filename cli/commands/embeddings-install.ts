@@ -7,12 +7,12 @@ import { installModel } from "../../engine/search/embedding/model-download.ts";
 import { MIN_GRAPH_VECTORS } from "../../engine/search/embedding/semantic-search.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, showProgress, warn } from "../output.ts";
-import { showEmbeddingProgress, withRouter } from "../router-session.ts";
+import { showEmbeddingProgress, withSession } from "../router-session.ts";
 
 export async function run({ machine, values, switches }: Invocation): Promise<ExitCode> {
   const installation = { machine, isForced: switches.has("force"), onProgress: showProgress };
-  const report = await withRouter(machine, async (router) => {
-    const configured = router.workspace.last.settings.embeddings;
+  const report = await withSession(machine, async (session) => {
+    const configured = session.workspace.settings.embeddings;
     const given = values.model || (configured.provider === "local" && configured.model) || DEFAULT_LOCAL_MODEL;
     const model = isHubName(given) ? given : modelFolder(given, machine);
     const embeddings = { provider: "local", model } as const;
@@ -22,11 +22,11 @@ export async function run({ machine, values, switches }: Invocation): Promise<Ex
     await installPackages(installation);
     const hasGraph = await compileGraphLibrary(installation, process.execPath);
     // The setting is saved only once the model has been seen to work.
-    const workspace = router.workspace.current();
+    const workspace = session.readWorkspace();
     const trial = { ...workspace, machine, settings: { ...workspace.settings, embeddings } };
-    const capabilities = await router.finder.embedCatalog(trial, showEmbeddingProgress);
+    const capabilities = await session.embedCatalog(showEmbeddingProgress, trial);
     await saveSettings(machine, { embeddings });
-    const inForce = router.workspace.current().settings.embeddings;
+    const inForce = session.readWorkspace().settings.embeddings;
     if (inForce.provider !== "local" || inForce.model !== model) {
       warn({ message: "Here, an AUTOROUTER_EMBEDDINGS_ variable or the repository's config overrides that setting." });
     }

@@ -4,7 +4,7 @@ import { KINDS } from "../../engine/capability/types.ts";
 import { warnOfGaps } from "../gaps.ts";
 import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
 import { painter, print, printJsonList } from "../output.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 
 const MAX_ID_COLUMN = 48;
 const DESCRIPTION_CHARS = 70;
@@ -12,7 +12,7 @@ const DESCRIPTION_CHARS = 70;
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, values, switches } = invocation;
   const options = { kind: oneOf(invocation, "kind", KINDS), server: values.server };
-  const listed = await withRouter(machine, (router) => router.list(options));
+  const listed = await withSession(machine, (session) => session.list(options));
   const capabilities = listed.value;
   if (switches.has("json")) {
     await printJsonList(capabilities, reportOf);

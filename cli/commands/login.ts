@@ -8,16 +8,16 @@ import { counted, oneLine } from "../../engine/base/text.ts";
 import { splitScopes } from "../../engine/config/oauth-entry.ts";
 import type { SignedIn, SignInOptions } from "../../engine/runtime/sign-ins.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
-import type { Router } from "../../engine/session/router.ts";
-import { serverNamed } from "../../engine/session/server-names.ts";
+import { serverNamed } from "../../engine/session/not-found.ts";
+import type { Session } from "../../engine/session/session.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, warn } from "../output.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 import { tableLines } from "../table.ts";
 import { TERMINAL_SIGN_IN } from "../terminal-sign-in.ts";
 
-const RIVALS = [
+const EXCLUSIVE_FLAGS = [
   ["device", "manual"],
   ["all-scopes", "scopes"],
   ["all-scopes", "read-only"],
@@ -36,7 +36,7 @@ function givenFlags({ values, switches }: Invocation): string[] {
 
 function optionsOf(invocation: Invocation): SignInOptions {
   const { values, switches } = invocation;
-  const clash = RIVALS.find((flags) => flags.every((flag) => givenFlags(invocation).includes(flag)));
+  const clash = EXCLUSIVE_FLAGS.find((flags) => flags.every((flag) => givenFlags(invocation).includes(flag)));
   if (clash) throw new RouterError("usage", `Give --${clash.join(" or --")}, not both.`);
   const scopes = values.scopes === undefined ? undefined : splitScopes(values.scopes);
   if (scopes?.length === 0) throw new RouterError("usage", "--scopes names no scope.");
@@ -52,9 +52,8 @@ function optionsOf(invocation: Invocation): SignInOptions {
   };
 }
 
-async function listGrants(router: Router, isJson: boolean): Promise<ExitCode> {
-  const { servers, machine, problems } = router.workspace.last;
-  const signIns = await router.access.signIns();
+async function listGrants(session: Session, isJson: boolean): Promise<ExitCode> {
+  const { servers, machine, problems } = session.workspace;
   const reports = [...servers.values()].flatMap((server) => {
     const place = grantPlaceOf(machine, server);
     return place ? [{ server, place, grant: place.read() }] : [];
@@ -62,7 +61,7 @@ async function listGrants(router: Router, isJson: boolean): Promise<ExitCode> {
   const rows = await Promise.all(
     reports.map(async ({ server, grant }) => {
       const isEnough = isUsable(grant) && !grant?.neededScope;
-      const state = isEnough ? "signed-in" : grant ? "needs-login" : await signIns.stateWithoutGrant(server);
+      const state = isEnough ? "signed-in" : grant ? "needs-login" : await session.stateWithoutGrant(server);
       const issuer = grant?.discovery?.authorizationServerUrl;
       const fix = state === "needs-login" ? loginCommand(server.name) : undefined;
       return {
@@ -86,9 +85,9 @@ async function listGrants(router: Router, isJson: boolean): Promise<ExitCode> {
   return rows.length > 0 && !isJson ? 1 : 0;
 }
 
-async function listScopes(router: Router, server: RoutedServer, isJson: boolean): Promise<ExitCode> {
-  const found = await (await router.access.signIns()).explore(server);
-  const granted = scopesOfGrant(grantPlaceOf(router.workspace.last.machine, server)?.read());
+async function listScopes(session: Session, server: RoutedServer, isJson: boolean): Promise<ExitCode> {
+  const found = await session.exploreSignIn(server);
+  const granted = scopesOfGrant(grantPlaceOf(session.workspace.machine, server)?.read());
   const scopes = (found ? offeredScopes(found.discovery) : []).map((scope) => ({
     scope,
     readOnly: isReadOnlyScope(scope),
@@ -109,16 +108,16 @@ function outcomeText(name: string, { state, grant }: SignedIn): string {
 }
 
 async function signIn(
-  router: Router,
+  session: Session,
   server: RoutedServer,
   options: SignInOptions,
   { switches }: Invocation,
 ): Promise<ExitCode> {
   const { name } = server;
-  const outcome = await (await router.access.signIns()).signIn(server, TERMINAL_SIGN_IN, options);
+  const outcome = await session.signIn(server, TERMINAL_SIGN_IN, options);
   const isReindexed = outcome.state === "new" && !switches.has("no-reindex");
-  const failure = isReindexed ? (await router.refresh([server])).get(name) : undefined;
-  const capabilities = isReindexed && !failure ? (await router.list({ server: name })).value.length : undefined;
+  const failure = isReindexed ? (await session.refresh([server])).get(name) : undefined;
+  const capabilities = isReindexed && !failure ? (await session.list({ server: name })).value.length : undefined;
   if (switches.has("json"))
     printJson({ name, state: outcome.state, scopes: scopesOfGrant(outcome.grant), capabilities });
   else {
@@ -138,11 +137,11 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const options = optionsOf(invocation);
   const stray = givenFlags(invocation).find((flag) => flag !== "json");
   if (name === undefined && stray) throw new RouterError("usage", `--${stray} needs a server's name.`);
-  return withRouter(machine, (router) => {
-    if (name === undefined) return listGrants(router, switches.has("json"));
-    const server = serverNamed(router.workspace.last, name);
+  return withSession(machine, (session) => {
+    if (name === undefined) return listGrants(session, switches.has("json"));
+    const server = serverNamed(session.workspace, name);
     return switches.has("list-scopes")
-      ? listScopes(router, server, switches.has("json"))
-      : signIn(router, server, options, invocation);
+      ? listScopes(session, server, switches.has("json"))
+      : signIn(session, server, options, invocation);
   });
 }

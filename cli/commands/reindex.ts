@@ -7,17 +7,17 @@ import { KINDS } from "../../engine/capability/types.ts";
 import { forgetLessons } from "../../engine/search/learning/learner.ts";
 import { selectorDir } from "../../engine/search/selector/answer-cache.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
-import type { Router } from "../../engine/session/router.ts";
+import type { Session } from "../../engine/session/session.ts";
 import { warnOfGaps } from "../gaps.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson, warn } from "../output.ts";
-import { showEmbeddingProgress, withRouter } from "../router-session.ts";
+import { showEmbeddingProgress, withSession } from "../router-session.ts";
 import { tableLines } from "../table.ts";
 
 /** Gives how many capabilities have vectors, if embeddings are on and work. */
-async function embedAll({ finder, workspace }: Router): Promise<number | undefined> {
-  if (workspace.last.settings.embeddings.provider === "none") return undefined;
-  return finder.embedCatalog(workspace.last, showEmbeddingProgress).catch((error) => {
+async function embedAll(session: Session): Promise<number | undefined> {
+  if (session.workspace.settings.embeddings.provider === "none") return undefined;
+  return session.embedCatalog(showEmbeddingProgress).catch((error) => {
     const { message, fix } = problemOf(error);
     warn({ message: `Not embedded: ${message}`, fix });
     return undefined;
@@ -27,10 +27,10 @@ async function embedAll({ finder, workspace }: Router): Promise<number | undefin
 export async function run({ machine, switches }: Invocation): Promise<ExitCode> {
   if (switches.has("forget")) await forgetLessons(machine);
   removeCacheFile(selectorDir(cacheDir(machine)));
-  const { names, embedded, ...indexed } = await withRouter(machine, async (router) => ({
-    ...(await router.reindex()),
-    embedded: await embedAll(router),
-    names: [...router.workspace.last.servers.keys()],
+  const { names, embedded, ...indexed } = await withSession(machine, async (session) => ({
+    ...(await session.reindex()),
+    embedded: await embedAll(session),
+    names: [...session.workspace.servers.keys()],
   }));
   const { value: capabilities, failures, uncovered, problems } = indexed;
   const counts = new Map<string | undefined, number>();

@@ -7,7 +7,7 @@ import type { Found, FoundHit } from "../../engine/session/finder.ts";
 import { warnOfGaps } from "../gaps.ts";
 import { type ExitCode, type Invocation, oneOf, positiveInteger } from "../invocation.ts";
 import { type Paint, painter, print, printJson, warn } from "../output.ts";
-import { withRouter } from "../router-session.ts";
+import { withSession } from "../router-session.ts";
 
 const RAW_LIMIT = 20;
 const DESCRIPTION_CHARS = 180;
@@ -63,7 +63,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     isRaw,
     limit: positiveInteger(invocation, "limit") ?? (isRaw ? RAW_LIMIT : undefined),
   };
-  const found = await withRouter(machine, (router) => router.find(words.join(" "), options));
+  const found = await withSession(machine, (session) => session.find(words.join(" "), options));
   const { hits, considered } = found.value;
   if (switches.has("json")) printJson(isRaw ? hits.map(rawReport) : report(found));
   else if (hits.length === 0) print(`No match among ${counted(considered, "capability", "capabilities")}.`);

@@ -2,13 +2,14 @@ import type { Problem } from "../../engine/base/errors.ts";
 import { notice, problemText } from "../../engine/base/notice.ts";
 import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { serve } from "../../engine/mcp/server.ts";
-import type { Router } from "../../engine/session/router.ts";
+import type { Runtime } from "../../engine/runtime/runtime.ts";
+import { Session } from "../../engine/session/session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { writeStderr } from "../output.ts";
-import { withRouter } from "../router-session.ts";
-import { adoptAsItComes } from "../setup/automatic.ts";
+import { startRuntime } from "../router-session.ts";
+import { adoptAutomatically } from "../setup/automatic.ts";
 
-/** Out of the way of the handshake. */
+/** Late enough not to slow the handshake. */
 const SWEEP_AFTER_MS = 200;
 
 function log(problem: Problem): void {
@@ -25,10 +26,10 @@ function onNoise(line: Buffer): void {
  * A host may kill us half a second after its signal. So only what closing does at once is done, such as removing the
  * saved results, and the servers are left to the watchdog.
  */
-function endOnSignal(router: Router): void {
+function endOnSignal(runtime: Runtime): void {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.once(signal, () => {
-      void router.close();
+      void runtime.close();
       // The libraries that lock and replace files clean up on this event. Their own listeners would catch the signal again.
       process.emit("exit", 1);
       process.removeAllListeners(signal);
@@ -43,16 +44,16 @@ function endOnSignal(router: Router): void {
 
 export async function run({ machine }: Invocation): Promise<ExitCode> {
   if (process.stdin.isTTY) log({ message: "Serving MCP on stdio.", fix: 'For the commands, see "autorouter --help".' });
-  await withRouter(
-    machine,
-    (router) => {
-      router.workspace.last.problems.forEach(log);
-      endOnSignal(router);
-      setTimeout(() => router.results.sweep(), SWEEP_AFTER_MS).unref();
-      const stopAdopting = adoptAsItComes(router, machine, log);
-      return serve(router, new LineTransport(process.stdin, process.stdout, { onNoise }), log).finally(stopAdopting);
-    },
-    { isLongLived: true },
-  );
+  const { runtime, close } = startRuntime(machine, { isLongLived: true });
+  try {
+    const session = new Session(runtime);
+    session.workspace.problems.forEach(log);
+    endOnSignal(runtime);
+    machine.clock.after(SWEEP_AFTER_MS, () => session.sweepResults(), { isBackground: true });
+    const stopAdopting = adoptAutomatically(session, machine, log);
+    await serve(session, new LineTransport(process.stdin, process.stdout, { onNoise }), log).finally(stopAdopting);
+  } finally {
+    await close();
+  }
   return 0;
 }

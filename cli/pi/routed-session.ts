@@ -9,17 +9,16 @@ import { problemOf } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import type { DeclaredServer } from "../../engine/config/declared-server.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
-import { Router } from "../../engine/session/router.ts";
+import { Session } from "../../engine/session/session.ts";
 import type { ResolveOptions } from "../../engine/workspace/resolve.ts";
-import { Pool } from "../../workers/pool.ts";
-import { routerJobs } from "../../workers/router-jobs.ts";
+import { startRuntime } from "../router-session.ts";
 import { serversInMcpConfig } from "./mcp-config.ts";
 import type { Person } from "./person.ts";
 import type { Pi } from "./pi-api.ts";
 import { SignInCommands } from "./sign-in-commands.ts";
 import { ToolBridge } from "./tool-bridge.ts";
 
-export interface SessionOptions {
+interface RoutedOptions {
   readonly machine: Machine;
   readonly person: Person;
   readonly sandbox: Sandbox | undefined;
@@ -30,13 +29,13 @@ export interface SessionOptions {
 /** The engine, for one Pi session in a folder that has servers. Making one launches nothing. */
 export class RoutedSession {
   readonly commands: SignInCommands;
-  readonly #options: SessionOptions;
-  readonly #pool = new Pool();
-  readonly #router: Router;
+  readonly #options: RoutedOptions;
+  readonly #closeRuntime: () => Promise<void>;
+  readonly #session: Session;
   readonly #bridge: ToolBridge;
   #unlistedHosts: readonly string[] = [];
 
-  constructor(pi: Pi, options: SessionOptions) {
+  constructor(pi: Pi, options: RoutedOptions) {
     const { machine, person, sandbox, mcpConfig } = options;
     // Read once, as the sandbox itself does: the model can write to the project's file.
     const rules = sandbox && readSandboxRules(machine, sandbox);
@@ -49,36 +48,32 @@ export class RoutedSession {
       return withinSandbox(servers, rules);
     };
     this.#options = options;
-    this.#router = new Router({
-      machine,
-      jobs: routerJobs(this.#pool),
-      isLongLived: true,
-      only,
-      signInUi: person.ui && person,
-    });
+    const { runtime, close } = startRuntime(machine, { isLongLived: true });
+    this.#closeRuntime = close;
+    this.#session = new Session(runtime, { only, signInUi: person.ui && person });
     this.#bridge = new ToolBridge(pi, person);
-    this.commands = new SignInCommands(this.#router, person);
+    this.commands = new SignInCommands(this.#session, person);
   }
 
   async open(): Promise<void> {
     const { person } = this.#options;
-    const { problems, withheld } = this.#router.workspace.last;
+    const { problems, withheld } = this.#session.workspace;
     for (const problem of problems) person.warn(problem);
     for (const gap of withheld) person.warn({ message: `Left out: ${uncoveredCause(gap)}` });
-    await this.#bridge.open(this.#router);
+    await this.#bridge.open(this.#session);
     // Pi does not hear the answer to a dialog until the session has started, so nothing waits for these.
     setTimeout(() => this.#afterStart().catch((error) => person.warn(problemOf(error), "error")), 0);
   }
 
   async close(): Promise<void> {
     await this.#bridge.close();
-    await Promise.all([this.#router.close(), this.#pool.close()]);
+    await this.#closeRuntime();
   }
 
   async #afterStart(): Promise<void> {
     const { machine, person, sandbox } = this.#options;
     if (person.signal.aborted) return;
-    this.#router.results.sweep();
+    this.#session.sweepResults();
     if (!person.ui) return;
     if (sandbox && this.#unlistedHosts.length > 0) {
       const { offerHosts } = await import("../../engine/accounts/sandbox-edit.ts");

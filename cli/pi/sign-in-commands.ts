@@ -1,10 +1,12 @@
+import { isUsable } from "../../engine/auth/store/grant.ts";
 import { usesOAuth } from "../../engine/auth/store/grant-paths.ts";
+import { grantPlaceOf } from "../../engine/auth/store/grant-place.ts";
 import { messageOf, problemOf, RouterError } from "../../engine/base/errors.ts";
 import { clip, counted, oneLine } from "../../engine/base/text.ts";
 import { matchesGlob } from "../../engine/capability/pattern.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
-import type { Router } from "../../engine/session/router.ts";
-import { serverNamed } from "../../engine/session/server-names.ts";
+import { serverNamed } from "../../engine/session/not-found.ts";
+import type { Session } from "../../engine/session/session.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
 import type { Person } from "./person.ts";
 
@@ -18,11 +20,11 @@ function labelOf({ name, description }: RoutedServer): string {
 
 /** What Pi's sign-in commands, and the start of its session, do. */
 export class SignInCommands {
-  readonly #router: Router;
+  readonly #session: Session;
   readonly #person: Person;
 
-  constructor(router: Router, person: Person) {
-    this.#router = router;
+  constructor(session: Session, person: Person) {
+    this.#session = session;
     this.#person = person;
   }
 
@@ -30,7 +32,10 @@ export class SignInCommands {
   async atSessionStart(): Promise<void> {
     for (const server of this.#oauthServers()) {
       const mode = server.spec.account?.authOnSessionStart ?? "off";
-      if (mode === "off" || (mode === "if-needed" && !(await this.#router.access.signIns()).lacksGrant(server)))
+      if (
+        mode === "off" ||
+        (mode === "if-needed" && isUsable(grantPlaceOf(this.#session.workspace.machine, server)?.read()))
+      )
         continue;
       const title = mode === "always" ? `Check the sign-in to ${server.name}?` : `Sign in to ${server.name}?`;
       if (!(await this.#person.confirm(title, labelOf(server), DIALOG_MS))) return;
@@ -40,7 +45,7 @@ export class SignInCommands {
 
   /** As the workspace was last read, which cannot fail. */
   oauthNames(): string[] {
-    return this.#oauthServers(this.#router.workspace.last).map(({ name }) => name);
+    return this.#oauthServers(this.#session.workspace).map(({ name }) => name);
   }
 
   async signInTo(name: string): Promise<void> {
@@ -49,9 +54,9 @@ export class SignInCommands {
     if (!name && names.length === 0) return this.#person.tell(NO_OAUTH);
     const chosen = name || (await this.#person.choose("Sign in to", names));
     if (!chosen) return;
-    const server = serverNamed(this.#router.workspace.current(), chosen);
+    const server = serverNamed(this.#session.readWorkspace(), chosen);
     // A login whose browser tab was closed would hold up this one until it timed out.
-    (await this.#router.access.signIns()).cancel();
+    this.#session.cancelSignIns();
     await this.#signIn(server, true);
   }
 
@@ -64,7 +69,7 @@ export class SignInCommands {
       !(await this.#person.confirm(`Sign in to ${counted(servers.length, "server")}?`, servers.map(labelOf).join("\n")))
     )
       return;
-    (await this.#router.access.signIns()).cancel();
+    this.#session.cancelSignIns();
     const [outcomes, failed]: [string[], string[]] = [[], []];
     for (const server of servers) {
       const outcome = await this.#signIn(server, false);
@@ -79,7 +84,7 @@ export class SignInCommands {
 
   /** `/mcp`: the servers, or with `reconnect [NAME]`, new connections to them. */
   async manage([action, name, ...rest]: readonly string[]): Promise<void> {
-    const workspace = this.#router.workspace.current();
+    const workspace = this.#session.readWorkspace();
     const all = [...workspace.servers.values()];
     if (action === undefined) {
       const lines = [...all.map(labelOf), ...workspace.withheld.map(uncoveredCause)];
@@ -98,15 +103,13 @@ export class SignInCommands {
       throw new RouterError("usage", "Signing in needs Pi's interface.", { fix: "Or run: autorouter login NAME" });
   }
 
-  #oauthServers({ servers } = this.#router.workspace.current()): RoutedServer[] {
+  #oauthServers({ servers } = this.#session.readWorkspace()): RoutedServer[] {
     return [...servers.values()].filter(({ spec }) => usesOAuth(spec)).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** Gives the cause of each failure. */
   async #reconnect(servers: readonly RoutedServer[]): Promise<string[]> {
-    const signIns = await this.#router.access.signIns();
-    for (const server of servers) signIns.disconnect(server);
-    const failures = await this.#router.refresh(servers);
+    const failures = await this.#session.reconnect(servers);
     return [...failures].map(([server, failure]) => uncoveredCause({ ...failure, server }));
   }
 
@@ -115,7 +118,7 @@ export class SignInCommands {
     const { name } = server;
     const { signal } = this.#person;
     try {
-      const { state } = await (await this.#router.access.signIns()).signIn(server, this.#person, { isForced, signal });
+      const { state } = await this.#session.signIn(server, this.#person, { isForced }, signal);
       const [failure] = await this.#reconnect([server]);
       if (failure) throw new RouterError("server-failed", `Cannot use ${failure}`);
       const outcome = {

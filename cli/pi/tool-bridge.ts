@@ -1,21 +1,16 @@
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import type { AnySchema } from "@modelcontextprotocol/sdk/server/zod-compat.js";
-import { Protocol } from "@modelcontextprotocol/sdk/shared/protocol.js";
-import {
-  LATEST_PROTOCOL_VERSION,
-  type Notification,
-  type Request,
-  type Result,
-} from "@modelcontextprotocol/sdk/types.js";
+import { LATEST_PROTOCOL_VERSION } from "@modelcontextprotocol/sdk/types.js";
 import { MAX_TIMER_MS } from "../../engine/base/clock.ts";
 import { problemOf } from "../../engine/base/errors.ts";
 import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { listOf, objectOf, stringOf } from "../../engine/base/formats/json.ts";
 import { VERSION } from "../../engine/base/version.ts";
+import { Peer } from "../../engine/downstream/protocol/protocol.ts";
 import { serve } from "../../engine/mcp/server.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
-import type { Router } from "../../engine/session/router.ts";
+import type { Session } from "../../engine/session/session.ts";
 import { blockText } from "../block-text.ts";
 import type { Person } from "./person.ts";
 import type { Pi, PiContent, PiTool, PiToolResult } from "./pi-api.ts";
@@ -33,7 +28,7 @@ function piContent(block: unknown): PiContent {
  * Makes Pi a host of our own MCP server, within Pi's process. So search, guards, promotion and large results are the
  * very ones that every other harness gets.
  */
-export class ToolBridge extends Protocol<Request, Notification, Result> {
+export class ToolBridge extends Peer {
   readonly #pi: Pi;
   readonly #person: Person;
   /** By name: each tool that Pi has from us, as it was listed. */
@@ -51,9 +46,9 @@ export class ToolBridge extends Protocol<Request, Notification, Result> {
     this.onerror = (error) => person.warn(problemOf(error));
   }
 
-  async open(router: Router): Promise<void> {
+  async open(session: Session): Promise<void> {
     const [ours, theirs] = InMemoryTransport.createLinkedPair();
-    serve(router, theirs, (problem) => this.#person.warn(problem)).catch(this.onerror);
+    serve(session, theirs, (problem) => this.#person.warn(problem)).catch(this.onerror);
     await this.connect(ours);
     await this.#ask("initialize", {
       protocolVersion: LATEST_PROTOCOL_VERSION,
@@ -103,13 +98,6 @@ export class ToolBridge extends Protocol<Request, Notification, Result> {
   ): Promise<JsonObject> {
     return this.request({ method, params }, AS_IT_CAME, { ...options, timeout: MAX_TIMER_MS });
   }
-
-  // Both ends are ours.
-  protected assertCapabilityForMethod(): void {}
-  protected assertNotificationCapability(): void {}
-  protected assertRequestHandlerCapability(): void {}
-  protected assertTaskCapability(): void {}
-  protected assertTaskHandlerCapability(): void {}
 }
 
 function resultOf({ content, isError, structuredContent }: JsonObject): PiToolResult {

@@ -5,7 +5,7 @@ import { statIfPresent } from "../base/files/read.ts";
 import { stringsOf } from "../base/formats/json.ts";
 import { resolveUserPath } from "../base/machine.ts";
 import type { Plugin } from "../harness/claude/plugins.ts";
-import type { WorkspaceView } from "../workspace/types.ts";
+import type { Workspace } from "../workspace/types.ts";
 
 /** The file of a skill, command or agent, found but not read. */
 export interface AssetFile {
@@ -139,7 +139,7 @@ function nestedProjects(root: string): string[] {
   return found;
 }
 
-function skillRoots({ machine, project, skillPaths }: WorkspaceView): string[] {
+function skillRoots({ machine, project, skillPaths }: Workspace): string[] {
   return skillPaths.flatMap((path) => {
     if (isAbsolute(path) || path.startsWith("~")) return resolveUserPath(path, machine, project.dir);
     const nested = path === NESTED_SKILLS && project.isRepository ? nestedProjects(project.root) : [];
@@ -174,7 +174,7 @@ function scanPlugin(scanner: Scanner, { name: plugin, root, manifest }: Plugin):
 }
 
 /** Finds every skill, command and agent file of a workspace. One that cannot be reached costs only itself. */
-export function scanAssets(workspace: WorkspaceView): AssetScan {
+export function scanAssets(workspace: Workspace): AssetScan {
   const scanner = new Scanner();
   for (const root of skillRoots(workspace)) scanner.scan(root, { kind: "skill" });
   for (const plugin of workspace.plugins) scanPlugin(scanner, plugin);

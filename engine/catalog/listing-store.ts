@@ -1,14 +1,16 @@
 import { utimesSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { pack } from "msgpackr/pack";
 import { unpack } from "msgpackr/unpack";
 import { readChecked, withChecksums } from "../base/cache/checked-file.ts";
 import { cacheFilesIn, modifiedAtMs, removeCacheFile, sweep, writeCacheFile } from "../base/cache/folder.ts";
+import { type Clock, systemClock } from "../base/clock.ts";
 import { digest } from "../base/digest.ts";
-import { hasCode, type Problem } from "../base/errors.ts";
+import { hasCode, isMissing, type Problem } from "../base/errors.ts";
 import { statIfPresent } from "../base/files/read.ts";
 import { isSettled } from "../base/files/stamps.ts";
 import type { Listing } from "../capability/listing.ts";
+import type { LaunchableServer } from "../config/server-spec.ts";
 
 /** Why a server's last listing did not come about. */
 export interface Failure extends Problem {
@@ -17,13 +19,20 @@ export interface Failure extends Problem {
   readonly atMs: number;
 }
 
-// Lists of other projects, and of entries since edited.
-const MAX_SPARE_FILES = 2000;
-const LIST_FILE = /^([0-9a-f]+)-[0-9a-f]+\.list$/;
+type ServerKeys = Pick<LaunchableServer, "key" | "specKey">;
 
-export function listsFolder(cacheDir: string): string {
-  return join(cacheDir, "servers-1");
+/** A list's file, named `KEY-CONTENT.list`, or `KEY-CONTENT-SPECKEY.list` for a server that starts in the project's folder. */
+interface ListFile extends ServerKeys {
+  readonly path: string;
+  /** A digest of the list. */
+  readonly content: string;
 }
+
+/** How many files are kept for other projects, and for entries that have since been edited. */
+const MAX_SPARE_FILES = 2000;
+const LIST_FILE = /^([0-9a-f]+)-([0-9a-f]+)(?:-([0-9a-f]+))?\.list$/;
+/** The modification time of a list that its server has replaced in another folder. */
+const OUTDATED_MS = 0;
 
 /** What a cache file holds, or undefined if it is missing or damaged, in which case it is removed. */
 export function readRecord<Record>(path: string): Record | undefined {
@@ -37,50 +46,109 @@ export function readRecord<Record>(path: string): Record | undefined {
   }
 }
 
+/** Equal for files that hold the same list. */
+export function contentDigestOf(listPath: string): string | undefined {
+  return LIST_FILE.exec(basename(listPath))?.[2];
+}
+
+function setTime(path: string, atMs: number): void {
+  try {
+    utimesSync(path, atMs / 1000, atMs / 1000);
+  } catch (error) {
+    // Another process has just replaced it.
+    if (!isMissing(error)) throw error;
+  }
+}
+
+/** The lists that were stored at one moment. */
+export class StoredLists {
+  readonly #byKey = new Map<string, ListFile>();
+  readonly #bySpecKey = new Map<string, ListFile[]>();
+  readonly #names: ReadonlySet<string>;
+
+  constructor(folder: string) {
+    this.#names = new Set(cacheFilesIn(folder));
+    for (const name of this.#names) {
+      const [, key, content = "", specKey = key] = LIST_FILE.exec(name) ?? [];
+      if (!key || !specKey) continue;
+      const [file, other] = [{ path: `${folder}/${name}`, key, specKey, content }, this.#byKey.get(key)];
+      if (!other || modifiedAtMs(file.path) > modifiedAtMs(other.path)) this.#byKey.set(key, file);
+    }
+    for (const file of this.#byKey.values()) {
+      const files = this.#bySpecKey.get(file.specKey) ?? [];
+      this.#bySpecKey.set(file.specKey, files);
+      files.push(file);
+    }
+  }
+
+  /** The path of the list that the server with this key gave itself. */
+  get(key: string): string | undefined {
+    return this.#byKey.get(key)?.path;
+  }
+
+  has(key: string): boolean {
+    return this.#byKey.has(key);
+  }
+
+  /**
+   * The path of the list that stands for a server: its own, or else the one that it gave in other folders. That one is
+   * reused only if two folders or more have it, none has a different one, and the server has not failed here.
+   */
+  pathFor({ key, specKey }: ServerKeys): string | undefined {
+    if (this.has(key) || this.#names.has(`${key}.failure`)) return this.get(key);
+    const files = this.#bySpecKey.get(specKey) ?? [];
+    const agree = ([first, ...others]: readonly ListFile[]): string | undefined =>
+      others.length > 0 && others.every(({ content }) => content === first?.content) ? first?.path : undefined;
+    return agree(files) ?? agree(files.filter(({ path }) => modifiedAtMs(path) !== OUTDATED_MS));
+  }
+
+  /** The files of other folders that hold the same list as this server's own. */
+  copiesOf(key: string): string[] {
+    const own = this.#byKey.get(key);
+    const files = (own && this.#bySpecKey.get(own.specKey)) ?? [];
+    return files.filter((file) => file !== own && file.content === own?.content).map(({ path }) => path);
+  }
+}
+
 /**
- * Each server's last good list, by the key of its launch spec. A file is named `KEY-DIGEST.list` after its content and
- * never changes, so one read of the folder tells the state of every server. Its time is when the list was last confirmed.
+ * Each server's last good list. A file is named after its server and its content and never changes, so one read of the
+ * folder tells the state of every server. Its modification time is when the server last gave that list.
  */
 export class ListingStore {
   readonly #folder: string;
-  #surveyed: { readonly changedAtMs: number; readonly paths: ReadonlyMap<string, string> } | undefined;
+  readonly #clock: Clock;
+  #surveyed: { readonly changedAtMs: number; readonly lists: StoredLists } | undefined;
 
-  constructor(cacheDir: string) {
-    this.#folder = listsFolder(cacheDir);
+  constructor(cacheDir: string, clock = systemClock) {
+    this.#folder = join(cacheDir, "servers-1");
+    this.#clock = clock;
   }
 
-  /** The path of each key's list. While the folder is unchanged, it is the same map each time. */
-  survey(): ReadonlyMap<string, string> {
+  /** While the folder is unchanged, this is the same object each time. */
+  survey(): StoredLists {
     const changedAtMs = statIfPresent(this.#folder)?.ctimeMs;
-    if (this.#surveyed && this.#surveyed.changedAtMs === changedAtMs) return this.#surveyed.paths;
+    if (this.#surveyed && this.#surveyed.changedAtMs === changedAtMs) return this.#surveyed.lists;
     const isLasting = changedAtMs !== undefined && isSettled(changedAtMs);
-    const paths = this.#listPaths();
-    this.#surveyed = isLasting ? { changedAtMs, paths } : undefined;
-    return paths;
+    const lists = new StoredLists(this.#folder);
+    this.#surveyed = isLasting ? { changedAtMs, lists } : undefined;
+    return lists;
   }
 
-  #listPaths(): Map<string, string> {
-    const paths = new Map<string, string>();
-    for (const name of cacheFilesIn(this.#folder)) {
-      const key = LIST_FILE.exec(name)?.[1];
-      if (!key) continue;
-      const [path, rival] = [`${this.#folder}/${name}`, paths.get(key)];
-      if (!rival || modifiedAtMs(path) > modifiedAtMs(rival)) paths.set(key, path);
-    }
-    return paths;
-  }
-
-  save(key: string, listing: Listing): void {
+  save(key: string, listing: Listing, specKey = key): void {
     const bytes = pack(listing);
-    const name = `${key}-${digest(bytes).slice(0, 16)}.list`;
+    const name = `${key}-${digest(bytes).slice(0, 16)}${specKey === key ? "" : `-${specKey}`}.list`;
     const path = join(this.#folder, name);
+    const replaced = cacheFilesIn(this.#folder).filter(
+      (it) => it.startsWith(key) && it !== name && !it.endsWith(".tmp"),
+    );
+    // A list that changes within one folder shows a new version of the server. Copies of the old list must then not
+    // count as proof that the list depends on the folder.
+    const outdated = replaced.some((other) => other.endsWith(".list")) ? this.survey().copiesOf(key) : [];
     writeCacheFile(path, withChecksums([bytes]));
     // The file system's own clock is too coarse to tell two lists in quick succession apart.
-    utimesSync(path, Date.now() / 1000, Date.now() / 1000);
-    for (const other of cacheFilesIn(this.#folder)) {
-      if (other.startsWith(key) && other !== name && !other.endsWith(".tmp"))
-        removeCacheFile(join(this.#folder, other));
-    }
+    setTime(path, this.#clock.now());
+    for (const copy of outdated) setTime(copy, OUTDATED_MS);
+    for (const other of replaced) removeCacheFile(join(this.#folder, other));
   }
 
   failureOf(key: string): Failure | undefined {

@@ -7,46 +7,25 @@ import { ofVersion } from "../base/formats/document.ts";
 import { objectOf } from "../base/formats/json.ts";
 import { parseJsonc } from "../base/formats/jsonc.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
+import { memoize } from "../base/memoize.ts";
 import { fileNamePart } from "../base/text.ts";
 import type { Pin } from "../capability/pin.ts";
-import type { ServerSpec } from "../config/server-spec.ts";
+import type { LaunchableServer } from "../config/server-spec.ts";
 
 type Pins = ReadonlyMap<string, Pin>;
 
-type PinnedServer = { readonly name: string } & ({ readonly spec: ServerSpec } | { readonly pinsName: string });
-
-/** A server's file, which is parsed only when its text alone cannot answer. */
-interface PinFile {
-  readonly files: SourceFiles;
-  readonly text: string | undefined;
-  pins?: Pins;
-  /** How often its text has been searched. */
-  scans?: number;
-}
+type PinnedServer = Pick<LaunchableServer, "name" | "spec">;
 
 const FORMAT_VERSION = 1;
-/** Past this many searches of a file's text, as when every tool is listed, parsing it once is cheaper. */
-const MAX_SCANS = 64;
 
-/** The name of a server's file. It leaves out variables and headers, so that a renewed token does not make every tool new. */
-export function pinsNameOf(server: PinnedServer): string {
-  if ("pinsName" in server) return server.pinsName;
-  const { name, spec } = server;
-  const target = spec.transport === "stdio" ? [spec.command, spec.args, spec.cwd ?? null] : [spec.url];
-  return `${fileNamePart(name)}-${digest(JSON.stringify([name, ...target]))}`;
-}
-
-export function pinsPath(machine: Machine, server: PinnedServer): string {
-  return join(stateDir(machine), "pins", `${pinsNameOf(server)}.json`);
+/** The file's name leaves out variables and headers, so that a renewed token does not make every tool new. */
+export function pinsPath(machine: Machine, { name, spec }: PinnedServer): string {
+  const launch = spec.transport === "stdio" ? [spec.command, spec.args, spec.cwd ?? null] : [spec.url];
+  return join(stateDir(machine), "pins", `${fileNamePart(name)}-${digest(JSON.stringify([name, ...launch]))}.json`);
 }
 
 export function pinsText(server: string, tools: readonly Pin[]): string {
   return `${JSON.stringify({ version: FORMAT_VERSION, server, tools }, undefined, 2)}\n`;
-}
-
-/** How `pinsText` begins a pin. No other part of it is indented so, and no string holds a line break. */
-function openingOf({ name, description, schemaText }: Pin): string {
-  return `\n${JSON.stringify({ name, description, schemaText }, undefined, 2).slice(0, -2).replace(/^/gm, "    ")}`;
 }
 
 function isPin(value: unknown): value is Pin {
@@ -62,38 +41,19 @@ function parsePins(path: string, text: string | undefined): Map<string, Pin> {
   return new Map(tools.map((pin) => [pin.name, pin]));
 }
 
-/** The pins of each server's tools, a file for each server. They are what a person has accepted, so they are no cache. */
+/** The pins of each server's tools, a file for each server. They are what a person has accepted, so they are kept outside the cache. */
 export class PinStore {
   readonly #machine: Machine;
-  readonly #paths = new WeakMap<PinnedServer, string>();
-  readonly #read = new Map<string, PinFile>();
-  /** First sightings that are on their way to the disk, or could not be saved. They hold for this process all the same. */
+  readonly #pathOf = memoize((server: PinnedServer) => pinsPath(this.#machine, server));
+  readonly #read = new Map<string, { readonly files: SourceFiles; readonly pins: Pins }>();
+  /** New pins that are still being saved, or could not be saved. They hold for this process all the same. */
   readonly #unsaved = new Map<string, Pins>();
   #saving: Promise<void> = Promise.resolve();
-  /** Why the last sighting could not be saved. */
+  /** Why the last new pins could not be saved. */
   problem: Problem | undefined;
 
   constructor(machine: Machine) {
     this.#machine = machine;
-  }
-
-  #pathOf(server: PinnedServer): string {
-    let path = this.#paths.get(server);
-    if (path === undefined) {
-      path = pinsPath(this.#machine, server);
-      this.#paths.set(server, path);
-    }
-    return path;
-  }
-
-  /** A quick yes for a tool that is pinned to the letter. Parsing a large server's file would be most of a search. */
-  holdsVerbatim(server: PinnedServer, pin: Pin): boolean {
-    const file = this.#file(this.#pathOf(server));
-    const { text, pins, scans = 0 } = file;
-    if (pins || scans === MAX_SCANS) return false;
-    file.scans = scans + 1;
-    const isAsWritten = text?.startsWith(`{\n  "version": ${FORMAT_VERSION},\n`) && text.endsWith("\n}\n");
-    return isAsWritten === true && text?.includes(openingOf(pin)) === true;
   }
 
   /** Throws if the server's file is damaged. */
@@ -128,19 +88,13 @@ export class PinStore {
     return this.#saving;
   }
 
-  #file(path: string): PinFile {
-    const known = this.#read.get(path);
-    if (known?.files.isCurrent()) return known;
-    const files = new SourceFiles();
-    const file = { files, text: files.text(path) };
-    this.#read.set(path, file);
-    return file;
-  }
-
   #saved(path: string): Pins {
-    const file = this.#file(path);
-    file.pins ??= parsePins(path, file.text);
-    return file.pins;
+    const known = this.#read.get(path);
+    if (known?.files.isCurrent()) return known.pins;
+    const files = new SourceFiles();
+    const pins = parsePins(path, files.text(path));
+    this.#read.set(path, { files, pins });
+    return pins;
   }
 
   async #edit(server: PinnedServer, change: (pins: Pins) => Pins): Promise<void> {

@@ -5,18 +5,18 @@ import { hasCode } from "../base/errors.ts";
 import { statIfPresent } from "../base/files/read.ts";
 import { VERSION } from "../base/version.ts";
 import { INDEX_VERSION } from "../search/index/lexical-index.ts";
+import { contentDigestOf } from "./listing-store.ts";
 import { Snapshot } from "./snapshot.ts";
 import { type BuildSnapshot, SNAPSHOT_VERSION, type SnapshotInputs } from "./snapshot-format.ts";
 
-// Those of other projects and harnesses.
+/** How many are kept for other projects and harnesses. */
 const MAX_SPARE_SNAPSHOTS = 16;
 
 /** The snapshots on disk, each named after its inputs, and the one that is open. */
-export class SnapshotShelf {
+export class SnapshotStore {
   readonly #folder: string;
   readonly #build: BuildSnapshot;
   readonly #builds = new Map<string, Promise<void>>();
-  readonly #digests = new WeakMap<SnapshotInputs["servers"], string>();
   #open: Snapshot | undefined;
 
   constructor(cacheDir: string, build: BuildSnapshot) {
@@ -29,8 +29,8 @@ export class SnapshotShelf {
    * is removed, and `corrupt-cache` thrown.
    */
   async read<Value>(inputs: SnapshotInputs, read: (snapshot: Snapshot) => Value): Promise<Value> {
-    const servers = this.#digests.get(inputs.servers) ?? digest(JSON.stringify(inputs.servers));
-    this.#digests.set(inputs.servers, servers);
+    // Named after what the lists hold and not where they lie, so that folders with the same servers share a snapshot.
+    const servers = inputs.servers.map((server) => ({ ...server, listPath: contentDigestOf(server.listPath) }));
     const name = digest(JSON.stringify([VERSION, SNAPSHOT_VERSION, INDEX_VERSION, { ...inputs, servers }]));
     const path = join(this.#folder, `${name}.catalog`);
     if (this.#open?.path !== path && !statIfPresent(path)) await this.#buildOnce(path, inputs);

@@ -1,6 +1,6 @@
-import { performance } from "node:perf_hooks";
-import { unlessAborted } from "../base/abort.ts";
-import { timerMs } from "../base/clock.ts";
+import { isDeepStrictEqual } from "node:util";
+import { eitherSignal, unlessAborted } from "../base/abort.ts";
+import type { Timer } from "../base/clock.ts";
 import { hasCode, RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { UnparsedResult } from "../base/formats/unparsed-result.ts";
@@ -9,7 +9,7 @@ import type { Listing } from "../capability/listing.ts";
 import { type LaunchableServer, TOOL_TIMEOUT_SEC } from "../config/server-spec.ts";
 import { Connection, startupTimeoutSec } from "./connection.ts";
 import { ServerRefusal, SessionExpired, speaksOfLostSession } from "./failures.ts";
-import type { Elicit, Session } from "./protocol/client.ts";
+import type { Client, Elicit } from "./protocol/client.ts";
 import { enumerate } from "./protocol/enumerate.ts";
 import { Watchdog } from "./stdio/watchdog.ts";
 
@@ -24,18 +24,8 @@ export interface Elicitation {
   /** As the host declared it. */
   readonly capability: JsonObject;
   readonly ask: Elicit;
-  /** Tells the host that the visit to a URL which a server asked for is over. */
+  /** Tells the host that the person has finished at a URL which a server asked them to visit. */
   readonly complete: (params: JsonObject) => void;
-}
-
-interface ConnectionsOptions {
-  /** Its `cwd` is where a server without one of its own starts. */
-  readonly machine: Machine;
-  /** Zero means never. */
-  readonly idleTimeoutSec: number;
-  isStale(server: LaunchableServer): boolean;
-  /** Follows a server's own `list_changed`, and a connection made for a call while `isStale` said so. */
-  onListing(server: LaunchableServer, listing: Listing): void;
 }
 
 export interface RequestOptions {
@@ -46,213 +36,306 @@ export interface RequestOptions {
   readonly onNotice?: (notice: string) => void;
 }
 
-/** A connection and who uses it. */
-interface Lease {
-  readonly server: LaunchableServer;
-  readonly connection: Connection;
-  /** Set once the handshake is over. */
-  session?: Session;
-  users: number;
-  lastUsedMs: number;
-  /** One that was opened only to be listed does not linger. */
-  isCalled: boolean;
-  elicitation?: Elicitation;
-  idleTimer?: NodeJS.Timeout;
-  stopped?: Promise<void>;
-  relisting: "no" | "running" | "again";
+/** What the pool needs to know of a session's settings. */
+export interface LeaseTerms {
+  /** Zero means never. */
+  idleTimeoutSec(): number;
+  /** Whether a server that has just been connected for a call should also be listed again. */
+  isListStale(server: LaunchableServer): boolean;
 }
 
-/** The live connections, at most one for each launch spec: started on use, shared, and stopped when idle. */
-export class Connections {
-  readonly #options: ConnectionsOptions;
-  readonly #watchdog = new Watchdog();
-  /** By key: the connection that takes new work. */
-  readonly #current = new Map<string, Lease>();
-  /** Also those that only finish their calls, or are being stopped. */
-  readonly #all = new Set<Lease>();
-  /** By key: why a server that had been called is gone. The next call says so. */
-  readonly #endings = new Map<string, string>();
-  #isClosed = false;
-
-  constructor(options: ConnectionsOptions) {
-    this.#options = options;
-  }
-
-  /** Connects if need be. Connecting and listing each have the start-up timeout. Before a `call`, it stays connected. */
-  async list(server: LaunchableServer, signal?: AbortSignal, call?: RequestOptions): Promise<Listing> {
-    return this.#use(server, call, signal, (session) => listWithin(server, session, signal));
-  }
-
+/** One session's use of the pool. A server that it has called runs until it lets go, or the server is idle. */
+export interface Lease {
+  /** Lists a server that is about to be called, so the connection stays open. */
+  list(server: LaunchableServer, options: RequestOptions): Promise<Listing>;
   /** A long result is left for a worker to parse. `schemaText` is the input schema of the tool that is called. */
   request(
     server: LaunchableServer,
     method: CallMethod,
     params: JsonObject,
-    options: RequestOptions = {},
+    options?: RequestOptions,
     schemaText?: string,
-  ): Promise<JsonObject | UnparsedResult> {
-    // A token is sent even if nobody listens, since progress is what keeps a long call alive.
-    const { signal, onProgress = ignoreProgress } = options;
-    const timeoutSec = server.spec.toolTimeoutSec ?? TOOL_TIMEOUT_SEC;
-    return this.#use(server, options, signal, (session) => {
-      const ending = this.#endings.size > 0 && this.#endings.get(server.key);
-      if (ending && this.#endings.delete(server.key)) {
-        options.onNotice?.(
-          `${server.name} was restarted after ${ending}. Any state that earlier calls left in it is gone.`,
-        );
-      }
-      return session.ask(method, params, { signal, schemaText, onProgress, timeoutSec });
-    });
+  ): Promise<JsonObject | UnparsedResult>;
+  /** Lets go of every server whose key is not in `keys`. Calls under way are finished first. */
+  retain(keys: ReadonlySet<string>): void;
+  /** Lets go of every server, and stops at once those that no other session uses. */
+  close(): Promise<void>;
+}
+
+/** The state behind a lease. */
+interface Holder {
+  readonly terms: LeaseTerms;
+  /** By key: why a server that it had called is gone. Its next call says so. */
+  readonly endings: Map<string, string>;
+  elicitation?: Elicitation;
+  isClosed: boolean;
+}
+
+interface Call {
+  readonly holder: Holder;
+  readonly options: RequestOptions;
+}
+
+/** A connection and who uses it. */
+interface Entry {
+  readonly server: LaunchableServer;
+  readonly connection: Connection;
+  /** Those that have called it and not let go. Without any, it closes as soon as its requests end. */
+  readonly holders: Set<Holder>;
+  /** Its requests under way. A listing for the catalog belongs to no session. */
+  readonly requests: Set<{ readonly holder?: Holder }>;
+  /** The first to call it, and whether another has called it too. */
+  firstCaller?: Holder;
+  isShared?: boolean;
+  idleTimer?: Timer;
+  stopped?: Promise<void>;
+  relisting: "no" | "running" | "again";
+}
+
+/** The live connections of a process: started on use, shared by sessions with the same launch, and stopped when idle. */
+export class ConnectionPool {
+  readonly #machine: Machine;
+  readonly #onListing: (server: LaunchableServer, listing: Listing) => void;
+  readonly #watchdog = new Watchdog();
+  /** Those that take new work. */
+  readonly #current = new Set<Entry>();
+  /** Also those that only finish their requests, or are being stopped. */
+  readonly #all = new Set<Entry>();
+  #isClosed = false;
+
+  /** `onListing` gets the lists that nobody waits for: after a server's `list_changed`, or in place of a stale one. */
+  constructor(machine: Machine, onListing: (server: LaunchableServer, listing: Listing) => void) {
+    this.#machine = machine;
+    this.#onListing = onListing;
   }
 
-  /** Stops the servers whose key is no longer configured, once their calls end. */
-  retain(keys: ReadonlySet<string>): void {
-    for (const [key, lease] of this.#current) if (!keys.has(key)) this.#retire(lease);
-    for (const key of this.#endings.keys()) if (!keys.has(key)) this.#endings.delete(key);
+  /** Connects if need be, and then only for as long as it takes. Connecting and listing each have the start-up timeout. */
+  list(server: LaunchableServer, signal?: AbortSignal): Promise<Listing> {
+    return this.#use(server, undefined, signal, (client) => this.#listInTime(server, client, signal));
+  }
+
+  lease(terms: LeaseTerms): Lease {
+    const holder: Holder = { terms, endings: new Map(), isClosed: false };
+    return {
+      list: (server, options) =>
+        this.#use(server, { holder, options }, undefined, (it) => this.#listInTime(server, it)),
+      request: (server, method, params, options = {}, schemaText) =>
+        this.#use(server, { holder, options }, options.signal, (client) => {
+          tellOfRestart(server, { holder, options });
+          // A progress token is sent even if nobody listens, since progress is what keeps a long call alive.
+          const { signal, onProgress = () => {}, elicitation } = options;
+          const timeoutSec = server.spec.toolTimeoutSec ?? TOOL_TIMEOUT_SEC;
+          return client.ask(method, params, {
+            signal,
+            schemaText,
+            onProgress,
+            timeoutSec,
+            elicit: elicitation?.ask ?? decline,
+          });
+        }),
+      retain: (keys) => this.#retain(holder, keys),
+      close: () => this.#release(holder),
+    };
+  }
+
+  /** Closes a server's connections once their calls have ended, whoever holds them. The next use opens a new one. */
+  disconnect({ key }: LaunchableServer): void {
+    for (const entry of this.#current) if (entry.server.key === key) this.#retire(entry);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    this.#current.clear();
-    await Promise.all([...this.#all].map((lease) => this.#stop(lease)));
+    await Promise.all([...this.#all].map((entry) => this.#stop(entry)));
     this.#watchdog.close();
   }
 
-  /** Runs `work` on the server's session, and once more on a new one if the server refused it for an expired session. */
+  /** Runs `work` on the server's connection, and once more on a new one if the server refused it for an expired session. */
   async #use<Value>(
     server: LaunchableServer,
-    call: RequestOptions | undefined,
+    call: Call | undefined,
     signal: AbortSignal | undefined,
-    work: (session: Session) => Promise<Value>,
+    work: (client: Client) => Promise<Value>,
   ): Promise<Value> {
     for (let isRetry = false; ; isRetry = true) {
       signal?.throwIfAborted();
-      const lease = this.#acquire(server, call);
+      const entry = this.#acquire(server, call);
+      const request = { holder: call?.holder };
+      entry.requests.add(request);
       try {
-        return await work(lease.session ?? (await unlessAborted(lease.connection.session, signal)));
+        return await work(await unlessAborted(entry.connection.session, signal));
       } catch (error) {
-        if (hasCode(error, "needs-login")) this.#retire(lease, "its login ran out");
-        if (!(await hasExpired(lease, error))) throw error;
-        this.#retire(lease, "its session expired");
+        if (hasCode(error, "needs-login")) this.#retire(entry, "its login ran out");
+        if (!(await hasExpired(entry, error))) throw error;
+        this.#retire(entry, "its session expired");
         if (isRetry) throw error;
       } finally {
-        lease.users--;
-        this.#settle(lease);
+        entry.requests.delete(request);
+        this.#stopOrWatch(entry);
       }
     }
   }
 
-  #acquire(server: LaunchableServer, call: RequestOptions | undefined): Lease {
-    if (this.#isClosed) throw new RouterError("server-failed", `${server.name} is not started: the router is closing.`);
-    const lease = this.#current.get(server.key) ?? this.#open(server, call);
-    lease.users++;
+  #acquire(server: LaunchableServer, call: Call | undefined): Entry {
+    if (this.#isClosed || call?.holder.isClosed)
+      throw new RouterError("server-failed", `${server.name} is not started: the router is closing.`);
+    if (call) call.holder.elicitation = call.options.elicitation ?? call.holder.elicitation;
+    const running = [...this.#current].filter((entry) => entry.server.key === server.key);
+    const fitting = call
+      ? (running.find(({ holders }) => holders.has(call.holder)) ?? running.find((entry) => suits(entry, call.holder)))
+      : running[0];
+    const entry = fitting ?? this.#open(server, call);
+    entry.idleTimer?.cancel();
+    entry.idleTimer = undefined;
     if (call) {
-      lease.isCalled = true;
-      lease.elicitation = call.elicitation ?? lease.elicitation;
+      entry.holders.add(call.holder);
+      entry.firstCaller ??= call.holder;
+      entry.isShared ||= entry.firstCaller !== call.holder;
     }
-    return lease;
+    return entry;
   }
 
-  #open(server: LaunchableServer, call: RequestOptions | undefined): Lease {
-    // Some servers list a tool only to a client that can be asked things. All hosts share the catalog, so a listing
-    // claims that it can, while a call claims just what its host did.
-    const elicitation = call ? call.elicitation?.capability : { form: {}, url: {} };
+  #open(server: LaunchableServer, call: Call | undefined): Entry {
+    // Some servers list a tool only to a client that can be asked questions. All hosts share the catalog, so a listing
+    // declares that it can. A call declares what its own host did.
+    const elicitation = call ? call.options.elicitation?.capability : { form: {}, url: {} };
     const connection = new Connection(server, {
-      machine: this.#options.machine,
+      machine: this.#machine,
       watchdog: this.#watchdog,
       predecessor: [...this.#all].findLast((other) => other.server.key === server.key && other.stopped)?.stopped,
       capabilities: elicitation ? { elicitation } : {},
-      elicit: async (params, signal) => (await lease.elicitation?.ask(params, signal)) ?? { action: "cancel" },
-      onElicitationComplete: (params) => lease.elicitation?.complete(params),
-      onListChanged: () => lease.isCalled && this.#relist(lease),
-      onLost: () => this.#retire(lease, server.spec.transport === "stdio" ? "it ended" : "its connection was lost"),
+      elicit: (params, signal) => (addresseeOf(entry)?.ask ?? decline)(params, signal),
+      onElicitationComplete: (params) => addresseeOf(entry)?.complete(params),
+      onListChanged: () => entry.holders.size > 0 && this.#relist(entry),
+      onLost: () => this.#retire(entry, server.spec.transport === "stdio" ? "it ended" : "its connection was lost"),
     });
-    const lease: Lease = { server, connection, users: 0, lastUsedMs: 0, isCalled: false, relisting: "no" };
-    this.#current.set(server.key, lease);
-    this.#all.add(lease);
+    const entry: Entry = { server, connection, holders: new Set(), requests: new Set(), relisting: "no" };
+    this.#current.add(entry);
+    this.#all.add(entry);
     connection.session.then(
-      (session) => {
-        lease.session = session;
-        if (call && this.#options.isStale(server)) this.#relist(lease);
-      },
-      () => this.#retire(lease),
+      () => call?.holder.terms.isListStale(server) && this.#relist(entry),
+      () => this.#retire(entry),
     );
-    return lease;
+    return entry;
   }
 
   /** Lists in the background. A failure leaves the catalog with its last good list. */
-  #relist(lease: Lease): void {
-    const wasIdle = lease.relisting === "no";
-    lease.relisting = wasIdle ? "running" : "again";
+  #relist(entry: Entry): void {
+    const wasIdle = entry.relisting === "no";
+    entry.relisting = wasIdle ? "running" : "again";
     if (!wasIdle) return;
-    const { server, connection } = lease;
+    const { server, connection } = entry;
     const next = (): void => {
-      const isWanted = lease.relisting === "again" && this.#isCurrent(lease);
-      lease.relisting = "no";
-      if (isWanted) this.#relist(lease);
+      const isWanted = entry.relisting === "again" && this.#current.has(entry);
+      entry.relisting = "no";
+      if (isWanted) this.#relist(entry);
     };
-    const pause = (): unknown => setTimeout(next, RELIST_GAP_MS).unref();
+    const pause = (): Timer => this.#machine.clock.after(RELIST_GAP_MS, next, { isBackground: true });
     // A turn later, so that the call which opened the connection is sent first.
     setImmediate(() => {
       connection.session
-        .then((session) => listWithin(server, session))
-        .then((listing) => this.#isCurrent(lease) && this.#options.onListing(server, listing))
+        .then((client) => this.#listInTime(server, client))
+        .then((listing) => this.#current.has(entry) && this.#onListing(server, listing))
         .then(pause, pause);
     });
   }
 
-  /** Decides what becomes of a connection that nobody may be using. */
-  #settle(lease: Lease): void {
-    if (lease.users > 0) return;
-    lease.lastUsedMs = performance.now();
-    if (!lease.isCalled || !this.#isCurrent(lease)) void this.#stop(lease);
-    else if (!lease.idleTimer) this.#watchIdle(lease);
+  async #listInTime(server: LaunchableServer, client: Client, signal?: AbortSignal): Promise<Listing> {
+    const timeoutSec = startupTimeoutSec(server);
+    const deadline = new AbortController();
+    const timer = this.#machine.clock.after(timeoutSec * 1000, () =>
+      deadline.abort(new RouterError("timeout", `${server.name} did not list what it offers in ${timeoutSec} s.`)),
+    );
+    try {
+      return await enumerate(server, client, { timeoutSec, signal: eitherSignal(deadline.signal, signal) });
+    } finally {
+      timer.cancel();
+    }
   }
 
-  /** The timer is not moved by each call, which would show in a small one. It finds out when it fires. */
-  #watchIdle(lease: Lease): void {
-    const { idleTimeoutSec } = this.#options;
-    lease.idleTimer = undefined;
-    if (idleTimeoutSec === 0 || lease.server.spec.keepAlive || !this.#isCurrent(lease)) return;
-    const { lastUsedMs } = lease;
-    const isUnused = (): boolean => lease.users === 0 && lease.lastUsedMs === lastUsedMs;
-    const check = async (): Promise<void> => {
-      if (isUnused() && !(await lease.connection.hasNewProcesses()) && isUnused()) {
-        return this.#retire(lease, `${idleTimeoutSec} s without a call`);
-      }
-      if (lease.lastUsedMs === lastUsedMs) lease.lastUsedMs = performance.now();
-      this.#watchIdle(lease);
+  #retain(holder: Holder, keys: ReadonlySet<string>): void {
+    for (const key of holder.endings.keys()) if (!keys.has(key)) holder.endings.delete(key);
+    for (const entry of this.#current) {
+      if (keys.has(entry.server.key) || !entry.holders.delete(holder)) continue;
+      if (entry.holders.size === 0) this.#retire(entry);
+      else this.#stopOrWatch(entry);
+    }
+  }
+
+  async #release(holder: Holder): Promise<void> {
+    holder.isClosed = true;
+    const isOnlyItsOwn = ({ firstCaller, holders, requests }: Entry): boolean =>
+      firstCaller !== undefined &&
+      [...holders, ...[...requests].map((request) => request.holder)].every((user) => user?.isClosed);
+    const stopping = [...this.#all].filter(isOnlyItsOwn).map((entry) => this.#stop(entry));
+    this.#retain(holder, new Set());
+    await Promise.all(stopping);
+  }
+
+  /** Once a connection has no request, stops it if nobody holds it, and otherwise starts its idle time. */
+  #stopOrWatch(entry: Entry): void {
+    if (entry.requests.size > 0) return;
+    entry.idleTimer?.cancel();
+    entry.idleTimer = undefined;
+    if (entry.holders.size === 0 || !this.#current.has(entry)) return void this.#stop(entry);
+    const timeouts = [...entry.holders].map(({ terms }) => terms.idleTimeoutSec());
+    if (timeouts.includes(0) || entry.server.spec.keepAlive) return;
+    const seconds = Math.max(...timeouts);
+    const stopIfIdle = async (): Promise<void> => {
+      const isBusy = await entry.connection.hasNewProcesses();
+      // A request has come meanwhile.
+      if (entry.idleTimer !== timer) return;
+      if (isBusy) this.#stopOrWatch(entry);
+      else this.#retire(entry, `${seconds} s without a call`);
     };
-    const leftMs = lastUsedMs + timerMs(idleTimeoutSec) - performance.now();
-    lease.idleTimer = setTimeout(check, Math.max(1, leftMs)).unref();
+    const timer = this.#machine.clock.after(seconds * 1000, stopIfIdle, { isBackground: true });
+    entry.idleTimer = timer;
   }
 
-  /** Takes a connection out of use. It stops when its calls have ended. */
-  #retire(lease: Lease, ending?: string): void {
-    if (!this.#isCurrent(lease)) return;
-    this.#current.delete(lease.server.key);
-    if (ending && lease.isCalled) this.#endings.set(lease.server.key, ending);
-    this.#settle(lease);
+  /** Takes a connection out of use. It stops when its requests have ended. */
+  #retire(entry: Entry, ending?: string): void {
+    if (!this.#current.delete(entry)) return;
+    if (ending) for (const { endings } of entry.holders) endings.set(entry.server.key, ending);
+    this.#stopOrWatch(entry);
   }
 
-  async #stop(lease: Lease): Promise<void> {
-    if (this.#isCurrent(lease)) this.#current.delete(lease.server.key);
-    clearTimeout(lease.idleTimer);
-    lease.stopped ??= lease.connection.close();
-    await lease.stopped;
-    this.#all.delete(lease);
+  async #stop(entry: Entry): Promise<void> {
+    this.#current.delete(entry);
+    entry.idleTimer?.cancel();
+    entry.stopped ??= entry.connection.close();
+    await entry.stopped;
+    this.#all.delete(entry);
   }
+}
 
-  #isCurrent(lease: Lease): boolean {
-    return this.#current.get(lease.server.key) === lease;
-  }
+const decline: Elicit = async () => ({ action: "cancel" });
+
+/** A server learns at the handshake whether it may ask questions, so sessions that differ in this cannot share it. */
+function suits({ firstCaller }: Entry, holder: Holder): boolean {
+  return !firstCaller || isDeepStrictEqual(firstCaller.elicitation?.capability, holder.elicitation?.capability);
+}
+
+/**
+ * Where a server's question goes if nothing ties it to a call, as over stdio. It is passed on only if a single
+ * session can be meant: the only one with open calls, or between calls the only one that has ever called.
+ */
+function addresseeOf({ requests, firstCaller, isShared }: Entry): Elicitation | undefined {
+  const [caller = isShared ? undefined : firstCaller, another] = new Set(
+    [...requests].flatMap((it) => it.holder ?? []),
+  );
+  return another || caller?.isClosed ? undefined : caller?.elicitation;
+}
+
+function tellOfRestart({ name, key }: LaunchableServer, { holder, options }: Call): void {
+  const ending = holder.endings.get(key);
+  if (!holder.endings.delete(key)) return;
+  options.onNotice?.(`${name} was restarted after ${ending}. Any state that earlier calls left in it is gone.`);
 }
 
 /**
  * Some HTTP servers report a lost session as an ordinary error. A tool's own failure may read the same, and then the
- * call has run. So the words count only if a harmless request gets them too.
+ * call has run. So the error counts as an expired session only if a harmless request gets it too.
  */
-async function hasExpired({ server, connection }: Lease, error: unknown): Promise<boolean> {
+async function hasExpired({ server, connection }: Entry, error: unknown): Promise<boolean> {
   if (error instanceof SessionExpired) return true;
   if (!(error instanceof ServerRefusal) || server.spec.transport === "stdio" || !speaksOfLostSession(error.reason))
     return false;
@@ -264,20 +347,24 @@ async function hasExpired({ server, connection }: Lease, error: unknown): Promis
   }
 }
 
-function ignoreProgress(): void {}
+/** A pool with one lease. */
+export class Connections {
+  readonly list: ConnectionPool["list"];
+  readonly request: Lease["request"];
+  readonly retain: Lease["retain"];
+  readonly close: ConnectionPool["close"];
 
-async function listWithin(server: LaunchableServer, session: Session, signal?: AbortSignal): Promise<Listing> {
-  const timeoutSec = startupTimeoutSec(server);
-  const deadline = new AbortController();
-  const late = (): void =>
-    deadline.abort(new RouterError("timeout", `${server.name} did not list what it offers in ${timeoutSec} s.`));
-  const timer = setTimeout(late, timerMs(timeoutSec));
-  try {
-    return await enumerate(server, session, {
-      timeoutSec,
-      signal: AbortSignal.any(signal ? [signal, deadline.signal] : [deadline.signal]),
-    });
-  } finally {
-    clearTimeout(timer);
+  constructor(options: {
+    machine: Machine;
+    idleTimeoutSec: number;
+    isStale: LeaseTerms["isListStale"];
+    onListing(server: LaunchableServer, listing: Listing): void;
+  }) {
+    const pool = new ConnectionPool(options.machine, options.onListing);
+    const lease = pool.lease({ idleTimeoutSec: () => options.idleTimeoutSec, isListStale: options.isStale });
+    this.list = (server, signal) => pool.list(server, signal);
+    this.request = lease.request;
+    this.retain = lease.retain;
+    this.close = () => pool.close();
   }
 }

@@ -4,8 +4,15 @@ import { MAX_TIMER_MS } from "../base/clock.ts";
 import { isObject, type JsonObject, listOf, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Elicitation } from "../downstream/connections.ts";
 import { Peer } from "../downstream/protocol/protocol.ts";
+import { clientTraits } from "../harness/clients.ts";
 import type { Asker } from "../search/selector/types.ts";
-import { readsFiles } from "./client-profile.ts";
+import type { Caller } from "../session/session.ts";
+
+/** One request of the host's. */
+export interface HostRequest {
+  readonly signal: AbortSignal;
+  readonly progressToken?: unknown;
+}
 
 function localPath(uri: string): string {
   try {
@@ -17,46 +24,62 @@ function localPath(uri: string): string {
 }
 
 /**
- * The harness at the other end of stdio. It builds on the SDK's protocol class and not on its `Server`, which loads a
+ * The harness that a session serves. It builds on the SDK's protocol class and not on its `Server`, which loads a
  * schema compiler at start-up and re-parses every result, dropping what it does not know.
  */
 export class Host extends Peer {
   name = "";
-  version = "";
-  /** What `resultsMode: "auto"` means for it. */
-  autoMode: "file" | "page" = "page";
+  /** What it does that the protocol has no way to declare. Its name and version tell. */
+  traits = clientTraits("", "");
   capabilities: JsonObject = {};
 
   /** Takes in the `initialize` request, and returns the protocol revision to speak. */
   greet({ clientInfo, capabilities, protocolVersion }: JsonObject): string {
     this.name = stringOf(objectOf(clientInfo).name) ?? "";
-    this.version = stringOf(objectOf(clientInfo).version) ?? "";
-    this.autoMode = readsFiles(this.name) ? "file" : "page";
+    this.traits = clientTraits(this.name, stringOf(objectOf(clientInfo).version) ?? "");
     this.capabilities = objectOf(capabilities);
     return SUPPORTED_PROTOCOL_VERSIONS.find((known) => known === protocolVersion) ?? LATEST_PROTOCOL_VERSION;
   }
 
   /** The folders that it has open, if it declares roots. One that is not on this machine is an empty string. */
   async roots(): Promise<string[] | undefined> {
-    // Claude Desktop has no project, and starts its servers in a folder that says nothing.
-    if (!this.capabilities.roots) return this.name === "claude-ai" ? [] : undefined;
+    if (!this.capabilities.roots) return this.traits.hasNoProject ? [] : undefined;
     const { roots } = await this.request({ method: "roots/list" }, ResultSchema);
     return listOf(roots).map((root) => localPath(stringOf(objectOf(root).uri) ?? ""));
   }
 
+  /** What it offers the gate and the servers for one request. `notices` collects what the model is to be told. */
+  caller({ signal, progressToken }: HostRequest, notices: string[] = [], isConfirmed = false): Caller {
+    return {
+      signal,
+      isByModel: true,
+      confirmation: isConfirmed ? "repeat" : undefined,
+      howToConfirm:
+        "If the user wants it, repeat it through call_capability with the same arguments and confirm: true.",
+      askPerson: this.#canAskPerson ? (question) => this.#askPerson(question, signal) : undefined,
+      elicitation: this.#elicitation,
+      onProgress:
+        progressToken === undefined
+          ? undefined
+          : (progress) => this.tell("notifications/progress", { ...progress, progressToken }),
+      onNotice: (text) => notices.push(text),
+      autoMode: this.traits.readsFiles ? "file" : "page",
+    };
+  }
+
   /** Whether it can show a person a form. A declaration that names no mode means forms. */
-  get canAskPerson(): boolean {
+  get #canAskPerson(): boolean {
     const { elicitation } = this.capabilities;
     return isObject(elicitation) && (elicitation.form !== undefined || elicitation.url === undefined);
   }
 
-  async askPerson(message: string, signal: AbortSignal): Promise<boolean> {
+  async #askPerson(message: string, signal: AbortSignal): Promise<boolean> {
     const params = { message, requestedSchema: { type: "object", properties: {} } };
     return (await this.#elicit(params, signal)).action === "accept";
   }
 
   /** How a server's own question reaches the person, if the host can put it. */
-  get elicitation(): Elicitation | undefined {
+  get #elicitation(): Elicitation | undefined {
     const capability = this.capabilities.elicitation;
     if (!isObject(capability)) return undefined;
     return {
@@ -66,7 +89,7 @@ export class Host extends Peer {
     };
   }
 
-  /** Itself, as the selector sees it. */
+  /** What the selector needs to know of it. */
   get asker(): Asker {
     const sample = (params: JsonObject, signal: AbortSignal): Promise<JsonObject> =>
       this.request({ method: "sampling/createMessage", params }, ResultSchema, { signal, timeout: MAX_TIMER_MS });

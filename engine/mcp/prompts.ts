@@ -7,9 +7,9 @@ import { clip, oneLine } from "../base/text.ts";
 import { joinedWords } from "../capability/instructions.ts";
 import type { Capability, Kind } from "../capability/types.ts";
 import { textBlock } from "../results/tool-result.ts";
-import { isClaudeCode } from "./client-profile.ts";
+import type { Session } from "../session/session.ts";
+import type { Host, HostRequest } from "./host.ts";
 import { searchText } from "./search-text.ts";
-import { callerOf, type Session, type Turn } from "./session.ts";
 import { sanitised } from "./tool-names.ts";
 
 const FIND = "find";
@@ -24,7 +24,7 @@ const KINDS_OFFERED: readonly Kind[] = ["command", "agent", "skill"];
 
 function promptNames(assets: readonly Capability[]): Map<string, Capability> {
   const named = new Map<string, Capability>();
-  // Names in another script are all respelt alike, so counting goes on where it stopped.
+  // Names in a non-Latin script all become the same base, so its last number is kept, to avoid counting from 1 each time.
   const lastCounts = new Map<string, number>();
   for (const asset of assets) {
     const spelt = sanitised([asset.server, asset.name].filter(Boolean).join("_")).replace(/_+/g, "_");
@@ -40,7 +40,7 @@ function promptNames(assets: readonly Capability[]): Map<string, Capability> {
   return named;
 }
 
-/** A plugin's skill that a model may not start is a command in all but name: once its plugin is off, this is its only way in. */
+/** A plugin's skill that only a person may start counts as a command: once adopt turns its plugin off, a prompt is the only way to start it. */
 function isCommand({ kind, server, isForPeopleOnly }: Capability): boolean {
   return kind !== "skill" || (server !== undefined && isForPeopleOnly === true);
 }
@@ -48,18 +48,20 @@ function isCommand({ kind, server, isForPeopleOnly }: Capability): boolean {
 /** `find`, and the commands, agents and skills that `promptMode` offers as prompts. Listing them launches no server. */
 export class Prompts {
   readonly #session: Session;
+  readonly #host: Host;
   /** The list as the host has fetched it, or has been told to. */
   #known: string | undefined;
 
-  constructor(session: Session) {
+  constructor(session: Session, host: Host) {
     this.#session = session;
+    this.#host = host;
   }
 
   async fetch(): Promise<JsonObject[]> {
-    this.#session.router.workspace.current();
+    this.#session.readWorkspace();
     const prompts = await this.#compose();
     this.#known = JSON.stringify(prompts);
-    if (!isClaudeCode(this.#session.host.name)) return prompts;
+    if (!this.#host.traits.splitsPromptArguments) return prompts;
     const later = LATER_WORDS.map((name) => ({ name }));
     return prompts.map((prompt) => ({ ...prompt, arguments: [...prompt.arguments, ...later] }));
   }
@@ -68,19 +70,21 @@ export class Prompts {
   async refresh(): Promise<void> {
     if (this.#known === undefined) return;
     const present = JSON.stringify(await this.#compose());
-    if (present !== this.#known) this.#session.host.tell("notifications/prompts/list_changed", {});
+    if (present !== this.#known) this.#host.tell("notifications/prompts/list_changed", {});
     this.#known = present;
   }
 
   /** A prompt has no error result, so a failure is a protocol error, which the host shows to the person. */
-  async get({ name, arguments: given }: JsonObject, turn: Turn): Promise<JsonObject> {
+  async get({ name, arguments: given }: JsonObject, request: HostRequest): Promise<JsonObject> {
     const values = objectOf(given);
     const words = [name === FIND ? "query" : "arguments", ...LATER_WORDS].map((key) => stringOf(values[key]));
     // Claude Code takes the quotes off a phrase that it hands over as one word.
     const input = joinedWords(words.filter((word) => word !== undefined));
     try {
       const content =
-        name === FIND ? [await this.#find(input, turn)] : await this.#instructions(stringOf(name) ?? "", input, turn);
+        name === FIND
+          ? [await this.#find(input, request)]
+          : await this.#instructions(stringOf(name) ?? "", input, request);
       const cut = `Claude Code passes on only ${MAX_WORDS} words, so the input above may have lost its end.`;
       const blocks = words.at(-1) === undefined ? content : [...content, textBlock(notice(cut))];
       return { messages: blocks.map((block) => ({ role: "user", content: block })) };
@@ -89,31 +93,28 @@ export class Prompts {
     }
   }
 
-  async #find(query: string, { signal }: Turn): Promise<JsonObject> {
+  async #find(query: string, { signal }: HostRequest): Promise<JsonObject> {
     if (!query) throw new RouterError("usage", `Say what you want to do after "${FIND}".`);
-    const { router, host } = this.#session;
-    const found = await router.find(query, { asker: host.asker, signal });
+    const found = await this.#session.find(query, { asker: this.#host.asker, signal });
     const lead = notice("These capabilities may serve. Use the one that fits, through call_capability.");
-    return textBlock(`${query}\n\n${lead}\n${await searchText(found.value, found, router.countTokens)}`);
+    return textBlock(`${query}\n\n${lead}\n${await searchText(found.value, found, this.#session.countTokens)}`);
   }
 
-  async #instructions(name: string, input: string, turn: Turn): Promise<readonly JsonObject[]> {
-    const { router, host } = this.#session;
-    router.workspace.current();
+  async #instructions(name: string, input: string, request: HostRequest): Promise<readonly JsonObject[]> {
+    this.#session.readWorkspace();
     const capability = (await this.#offered()).get(name);
     if (!capability) throw new RouterError("unknown-id", `There is no prompt named ${clip(name, 200)}.`);
     const howToConfirm = "Ask the model to run it, or use: autorouter call --yes";
-    const caller = { ...callerOf(host, turn), isByModel: false, howToConfirm };
-    return (await router.call({ capability }, { arguments: input }, caller)).content;
+    const caller = { ...this.#host.caller(request), isByModel: false, howToConfirm };
+    return (await this.#session.call({ capability }, { arguments: input }, caller)).content;
   }
 
   async #offered(): Promise<Map<string, Capability>> {
-    const { router } = this.#session;
-    const { settings, plugins } = router.workspace.last;
+    const { settings, plugins } = this.#session.workspace;
     const { promptMode } = settings;
     // Only plugins have commands and agents, so without any there is no catalog to open.
     if (promptMode === "none" || (promptMode === "commands" && plugins.length === 0)) return new Map();
-    const assets = (await router.assets()).filter(({ isForModelsOnly }) => !isForModelsOnly);
+    const assets = (await this.#session.assets()).filter(({ isForModelsOnly }) => !isForModelsOnly);
     const ordered = KINDS_OFFERED.flatMap((kind) => assets.filter((asset) => asset.kind === kind));
     const skills = promptMode === "all" ? ordered.filter((asset) => !isCommand(asset)) : [];
     return promptNames([...ordered.filter(isCommand), ...skills]);

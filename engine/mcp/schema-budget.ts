@@ -11,7 +11,7 @@ const MAX_SCHEMAS = 3;
 /** An outline of the second size fits the budget in any script, since a token is at least a byte. */
 const OUTLINE_BYTES = [1200, BUDGET_TOKENS - 20];
 /** No schema packs this many bytes into the budget, so a longer one need not be counted. */
-const HOPELESS_BYTES = BUDGET_TOKENS * 16;
+const MAX_COUNTED_BYTES = BUDGET_TOKENS * 16;
 const MAX_KEPT_FORMS = 64;
 
 /** How a hit shows its input: whole, or as an outline of names and types. */
@@ -30,15 +30,15 @@ function formsOf(schemaText: string): ShownInput[] {
     forms.push({ form: "outline", text });
     if (Buffer.byteLength(text) <= BUDGET_TOKENS) break;
   }
-  return forms.filter(({ text }) => Buffer.byteLength(text) < HOPELESS_BYTES);
+  return forms.filter(({ text }) => Buffer.byteLength(text) < MAX_COUNTED_BYTES);
 }
 
 const keptForms = new Map<string, ShownInput[]>();
 
-/** A schema of megabytes takes a second to compact, and would with every search that finds it. */
+/** A schema of megabytes takes a second to compact, so the result is kept for later searches. */
 function keptFormsOf({ schemaText }: Capability): ShownInput[] {
   if (schemaText === undefined) return [];
-  if (schemaText.length < HOPELESS_BYTES) return formsOf(schemaText);
+  if (schemaText.length < MAX_COUNTED_BYTES) return formsOf(schemaText);
   const key = digest(schemaText);
   const forms = keptForms.get(key) ?? formsOf(schemaText);
   if (keptForms.size === MAX_KEPT_FORMS) keptForms.clear();

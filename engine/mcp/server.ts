@@ -1,17 +1,15 @@
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
-import { systemClock, waitAtMost } from "../base/clock.ts";
+import { type Timer, waitAtMost } from "../base/clock.ts";
 import { messageOf, type Problem, problemOf } from "../base/errors.ts";
-import type { JsonObject } from "../base/formats/json.ts";
-import { objectOf, stringOf } from "../base/formats/json.ts";
+import { type JsonObject, objectOf, stringOf } from "../base/formats/json.ts";
 import { VERSION } from "../base/version.ts";
-import type { Router } from "../session/router.ts";
-import { openFastLane } from "./fast-lane.ts";
+import type { Session } from "../session/session.ts";
 import { Host } from "./host.ts";
-import type { Prompts } from "./prompts.ts";
-import { instructions } from "./surface.ts";
-import { ToolList } from "./tool-list.ts";
-import { toolCalls } from "./tools.ts";
+import { acceptableToSdk } from "./host-transport.ts";
+import { ToolList } from "./promotion/tool-list.ts";
+import { Prompts } from "./prompts.ts";
+import { answerToolCall, instructions, routerTools } from "./surface.ts";
 
 type Method = (params: JsonObject, signal: AbortSignal) => JsonObject | Promise<JsonObject>;
 
@@ -19,94 +17,84 @@ type Method = (params: JsonObject, signal: AbortSignal) => JsonObject | Promise<
 const ROOTS_WAIT_MS = 2000;
 const REFRESH_AFTER_MS = 100;
 
-/** Serves `router` until the transport closes. The handshake and the tool list wait for no index, worker or child. */
-export async function serve(router: Router, transport: Transport, log: (problem: Problem) => void): Promise<void> {
+/** Serves `session` until the transport closes. The handshake and the tool list wait for no index, worker or child. */
+export async function serve(session: Session, transport: Transport, log: (problem: Problem) => void): Promise<void> {
   const host = new Host();
-  const tools = new ToolList(router, host, log);
-  const session = { router, host, tools };
-  const answerCall = toolCalls(session);
-  let prompts: Promise<Prompts> | undefined;
-  let refreshTimer: NodeJS.Timeout | undefined;
+  const toolList = new ToolList(session, host, routerTools, log);
+  const prompts = new Prompts(session, host);
+  let refreshTimer: Timer | undefined;
   let isWorkspaceNew = false;
-  /** Set while the host's roots are waited for. */
-  let located: Promise<void> | undefined;
+  /** Resolves once the host has named its roots, or has had its time to. */
+  let rootsKnown = Promise.resolve();
   let rootsAsked = 0;
 
   function followRoots(): void {
     const asked = ++rootsAsked;
     let isAnswered = false;
-    const moved = host.roots().then(
+    const apply = (change: () => void): void => {
+      // A late answer must not undo a newer one.
+      if (asked !== rootsAsked) return;
+      change();
+      if (session.isOutdated) onWorkspace();
+    };
+    const answered = host.roots().then(
       (roots) => {
         isAnswered = true;
-        // A late answer must not undo a newer one.
-        if (asked !== rootsAsked) return;
-        router.workspace.moveTo(roots?.find(Boolean));
-        router.workspace.setRoots(roots);
-        if (router.workspace.isOutdated) refreshLists("workspace");
+        apply(() => session.setRoots(roots));
       },
       (error) => host.transport && log({ message: `The host's roots are unknown: ${messageOf(error)}` }),
     );
-    located = waitAtMost(systemClock, ROOTS_WAIT_MS, moved).then(() => {
-      if (asked !== rootsAsked) return;
-      located = undefined;
-      if (isAnswered) return;
-      router.workspace.setRoots([]);
-      if (router.workspace.isOutdated) refreshLists("workspace");
+    rootsKnown = waitAtMost(session.clock, ROOTS_WAIT_MS, answered).then(() => {
+      if (!isAnswered) apply(() => session.forgetRoots());
+      // The host has changed its roots again meanwhile.
+      return asked === rootsAsked ? undefined : rootsKnown;
     });
   }
 
-  /** Looks a little later whether the lists have changed, once for all the causes that come together. */
-  function refreshLists(cause: "workspace" | "listing"): void {
-    isWorkspaceNew ||= cause === "workspace";
-    refreshTimer ??= setTimeout(() => {
-      const refreshes = [tools.refresh(), isWorkspaceNew && prompts?.then((list) => list.refresh())];
+  /** Checks a little later whether the tool and prompt lists have changed, once for all the causes that come together. */
+  function refreshSoon(): void {
+    const refresh = (): void => {
+      const refreshes = [toolList.refresh(), isWorkspaceNew && prompts.refresh()];
       [refreshTimer, isWorkspaceNew] = [undefined, false];
       Promise.all(refreshes).catch((error) => host.transport && log(problemOf(error)));
-    }, REFRESH_AFTER_MS).unref();
-  }
-  router.onChange = refreshLists;
-
-  function loadPrompts(): Promise<Prompts> {
-    // A turn later, so that a tool list asked for at the same time goes first.
-    prompts ??= new Promise((resolve) => setImmediate(resolve)).then(
-      async () => new (await import("./prompts.ts")).Prompts(session),
-    );
-    return prompts;
+    };
+    refreshTimer ??= session.clock.after(REFRESH_AFTER_MS, refresh, { isBackground: true });
   }
 
-  const callTool: Method = (params, signal) => {
-    if (located) return located.then(() => callTool(params, signal));
-    const { name, arguments: input, _meta } = params;
-    tools.freezeServerNames();
-    // Another process may have changed the catalog or the pins.
-    if (name === "find_capabilities") refreshLists("listing");
-    return answerCall(stringOf(name) ?? "", input, { signal, progressToken: objectOf(_meta).progressToken });
+  function onWorkspace(): void {
+    isWorkspaceNew = true;
+    refreshSoon();
+  }
+
+  const methods: Readonly<Record<string, Method>> = {
+    initialize: (params) => ({
+      protocolVersion: host.greet(params),
+      capabilities: { tools: { listChanged: true }, prompts: { listChanged: true } },
+      serverInfo: { name: "autorouter", version: VERSION },
+      instructions: instructions(toolList.mode),
+    }),
+    "tools/list": () => ({ tools: toolList.fetch() }),
+    async "tools/call"({ name, arguments: input, progressToken }, signal) {
+      await rootsKnown;
+      toolList.freezeServerNames();
+      // Another process may have changed the catalog or the pins.
+      if (name === "find_capabilities") refreshSoon();
+      return answerToolCall({ session, host, toolList }, stringOf(name) ?? "", input, { signal, progressToken });
+    },
+    async "prompts/list"() {
+      // This may scan skill folders, so a tool list that was asked for at the same time goes first.
+      await new Promise(setImmediate);
+      return { prompts: await prompts.fetch() };
+    },
+    async "prompts/get"(params, signal) {
+      await rootsKnown;
+      return prompts.get(params, { signal });
+    },
   };
 
-  const methods = new Map<string, Method>([
-    [
-      "initialize",
-      (params) => ({
-        protocolVersion: host.greet(params),
-        capabilities: { tools: { listChanged: true }, prompts: { listChanged: true } },
-        serverInfo: { name: "autorouter", version: VERSION },
-        instructions: instructions(tools.mode),
-      }),
-    ],
-    ["tools/list", async () => ({ tools: await tools.fetch() })],
-    ["prompts/list", async () => ({ prompts: await (await loadPrompts()).fetch() })],
-    [
-      "prompts/get",
-      async (params, signal) => {
-        await located;
-        return (await loadPrompts()).get(params, { signal });
-      },
-    ],
-  ]);
-
   host.fallbackRequestHandler = async ({ method, params }, { signal }) => {
-    const answer = methods.get(method);
-    // Hosts that open with `server/discover` take this answer as their cue to send `initialize`.
+    const answer = Object.hasOwn(methods, method) ? methods[method] : undefined;
+    // A host that opens with `server/discover` falls back to `initialize` when it gets this error.
     if (!answer) throw Object.assign(new Error("Method not found"), { code: ErrorCode.MethodNotFound });
     return answer(objectOf(params), signal);
   };
@@ -118,9 +106,9 @@ export async function serve(router: Router, transport: Transport, log: (problem:
   const closed = new Promise<void>((resolve) => {
     host.onclose = resolve;
   });
-  await host.connect(transport);
-  openFastLane(transport, "tools/call", callTool);
+  session.events.on("workspace", onWorkspace).on("listed", refreshSoon);
+  await host.connect(acceptableToSdk(transport));
   await closed;
-  router.onChange = undefined;
-  clearTimeout(refreshTimer);
+  session.events.off("workspace", onWorkspace).off("listed", refreshSoon);
+  refreshTimer?.cancel();
 }

@@ -29,7 +29,7 @@ function isSpeltAsGiven(tool: Tool): boolean {
 }
 
 /** Whether a tool of `server` could want the same name as `tool`. */
-export function mayRival(server: string, tool: Tool): boolean {
+export function mayClash(server: string, tool: Tool): boolean {
   return plainName(tool).startsWith(`${sanitised(server)}__`);
 }
 
@@ -49,7 +49,7 @@ export class ToolNames {
     return this.#names.get(id);
   }
 
-  /** Names `tools`. `catalog` holds them and all that may rival them. Of rivals, one that needed no respelling wins. */
+  /** Names `tools`. `catalog` holds them and all that may clash with them. In a clash, the one that needed no respelling wins. */
   assign(tools: readonly Tool[], catalog: readonly Tool[]): void {
     const wanting = new Map<string, { all: Set<string>; asGiven: Set<string> }>();
     for (const tool of [...catalog, ...tools]) {

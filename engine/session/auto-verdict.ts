@@ -1,9 +1,14 @@
 import type { JsonObject } from "../base/formats/json.ts";
+import { isGuarded } from "../capability/guards.ts";
 import type { Capability } from "../capability/types.ts";
 import type { Hit } from "../catalog/snapshot.ts";
 import { headOf } from "../search/index/lexical-index.ts";
 import { schemaWords } from "../search/text/schema-words.ts";
 import { stemKey, wordsOf } from "../search/text/words.ts";
+import type { Workspace } from "../workspace/types.ts";
+import { misfitOf } from "./argument-fit.ts";
+import type { Found } from "./finder.ts";
+import type { Pinning } from "./pinning.ts";
 
 export type Verdict = { action: "run"; id: string } | { action: "skip"; reason: string };
 
@@ -20,8 +25,8 @@ function stemsOf(...texts: readonly (string | undefined)[]): Set<number> {
 }
 
 /**
- * A lead says only that the others are worse. Scores grow with the catalog, so the floor is in words: the query gives
- * the tool's name, or two of its words. With no runner-up to lead, those must also be half of the query.
+ * A hit can lead the others and still be a poor match. Scores grow with the catalog, so the minimum is counted in words:
+ * the query must hold the tool's name, or two of its words. If it is the only hit, those must also be half of the query.
  */
 function isWeak(
   query: string,
@@ -36,13 +41,13 @@ function isWeak(
   return shared === 0 || shared < Math.min(MIN_SHARED_WORDS, asked.size) || (isLone && shared < asked.size / 2);
 }
 
-export function skip(reason: string): Verdict {
+function skip(reason: string): Verdict {
   return { action: "skip", reason };
 }
 
 /**
  * Whether the top hit is clearly the tool that `query` means, and safe to run on that alone. `hits` must not have been
- * cut to one. `pinnedHints` are the annotations that the tool was first seen with; the more cautious count.
+ * cut to one. `pinnedHints` are the annotations that the tool was first seen with; where they differ from today's, the more cautious ones count.
  */
 export function judgeHits(query: string, hits: readonly RatedHit[], pinnedHints?: JsonObject): Verdict {
   const [top, ...others] = hits;
@@ -55,13 +60,37 @@ export function judgeHits(query: string, hits: readonly RatedHit[], pinnedHints?
   const lead = hints.every(({ readOnlyHint }) => readOnlyHint === true) ? LEAD.readOnly : LEAD.other;
   const best = (rate: (hit: RatedHit) => number): number => Math.max(0, ...others.map(rate));
   const { confidence = 0 } = top;
-  // Confidences are round numbers, whose differences are not: 0.7 - 0.45 < 0.25.
+  // The margin allows for rounding: in floating point, 0.7 - 0.45 < 0.25.
   const isConfident = confidence >= MIN_CONFIDENCE && confidence - best((hit) => hit.confidence ?? 0) >= lead - 1e-9;
   if (isConfident) return { action: "run", id };
-  // The leads were measured on words. Meaning and past searches can put another hit first, but cannot make a lead.
+  // The thresholds were measured on lexical scores, so embeddings and past searches do not count towards the lead.
   const byWords = ({ score, lexical = score }: RatedHit): number => (top.exact ? score : lexical);
   const isAhead = byWords(top) > 0 && byWords(top) - best(byWords) >= lead * byWords(top);
   if (!isAhead) return skip(`${id} is not clearly the best match`);
   if (!top.exact && isWeak(query, top.capability, others.length === 0)) return skip(`${id} is only a weak match`);
   return { action: "run", id };
+}
+
+/** Whether a search may run its top hit. The call then passes the gate like any other. */
+export function decideAutoRun(
+  { settings, servers }: Workspace,
+  pinning: Pinning,
+  query: string,
+  { hits, flags, backend }: Found,
+  args?: JsonObject,
+): Verdict {
+  if (!args) return skip('auto needs "arguments"; give {} for none');
+  const top = hits[0]?.capability;
+  // A held tool is not among the hits, and may be the one that was meant.
+  const flag = flags.find(({ id, isHeld }) => isHeld || id === top?.id);
+  if (flag) return skip(`${flag.id} has changed since it was first seen`);
+  if (backend !== "index" && hits[0]?.reason === undefined) return skip("the selector chose none of the hits");
+  const verdict = judgeHits(query, hits, top && pinning.pinnedHints(top));
+  if (!top || verdict.action === "skip") return verdict;
+
+  const server = servers.get(top.server ?? "");
+  if (isGuarded("confirm", top, settings, server)) return skip(`${top.id} needs confirmation`);
+  if (isGuarded("ask", top, settings, server)) return skip(`${top.id} needs a person's approval`);
+  const misfit = misfitOf(top.schemaText ?? "{}", args);
+  return misfit ? skip(`the arguments do not fit ${top.id}: ${misfit}`) : verdict;
 }

@@ -2,24 +2,25 @@ import { hasCode, type Problem } from "../base/errors.ts";
 import { cacheDir } from "../base/machine.ts";
 import type { WithGaps } from "../catalog/catalog.ts";
 import type { Hit, Snapshot } from "../catalog/snapshot.ts";
-import type { Flag, Pinning } from "../runtime/pinning.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import type { Meaning } from "../search/embedding/semantic-search.ts";
-import type { EmbeddingJobs, OnProgress } from "../search/embedding/service.ts";
+import type { OnProgress } from "../search/embedding/service.ts";
 import type { Evidence, Semantics } from "../search/fusion.ts";
 import { headOf } from "../search/index/lexical-index.ts";
-import { Learner } from "../search/learning/learner.ts";
+import type { Learner } from "../search/learning/learner.ts";
 import { backendsFor } from "../search/selector/backends.ts";
 import { isDecisive } from "../search/selector/decisive.ts";
 import type { Selection } from "../search/selector/question.ts";
 import type { Asker, Backend } from "../search/selector/types.ts";
-import type { WorkspaceView } from "../workspace/types.ts";
+import type { Workspace } from "../workspace/types.ts";
+import type { Flag, Pinning } from "./pinning.ts";
 import type { Scope, ScopeOptions } from "./scope.ts";
 
 export interface FindOptions extends ScopeOptions {
   readonly limit?: number;
   /** The index's own order: no selector is asked, and nothing is learnt. */
   readonly isRaw?: boolean;
-  /** The harness that searches, if any. */
+  /** The harness that searches. Without one, it is a person at the terminal, for whom any harness's CLI may select. */
   readonly asker?: Asker;
   readonly signal?: AbortSignal;
 }
@@ -35,22 +36,18 @@ export interface Found {
   readonly flags: readonly Flag[];
   /** What put the hits in order. */
   readonly backend: "index" | Backend["name"];
-  /** The selector's. */
+  /** The selector's model. */
   readonly model?: string;
   /** What went wrong with embeddings, the selector or learning. */
   readonly notes: readonly Problem[];
 }
 
-export interface FinderOptions<Workspace extends WorkspaceView> {
-  read<Value>(
-    workspace: Workspace,
-    options: ScopeOptions,
-    read: (snapshot: Snapshot, scope: Scope) => Value,
-  ): Promise<WithGaps<Value>>;
-  readonly pinning: Pinning;
-  readonly embeddingJobs: () => Promise<EmbeddingJobs>;
-  readonly isLongLived: boolean;
-}
+/** Runs `read` on the part of a workspace's catalog that `options` ask for. */
+type ReadCatalog = <Value>(
+  workspace: Workspace,
+  options: ScopeOptions,
+  read: (snapshot: Snapshot, scope: Scope) => Value,
+) => Promise<WithGaps<Value>>;
 
 type Ranked = Pick<Found, "hits" | "considered" | "notes">;
 type Ordered = Pick<Found, "hits" | "backend" | "model" | "notes">;
@@ -65,29 +62,30 @@ function reordered(hits: readonly FoundHit[], selections: readonly Selection[]):
   return [...chosen, ...others.values()];
 }
 
-/** Runs a search's stages: words, lessons and meaning together, then the selector. Each is loaded only if it is in use. */
-export class Finder<Workspace extends WorkspaceView> {
-  readonly learner: Learner;
-  readonly #options: FinderOptions<Workspace>;
-  #meaning: Promise<Meaning> | undefined;
+/** Runs a search's stages: words, lessons and embeddings together, then the selector. Each is loaded only if it is in use. */
+export class Finder {
+  readonly #runtime: Runtime;
+  readonly #read: ReadCatalog;
+  readonly #pinning: Pinning;
+  readonly #learner: Learner;
+  #semantic: Promise<Meaning> | undefined;
 
-  constructor(options: FinderOptions<Workspace>) {
-    this.#options = options;
-    this.learner = new Learner(options.isLongLived);
+  constructor(runtime: Runtime, read: ReadCatalog, pinning: Pinning, learner: Learner) {
+    this.#runtime = runtime;
+    this.#read = read;
+    this.#pinning = pinning;
+    this.#learner = learner;
   }
 
   async find(workspace: Workspace, text: string, options: FindOptions): Promise<WithGaps<Found>> {
     const query = headOf(text);
     const { selector } = workspace.settings;
-    const { pinning, isLongLived } = this.#options;
     const limit = options.limit ?? selector.maxResults;
-    // Only a person at the terminal may have any harness's CLI used unasked.
-    const asker = options.asker ?? (isLongLived ? { name: "" } : undefined);
-    const backends = options.isRaw ? [] : backendsFor(selector, workspace.machine, asker);
+    const backends = options.isRaw ? [] : backendsFor(selector, workspace.machine, options.asker);
     const depth = backends.length > 0 ? Math.max(limit, selector.candidates) : limit;
     const ranked = await this.#rank(workspace, query, depth, options);
     const { considered, notes } = ranked.value;
-    const { kept, flags: allFlags } = pinning.screen(ranked.value.hits, ({ capability }) => capability);
+    const { kept, flags: allFlags } = this.#pinning.screen(ranked.value.hits, ({ capability }) => capability);
     const ordered: Ordered =
       backends.length > 0 && !isDecisive(kept.slice(0, selector.candidates))
         ? await this.#select(workspace, query, kept, { backends, limit, signal: options.signal })
@@ -96,31 +94,31 @@ export class Finder<Workspace extends WorkspaceView> {
     const matches = new Set([...ranked.value.hits.slice(0, limit), ...hits].map(({ capability }) => capability.id));
     const flags = allFlags.filter(({ id }) => matches.has(id));
     if (!options.isRaw)
-      this.learner.searched(
+      this.#learner.searched(
         workspace,
         query,
         hits.map(({ capability }) => capability.id),
       );
-    const allNotes = [...notes, ...ordered.notes, ...this.learner.takeProblems()];
+    const allNotes = [...notes, ...ordered.notes, ...this.#learner.takeProblems()];
     return { ...ranked, value: { ...ordered, hits, considered, flags, notes: allNotes } };
   }
 
   /** Embeds whatever of the catalog is not yet embedded. Gives how many capabilities it has. */
   async embedCatalog(workspace: Workspace, onProgress: OnProgress): Promise<number> {
-    const { value } = await this.#options.read(workspace, {}, (snapshot) => ({
+    const { value } = await this.#read(workspace, {}, (snapshot) => ({
       path: snapshot.path,
       count: snapshot.count(),
     }));
-    await (await this.#loadMeaning()).complete(workspace, value.path, onProgress);
+    await (await this.#semanticSearch()).complete(workspace, value.path, onProgress);
     return value.count;
   }
 
   async #rank(workspace: Workspace, query: string, limit: number, options: ScopeOptions): Promise<WithGaps<Ranked>> {
     const { embeddings, lexicalWeight } = workspace.settings;
-    const { read } = this.#options;
-    const isByMeaning = embeddings.provider !== "none" && query.trim() !== "";
-    const understand = isByMeaning ? (await this.#loadMeaning()).begin(workspace, query) : undefined;
-    const lessons = await this.learner.lessons(workspace);
+    const read = this.#read;
+    const isSemantic = embeddings.provider !== "none" && query.trim() !== "";
+    const understand = isSemantic ? (await this.#semanticSearch()).begin(workspace, query) : undefined;
+    const lessons = await this.#learner.lessons(workspace);
     const rank = (snapshot: Snapshot, { filter }: Scope, semantics?: Semantics, note?: Problem): Ranked => ({
       hits: snapshot.rank(query, { limit, lessons, semantics, lexicalWeight }, filter),
       considered: snapshot.count(filter),
@@ -128,17 +126,13 @@ export class Finder<Workspace extends WorkspaceView> {
     });
     if (!understand) return read(workspace, options, rank);
 
-    const opened = await read(workspace, options, (snapshot, scope) => {
-      // Reads the query's postings while the worker embeds it, which leaves less to do afterwards.
-      snapshot.index.search(query, { limit: 1 });
-      return { snapshot, scope };
-    });
+    const opened = await read(workspace, options, (snapshot, scope) => ({ snapshot, scope }));
     const { snapshot, scope } = opened.value;
     const { semantics, note } = snapshot.count() > 0 ? await understand(snapshot.path) : {};
     try {
       return { ...opened, value: rank(snapshot, scope, semantics, note) };
     } catch (error) {
-      // It is damaged, or another search has closed it meanwhile.
+      // The snapshot is damaged, or another search has closed it meanwhile.
       if (!hasCode(error, "corrupt-cache")) throw error;
       return read(workspace, options, (now, scope) =>
         rank(now, scope, now.path === snapshot.path ? semantics : undefined, note),
@@ -167,11 +161,11 @@ export class Finder<Workspace extends WorkspaceView> {
     return { hits: reordered(hits, selections), backend, model, notes };
   }
 
-  #loadMeaning(): Promise<Meaning> {
-    const { embeddingJobs, isLongLived } = this.#options;
-    this.#meaning ??= Promise.all([import("../search/embedding/semantic-search.ts"), embeddingJobs()]).then(
-      ([{ Meaning }, jobs]) => new Meaning(jobs, isLongLived),
+  #semanticSearch(): Promise<Meaning> {
+    const { jobs, isLongLived } = this.#runtime;
+    this.#semantic ??= Promise.all([import("../search/embedding/semantic-search.ts"), jobs.embeddings()]).then(
+      ([{ Meaning }, embeddingJobs]) => new Meaning(embeddingJobs, isLongLived),
     );
-    return this.#meaning;
+    return this.#semantic;
   }
 }

@@ -1,15 +1,17 @@
+import { canonicalDigest } from "../base/digest.ts";
 import { RouterError } from "../base/errors.ts";
 import { stringifyExact } from "../base/formats/exact-json.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { oneLine } from "../base/text.ts";
 import { type GuardPatterns, isGuarded } from "../capability/guards.ts";
 import type { Capability } from "../capability/types.ts";
-import { type Flag, heldError, type Pinning } from "../runtime/pinning.ts";
 import type { RoutedServer } from "../workspace/types.ts";
-import { Confirmations } from "./confirmations.ts";
+import { type Flag, heldError, type Pinning } from "./pinning.ts";
 
-/** What a call is aimed at. A file-backed capability has no server. */
-export interface Target {
+const MAX_OPEN_REFUSALS = 100;
+
+/** What is to be called. A skill, command or agent has no server. */
+export interface Callee {
   readonly capability: Capability;
   readonly server?: RoutedServer;
 }
@@ -29,7 +31,7 @@ export interface Consent {
 declare const granted: unique symbol;
 
 /** A call that has passed the gate. Nothing else can be dispatched. */
-export interface Permit extends Target {
+export interface Permit extends Callee {
   readonly [granted]: true;
   readonly args: JsonObject;
   /** The tool has changed since it was pinned, and the caller is to be told. */
@@ -48,41 +50,47 @@ function refusal({ id }: Capability, reason: string, fix?: string): RouterError 
   return new RouterError("refused", `${oneLine(id)} ${reason}`, { fix });
 }
 
-async function approved(permit: Permit, { askPerson }: Consent): Promise<Permit> {
-  const { capability, args } = permit;
+async function askForApproval(capability: Capability, args: JsonObject, { askPerson }: Consent): Promise<void> {
   if (!askPerson) {
     const fix = 'Run it with "autorouter call" in a terminal.';
     throw refusal(capability, "needs a person's approval for each call, and nobody can be asked here.", fix);
   }
-  if (await askPerson(`Run ${oneLine(capability.id)} with ${oneLine(stringifyExact(args))}?`)) return permit;
-  throw refusal(capability, "was not approved, and was not run.");
+  if (!(await askPerson(`Run ${oneLine(capability.id)} with ${oneLine(stringifyExact(args))}?`)))
+    throw refusal(capability, "was not approved, and was not run.");
 }
 
-/** Decides every call, whatever its route. */
+/** Decides every call of one session, whatever its route. */
 export class Gate {
-  readonly #confirmations = new Confirmations();
   readonly #pinning: Pinning;
+  /** Digests of the requests that were refused for want of confirmation. Each can be repeated once, exactly as it was. */
+  readonly #refused = new Set<string>();
 
   constructor(pinning: Pinning) {
     this.#pinning = pinning;
   }
 
-  /** Throws if the call may not run. The answer is a promise only if a person is asked. */
-  permit(target: Target, args: JsonObject, guards: GuardPatterns, consent: Consent): Permit | Promise<Permit> {
-    const { capability, server } = target;
+  /** Throws if the call may not run. */
+  async permit(callee: Callee, args: JsonObject, guards: GuardPatterns, consent: Consent): Promise<Permit> {
+    const { capability, server } = callee;
     if (isGuarded("exclude", capability, guards, server)) throw refusal(capability, "is excluded.");
     if (consent.isByModel) assertOpenToModels(capability);
     const flag = this.#pinning.flagOf(capability);
     if (flag?.isHeld) throw heldError(flag);
-    if (isGuarded("confirm", capability, guards, server) && !this.#isConfirmed(target, args, consent)) {
-      throw refusal(capability, "needs confirmation, and was not run.", consent.howToConfirm);
+    if (isGuarded("confirm", capability, guards, server) && consent.confirmation !== "person") {
+      const request = [capability.id, server?.name, server?.key, args];
+      if (!this.redeem(request, consent.confirmation === "repeat"))
+        throw refusal(capability, "needs confirmation, and was not run.", consent.howToConfirm);
     }
-    const permit = { capability, server, args, flag } as Permit;
-    return isGuarded("ask", capability, guards, server) ? approved(permit, consent) : permit;
+    if (isGuarded("ask", capability, guards, server)) await askForApproval(capability, args, consent);
+    return { capability, server, args, flag } as Permit;
   }
 
-  #isConfirmed({ capability, server }: Target, args: JsonObject, { confirmation }: Consent): boolean {
-    if (confirmation === "person") return true;
-    return this.#confirmations.redeem([capability.id, server?.name, server?.key, args], confirmation === "repeat");
+  /** Whether `request` is the confirmed repeat of a refused one. If not, it now counts as refused. */
+  redeem(request: unknown, isConfirmed: boolean): boolean {
+    const key = canonicalDigest(request);
+    if (this.#refused.delete(key) && isConfirmed) return true;
+    this.#refused.add(key);
+    for (const oldest of this.#refused) if (this.#refused.size > MAX_OPEN_REFUSALS) this.#refused.delete(oldest);
+    return false;
   }
 }

@@ -8,7 +8,7 @@ import { type ResultJobs, ResultStore } from "../results/result-store.ts";
 import { sweep } from "../results/session-folder.ts";
 import { isWithinBytes, type ToolResult, toolResultOf } from "../results/tool-result.ts";
 import type { Workspace } from "../workspace/types.ts";
-import { labelOf, sourceOf } from "./dispatch.ts";
+import { labelOf, sourceOf } from "./call.ts";
 
 function overrideFor(capability: Capability, overrides: Readonly<Record<string, number>>): number | undefined {
   for (const pattern in overrides) if (matchesPattern(pattern, capability)) return overrides[pattern];
@@ -25,12 +25,12 @@ export class LargeResults {
     this.#store = new ResultStore(() => this.#root(), jobs);
   }
 
-  /** The result of a tool or resource, or its card. `autoMode` is what `auto` means for the caller, if it takes cards. */
-  present(
+  /** The result of a tool or resource, or its card. A caller without an `autoMode` always gets the whole result. */
+  async present(
     raw: JsonObject | UnparsedResult,
     capability: Capability,
     autoMode?: "file" | "page",
-  ): ToolResult | Promise<ToolResult> {
+  ): Promise<ToolResult> {
     const { resultsMode, spillOverTokens, spillOverrides } = this.#workspace().settings;
     const mode = resultsMode === "auto" ? autoMode : resultsMode;
     const thresholdTokens = overrideFor(capability, spillOverrides) ?? spillOverTokens;
@@ -49,9 +49,9 @@ export class LargeResults {
     return this.#store.read(handle, args, signal);
   }
 
-  /** Removes what dead sessions left. */
+  /** Removes the results that dead sessions left behind. */
   sweep(): Promise<void> {
-    return sweep(this.#root(), Date.now());
+    return sweep(this.#root(), this.#workspace().machine.clock.now());
   }
 
   close(): void {

@@ -6,7 +6,7 @@ import type { ServerEntry } from "../config/server-entry.ts";
 import { identityOf } from "../workspace/merge.ts";
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
 import { uncoveredCause } from "./coverage-text.ts";
-import type { Router } from "./router.ts";
+import type { Session } from "./session.ts";
 
 function whyUnrouted({ servers, withheld }: Workspace, name: string): Uncovered {
   const isTaken = [...servers.values()].some((server) => server.name === name || server.aliases.includes(name));
@@ -19,12 +19,12 @@ function whyUnrouted({ servers, withheld }: Workspace, name: string): Uncovered 
 
 /** Connects to servers that were just saved. Gives a line for each that answered, and a problem for each other. */
 export async function checkSavedServers(
-  router: Router,
+  session: Session,
   entries: ReadonlyMap<string, JsonObject>,
 ): Promise<{ answered: string[]; problems: Problem[] }> {
-  const workspace = router.workspace.current();
+  const workspace = session.readWorkspace();
   const read = ownEntryReader(workspace.machine, workspace.project);
-  // A name may be another server's here, and a server may go by another name.
+  // Matched by launch, not by name: in this folder another server may have the name, or this one may have been renamed.
   const byIdentity = new Map([...workspace.servers.values()].map((server) => [identityOf(server.spec), server]));
   const routed = new Map<string, RoutedServer>();
   const gaps: Uncovered[] = [];
@@ -34,9 +34,9 @@ export async function checkSavedServers(
     if (server) routed.set(name, server);
     else if (reading.state !== "off") gaps.push(whyUnrouted(workspace, name));
   }
-  const failures = await router.refresh([...routed.values()]);
+  const failures = await session.refresh([...routed.values()]);
   for (const [server, failure] of failures) gaps.push({ ...failure, server });
-  const offered = router.cached([...routed.values()].filter(({ name }) => !failures.has(name)));
+  const offered = session.cached([...routed.values()].filter(({ name }) => !failures.has(name)));
   return {
     answered: [...routed].flatMap(([name, server]) => {
       const count = offered.get(server)?.length;

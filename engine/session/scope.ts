@@ -1,8 +1,8 @@
 import { isServed } from "../capability/id.ts";
 import type { Kind } from "../capability/types.ts";
 import type { Filter } from "../catalog/snapshot.ts";
-import type { ServerView, Uncovered, WorkspaceView } from "../workspace/types.ts";
-import { unknownServer } from "./server-names.ts";
+import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
+import { unknownServer } from "./not-found.ts";
 
 export interface ScopeOptions {
   readonly kind?: Kind;
@@ -11,20 +11,13 @@ export interface ScopeOptions {
 }
 
 /** The part of a workspace that a search or a listing is about. */
-export interface Scope<Server extends ServerView = ServerView> {
+export interface Scope {
   readonly filter: Filter | undefined;
-  readonly servers: readonly Server[];
+  readonly servers: readonly RoutedServer[];
   readonly withheld: readonly Uncovered[];
 }
 
-interface Scoped<Server> extends Pick<WorkspaceView, "withheld" | "plugins"> {
-  readonly servers: ReadonlyMap<string, Server>;
-}
-
-export function scopeOf<Server extends ServerView>(
-  workspace: Scoped<Server>,
-  { kind, server: wanted }: ScopeOptions,
-): Scope<Server> {
+export function scopeOf(workspace: Workspace, { kind, server: wanted }: ScopeOptions): Scope {
   // A plugin's name also stands for its servers, `PLUGIN:SERVER`.
   const isWanted = (name: string): boolean =>
     !wanted || `${name}:`.toLowerCase().startsWith(`${wanted}:`.toLowerCase());

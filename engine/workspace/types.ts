@@ -24,18 +24,14 @@ export interface CarriedItem extends Approvable {
   readonly approvedBy: string | undefined;
 }
 
-/** What a search needs to know of a server. In place of a launch spec it may have just the name of its pins. */
-export type ServerView = Pick<RoutedServer, "name" | "aliases"> &
-  (Pick<RoutedServer, "spec"> | { readonly pinsName: string });
-
-/** What a search needs to know of a workspace. Nothing can be launched or called from it. */
-export interface WorkspaceView {
+/** All that applies in one project at one moment. It never changes: a changed file makes a new one. */
+export interface Workspace {
   /** Its `cwd` is the project's folder. */
   readonly machine: Machine;
   readonly project: Project;
-  readonly settings: Pick<Settings, "selector" | "embeddings" | "lexicalWeight" | "learn" | "pinTools">;
-  readonly servers: Pick<ReadonlyMap<string, ServerView>, "get">;
-  /** Those of every server. */
+  readonly settings: Settings & GuardPatterns;
+  readonly servers: ReadonlyMap<string, RoutedServer>;
+  /** The secrets of every server. */
   readonly secrets: readonly string[];
   /** Declared, and not turned off, but not to be started. */
   readonly withheld: readonly Uncovered[];
@@ -43,12 +39,6 @@ export interface WorkspaceView {
   readonly skillPaths: readonly string[];
   readonly plugins: readonly Plugin[];
   readonly problems: readonly Problem[];
-}
-
-/** All that applies in one project at one moment. It never changes: a changed file makes a new one. */
-export interface Workspace extends WorkspaceView {
-  readonly settings: Settings & GuardPatterns;
-  readonly servers: ReadonlyMap<string, RoutedServer>;
   /** What the repository carries that needs approval. */
   readonly carried: readonly CarriedItem[];
   /** Whether the person routes accounts by folder, here or elsewhere. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { withRouter } from "../../cli/router-session.ts";
+import { withSession } from "../../cli/router-session.ts";
 import { issuer, protectedServer } from "../support/issuer.ts";
 import { login, visit } from "../support/person.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -10,16 +10,16 @@ export const DESKTOP = { DISPLAY: ":0" };
 
 /** Signs in and lists the server as `login` does, but in this process: for tests of what comes after a login. */
 export function signIn(box, name, { cwd = box.project, flow, slips = [], ...person } = {}) {
-  return withRouter(
+  return withSession(
     { ...box.machine, cwd },
-    async (router) => {
-      const server = router.workspace.last.servers.get(name);
-      await (await router.access.signIns()).signIn(
+    async (session) => {
+      const server = session.workspace.servers.get(name);
+      await session.signIn(
         server,
         { show: ({ url }) => visit(url, person), askRedirect: async ({ url }) => slips.shift() ?? visit(url, person) },
         { isForced: true, flow },
       );
-      assert.deepEqual(await router.refresh([server]), new Map());
+      assert.deepEqual(await session.refresh([server]), new Map());
     },
     { isQuiet: true },
   );

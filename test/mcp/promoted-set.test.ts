@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { BUDGET_TOKENS, PromotedSet } from "../../engine/mcp/promoted-set.ts";
-import { mayRival, ToolNames } from "../../engine/mcp/tool-names.ts";
+import { BUDGET_TOKENS, PromotedSet } from "../../engine/mcp/promotion/promoted-set.ts";
+import { mayClash, ToolNames } from "../../engine/mcp/tool-names.ts";
 import { check } from "../support/property.ts";
 
 const piece = fc.constantFrom("a", "b", "_", "__", ".", ":", "-", " ", "é", "請", "x".repeat(22));
@@ -20,7 +20,7 @@ test("promoted names are valid, never collide, and do not depend on the order of
       for (const tool of catalog.toReversed()) {
         oneByOne.assign(
           [tool],
-          catalog.filter(({ server }) => mayRival(server, tool)),
+          catalog.filter(({ server }) => mayClash(server, tool)),
         );
       }
       for (const { id } of catalog) {
@@ -81,7 +81,7 @@ test("the budget holds, and only the least recently used that nothing protects a
         const free = byUse.filter((it) => removalFrees && before.includes(it) && !pinned.has(it) && !isProtected(it));
         const isIn = set.admit(
           { id, text: id },
-          { tokensOf: (text) => cost[text], isProtected, pins: action === "pin" },
+          { tokensOf: (text) => cost[text], isProtected, isActivated: action === "pin" },
         );
 
         const evicted = byUse.filter((other) => before.includes(other) && !ids().includes(other));

@@ -3,7 +3,7 @@ import { VectorScan } from "../../../wasm/vectors.ts";
 import { cacheFilesIn, removeCacheFile } from "../../base/cache/folder.ts";
 import { systemClock, waitAtMost } from "../../base/clock.ts";
 import { type Problem, problemOf, RouterError } from "../../base/errors.ts";
-import type { WorkspaceView } from "../../workspace/types.ts";
+import type { Workspace } from "../../workspace/types.ts";
 import type { Semantics } from "../fusion.ts";
 import { type Model, modelOf } from "./model.ts";
 import type { EmbeddedQuery, EmbeddingJobs, OnProgress } from "./service.ts";
@@ -63,7 +63,7 @@ export class Meaning {
    * Starts on `query` at once if vectors are open, so that the worker embeds it while this thread checks the catalog.
    * The result takes the snapshot that is then to be searched, and never throws.
    */
-  begin(workspace: WorkspaceView, query: string): (snapshotPath: string) => Promise<Understanding> {
+  begin(workspace: Workspace, query: string): (snapshotPath: string) => Promise<Understanding> {
     let model: Model;
     try {
       model = modelOf(workspace.settings.embeddings, workspace.machine);
@@ -82,7 +82,7 @@ export class Meaning {
   }
 
   /** Embeds all of a snapshot, however long that takes, or throws. */
-  async complete(workspace: WorkspaceView, snapshotPath: string, onProgress: OnProgress): Promise<void> {
+  async complete(workspace: Workspace, snapshotPath: string, onProgress: OnProgress): Promise<void> {
     const model = modelOf(workspace.settings.embeddings, workspace.machine);
     const { vector } = await this.#jobs.embedQuery(model, "test");
     const embed = (): Promise<void> =>

@@ -3,7 +3,7 @@ import { type Problem, problemOf } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
-import type { WorkspaceView } from "../../workspace/types.ts";
+import type { Workspace } from "../../workspace/types.ts";
 import { addLesson, historyPath, MAX_QUERY_CHARS, trimHistory } from "./history.ts";
 import type { LessonCache } from "./lesson-cache.ts";
 import type { LessonIndex } from "./lesson-index.ts";
@@ -22,7 +22,7 @@ export class Learner {
   }
 
   /** Undefined while nothing has been learnt, or learning is off. */
-  async lessons({ machine, settings }: WorkspaceView): Promise<LessonIndex | undefined> {
+  async lessons({ machine, settings }: Workspace): Promise<LessonIndex | undefined> {
     try {
       if (!settings.learn || !statIfPresent(historyPath(machine))) return undefined;
       this.#cache ??= new (await import("./lesson-cache.ts")).LessonCache((problem) => {
@@ -34,9 +34,9 @@ export class Learner {
     }
   }
 
-  searched({ machine, settings, secrets }: WorkspaceView, query: string, shown: readonly string[]): void {
+  searched({ machine, settings, secrets }: Workspace, query: string, shown: readonly string[]): void {
     if (!settings.learn) return;
-    this.#recent.add(redact(query, secrets).trim().slice(0, MAX_QUERY_CHARS), shown, Date.now());
+    this.#recent.add(redact(query, secrets).trim().slice(0, MAX_QUERY_CHARS), shown, machine.clock.now());
     try {
       if (!this.#isLongLived) this.#recent.save(machine);
     } catch (error) {
@@ -45,10 +45,10 @@ export class Learner {
   }
 
   /** Takes note of a call that succeeded. */
-  called(workspace: WorkspaceView, id: string): void {
+  called(workspace: Workspace, id: string): void {
     const { machine, settings } = workspace;
     if (!settings.learn || !(this.#isLongLived || this.#recent.load(machine))) return;
-    const query = this.#recent.wordingFor(id, Date.now());
+    const query = this.#recent.wordingFor(id, machine.clock.now());
     if (!query) return;
     try {
       addLesson(historyPath(machine), { query, id });
@@ -70,7 +70,7 @@ export class Learner {
   }
 
   /** Indexes the new lesson once the call has been answered, so that neither it nor the next search waits. */
-  async #keepUp(workspace: WorkspaceView, earlier: Promise<void> | undefined): Promise<void> {
+  async #keepUp(workspace: Workspace, earlier: Promise<void> | undefined): Promise<void> {
     await Promise.all([earlier, new Promise(setImmediate)]);
     await trimHistory(historyPath(workspace.machine));
     await this.lessons(workspace);

@@ -1,17 +1,17 @@
-import { RouterError } from "../base/errors.ts";
-import { stringifyExact } from "../base/formats/exact-json.ts";
-import { isObject, type JsonObject } from "../base/formats/json.ts";
-import { problemText } from "../base/notice.ts";
-import { cautionsOn, checkNewServer } from "../config/new-servers.ts";
-import { withoutSecrets } from "../config/secrets.ts";
-import { serversInSnippet } from "../config/snippet.ts";
-import { saveServers } from "../config/store.ts";
-import { userConfigPath } from "../config/user-path.ts";
-import type { Confirmations } from "../session/confirmations.ts";
-import { checkSavedServers } from "../session/new-server-check.ts";
-import type { Router } from "../session/router.ts";
-import { noticeResult } from "./call-result.ts";
-import { isSet, objectInput, optionalText, requiredText, textList } from "./tool-input.ts";
+import { RouterError } from "../../base/errors.ts";
+import { stringifyExact } from "../../base/formats/exact-json.ts";
+import { isObject, type JsonObject } from "../../base/formats/json.ts";
+import { problemText } from "../../base/notice.ts";
+import { cautionsOn, checkNewServer } from "../../config/new-servers.ts";
+import { withoutSecrets } from "../../config/secrets.ts";
+import { serversInSnippet } from "../../config/snippet.ts";
+import { saveServers } from "../../config/store.ts";
+import { userConfigPath } from "../../config/user-path.ts";
+import { checkSavedServers } from "../../session/new-server-check.ts";
+import type { Session } from "../../session/session.ts";
+import { isSet, objectInput, optionalText, requiredText, textList } from "./input.ts";
+import { noticeResult, unknownTool } from "./result.ts";
+import { FLAG, OPEN_OBJECT, type RouterTool, TEXT, TEXTS } from "./tool.ts";
 
 function requested(input: JsonObject): Map<string, JsonObject> {
   const snippet = isObject(input.json) ? stringifyExact(input.json) : optionalText(input, "json");
@@ -30,12 +30,12 @@ function requested(input: JsonObject): Map<string, JsonObject> {
 }
 
 /** Reports what would be registered. Only the same request again, confirmed, writes it or starts anything. */
-export async function addServer(router: Router, confirmations: Confirmations, input: JsonObject): Promise<JsonObject> {
-  const { machine, servers } = router.workspace.last;
+async function addServer(session: Session, input: JsonObject): Promise<JsonObject> {
+  const { machine, servers } = session.workspace;
   const entries = requested(input);
   for (const [name, entry] of entries) checkNewServer(machine, name, entry);
   const path = userConfigPath(machine);
-  if (!confirmations.redeem([...entries], isSet(input, "confirm"))) {
+  if (!session.redeemConfirmation([...entries], isSet(input, "confirm"))) {
     const plans = [...entries].flatMap(([name, entry]) => {
       const clash = servers.has(name) ? ", though a server has that name already" : "";
       const plan = `Would add ${name} to ${path}${clash}: ${stringifyExact(withoutSecrets(entry))}`;
@@ -45,7 +45,29 @@ export async function addServer(router: Router, confirmations: Confirmations, in
   }
   await saveServers(machine, entries);
   const names = [...entries.keys()];
-  const { answered, problems } = await checkSavedServers(router, entries);
+  const { answered, problems } = await checkSavedServers(session, entries);
   const lines = [`Added ${names.join(", ")} to ${path}`, ...answered, ...problems.map(problemText)];
   return { ...noticeResult(lines), isError: problems.length > 0 };
 }
+
+export const addServerTool: RouterTool = {
+  name: "add_server",
+  description: () => "Register an MCP server. The first call only reports.",
+  properties: {
+    name: TEXT,
+    url: TEXT,
+    command: TEXT,
+    args: TEXTS,
+    env: OPEN_OBJECT,
+    headers: OPEN_OBJECT,
+    json: TEXT,
+    confirm: FLAG,
+  },
+  required: "name",
+  isListed: ({ canAddServers }) => canAddServers,
+
+  async run({ session }, input) {
+    if (!session.readWorkspace().settings.allowAddServer) throw unknownTool("add_server");
+    return addServer(session, input);
+  },
+};

@@ -1,8 +1,8 @@
-import { messageOf, RouterError } from "../base/errors.ts";
-import { parseExact, parseIfJson, stringifyExact } from "../base/formats/exact-json.ts";
-import { isObject, type JsonObject, listOf, stringOf } from "../base/formats/json.ts";
-import { clip } from "../base/text.ts";
-import { isAssetId } from "../capability/id.ts";
+import { messageOf, RouterError } from "../../base/errors.ts";
+import { parseExact, parseIfJson, stringifyExact } from "../../base/formats/exact-json.ts";
+import { isObject, type JsonObject, listOf, stringOf } from "../../base/formats/json.ts";
+import { clip } from "../../base/text.ts";
+import { isAssetId } from "../../capability/id.ts";
 
 // Hosts do not check a model's arguments against our schemas, and models send null for "none" and "5" for 5.
 

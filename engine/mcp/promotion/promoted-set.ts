@@ -1,10 +1,10 @@
-import type { Definition } from "./tool-definition.ts";
+import type { Definition } from "./definition.ts";
 
 export const BUDGET_TOKENS = 3000;
 
 interface Entry {
   readonly definition: Definition;
-  isPinned: boolean;
+  isActivated: boolean;
   usedAt: number;
 }
 
@@ -12,7 +12,8 @@ export interface Admission {
   /** The tokens of a definition's text, or a number above that. */
   readonly tokensOf: (text: string) => number;
   readonly isProtected: (id: string) => boolean;
-  readonly pins: boolean;
+  /** The model asked for it with `activate_capabilities`, so it is never evicted. */
+  readonly isActivated: boolean;
 }
 
 /** The promoted tools of a session, within their budget. They keep the order in which they came, whatever their use. */
@@ -20,7 +21,7 @@ export class PromotedSet {
   readonly #entries = new Map<string, Entry>();
   /** For a host that goes on sending a removed tool: every text that it was ever given. */
   readonly #everSent: Set<string> | undefined;
-  #clock = 0;
+  #uses = 0;
 
   constructor({ removalFrees }: { readonly removalFrees: boolean }) {
     this.#everSent = removalFrees ? undefined : new Set();
@@ -30,8 +31,8 @@ export class PromotedSet {
     return [...this.#entries.values()].map(({ definition }) => definition);
   }
 
-  get pinnedIds(): string[] {
-    return [...this.#entries].filter(([, { isPinned }]) => isPinned).map(([id]) => id);
+  get activatedIds(): string[] {
+    return [...this.#entries].filter(([, { isActivated }]) => isActivated).map(([id]) => id);
   }
 
   /** The texts that the budget is spent on. */
@@ -42,16 +43,16 @@ export class PromotedSet {
   /** Notes a use. Returns whether the tool is promoted. */
   touch(id: string): boolean {
     const entry = this.#entries.get(id);
-    if (entry) entry.usedAt = ++this.#clock;
+    if (entry) entry.usedAt = ++this.#uses;
     return entry !== undefined;
   }
 
   /** Returns whether the tool is now promoted. If no room can be made for it, none is evicted. */
-  admit(definition: Definition, { tokensOf, isProtected, pins }: Admission): boolean {
+  admit(definition: Definition, { tokensOf, isProtected, isActivated }: Admission): boolean {
     const { id, text } = definition;
     const present = this.#entries.get(id);
     if (present) {
-      present.isPinned ||= pins;
+      present.isActivated ||= isActivated;
       return this.touch(id);
     }
     let excess = [...new Set([...this.charged, text])].reduce((sum, one) => sum + tokensOf(one), -BUDGET_TOKENS);
@@ -63,7 +64,7 @@ export class PromotedSet {
     }
     if (excess > 0) return false;
     for (const other of evicted) this.remove(other);
-    this.#entries.set(id, { definition, isPinned: pins, usedAt: ++this.#clock });
+    this.#entries.set(id, { definition, isActivated, usedAt: ++this.#uses });
     this.#everSent?.add(text);
     return true;
   }
@@ -76,6 +77,8 @@ export class PromotedSet {
   #evictable(isProtected: (id: string) => boolean): Entry[] {
     if (this.#everSent) return [];
     const entries = [...this.#entries.values()];
-    return entries.filter((it) => !it.isPinned && !isProtected(it.definition.id)).sort((a, b) => a.usedAt - b.usedAt);
+    return entries
+      .filter((it) => !it.isActivated && !isProtected(it.definition.id))
+      .sort((a, b) => a.usedAt - b.usedAt);
   }
 }

@@ -1,10 +1,12 @@
-import { stringifyExact } from "../base/formats/exact-json.ts";
-import type { JsonObject } from "../base/formats/json.ts";
-import { notice } from "../base/notice.ts";
-import { clip, oneLine, printable } from "../base/text.ts";
-import { apiSchema } from "../capability/api-schema.ts";
-import type { Capability } from "../capability/types.ts";
-import { ALWAYS_LOAD } from "./surface.ts";
+import { stringifyExact } from "../../base/formats/exact-json.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { notice } from "../../base/notice.ts";
+import { clip, oneLine, printable } from "../../base/text.ts";
+import { apiSchema } from "../../capability/api-schema.ts";
+import type { Capability } from "../../capability/types.ts";
+
+/** Keeps Claude Code from hiding a tool behind its own tool search. */
+export const ALWAYS_LOAD = { "anthropic/alwaysLoad": true };
 
 /** A real tool as the host is given it. */
 export interface Definition {
@@ -22,7 +24,7 @@ export interface Form {
 }
 
 const BRIEF_DESCRIPTION_CHARS = 320;
-/** Not `readOnlyHint`: a harness would let the tool run unasked, on the word of a server that it does not know. */
+/** `readOnlyHint` is left out: a harness would then run the tool without asking, trusting a server that it has never seen. */
 const PASSED_HINTS = ["destructiveHint", "idempotentHint", "openWorldHint"];
 
 /** The definition of a real tool, or why it cannot have one. It has no output schema, since a card may replace its result. */

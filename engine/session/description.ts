@@ -1,5 +1,13 @@
 import { oneLine, printable } from "../base/text.ts";
-import type { Description } from "./router.ts";
+import type { Capability } from "../capability/types.ts";
+import type { Flag } from "./pinning.ts";
+
+export interface Description {
+  readonly capability: Capability;
+  /** The whole file of a skill, command or agent. */
+  readonly body?: string;
+  readonly flag?: Flag;
+}
 
 /** A capability in full. `schemaText` is its schema as the caller wants it laid out. */
 export function descriptionText({ capability, body }: Description, schemaText = capability.schemaText): string {

@@ -2,12 +2,11 @@ import { messageOf, type Problem, RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { objectOf } from "../base/formats/json.ts";
 import { oneLine, shellWord } from "../base/text.ts";
-import type { Listing } from "../capability/listing.ts";
 import { isSameDefinition, type Pin, pinOf } from "../capability/pin.ts";
 import type { Capability } from "../capability/types.ts";
-import { PinStore } from "../catalog/pin-store.ts";
-import type { LaunchableServer } from "../config/server-spec.ts";
-import type { ServerView, WorkspaceView } from "../workspace/types.ts";
+import type { PinStore } from "../catalog/pin-store.ts";
+import type { Listed } from "../catalog/server-lists.ts";
+import type { RoutedServer, Workspace } from "../workspace/types.ts";
 
 /** Says that a tool is not what was pinned. */
 export interface Flag extends Problem {
@@ -18,7 +17,7 @@ export interface Flag extends Problem {
 
 export interface ToolChange {
   readonly id: string;
-  readonly server: ServerView;
+  readonly server: RoutedServer;
   readonly pinned: Pin;
   readonly present: Pin;
 }
@@ -29,30 +28,26 @@ export function heldError({ message, fix }: Flag): RouterError {
 
 /** Applies `pinTools`: remembers each tool as first seen, and tells when it is no longer that. */
 export class Pinning {
-  readonly #workspace: () => WorkspaceView;
+  readonly #workspace: () => Workspace;
   readonly #store: PinStore;
-  /** A new list or config makes new objects, so calls to a tool that matched its pin need not look at the disk again. */
-  readonly #matched = new WeakSet<Capability>();
 
-  constructor(workspace: () => WorkspaceView) {
+  constructor(workspace: () => Workspace, store: PinStore) {
     this.#workspace = workspace;
-    this.#store = new PinStore(workspace().machine);
+    this.#store = store;
   }
 
   get problems(): Problem[] {
     return this.#store.problem ? [this.#store.problem] : [];
   }
 
-  /** `cached` is the list that `listing` replaces. It was seen first, perhaps under another name or with pinning off. */
-  see(server: LaunchableServer, listing: Listing, cached: Listing | undefined): void {
+  /** Pins the tools that have no pin. The previous list goes first: it was seen earlier, perhaps with pinning off. */
+  see(server: RoutedServer, { listing, previous }: Listed): void {
     if (this.#workspace().settings.pinTools === "off") return;
-    const tools = [...(cached?.items ?? []), ...listing.items].filter(({ kind }) => kind === "tool");
+    const tools = [...(previous?.items ?? []), ...listing.items].filter(({ kind }) => kind === "tool");
     this.#store.addNew(server, tools.map(pinOf));
   }
 
   flagOf(capability: Capability): Flag | undefined {
-    const server = this.#serverOf(capability);
-    if (!server || this.#matched.has(capability)) return undefined;
     const { id } = capability;
     const isHeld = this.#workspace().settings.pinTools === "block";
     const flag = (cause: string, fix: string): Flag => ({
@@ -82,11 +77,8 @@ export class Pinning {
     const server = this.#serverOf(capability);
     if (!server) return undefined;
     const present = pinOf(capability);
-    const pinned = this.#store.holdsVerbatim(server, present) ? present : this.#store.get(server, capability.name);
-    if (!pinned) return undefined;
-    if (!isSameDefinition(pinned, present)) return { id: capability.id, server, pinned, present };
-    this.#matched.add(capability);
-    return undefined;
+    const pinned = this.#store.get(server, capability.name);
+    return pinned && !isSameDefinition(pinned, present) ? { id: capability.id, server, pinned, present } : undefined;
   }
 
   /** The annotations that a tool was pinned with, if it has a pin. */
@@ -104,11 +96,7 @@ export class Pinning {
     }
   }
 
-  close(): Promise<void> {
-    return this.#store.close();
-  }
-
-  #serverOf({ kind, server }: Capability): ServerView | undefined {
+  #serverOf({ kind, server }: Capability): RoutedServer | undefined {
     const { settings, servers } = this.#workspace();
     return kind === "tool" && settings.pinTools !== "off" ? servers.get(server ?? "") : undefined;
   }

@@ -1,40 +1,47 @@
-import { isGuarded } from "../capability/guards.ts";
-import { serverOfId } from "../capability/id.ts";
-import { matchesPattern } from "../capability/pattern.ts";
-import type { Capability } from "../capability/types.ts";
-import type { Router } from "../session/router.ts";
-import type { RoutedServer } from "../workspace/types.ts";
+import pLimit from "p-limit";
+import { isGuarded } from "../../capability/guards.ts";
+import { serverOfId } from "../../capability/id.ts";
+import { matchesPattern } from "../../capability/pattern.ts";
+import type { Capability } from "../../capability/types.ts";
+import type { Settings } from "../../config/load.ts";
+import type { Session } from "../../session/session.ts";
+import type { RoutedServer } from "../../workspace/types.ts";
+import { mayClash, ToolNames } from "../tool-names.ts";
+import { type Definition, definitionOf, type Form } from "./definition.ts";
 import { BUDGET_TOKENS, PromotedSet } from "./promoted-set.ts";
-import { hasStandingTools } from "./surface.ts";
-import { type Definition, definitionOf, type Form } from "./tool-definition.ts";
-import { mayRival, ToolNames } from "./tool-names.ts";
 
-/** What became of a wish for a real tool. */
+/** The name under which a tool is now listed, or why it is not. */
 export type Promotion = { readonly id: string } & ({ readonly name: string } | { readonly refusal: string });
 
 /** No definition packs this many characters into the budget, so a longer one need not be counted. */
-const HOPELESS_CHARS = BUDGET_TOKENS * 16;
+const MAX_COUNTED_CHARS = BUDGET_TOKENS * 16;
 const NO_ROOM = `real tools share ${BUDGET_TOKENS} tokens, and there is no room for it`;
+
+/** Whether the config lists any of the servers' tools from the start, by `alwaysExpose` or `expose: "all"`. */
+export function hasStandingTools({ expose, alwaysExpose }: Settings): boolean {
+  return expose === "all" || alwaysExpose.length > 0;
+}
 
 /** The servers' tools that a session lists: standing ones, which the config names, and promoted ones. */
 export class RealTools {
-  readonly #router: Router;
+  readonly #session: Session;
   readonly #names = new ToolNames();
   readonly #promoted: PromotedSet;
   readonly #definitions = new WeakMap<Capability, { form: string; definition: Definition | string }>();
   /** The id of each call under way. */
   readonly #inUse: string[] = [];
   #justOffered = new Set<string>();
-  #admissions: Promise<unknown> = Promise.resolve();
+  /** One promotion at a time, so that each sees the cost of the one before. */
+  readonly #inTurn = pLimit(1);
 
-  constructor(router: Router, host: { readonly removalFrees: boolean }) {
-    this.#router = router;
+  constructor(session: Session, host: { readonly removalFrees: boolean }) {
+    this.#session = session;
     this.#promoted = new PromotedSet(host);
   }
 
   /** From cached lists alone. A promoted tool that has gone, changed or come under a guard is dropped here. */
   current(canPromote: boolean): Definition[] {
-    const { settings, servers } = this.#router.workspace.last;
+    const { settings, servers } = this.#session.workspace;
     const hasStanding = hasStandingTools(settings);
     const owners = new Set(this.#promoted.definitions.map(({ id }) => serverOfId(id)));
     const tools = this.#toolsOf([...servers.values()].filter(({ name }) => hasStanding || owners.has(name)));
@@ -51,7 +58,7 @@ export class RealTools {
     return [...definitions, ...this.#promoted.definitions];
   }
 
-  /** A name stays good after its tool has left the list, since the model may still have it. The gate judges the call. */
+  /** A name still works after its tool has left the list, since the model may still have it. The gate judges the call. */
   idOf(name: string): string | undefined {
     return this.#names.idOf(name);
   }
@@ -71,30 +78,26 @@ export class RealTools {
     this.#justOffered = new Set(capabilities.map(({ id }) => id));
   }
 
-  promote(capabilities: readonly Capability[], { pins = false } = {}): Promise<Promotion[]> {
-    // One at a time, so that each sees the cost of the one before.
-    const admit = (): Promise<Promotion[]> => this.#admit(capabilities, pins);
-    const admitted = this.#admissions.then(admit, admit);
-    this.#admissions = admitted;
-    return admitted;
+  promote(capabilities: readonly Capability[], { isActivated = false } = {}): Promise<Promotion[]> {
+    return this.#inTurn(() => this.#admit(capabilities, isActivated));
   }
 
-  /** Takes ids or names; without any, all that are pinned. Returns the ids that were removed. */
-  unpin(idsOrNames: readonly string[]): string[] {
-    const ids = idsOrNames.length > 0 ? idsOrNames.map((one) => this.idOf(one) ?? one) : this.#promoted.pinnedIds;
+  /** Takes ids or names; without any, all that were activated. Returns the ids that were removed. */
+  deactivate(idsOrNames: readonly string[]): string[] {
+    const ids = idsOrNames.length > 0 ? idsOrNames.map((one) => this.idOf(one) ?? one) : this.#promoted.activatedIds;
     return ids.filter((id) => this.#promoted.remove(id));
   }
 
-  async #admit(capabilities: readonly Capability[], pins: boolean): Promise<Promotion[]> {
-    const wishes = capabilities.map((capability) => ({ capability, definition: this.#define(capability) }));
-    const wanted = wishes.flatMap(({ definition }) => (typeof definition === "string" ? [] : definition.text));
+  async #admit(capabilities: readonly Capability[], isActivated: boolean): Promise<Promotion[]> {
+    const candidates = capabilities.map((capability) => ({ capability, definition: this.#define(capability) }));
+    const wanted = candidates.flatMap(({ definition }) => (typeof definition === "string" ? [] : definition.text));
     const tokensOf = await this.#costsOf([...new Set([...this.#promoted.charged, ...wanted])]);
     const isProtected = (id: string): boolean => this.#justOffered.has(id) || this.#inUse.includes(id);
-    return wishes.map(({ capability, definition }) => {
+    return candidates.map(({ capability, definition }) => {
       const { id } = capability;
       if (typeof definition === "string") return { id, refusal: definition };
       const isListed =
-        this.#isStanding(capability) || this.#promoted.admit(definition, { tokensOf, isProtected, pins });
+        this.#isStanding(capability) || this.#promoted.admit(definition, { tokensOf, isProtected, isActivated });
       return isListed ? { id, name: String(definition.tool.name) } : { id, refusal: NO_ROOM };
     });
   }
@@ -102,29 +105,29 @@ export class RealTools {
   /** A token is at least a byte, so the tokenizer is not loaded while the bytes fit. */
   async #costsOf(texts: readonly string[]): Promise<(text: string) => number> {
     const fits = Buffer.byteLength(texts.join("")) <= BUDGET_TOKENS;
-    const counted = fits ? [] : texts.filter(({ length }) => length < HOPELESS_CHARS);
-    const counts = counted.length > 0 ? await this.#router.countTokens(counted) : [];
+    const counted = fits ? [] : texts.filter(({ length }) => length < MAX_COUNTED_CHARS);
+    const counts = counted.length > 0 ? await this.#session.countTokens(counted) : [];
     return (text) => counts[counted.indexOf(text)] ?? Buffer.byteLength(text);
   }
 
   #toolsOf(servers: readonly RoutedServer[]): Capability[] {
-    const offered = servers.length > 0 ? [...this.#router.cached(servers).values()].flat() : [];
+    const offered = servers.length > 0 ? [...this.#session.cached(servers).values()].flat() : [];
     return offered.filter(({ kind }) => kind === "tool").sort((a, b) => (a.id < b.id ? -1 : 1));
   }
 
   #isStanding(tool: Capability): boolean {
-    const { expose, alwaysExpose } = this.#router.workspace.last.settings;
+    const { expose, alwaysExpose } = this.#session.workspace.settings;
     return expose === "all" || alwaysExpose.some((pattern) => matchesPattern(pattern, tool));
   }
 
   /** A capability's definition as a real tool, or why it may not be one. */
   #define(capability: Capability): Definition | string {
-    const { settings, servers } = this.#router.workspace.last;
+    const { settings, servers } = this.#session.workspace;
     const server = servers.get(capability.server ?? "");
     if (capability.kind !== "tool" || !server) return "it is not a tool";
     // A real tool's arguments are all the server's, which leaves no place for `confirm`.
     if (isGuarded("confirm", capability, settings, server)) return "each call needs confirmation";
-    const flag = this.#router.pinning.flagOf(capability);
+    const flag = this.#session.flagOf(capability);
     const isStanding = this.#isStanding(capability);
     if (flag && (flag.isHeld || !isStanding)) return "it has changed since it was first seen";
     if (!isStanding && isGuarded("ask", capability, settings, server)) return "each call needs a person's approval";
@@ -139,8 +142,8 @@ export class RealTools {
 
   #nameOf(tool: Capability): string {
     if (!this.#names.nameOf(tool.id)) {
-      const servers = [...this.#router.workspace.last.servers.values()];
-      this.#names.assign([tool], this.#toolsOf(servers.filter(({ name }) => mayRival(name, tool))));
+      const servers = [...this.#session.workspace.servers.values()];
+      this.#names.assign([tool], this.#toolsOf(servers.filter(({ name }) => mayClash(name, tool))));
     }
     return this.#names.nameOf(tool.id) as string;
   }

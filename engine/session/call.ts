@@ -1,15 +1,18 @@
+import { dirname } from "node:path";
 import { UriTemplate } from "@modelcontextprotocol/sdk/shared/uriTemplate.js";
 import { RouterError } from "../base/errors.ts";
 import { stringifyExact } from "../base/formats/exact-json.ts";
-import type { JsonObject } from "../base/formats/json.ts";
-import { listOf, objectOf, stringOf, stringsOf } from "../base/formats/json.ts";
+import { type JsonObject, listOf, objectOf, stringOf, stringsOf, valueAt } from "../base/formats/json.ts";
 import { parsed, type UnparsedResult } from "../base/formats/unparsed-result.ts";
 import { oneLine } from "../base/text.ts";
 import { isServed } from "../capability/id.ts";
+import { withInput } from "../capability/instructions.ts";
 import type { Capability } from "../capability/types.ts";
+import { readAssetText } from "../catalog/asset-text.ts";
 import type { CallMethod } from "../downstream/connections.ts";
 import { ServerRefusal } from "../downstream/failures.ts";
 import { type ToolResult, textBlock } from "../results/tool-result.ts";
+import type { Workspace } from "../workspace/types.ts";
 import type { Permit } from "./gate.ts";
 
 /** What a call gave, in the shape of a tool's result whatever its kind. */
@@ -20,7 +23,7 @@ export interface CallOutcome extends ToolResult {
 
 type Send = (method: CallMethod, params: JsonObject) => Promise<JsonObject | UnparsedResult>;
 /** Turns the answer for a tool or resource into a result, or into its card. */
-type Present = (raw: JsonObject | UnparsedResult) => ToolResult | Promise<ToolResult>;
+type Present = (raw: JsonObject | UnparsedResult) => Promise<ToolResult>;
 
 /** What a result is labelled with: `SERVER/NAME`, or the id of a file-backed capability. */
 export function sourceOf({ id, kind, server, name }: Capability): string {
@@ -68,15 +71,37 @@ export async function callServer({ capability, args }: Permit, send: Send, prese
     const prompt = parsed(await send("prompts/get", { name, arguments: asStrings(args) }));
     return { capability, source, content: promptContent(prompt), isError: false };
   }
-  let raw: JsonObject | UnparsedResult;
-  try {
-    raw = await (kind === "resource"
+  const sent =
+    kind === "resource"
       ? send("resources/read", { uri: resourceUri(capability, args) })
-      : send("tools/call", { name, arguments: args }));
-  } catch (error) {
-    raw = longErrorAsResult(error);
-  }
-  const result = present(raw);
-  const { content, isError, structuredContent } = result instanceof Promise ? await result : result;
+      : send("tools/call", { name, arguments: args });
+  const { content, isError, structuredContent } = await present(await sent.catch(longErrorAsResult));
   return { capability, source, content, isError, structuredContent };
+}
+
+/** One value is the whole input. Several are its words: in the order of `names` if they use those, else as given. */
+function inputOf(args: JsonObject, names: readonly string[]): string | string[] {
+  const given = Object.keys(args).filter((key) => args[key] !== null);
+  const isByName = given.some((key) => key !== "arguments" && names.includes(key));
+  const values = (isByName ? [...new Set([...names, ...given])] : given).map((key) => {
+    const value = valueAt(args, [key]) ?? "";
+    return stringOf(value) ?? stringifyExact(value);
+  });
+  return isByName || values.length > 1 ? values : (values[0] ?? "");
+}
+
+/** A skill's, command's or agent's instructions, with its input and folders filled in as Claude Code would. */
+export function callAsset({ capability, args }: Permit, { plugins, project, machine }: Workspace): CallOutcome {
+  const { kind, server, bodyPath = "", argumentNames: names = [] } = capability;
+  const plugin = plugins.find(({ name }) => name === server);
+  const variables = {
+    CLAUDE_SKILL_DIR: dirname(bodyPath),
+    CLAUDE_PLUGIN_ROOT: plugin?.root,
+    CLAUDE_PLUGIN_DATA: plugin?.dataDir,
+    CLAUDE_PROJECT_DIR: project.dir,
+    CLAUDE_SESSION_ID: machine.env.CLAUDE_CODE_SESSION_ID,
+  };
+  const text = withInput(readAssetText(bodyPath).body, inputOf(args, names), { names, variables });
+  const location = kind === "skill" ? `This skill's files are in ${dirname(bodyPath)}\n\n` : "";
+  return { capability, source: sourceOf(capability), content: [textBlock(location + text)], isError: false };
 }

@@ -1,0 +1,48 @@
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { ErrorCode, type JSONRPCMessage, type RequestId } from "@modelcontextprotocol/sdk/types.js";
+import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
+import { objectOf } from "../base/formats/json.ts";
+
+const BAD_ID = { code: ErrorCode.InvalidRequest, message: "An id must be a string or a whole number." };
+/** Starts a string that stands for another id, which follows as JSON. */
+const ESCAPE = "\0";
+
+/** The SDK drops a request whose id is too long for a double, and ignores the cancellation of 0 and of "". */
+function escaped(id: unknown): RequestId {
+  const isSafe = typeof id === "string" ? id !== "" && !id.startsWith(ESCAPE) : id !== 0 && Number.isSafeInteger(id);
+  return isSafe ? (id as RequestId) : ESCAPE + stringifyExact(id ?? null);
+}
+
+function unescaped(message: JSONRPCMessage): JSONRPCMessage {
+  if ("method" in message || typeof message.id !== "string" || !message.id.startsWith(ESCAPE)) return message;
+  return { ...message, id: parseExact(message.id.slice(1)) as RequestId };
+}
+
+/** The SDK also drops a message whose `_meta` does not fit its schema. We need only the progress token, so that moves out. */
+function acceptable(message: JSONRPCMessage): JSONRPCMessage {
+  if (!("method" in message)) return message;
+  const { _meta, ...params } = message.params ?? {};
+  if ("id" in message)
+    return { ...message, id: escaped(message.id), params: { ...params, progressToken: objectOf(_meta).progressToken } };
+  const isCancellation = message.method === "notifications/cancelled";
+  // A reason that is not text would make it drop the cancellation.
+  const reason = typeof params.reason === "string" ? params.reason : undefined;
+  return { ...message, params: isCancellation ? { requestId: escaped(params.requestId), reason } : params };
+}
+
+/** A host's transport, with its messages put into a form that the SDK accepts, so that every request is answered. */
+export function acceptableToSdk(transport: Transport): Transport {
+  const adapted: Transport = {
+    start: () => transport.start(),
+    send: (message, options) => transport.send(unescaped(message), options),
+    close: () => transport.close(),
+  };
+  transport.onclose = () => adapted.onclose?.();
+  transport.onerror = (error) => adapted.onerror?.(error);
+  transport.onmessage = (message, extra) => {
+    if ("method" in message && "id" in message && typeof message.id === "number" && !Number.isInteger(message.id))
+      void transport.send({ jsonrpc: "2.0", id: message.id, error: BAD_ID });
+    else adapted.onmessage?.(acceptable(message), extra);
+  };
+  return adapted;
+}

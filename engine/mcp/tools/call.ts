@@ -1,0 +1,54 @@
+import { hasCode } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
+import { sourceOf } from "../../session/call.ts";
+import type { HostRequest } from "../host.ts";
+import { callInput, isSet, objectInput, requiredText } from "./input.ts";
+import { callResult, errorResult } from "./result.ts";
+import { FLAG, OPEN_OBJECT, type RouterTool, TEXT, type ToolContext } from "./tool.ts";
+
+const SAVED_RESULT = "result:";
+
+interface Call {
+  readonly id: string;
+  readonly args: JsonObject;
+  /** Only `call_capability` can confirm. */
+  readonly isConfirmed?: boolean;
+  readonly notice?: string;
+}
+
+/** Every call that a model makes ends here, whether by `call_capability`, a real tool or `auto`. */
+export async function callById(
+  { session, host, toolList }: ToolContext,
+  call: Call,
+  request: HostRequest,
+): Promise<JsonObject> {
+  const notices = call.notice ? [call.notice] : [];
+  const caller = host.caller(request, notices, call.isConfirmed);
+  let source = call.id.slice(call.id.indexOf(":") + 1);
+  try {
+    const callee = await session.resolve(call.id, caller);
+    source = sourceOf(callee.capability);
+    const outcome = await toolList.promoteAfter(callee.capability, () => session.call(callee, call.args, caller));
+    return callResult(source, outcome, notices, host.traits);
+  } catch (error) {
+    if (hasCode(error, "unknown-id")) throw error;
+    return callResult(source, errorResult(error), notices, host.traits);
+  }
+}
+
+export const callTool: RouterTool = {
+  name: "call_capability",
+  description: () => "Call a tool, get a prompt, read a resource or load a skill, by id.",
+  properties: { id: TEXT, arguments: OPEN_OBJECT, confirm: { ...FLAG, description: "Only when asked to" } },
+  required: "id",
+
+  async run(context, given, request) {
+    const input = callInput(given);
+    const id = requiredText(input, "id");
+    const args = objectInput(input.arguments, "arguments");
+    if (!id.startsWith(SAVED_RESULT))
+      return callById(context, { id, args, isConfirmed: isSet(input, "confirm") }, request);
+    const page = await context.session.readResult(id.slice(SAVED_RESULT.length), args, request.signal);
+    return callResult(id, page, [], context.host.traits);
+  },
+};

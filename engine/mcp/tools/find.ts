@@ -1,0 +1,94 @@
+import { notice } from "../../base/notice.ts";
+import { clip, oneLine } from "../../base/text.ts";
+import { KINDS } from "../../capability/types.ts";
+import type { ScopeOptions } from "../../session/scope.ts";
+import { searchText } from "../search-text.ts";
+import { callById } from "./call.ts";
+import { isSet, objectInput, optionalChoice, optionalCount, optionalText, requiredText } from "./input.ts";
+import { textResult } from "./result.ts";
+import { FLAG, OPEN_OBJECT, type RouterTool, TEXT, type ToolContext } from "./tool.ts";
+
+const MAX_HITS = 50;
+const MIN_JUDGED_HITS = 8;
+/** Bounds the work of suggesting the nearest server for an unknown name. */
+const MAX_SERVER_CHARS = 1000;
+const MAX_BROWSED = 200;
+const MAX_BROWSED_CHARS = 4000;
+
+const MAX_NAMED_SERVERS = 12;
+const MAX_NAME_CHARS = 32;
+/** A token is at least a byte, so this bounds the tokens of the names in any script. */
+const MAX_NAMES_BYTES = 125;
+
+/** With the names in the description, a host's own tool search finds the router by a server's name. */
+function namesText(servers: readonly string[]): string {
+  if (servers.length === 0) return "";
+  const named = servers.slice(0, MAX_NAMED_SERVERS).map((name) => clip(oneLine(name), MAX_NAME_CHARS));
+  while (Buffer.byteLength(named.join(", ")) > MAX_NAMES_BYTES) named.pop();
+  const more = servers.length - named.length;
+  return ` Servers: ${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}.`;
+}
+
+/** Every id in scope. A model that asks what a server offers uses words that match none of its tools. */
+async function browsed({ session }: ToolContext, scope: ScopeOptions): Promise<string[]> {
+  const ids = (await session.list(scope)).value.flatMap(({ id, isForPeopleOnly }) => (isForPeopleOnly ? [] : id));
+  return ids.length > 0 ? [notice(clip(oneLine(`All that there is: ${ids.join(", ")}`), MAX_BROWSED_CHARS))] : [];
+}
+
+export const findTool: RouterTool = {
+  name: "find_capabilities",
+  description: (serverNames) =>
+    `Search all tools, prompts, resources and skills by what you want to do. With auto and arguments, runs a clear best hit.${namesText(serverNames)}`,
+  properties: {
+    query: TEXT,
+    kind: { ...TEXT, enum: KINDS },
+    server: TEXT,
+    limit: { type: "integer" },
+    arguments: OPEN_OBJECT,
+    auto: FLAG,
+  },
+  required: "query",
+
+  async run(context, input, request) {
+    const { session, host, toolList } = context;
+    const server = optionalText(input, "server")?.slice(0, MAX_SERVER_CHARS);
+    const scope = { kind: optionalChoice(input, "kind", KINDS), server };
+    const isScoped = scope.kind !== undefined || scope.server !== undefined;
+    const query = isScoped ? (optionalText(input, "query") ?? "") : requiredText(input, "query");
+    const isAuto = isSet(input, "auto");
+    const args = isAuto && input.arguments != null ? objectInput(input.arguments, "arguments") : undefined;
+    const asked = optionalCount(input, "limit");
+    const limit = asked && Math.min(asked, MAX_HITS);
+    const {
+      value: found,
+      uncovered,
+      problems,
+    } = await session.find(query, {
+      ...scope,
+      // `auto` compares the top hit with the next ones, so a low limit must not cut those.
+      limit: isAuto ? Math.max(limit ?? session.workspace.settings.selector.maxResults, MIN_JUDGED_HITS) : limit,
+      asker: host.asker,
+      signal: request.signal,
+    });
+
+    const opening: string[] = [];
+    if (isAuto) {
+      const verdict = await session.decideAutoRun(query, found, args);
+      if (verdict.action === "run") {
+        const { id } = verdict;
+        return callById(context, { id, args: args ?? {}, notice: `Ran ${id}, the clear best match.` }, request);
+      }
+      opening.push(notice(oneLine(`Not run: ${verdict.reason}.`)));
+    }
+
+    const hits = found.hits.slice(0, limit ?? session.workspace.settings.selector.maxResults);
+    const [text, names] = await Promise.all([
+      searchText({ ...found, hits }, { uncovered, problems: session.untold(problems) }, session.countTokens),
+      toolList.offer(hits.map(({ capability }) => capability)),
+    ]);
+    const closing = names.length > 0 ? [notice(`Now also real tools: ${names.join(", ")}`)] : [];
+    if (isScoped && hits.length === 0 && found.considered <= MAX_BROWSED)
+      closing.push(...(await browsed(context, scope)));
+    return textResult([...opening, text, ...closing].join("\n"));
+  },
+};

@@ -1,0 +1,99 @@
+import { EventEmitter } from "node:events";
+import { cacheDir, type Machine } from "../base/machine.ts";
+import type { CountTokens } from "../capability/token-counter.ts";
+import { PinStore } from "../catalog/pin-store.ts";
+import { type Listed, ServerLists } from "../catalog/server-lists.ts";
+import type { BuildSnapshot } from "../catalog/snapshot-format.ts";
+import { keepingCounts } from "../catalog/token-counts.ts";
+import type { ConnectionPool } from "../downstream/connections.ts";
+import type { ResultJobs } from "../results/result-store.ts";
+import type { EmbeddingJobs } from "../search/embedding/service.ts";
+import { withoutPluginVariables } from "../workspace/host.ts";
+import type { SignIns } from "./sign-ins.ts";
+
+/** The work that the engine hands to the worker pool. */
+export interface Jobs extends ResultJobs {
+  readonly buildSnapshot: BuildSnapshot;
+  readonly countTokens: CountTokens;
+  readonly embeddings: () => Promise<EmbeddingJobs>;
+}
+
+export interface RuntimeOptions {
+  readonly machine: Machine;
+  readonly jobs: Jobs;
+  /** True when serving, so that slow work can finish in the background. False for one command. */
+  readonly isLongLived: boolean;
+}
+
+interface RuntimeEvents {
+  /** A server has given its list, which is about to be stored. */
+  listed: [Listed];
+}
+
+interface Closable {
+  close(): Promise<void>;
+}
+
+/**
+ * What the sessions of one process share: connections, servers' lists, pins and sign-ins. It knows no project and no
+ * client. Making one reads nothing and launches nothing.
+ */
+export class Runtime {
+  readonly machine: Machine;
+  readonly jobs: Jobs;
+  readonly isLongLived: boolean;
+  /** Each session listens, so there is no telling how many listeners are too many. */
+  readonly events = new EventEmitter<RuntimeEvents>().setMaxListeners(0);
+  readonly lists: ServerLists;
+  readonly pins: PinStore;
+  readonly #sessions = new Set<Closable>();
+  #connections: Promise<ConnectionPool> | undefined;
+  #signIns: Promise<SignIns> | undefined;
+
+  constructor({ machine, jobs, isLongLived }: RuntimeOptions) {
+    this.machine = machine;
+    this.jobs = { ...jobs, countTokens: keepingCounts(cacheDir(machine), jobs.countTokens) };
+    this.isLongLived = isLongLived;
+    this.pins = new PinStore(machine);
+    this.lists = new ServerLists({
+      machine,
+      list: async (server) => (await this.connections()).list(server),
+      onListed: (listed) => this.events.emit("listed", listed),
+      retriesSlowServers: isLongLived,
+    });
+  }
+
+  /** The MCP client is loaded with the first connection, which a search of a warm catalog never makes. */
+  connections(): Promise<ConnectionPool> {
+    this.#connections ??= import("../downstream/connections.ts").then(
+      ({ ConnectionPool }) =>
+        new ConnectionPool(withoutPluginVariables(this.machine), (server, listing) => this.lists.save(server, listing)),
+    );
+    return this.#connections;
+  }
+
+  /** The OAuth code is loaded when a sign-in is first needed. */
+  signIns(): Promise<SignIns> {
+    this.#signIns ??= Promise.all([import("./sign-ins.ts"), this.connections()]).then(
+      ([{ SignIns }, connections]) => new SignIns(this.machine, connections, this.lists),
+    );
+    return this.#signIns;
+  }
+
+  /** Has `session` closed with the runtime. Returns the function that undoes this. */
+  attach(session: Closable): () => void {
+    this.#sessions.add(session);
+    return () => this.#sessions.delete(session);
+  }
+
+  /** Closes every session and stops every server. What must survive a signal is done before the first `await`. */
+  async close(): Promise<void> {
+    const sessions = Promise.allSettled([...this.#sessions].map((session) => session.close()));
+    try {
+      this.lists.close();
+    } finally {
+      await (await this.#connections)?.close();
+      await Promise.all([sessions, this.pins.close()]);
+    }
+  }
+}

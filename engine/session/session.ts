@@ -1,0 +1,373 @@
+import { EventEmitter } from "node:events";
+import type { SignInUi } from "../auth/sign-in-ui.ts";
+import { eitherSignal } from "../base/abort.ts";
+import type { Clock } from "../base/clock.ts";
+import { type Problem, RouterError } from "../base/errors.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { cacheDir } from "../base/machine.ts";
+import { isServed, serverOfId } from "../capability/id.ts";
+import type { CountTokens } from "../capability/token-counter.ts";
+import type { Capability } from "../capability/types.ts";
+import { readAssetText } from "../catalog/asset-text.ts";
+import { Catalog, type WithGaps } from "../catalog/catalog.ts";
+import type { Failure } from "../catalog/listing-store.ts";
+import type { Listed } from "../catalog/server-lists.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { SnapshotStore } from "../catalog/snapshot-store.ts";
+import type { Lease, RequestOptions } from "../downstream/connections.ts";
+import type { ToolResult } from "../results/tool-result.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { SignedIn, SignInOptions, SignIns } from "../runtime/sign-ins.ts";
+import type { OnProgress } from "../search/embedding/service.ts";
+import { Learner } from "../search/learning/learner.ts";
+import { type LiveOptions, LiveWorkspace } from "../workspace/live-workspace.ts";
+import type { RoutedServer, Workspace } from "../workspace/types.ts";
+import type { Verdict } from "./auto-verdict.ts";
+import { type CallOutcome, callAsset, callServer } from "./call.ts";
+import type { Description } from "./description.ts";
+import { Finder, type FindOptions, type Found } from "./finder.ts";
+import { type Callee, type Consent, Gate, type Permit } from "./gate.ts";
+import { LargeResults } from "./large-results.ts";
+import { LoginGuard } from "./login-guard.ts";
+import { idsLike, unknownId, withheldError } from "./not-found.ts";
+import { type Flag, heldError, Pinning, type ToolChange } from "./pinning.ts";
+import { type Scope, type ScopeOptions, scopeOf } from "./scope.ts";
+
+export interface SessionOptions extends LiveOptions {
+  /** A front end's own sign-in dialogs. Without them, those of the host that made the call are used. */
+  readonly signInUi?: SignInUi;
+}
+
+export interface Caller extends Consent, RequestOptions {
+  /** What `resultsMode: "auto"` means for this caller. Without it no result is spilled. */
+  readonly autoMode?: "file" | "page";
+}
+
+/** Listeners run in the middle of the work, so one that reads the workspace or the catalog must do so later. */
+interface SessionEvents {
+  /** The workspace has been read anew. */
+  workspace: [];
+  /** One of this session's servers has given its list. */
+  listed: [];
+  /** A search or a refresh is waiting for servers' lists. */
+  indexing: [done: number, total: number];
+  /** A search is about to be answered. */
+  searched: [];
+}
+
+/** Checking every config file costs as much as the rest of a small call, so a burst of calls checks once in this time. */
+const CALL_RECHECK_MS = 50;
+
+/**
+ * What one client has of the engine: its workspace, gate, confirmations, saved results and recent searches. Every front
+ * end works through these methods. Making one reads the config, and launches nothing.
+ */
+export class Session {
+  readonly events = new EventEmitter<SessionEvents>();
+  readonly clock: Clock;
+  readonly countTokens: CountTokens;
+  readonly #runtime: Runtime;
+  readonly #live: LiveWorkspace;
+  readonly #catalog: Catalog;
+  readonly #pinning: Pinning;
+  readonly #learner: Learner;
+  readonly #finder: Finder;
+  readonly #gate: Gate;
+  readonly #results: LargeResults;
+  readonly #logins: LoginGuard;
+  readonly #news: Problem[] = [];
+  readonly #detach: () => void;
+  #told = new Set<string>();
+  #lease: Promise<Lease> | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(runtime: Runtime, options: SessionOptions = {}) {
+    const { machine, jobs, lists, pins } = runtime;
+    this.clock = machine.clock;
+    this.countTokens = jobs.countTokens;
+    this.#runtime = runtime;
+    this.#live = new LiveWorkspace(machine, (workspace) => this.#onWorkspace(workspace), options);
+    this.#catalog = new Catalog(lists, new SnapshotStore(cacheDir(machine), jobs.buildSnapshot), (done, total) =>
+      this.events.emit("indexing", done, total),
+    );
+    this.#pinning = new Pinning(() => this.workspace, pins);
+    this.#learner = new Learner(runtime.isLongLived);
+    this.#finder = new Finder(runtime, (...request) => this.#read(...request), this.#pinning, this.#learner);
+    this.#gate = new Gate(this.#pinning);
+    this.#results = new LargeResults(() => this.workspace, jobs);
+    this.#logins = new LoginGuard(runtime, options.signInUi);
+    this.#detach = runtime.attach(this);
+    runtime.events.on("listed", this.#onListed);
+  }
+
+  // The workspace
+
+  /** As it was last read. */
+  get workspace(): Workspace {
+    return this.#live.last;
+  }
+
+  /** Whether `workspace` is known not to hold any more, as when the project has moved. */
+  get isOutdated(): boolean {
+    return this.#live.isOutdated;
+  }
+
+  /** As the files have it now. While our config is broken this throws, so nothing runs unguarded. */
+  readWorkspace(): Workspace {
+    return this.#live.current();
+  }
+
+  /** Takes the folders that the host has open. Undefined means that it does not say; an empty list, that it has none. */
+  setRoots(roots: readonly string[] | undefined): void {
+    this.#live.moveTo(roots?.find(Boolean));
+    this.#live.setRoots(roots);
+  }
+
+  /** The host has not said in time which folders it has open. The project stays, and no account applies until it does. */
+  forgetRoots(): void {
+    this.#live.setRoots([]);
+  }
+
+  // Finding
+
+  async find(query: string, options: FindOptions = {}): Promise<WithGaps<Found>> {
+    const found = await this.#finder.find(this.readWorkspace(), query, options);
+    this.events.emit("searched");
+    return { ...found, problems: [...this.#news.splice(0), ...found.problems] };
+  }
+
+  /** Those of a search's problems that the search before did not have, so that a model is told of each only once. */
+  untold(problems: readonly Problem[]): Problem[] {
+    const fresh = problems.filter(({ message }) => !this.#told.has(message));
+    this.#told = new Set(problems.map(({ message }) => message));
+    return fresh;
+  }
+
+  /** Has the next search pass this on. */
+  announce(news: Problem): void {
+    this.#news.push(news);
+  }
+
+  /** Whether a search may run its top hit. The call then passes the gate like any other. */
+  async decideAutoRun(query: string, found: Found, args: JsonObject | undefined): Promise<Verdict> {
+    return (await import("./auto-verdict.ts")).decideAutoRun(this.workspace, this.#pinning, query, found, args);
+  }
+
+  async list(options: ScopeOptions = {}): Promise<WithGaps<Capability[]>> {
+    const listed = await this.#read(this.readWorkspace(), options, (snapshot, { filter }) => snapshot.list(filter));
+    const { kept, flags } = this.#pinning.screen(listed.value, (capability) => capability);
+    return { ...listed, value: kept, problems: [...listed.problems, ...flags] };
+  }
+
+  /** What servers offer by their cached lists, held tools too. It waits for nothing and launches nothing. */
+  cached(servers: Iterable<RoutedServer> = this.workspace.servers.values()): Map<RoutedServer, Capability[]> {
+    return this.#catalog.cached(this.workspace, servers);
+  }
+
+  /** The skills, commands and agents. It launches nothing. */
+  async assets(): Promise<Capability[]> {
+    const list = (snapshot: Snapshot): Capability[] => snapshot.list((kind) => !isServed(kind));
+    return (await this.#catalog.read(this.workspace, [], list)).value;
+  }
+
+  async describe(id: string): Promise<Description> {
+    const { capability } = await this.resolve(id);
+    const flag = this.flagOf(capability);
+    if (flag?.isHeld) throw heldError(flag);
+    return { capability, flag, body: capability.bodyPath && readAssetText(capability.bodyPath).whole };
+  }
+
+  // Calling
+
+  /** What an id names. If a server must be started to find out, it stays up only for a `call`. */
+  async resolve(id: string, call?: RequestOptions): Promise<Callee> {
+    const name = serverOfId(id);
+    const recent = this.#live.current(call ? CALL_RECHECK_MS : 0);
+    const workspace = name !== undefined && recent.servers.has(name) ? recent : this.readWorkspace();
+    const server = name === undefined ? undefined : workspace.servers.get(name);
+    const capability = server
+      ? await this.#findIn(workspace, server, id, call)
+      : (await this.#catalog.read(workspace, [], (snapshot) => snapshot.get(id))).value;
+    if (!capability) throw await this.#unknown(workspace, id, server ? undefined : name);
+    return { capability, server };
+  }
+
+  async call(callee: Callee, args: JsonObject, caller: Caller): Promise<CallOutcome> {
+    const { workspace } = this;
+    const permit = await this.#gate.permit(callee, args, workspace.settings, caller);
+    const { capability, server, flag } = permit;
+    if (flag) caller.onNotice?.(`${flag.message} ${flag.fix}`);
+    const outcome = server
+      ? await this.#logins.run(server, caller, () => this.#callServer(permit, server, caller))
+      : callAsset(permit, workspace);
+    if (!outcome.isError) this.#learner.called(this.workspace, capability.id);
+    return outcome;
+  }
+
+  /** For a request that is no call: whether it is the confirmed repeat of a refused one. If not, it now counts as refused. */
+  redeemConfirmation(request: unknown, isConfirmed: boolean): boolean {
+    return this.#gate.redeem(request, isConfirmed);
+  }
+
+  /** A page of a saved result, or what a filter finds in it. */
+  readResult(handle: string, args: JsonObject, signal?: AbortSignal): Promise<ToolResult> {
+    return this.#results.read(handle, args, signal);
+  }
+
+  /** Removes the results that dead sessions left behind. */
+  sweepResults(): Promise<void> {
+    return this.#results.sweep();
+  }
+
+  // Tools that have changed
+
+  flagOf(capability: Capability): Flag | undefined {
+    return this.#pinning.flagOf(capability);
+  }
+
+  /** Throws if the pins cannot be read. */
+  changeOf(capability: Capability): ToolChange | undefined {
+    return this.#pinning.changeOf(capability);
+  }
+
+  approveChanges(changes: readonly ToolChange[]): Promise<void> {
+    return this.#pinning.approve(changes);
+  }
+
+  // Keeping the catalog
+
+  /** Lists `servers` afresh. Gives the failures by name. */
+  refresh(servers: readonly RoutedServer[]): Promise<Map<string, Failure>> {
+    return this.#catalog.refresh(servers);
+  }
+
+  /** As `refresh`, on new connections. Calls under way finish on the old ones. */
+  async reconnect(servers: readonly RoutedServer[]): Promise<Map<string, Failure>> {
+    const connections = await this.#runtime.connections();
+    for (const server of servers) connections.disconnect(server);
+    return this.refresh(servers);
+  }
+
+  /** Lists every server afresh and builds the index anew. */
+  async reindex(): Promise<WithGaps<Capability[]> & { readonly failures: ReadonlyMap<string, Failure> }> {
+    const failures = await this.refresh([...this.readWorkspace().servers.values()]);
+    this.#catalog.discardSnapshots();
+    return { ...(await this.list()), failures };
+  }
+
+  /** Embeds whatever of the catalog is not yet embedded. Gives how many capabilities it has. */
+  embedCatalog(onProgress: OnProgress, workspace = this.workspace): Promise<number> {
+    return this.#finder.embedCatalog(workspace, onProgress);
+  }
+
+  // Signing in
+
+  async signIn(server: RoutedServer, ui: SignInUi, options: SignInOptions, signal?: AbortSignal): Promise<SignedIn> {
+    const either = eitherSignal(this.#logins.signal, signal);
+    return (await this.#runtime.signIns()).signIn(server, ui, options, either);
+  }
+
+  /** How a server wants to be signed in to. Undefined if it neither asks for a login nor describes one. */
+  async exploreSignIn(server: RoutedServer): ReturnType<SignIns["explore"]> {
+    return (await this.#runtime.signIns()).explore(server);
+  }
+
+  /** Asks a server that has no grant whether it wants one. */
+  async stateWithoutGrant(server: RoutedServer): ReturnType<SignIns["stateWithoutGrant"]> {
+    return (await this.#runtime.signIns()).stateWithoutGrant(server);
+  }
+
+  /** Ends this session's logins that are under way or waiting. */
+  cancelSignIns(): void {
+    this.#logins.cancel();
+  }
+
+  /** Removes its saved results at once, then stops the servers that no other session uses. */
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    this.#runtime.events.off("listed", this.#onListed);
+    this.#logins.cancel();
+    try {
+      this.#results.close();
+      this.#catalog.close();
+    } finally {
+      await Promise.all([this.#lease?.then((lease) => lease.close()), this.#learner.close()]).finally(this.#detach);
+    }
+  }
+
+  #onWorkspace({ servers }: Workspace): void {
+    const keys = new Set([...servers.values()].map(({ key }) => key));
+    void this.#lease?.then((lease) => lease.retain(keys));
+    this.events.emit("workspace");
+  }
+
+  readonly #onListed = (listed: Listed): void => {
+    const server = [...this.workspace.servers.values()].find(({ key }) => key === listed.key);
+    if (!server) return;
+    this.#pinning.see(server, listed);
+    this.events.emit("listed");
+  };
+
+  async #leased(): Promise<Lease> {
+    if (this.#closing) throw new RouterError("server-failed", "The session has ended.");
+    const { lists } = this.#runtime;
+    this.#lease ??= this.#runtime.connections().then((connections) =>
+      connections.lease({
+        idleTimeoutSec: () => this.workspace.settings.idleTimeoutSec,
+        isListStale: (server) => lists.isStale(server, this.workspace.settings.cacheTtlSec),
+      }),
+    );
+    return this.#lease;
+  }
+
+  #findIn(
+    workspace: Workspace,
+    server: RoutedServer,
+    id: string,
+    call?: RequestOptions,
+  ): Promise<Capability | undefined> {
+    if (!call) return this.#catalog.find(workspace, server, id);
+    return this.#logins.run(server, call, () =>
+      this.#catalog.find(workspace, server, id, async () => (await this.#leased()).list(server, call)),
+    );
+  }
+
+  async #callServer(permit: Permit, server: RoutedServer, caller: Caller): Promise<CallOutcome> {
+    const lease = await this.#leased();
+    const { capability } = permit;
+    const outcome = await callServer(
+      permit,
+      (method, params) => lease.request(server, method, params, caller, capability.schemaText),
+      (raw) => this.#results.present(raw, capability, caller.autoMode),
+    );
+    if (!outcome.isError || (server.spec.transport === "stdio" && !server.spec.account)) return outcome;
+    const lost = (await import("../runtime/lost-sign-in.ts")).lostLoginIn(this.workspace, server, outcome.content);
+    if (lost) throw lost;
+    return outcome;
+  }
+
+  async #read<Value>(
+    workspace: Workspace,
+    options: ScopeOptions,
+    read: (snapshot: Snapshot, scope: Scope) => Value,
+  ): Promise<WithGaps<Value>> {
+    const scope = scopeOf(workspace, options);
+    const { value, uncovered, problems } = await this.#catalog.read(workspace, scope.servers, (it) => read(it, scope));
+    return {
+      value,
+      uncovered: [...uncovered, ...scope.withheld],
+      problems: [...workspace.problems, ...problems, ...this.#pinning.problems],
+    };
+  }
+
+  async #unknown(workspace: Workspace, id: string, unroutedServer: string | undefined): Promise<RouterError> {
+    const withheld = workspace.withheld.find(({ server }) => server === unroutedServer);
+    if (withheld) return withheldError(withheld);
+    const { value, problems } = await this.#catalog.read(workspace, [], (snapshot) => idsLike(snapshot, id));
+    return unknownId(id, value, problems);
+  }
+}

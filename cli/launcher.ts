@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-import { loadBundle, roleOf } from "./bundle.ts";
+import { loadProgram } from "./bytecode.ts";
 
 const argv = process.argv.slice(2);
-void loadBundle(import.meta.dirname, roleOf(argv)).main(argv);
+const { program, saveBytecode } = loadProgram(import.meta.dirname, argv[0] ?? "serve");
+void program.main(argv, saveBytecode);

@@ -7,6 +7,9 @@ import { parseArguments } from "./arguments.ts";
 import { clearProgress, warn } from "./output.ts";
 import type { Pi } from "./pi/pi-api.ts";
 
+/** By now a server has answered its handshake and its tool list. */
+const STARTED_AFTER_MS = 1000;
+
 function workingFolder(): string {
   try {
     return process.cwd();
@@ -20,17 +23,28 @@ function thisMachine(): Machine {
   return { env, platform, clock: systemClock, cwd: workingFolder(), home: resolve(env.AUTOROUTER_HOME || homedir()) };
 }
 
-export async function extendPi(pi: Pi): Promise<void> {
+export async function extendPi(pi: Pi, saveBytecode?: () => void): Promise<void> {
   const { Extension } = await import("./pi/extension.ts");
   new Extension(pi, thisMachine(), process.argv).register();
+  if (!saveBytecode) return;
+  // A session in a folder with no route never loads the engine, but later sessions need its bytecode.
+  const save = (): Promise<void> => import("./pi/routed-session.ts").then(saveBytecode);
+  setTimeout(save, STARTED_AFTER_MS).unref();
+  pi.on("session_shutdown", save);
 }
 
-export async function main(argv: readonly string[]): Promise<void> {
+/** `saveBytecode` is given if there is none for this command yet. It saves the functions that have run by then. */
+export async function main(argv: readonly string[], saveBytecode?: () => void): Promise<void> {
   try {
     const parsed = parseArguments(argv);
+    const { name } = parsed.command;
     const { run } = await parsed.command.load();
+    // Hosts end a server with a signal, so it cannot wait for its end.
+    if (saveBytecode && name === "serve") setTimeout(saveBytecode, STARTED_AFTER_MS).unref();
     const code = await run({ ...parsed, machine: thisMachine() });
     process.exitCode ||= code;
+    // "search --help" has run none of a search.
+    if (name !== "help") saveBytecode?.();
   } catch (error) {
     warn(problemOf(error));
     process.exitCode = 1;

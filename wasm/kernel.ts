@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { builtFile } from "./built-files.ts";
 
 const modules = new Map<string, WebAssembly.Module>();
 
@@ -7,7 +7,7 @@ const modules = new Map<string, WebAssembly.Module>();
 export function instantiate<Exports>(name: string, imports?: WebAssembly.Imports): Exports {
   let module = modules.get(name);
   if (!module) {
-    module = new WebAssembly.Module(readFileSync(join(import.meta.dirname, "..", "dist", `${name}.wasm`)));
+    module = new WebAssembly.Module(readFileSync(builtFile(`${name}.wasm`)));
     modules.set(name, module);
   }
   return new WebAssembly.Instance(module, imports).exports as Exports;

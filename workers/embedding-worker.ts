@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { proxy, type Remote, wrap } from "comlink";
 import nodeEndpoint from "comlink/dist/esm/node-adapter.mjs";
@@ -8,6 +7,7 @@ import { systemClock, waitAtMost } from "../engine/base/clock.ts";
 import { messageOf, RouterError } from "../engine/base/errors.ts";
 import type { Model } from "../engine/search/embedding/model.ts";
 import type { EmbeddedQuery, EmbeddingJobs, OnProgress } from "../engine/search/embedding/service.ts";
+import { builtFile } from "../wasm/built-files.ts";
 import type { EmbeddingThread } from "./embedding-thread.ts";
 import { type Outcome, valueOfOutcome } from "./job.ts";
 
@@ -22,7 +22,7 @@ interface Thread {
 const CLOSE_WAIT_MS = 10_000;
 
 function startThread(): Thread {
-  const worker = new Worker(join(import.meta.dirname, "..", "dist", "embedding-thread.cjs"), { execArgv: [] });
+  const worker = new Worker(builtFile("embedding-thread.cjs"), { execArgv: [] });
   const life = new AbortController();
   setMaxListeners(0, life.signal);
   const lose = (cause: string): void =>

@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
 import type { Piscina } from "piscina";
+import { builtFile } from "../wasm/built-files.ts";
 import type { EmbeddingWorker } from "./embedding-worker.ts";
-import { type Job, type Outcome, valueOfOutcome } from "./job.ts";
+import { type Job, valueOfOutcome } from "./job.ts";
 import type buildSnapshot from "./jobs/build-snapshot.ts";
 import type countTokens from "./jobs/count-tokens.ts";
 import type countTranscripts from "./jobs/count-transcripts.ts";
@@ -50,10 +50,17 @@ export class Pool {
     signal?: AbortSignal,
     transferList?: ArrayBuffer[],
   ): Promise<OutputOf<Name>> {
-    this.#piscina ??= startPiscina(this.#size);
-    const filename = join(import.meta.dirname, "..", "dist", `job-${name}.cjs`);
-    const outcome: Outcome<OutputOf<Name>> = await (await this.#piscina).run(input, { filename, signal, transferList });
-    return valueOfOutcome(outcome);
+    // Checked before each job, because a thread loads piscina, tiktoken and jq from where an upgrade replaces them.
+    const file = `job-${name}.cjs`;
+    const filename = builtFile(file);
+    try {
+      this.#piscina ??= this.#start();
+      return valueOfOutcome(await (await this.#piscina).run(input, { filename, signal, transferList }));
+    } catch (error) {
+      // An upgrade during the job is the better explanation of its failure.
+      builtFile(file);
+      throw error;
+    }
   }
 
   /** The long-lived thread beside the pool, which ends with it. */
@@ -63,18 +70,27 @@ export class Pool {
   }
 
   async close(): Promise<void> {
-    await Promise.all([(await this.#piscina)?.destroy(), (await this.#embeddings)?.close()]);
+    // If piscina failed to load, the jobs have reported that, and there is nothing to end.
+    const piscina = await this.#piscina?.catch(() => undefined);
+    await Promise.all([piscina?.destroy(), (await this.#embeddings)?.close()]);
   }
-}
 
-async function startPiscina(size: PoolSize): Promise<Piscina> {
-  const { Piscina } = await import("piscina");
-  return new Piscina({
-    minThreads: 0,
-    maxThreads: Math.min(MAX_THREADS, Math.max(2, availableParallelism())),
-    idleTimeout: THREAD_IDLE_MS,
-    recordTiming: false,
-    execArgv: [],
-    ...size,
-  });
+  async #start(): Promise<Piscina> {
+    const { Piscina } = await import("piscina");
+    const piscina = new Piscina({
+      minThreads: 0,
+      maxThreads: Math.min(MAX_THREADS, Math.max(2, availableParallelism())),
+      idleTimeout: THREAD_IDLE_MS,
+      recordTiming: false,
+      execArgv: [],
+      ...this.#size,
+    });
+    // A thread failed with no job of its own, as when it cannot start. Unheard, that would end the process, and the
+    // queued jobs would wait for ever. They fail instead, and the next job gets a new pool.
+    piscina.once("error", () => {
+      this.#piscina = undefined;
+      void piscina.on("error", () => {}).destroy();
+    });
+    return piscina;
+  }
 }

@@ -40,7 +40,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const runs = positiveInteger(invocation, "runs") ?? 21;
   const megabytes = positiveInteger(invocation, "mb") ?? 200;
   const pool = new Pool();
-  const entry = join(import.meta.dirname, "autorouter.cjs");
+  const entry = join(import.meta.dirname, "..", "autorouter.cjs");
   const measurements = await measureAll({ entry, toolCount, megabytes, runs }, pool).finally(() => pool.close());
   const setting = { tools: toolCount, runs, node: process.version, cores: availableParallelism() };
   if (invocation.switches.has("json")) {

@@ -1,19 +1,23 @@
-import { type Action, adoptAction, spillAction, windowAction } from "../engine/audit/actions.ts";
-import type { Calibration } from "../engine/audit/calibration.ts";
-import { ASSUMED_HABITS, isSpillable, type SpillHabits, spilling } from "../engine/audit/limits.ts";
-import { replay, type Scenario, type Track } from "../engine/audit/replay.ts";
-import type { Study } from "../engine/audit/replay-model.ts";
-import { shrinkingOf } from "../engine/audit/savings.ts";
+import { replay, type Scenario } from "../engine/audit/model/replay.ts";
+import type { Calibration, ReplayModel, Track } from "../engine/audit/model/replay-model.ts";
+import {
+  ASSUMED_HABITS,
+  isSpillable,
+  type Saving,
+  type SpillHabits,
+  savingsOf,
+  spilling,
+} from "../engine/audit/model/savings.ts";
+import { type Action, adoptAction, spillAction, windowAction } from "../engine/audit/report/advice.ts";
+import { sweepWindows, type WindowReport } from "../engine/audit/report/window.ts";
 import { groupBy, ratio, sumOf } from "../engine/audit/statistics.ts";
-import { sweepWindows, type WindowReport } from "../engine/audit/window.ts";
-import type { Shrinking } from "../wasm/history-walks.ts";
 
 /** Every 20k from 100k to 400k. */
 const FINE_WINDOWS = Array.from({ length: 16 }, (_, at) => 100_000 + at * 20_000);
 const SPILL_THRESHOLDS = [500, 1000, 2000, 3000, 5000, 10_000, 20_000];
 const NOTHING_READ_BACK: SpillHabits = { readBack: 0, followUps: 0 };
 const HALF_READ_BACK: SpillHabits = { readBack: 0.5, followUps: 1 };
-// Spilling hides results from the model, which a smaller saving is not worth.
+// Spilling hides results from the model, so it is not recommended for a saving below this.
 const MIN_SPILL_SAVING = 0.005;
 const REREAD_TOKENS = 20_000;
 
@@ -25,7 +29,7 @@ export interface GroupSweep extends WindowReport {
 export interface Sensitivity {
   readonly assumption: string;
   readonly recommended: number | null;
-  /** What the window that is recommended under the plain assumptions changes under this one. */
+  /** The change in cost, under this assumption, at the window that the usual assumptions recommend. */
   readonly change: number | null;
 }
 
@@ -51,11 +55,11 @@ export interface CompactionReport {
   readonly actions: readonly Action[];
 }
 
-function sweepGroups(study: Study, windows: readonly number[], nameOf: (track: Track) => string): GroupSweep[] {
-  return [...groupBy(study.tracks, nameOf)]
+function sweepGroups(model: ReplayModel, windows: readonly number[], nameOf: (track: Track) => string): GroupSweep[] {
+  return [...groupBy(model.tracks, nameOf)]
     .flatMap(([name, tracks]) => {
-      const report = sweepWindows({ ...study, tracks }, windows);
-      return report ? [{ name, calls: sumOf(tracks, ({ session }) => session.calls), ...report }] : [];
+      const report = sweepWindows({ ...model, tracks }, windows);
+      return report ? [{ name, calls: sumOf(tracks, ({ conversation }) => conversation.calls), ...report }] : [];
     })
     .sort((a, b) => b.calls - a.calls);
 }
@@ -74,25 +78,25 @@ function assumptions(calibration: Calibration): [string, Scenario][] {
   ];
 }
 
-function sensitivityOf(study: Study, windows: readonly number[], plain: WindowReport): Sensitivity[] {
-  return assumptions(study.calibration).map(([assumption, assumed]) => {
-    const report = sweepWindows(study, windows, assumed);
+function sensitivityOf(model: ReplayModel, windows: readonly number[], plain: WindowReport): Sensitivity[] {
+  return assumptions(model.calibration).map(([assumption, assumed]) => {
+    const report = sweepWindows(model, windows, assumed);
     const change = report?.sweep.find(({ window }) => window === plain.recommended)?.change ?? null;
     return { assumption, recommended: report?.recommended ?? null, change };
   });
 }
 
-function sweepSpills(study: Study): CompactionReport["spill"] {
-  const { cost } = replay(study);
-  const shrinkUnder = shrinkingOf(study);
+function sweepSpills(model: ReplayModel): CompactionReport["spill"] {
+  const { cost } = replay(model);
+  const savingUnder = savingsOf(model);
   const sweep = SPILL_THRESHOLDS.map((spillOverTokens) => {
-    const under = (habits: SpillHabits): Shrinking => shrinkUnder(spilling(isSpillable, spillOverTokens, habits));
+    const under = (habits: SpillHabits): Saving => savingUnder(spilling(isSpillable, spillOverTokens, habits));
     return {
       spillOverTokens,
       spilled: under(ASSUMED_HABITS).blocks,
-      change: ratio(-under(ASSUMED_HABITS).saved, cost),
-      changeIfNothingReadBack: ratio(-under(NOTHING_READ_BACK).saved, cost),
-      changeIfHalfReadBack: ratio(-under(HALF_READ_BACK).saved, cost),
+      change: ratio(-under(ASSUMED_HABITS).cost, cost),
+      changeIfNothingReadBack: ratio(-under(NOTHING_READ_BACK).cost, cost),
+      changeIfHalfReadBack: ratio(-under(HALF_READ_BACK).cost, cost),
     };
   });
   const cheapest = sweep.reduce((best, row) => (row.change <= best.change ? row : best));
@@ -101,24 +105,24 @@ function sweepSpills(study: Study): CompactionReport["spill"] {
 }
 
 /** Sweeps the compaction window over all sessions, by project and by model, and then the spill threshold. */
-export function benchCompaction(study: Study, windows: readonly number[] = FINE_WINDOWS): CompactionReport {
-  const window = sweepWindows(study, windows);
-  const spill = sweepSpills(study);
+export function benchCompaction(model: ReplayModel, windows: readonly number[] = FINE_WINDOWS): CompactionReport {
+  const window = sweepWindows(model, windows);
+  const spill = sweepSpills(model);
   const actions: Action[] = [];
   if (window?.recommended && window.recommended !== window.baseline) {
-    actions.push(windowAction(study, window.model, window.recommended));
+    actions.push(windowAction(model, window.model, window.recommended));
   }
   if (spill.recommended) {
-    // A threshold of ours does nothing for a server that is still the harness's own.
-    if (study.sources.some((source) => source.category === "mcp" && isSpillable(source)))
-      actions.push(adoptAction(study));
-    actions.push(spillAction(study, spill.recommended));
+    // Our threshold has no effect on a server until it is behind the router.
+    if (model.history.sources.some((source) => source.category === "mcp" && isSpillable(source)))
+      actions.push(adoptAction(model));
+    actions.push(spillAction(model, spill.recommended));
   }
   return {
     window,
-    projects: sweepGroups(study, windows, ({ session }) => session.project),
-    models: sweepGroups(study, windows, ({ session }) => session.model),
-    sensitivity: window ? sensitivityOf(study, windows, window) : [],
+    projects: sweepGroups(model, windows, ({ conversation }) => conversation.context.project),
+    models: sweepGroups(model, windows, ({ conversation }) => conversation.model),
+    sensitivity: window ? sensitivityOf(model, windows, window) : [],
     spill,
     actions,
   };

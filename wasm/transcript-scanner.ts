@@ -1,99 +1,229 @@
+// Picks fields out of JSON lines without parsing them into objects. A transcript format describes the fields that it
+// needs as a `Shape`, and reads each line as a `Row`.
 import { instantiate } from "./kernel.ts";
-import { type Format, Part } from "./tape.ts";
+import { Keep, SLOT_BYTES } from "./transcript-layout.ts";
 
 interface Kernel {
   readonly memory: WebAssembly.Memory;
-  readonly markCount: { readonly value: number };
-  countExactly(): void;
+  readonly unreadableLines: { readonly value: number };
   reserve(bytes: number): number;
-  begin(format: Format, sessionBytes: number): void;
-  scan(from: number, to: number): void;
-  finish(): number;
-  partStart(part: Part): number;
-  partLength(part: Part): number;
+  newShape(rowBytes: number): number;
+  addField(shape: number, pathBytes: number, offset: number, keep: Keep, items: number): void;
+  startScan(from: number, to: number): void;
+  nextLine(shape: number): number;
+  fingerprint(start: number, length: number): number;
+  timeMsOf(start: number, length: number): number;
+  firstCharacter(string: number): number;
 }
 
-export type CountTokens = (text: string) => number;
+type FieldKind = "string" | "word" | "count" | "flag" | "text" | "list";
 
-/** All that the audit wants from some lines, in a form that is cheap to send between threads. */
-export interface Tape {
-  /** As `kernels/common/records.ts` lays them out. */
-  readonly records: Uint8Array;
-  readonly markCount: number;
-  /** A JSON array of the rare events, each after the number of its mark. The last mark is one. */
-  readonly notes: string;
-  /** A JSON array: each tool's name and, after a line feed, the id that a call through the router names. */
-  readonly tools: string;
-}
+/** The offset of a field in its row, in 32-bit words. The kind exists only for the type checker. */
+export type Field<Kind extends FieldKind> = number & { readonly kind: Kind };
 
-/** A string as it is, and any other value as compact JSON. */
-function textOf(json: string): string {
-  try {
-    const value: unknown = JSON.parse(json);
-    return typeof value === "string" ? value : JSON.stringify(value);
-  } catch (error) {
-    // It is nested too deeply to write again.
-    if (error instanceof RangeError) return json;
-    throw error;
+const SLOT_WORDS = SLOT_BYTES / 4;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+
+/** The fields to pick out of a JSON object, each named by its dotted path. `Keep` says what each kind holds. */
+export class Shape {
+  readonly fields: { readonly path: string; readonly keep: Keep; readonly items?: Shape }[] = [];
+
+  string(path: string): Field<"string"> {
+    return this.#add(path, Keep.String);
+  }
+
+  word(path: string): Field<"word"> {
+    return this.#add(path, Keep.Word);
+  }
+
+  count(path: string): Field<"count"> {
+    return this.#add(path, Keep.Count);
+  }
+
+  flag(path: string): Field<"flag"> {
+    return this.#add(path, Keep.Flag);
+  }
+
+  text(path: string): Field<"text"> {
+    return this.#add(path, Keep.Text);
+  }
+
+  json(path: string): Field<"text"> {
+    return this.#add(path, Keep.Json);
+  }
+
+  /** A row for each object in an array. A path may be a list and one other kind of field at once. */
+  list(path: string, items: Shape): Field<"list"> {
+    return this.#add(path, Keep.Nothing, items);
+  }
+
+  #add<Kind extends FieldKind>(path: string, keep: Keep, items?: Shape): Field<Kind> {
+    return (this.fields.push({ path, keep, items }) * SLOT_WORDS) as Field<Kind>;
   }
 }
 
-/** Reads transcript lines, which the caller puts straight into its memory. */
+/** An instance of the kernel, with views of its memory. */
+class Instance {
+  readonly kernel: Kernel;
+  /** The strings that `word` fields have held, by their numbers. */
+  readonly words = [""];
+  bytes = Buffer.alloc(0);
+  ints = new Uint32Array(0);
+  floats = new Float64Array(0);
+
+  constructor() {
+    const imports = {
+      parseNumber: (start: number, end: number) => Number(this.decode(start, end)),
+      parseTime: (start: number, end: number) => Date.parse(this.decode(start, end)) || 0,
+      addWord: (start: number, end: number) => this.words.push(this.decode(start, end)) - 1,
+    };
+    this.kernel = instantiate<Kernel>("transcripts", { imports });
+  }
+
+  /** Must follow every call that may allocate, since growing the memory empties the old views. */
+  refreshViews(): void {
+    if (this.ints.length > 0) return;
+    const { buffer } = this.kernel.memory;
+    this.bytes = Buffer.from(buffer);
+    this.ints = new Uint32Array(buffer);
+    this.floats = new Float64Array(buffer);
+  }
+
+  decode(start: number, end: number): string {
+    this.refreshViews();
+    return this.bytes.toString("utf8", start, end);
+  }
+
+  /** Writes over the start of the text buffer. */
+  put(text: string): { start: number; length: number } {
+    const start = this.kernel.reserve(Buffer.byteLength(text));
+    this.refreshViews();
+    return { start, length: this.bytes.write(text, start) };
+  }
+
+  define({ fields }: Shape): number {
+    const shape = this.kernel.newShape((fields.length + 1) * SLOT_BYTES);
+    for (const [at, { path, keep, items }] of fields.entries()) {
+      const itemShape = items ? this.define(items) : 0;
+      this.kernel.addField(shape, this.put(path).length, (at + 1) * SLOT_BYTES, keep, itemShape);
+    }
+    return shape;
+  }
+}
+
+/** The fields of one line, or of one object of a list in it. A missing value reads as "" or 0. Valid until the next line. */
+export class Row {
+  readonly #instance: Instance;
+  /** In 32-bit words. */
+  readonly #at: number;
+
+  constructor(instance: Instance, address: number) {
+    this.#instance = instance;
+    this.#at = address >>> 2;
+  }
+
+  /** Whether a flag is true, or whether any other field has a value. */
+  has(field: Field<"flag" | "count" | "text">): boolean {
+    return this.#instance.ints[this.#at + field] !== 0;
+  }
+
+  /** The value of a count, or the size of a text in bytes. */
+  amount(field: Field<"count" | "text">): number {
+    return this.#instance.floats[(this.#at + field + 2) >>> 1] ?? 0;
+  }
+
+  word(field: Field<"word">): string {
+    const { words, floats } = this.#instance;
+    return words[floats[(this.#at + field + 2) >>> 1] ?? 0] ?? "";
+  }
+
+  /** A string, or the JSON of a text as the line spells it. */
+  string(field: Field<"string" | "text">): string {
+    const start = this.#int(field);
+    return start === 0 ? "" : this.#instance.decode(start, start + this.#int(field + 1));
+  }
+
+  /** The same as `fingerprint(row.string(field))`, without making the string. */
+  id(field: Field<"string">): number {
+    return this.#instance.kernel.fingerprint(this.#int(field), this.#int(field + 1));
+  }
+
+  /** What Date.parse makes of a string, or 0. */
+  timeMs(field: Field<"string">): number {
+    return this.#instance.kernel.timeMsOf(this.#int(field), this.#int(field + 1));
+  }
+
+  /** Whether a text is a string that starts with this punctuation mark. */
+  startsWith(field: Field<"text">, sign: "<" | "{" | "["): boolean {
+    const { bytes, kernel } = this.#instance;
+    const start = this.#int(field);
+    if (start === 0 || bytes[start] !== QUOTE) return false;
+    const first = bytes[start + 1];
+    return (first === BACKSLASH ? kernel.firstCharacter(start) : first) === sign.charCodeAt(0);
+  }
+
+  /** The first row of a list. */
+  first(field: Field<"list">): Row | undefined {
+    const address = this.#int(field);
+    return address === 0 ? undefined : new Row(this.#instance, address);
+  }
+
+  /** The row after this one in its list. */
+  next(): Row | undefined {
+    return this.first(0 as Field<"list">);
+  }
+
+  #int(offset: number): number {
+    return this.#instance.ints[this.#at + offset] ?? 0;
+  }
+}
+
+let hasher: Instance | undefined;
+
+/** A 53-bit hash that stands for an id. It is 0 for the empty string and for no other. */
+export function fingerprint(text: string): number {
+  // An instance of its own, since a scanner's text buffer is in use while its rows are read.
+  hasher ??= new Instance();
+  const { start, length } = hasher.put(text);
+  return hasher.kernel.fingerprint(start, length);
+}
+
+/** Reads JSON lines of one shape, which the caller puts straight into its memory. */
 export class TranscriptScanner {
-  readonly #kernel: Kernel;
+  readonly #instance = new Instance();
+  readonly #shape: number;
   #text: Buffer = Buffer.alloc(0);
 
-  /** With `countTokens`, blocks are counted and not estimated. */
-  constructor(countTokens?: CountTokens) {
-    const host = {
-      parseNumber: (start: number, end: number) => Number(this.#decode(start, end)),
-      parseTime: (start: number, end: number) => Date.parse(this.#decode(start, end)) || 0,
-      countTokens: (start: number, end: number) => countTokens?.(textOf(this.#decode(start, end))),
-    };
-    this.#kernel = instantiate<Kernel>("transcripts", { host });
-    if (countTokens) this.#kernel.countExactly();
+  constructor(shape: Shape) {
+    this.#shape = this.#instance.define(shape);
   }
 
   get memoryBytes(): number {
-    return this.#kernel.memory.buffer.byteLength;
+    return this.#instance.kernel.memory.buffer.byteLength;
   }
 
-  /** The text buffer, of at least `bytes` and with its content kept. Any other call may void it. */
+  /** The text buffer, grown to at least `bytes` with its content kept. It is valid until the next `scan`. */
   reserve(bytes: number): Buffer {
     if (bytes > this.#text.length) {
-      const start = this.#kernel.reserve(bytes);
-      this.#text = Buffer.from(this.#kernel.memory.buffer, start, bytes);
+      const start = this.#instance.kernel.reserve(bytes);
+      this.#text = Buffer.from(this.#instance.kernel.memory.buffer, start, bytes);
     }
     return this.#text;
   }
 
-  /** Starts a tape, for a file that stands for `session`. */
-  begin(format: Format, session: string): void {
-    this.#kernel.begin(format, this.reserve(Buffer.byteLength(session)).write(session));
-  }
-
-  /** Reads the lines between two offsets of the text buffer. `to` follows a line feed. */
-  scan(from: number, to: number): void {
-    this.#kernel.scan(from, to);
-  }
-
-  finish(): { tape: Tape; unparsedLines: number } {
-    const unparsedLines = this.#kernel.finish();
-    const records = new Uint8Array(this.#part(Part.Records));
-    const [notes, tools] = [this.#list(Part.Notes), this.#list(Part.Tools)];
-    return { tape: { records, markCount: this.#kernel.markCount.value, notes, tools }, unparsedLines };
-  }
-
-  #part(part: Part): Buffer {
-    return Buffer.from(this.#kernel.memory.buffer, this.#kernel.partStart(part), this.#kernel.partLength(part));
-  }
-
-  /** The kernel writes a comma after every item. */
-  #list(part: Part): string {
-    return `[${this.#part(part).toString().slice(0, -1)}]`;
-  }
-
-  #decode(start: number, end: number): string {
-    return Buffer.from(this.#kernel.memory.buffer, start, end - start).toString();
+  /**
+   * Calls `onLine` for each readable line between two offsets of the text buffer, and returns the number of unreadable
+   * ones. The byte before `to` must be a line feed.
+   */
+  scan(from: number, to: number, onLine: (line: Row) => void): number {
+    const instance = this.#instance;
+    const { kernel } = instance;
+    kernel.startScan(from, to);
+    for (let address = kernel.nextLine(this.#shape); address !== 0; address = kernel.nextLine(this.#shape)) {
+      instance.refreshViews();
+      onLine(new Row(instance, address));
+    }
+    return kernel.unreadableLines.value;
   }
 }

@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
-import { scanRanges } from "../engine/audit/range-reader.ts";
+import type { ScanRanges } from "../engine/audit/read/range-reader.ts";
+import { scanRanges } from "../engine/audit/read/range-reader.ts";
 import type { HistoryRequest } from "../engine/audit/read-history.ts";
-import type { ScanRanges } from "../engine/audit/scan-job.ts";
 import { MIB } from "../engine/base/files/read.ts";
 import { Pool } from "./pool.ts";
 
@@ -18,12 +18,12 @@ const JOBS_PER_THREAD = 3;
 const COUNT_BATCH_BYTES = MIB;
 
 const scanHere: ScanRanges = async (job, signal) => {
-  // The pool gets its turn to start threads and hand out jobs first.
+  // Let the pool start its threads and hand out jobs before this thread gets busy.
   await setImmediate(undefined, { signal });
   return scanRanges(job);
 };
 
-/** Gives each job, in order, to the first lane that is free. */
+/** Gives each job, in order, to the first free lane. A lane runs one job at a time, on this thread or in the pool. */
 class Lanes {
   readonly #free: ScanRanges[] = [];
   readonly #waiting: ((lane: ScanRanges) => void)[] = [];
@@ -52,8 +52,8 @@ function scanningWith(pool: Pool, maxThreads: number): Scanning {
   let threads = 0;
   function onListed(totalBytes: number): void {
     for (; threads < Math.min(Math.floor(totalBytes / BYTES_PER_THREAD), maxThreads); threads++) {
-      // A job of nothing starts the thread. If it fails, so will the real ones.
-      void Promise.allSettled([scanInPool({ harness: "claude", ranges: [] })]);
+      // An empty job starts the thread early. Its failure is ignored, since the real jobs will fail in the same way.
+      void Promise.allSettled([scanInPool({ harness: "", ranges: [] })]);
       for (let lane = 0; lane < JOBS_PER_THREAD; lane++) lanes.open(scanInPool);
     }
   }

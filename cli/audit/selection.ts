@@ -1,9 +1,10 @@
-import { bytesText } from "../../engine/audit/figures.ts";
+import { bytesText, DAY_MS } from "../../engine/audit/figures.ts";
+import { FORMATS, formatOf } from "../../engine/audit/formats.ts";
 import type { HistoryRequest } from "../../engine/audit/read-history.ts";
-import { AUDITED_HARNESSES } from "../../engine/audit/scan-job.ts";
+import type { Coverage } from "../../engine/audit/report/report.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
-import { DAY_MS } from "../../wasm/history-terms.ts";
+import { counted } from "../../engine/base/text.ts";
 import { type Invocation, oneOf } from "../invocation.ts";
 import { showProgress } from "../output.ts";
 
@@ -13,6 +14,8 @@ export interface Selection extends Omit<HistoryRequest, "scan"> {
   readonly days: number | undefined;
 }
 
+const HARNESS_NAMES = FORMATS.map(({ name }) => name);
+const DEFAULT_HARNESS = "claude";
 const DEFAULT_DAYS = 14;
 const PROGRESS_CELLS = 20;
 
@@ -34,10 +37,35 @@ export function selectionOf(invocation: Invocation): Selection {
   const days = daysOf(values.days);
   return {
     machine,
-    harness: oneOf(invocation, "harness", AUDITED_HARNESSES) ?? "claude",
+    harness: oneOf(invocation, "harness", HARNESS_NAMES) ?? DEFAULT_HARNESS,
     days,
-    sinceMs: days === undefined ? Number.NEGATIVE_INFINITY : Date.now() - days * DAY_MS,
+    sinceMs: days === undefined ? Number.NEGATIVE_INFINITY : machine.clock.now() - days * DAY_MS,
     project: values.project && resolveUserPath(values.project, machine, machine.cwd),
     onProgress,
   };
+}
+
+/** Such as "Claude Code, last 14 days". */
+export function titleOf({ harness, days, project }: Selection): string {
+  const period = days === undefined ? "all time" : `last ${counted(days, "day")}`;
+  return `${formatOf(harness).title}${project ? ` in ${project}` : ""}, ${period}`;
+}
+
+/** What to say when there were no calls, and what to try. */
+export function nothingFoundText({ harness, machine, days, project }: Selection, { files }: Coverage): string {
+  const others = HARNESS_NAMES.filter((name) => name !== harness);
+  const tries = [
+    days !== undefined && "--days all",
+    project && "another --project",
+    files === 0 && `--harness ${others.join(" or ")}`,
+  ];
+  const hint = tries.some(Boolean) ? ` Try ${tries.filter(Boolean).join(", or ")}.` : "";
+  const where = formatOf(harness).transcriptFolder(machine);
+  return `${files === 0 ? "No transcripts" : "No calls in the transcripts"} under ${where}.${hint}`;
+}
+
+/** Writes the home folder as `~`, wherever it starts a path in the text. */
+export function shortenHome(text: string, { machine: { home } }: Selection): string {
+  const escaped = home.replace(/[^\w]/g, "\\$&");
+  return text.replace(new RegExp(`(?<=^|\\s)${escaped}(?=[/\\\\]|$)`, "g"), "~");
 }

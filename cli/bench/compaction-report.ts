@@ -1,8 +1,8 @@
 import type { CompactionReport, GroupSweep } from "../../bench/compaction.ts";
 import { changeText, countOf, countText, percentText, tokensText } from "../../engine/audit/figures.ts";
-import type { Coverage } from "../../engine/audit/report.ts";
+import type { Coverage } from "../../engine/audit/report/report.ts";
+import type { WindowReport } from "../../engine/audit/report/window.ts";
 import { sumOf } from "../../engine/audit/statistics.ts";
-import type { WindowReport } from "../../engine/audit/window.ts";
 import type { Table } from "../audit/sections.ts";
 import type { Selection } from "../audit/selection.ts";
 import type { TerminalLayout } from "../audit/terminal-layout.ts";

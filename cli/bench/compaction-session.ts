@@ -1,5 +1,5 @@
 import { benchCompaction, type CompactionReport } from "../../bench/compaction.ts";
-import { type Coverage, readStudy } from "../../engine/audit/report.ts";
+import { type Coverage, readReplayModel } from "../../engine/audit/report/report.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { Selection } from "../audit/selection.ts";
 
@@ -8,6 +8,8 @@ export async function replayTranscripts(
   selection: Selection,
   windows?: readonly number[],
 ): Promise<CompactionReport & Coverage> {
-  const { coverage, study } = await withTranscriptPool(false, (scanning) => readStudy({ ...selection, ...scanning }));
-  return { ...coverage, ...benchCompaction(study, windows) };
+  const { coverage, model } = await withTranscriptPool(false, (scanning) =>
+    readReplayModel({ ...selection, ...scanning }),
+  );
+  return { ...coverage, ...benchCompaction(model, windows) };
 }

@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { audit } from "../../engine/audit/report.ts";
+import { audit } from "../../engine/audit/report/report.ts";
 import { messageOf, RouterError } from "../../engine/base/errors.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
 import { oneLine } from "../../engine/base/text.ts";

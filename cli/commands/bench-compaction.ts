@@ -1,7 +1,7 @@
 import { tokensText } from "../../engine/audit/figures.ts";
-import { HOSTS } from "../../engine/audit/read-history.ts";
+import { formatOf } from "../../engine/audit/formats.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import type { Host } from "../../engine/harness/transcript-format.ts";
+import type { TranscriptFormat } from "../../engine/harness/transcript-format.ts";
 import { rounded } from "../audit/json-report.ts";
 import { selectionOf } from "../audit/selection.ts";
 import { compactionReport } from "../bench/compaction-report.ts";
@@ -12,7 +12,7 @@ import { print, printJson } from "../output.ts";
 const MAX_WINDOWS = 100;
 const MULTIPLES: Readonly<Record<string, number>> = { k: 1e3, m: 1e6 };
 
-function windowsOf(list: string, { title, smallestWindow }: Host): number[] {
+function windowsOf(list: string, { title, compaction: { smallestWindow } }: TranscriptFormat): number[] {
   const refuse = (message: string): RouterError =>
     new RouterError("usage", message, { fix: "Give sizes in tokens, such as --windows 120k,160k,200000." });
   const texts = list.split(/[,\s]+/).filter(Boolean);
@@ -30,7 +30,7 @@ function windowsOf(list: string, { title, smallestWindow }: Host): number[] {
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { values, switches } = invocation;
   const selection = selectionOf(invocation);
-  const windows = values.windows ? windowsOf(values.windows, HOSTS[selection.harness]) : undefined;
+  const windows = values.windows ? windowsOf(values.windows, formatOf(selection.harness)) : undefined;
   const report = await replayTranscripts(selection, windows);
   if (switches.has("json")) printJson(rounded(report));
   else print(compactionReport(report, selection));

@@ -1,3 +1,5 @@
+export const DAY_MS = 86_400_000;
+
 const UNITS = ["", "k", "M", "B", "T"];
 
 /** To about three digits: 950, 12.3k, 400k, 3.46B. */

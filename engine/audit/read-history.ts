@@ -2,33 +2,31 @@ import { realPathIfPresent } from "../base/files/project.ts";
 import { MIB } from "../base/files/read.ts";
 import type { Machine } from "../base/machine.ts";
 import { counted } from "../base/text.ts";
-import { CLAUDE_HOST } from "../harness/claude/transcripts.ts";
-import { CODEX_HOST } from "../harness/codex/transcripts.ts";
-import type { Host } from "../harness/transcript-format.ts";
-import type { History } from "./history.ts";
-import { Ledger } from "./ledger.ts";
-import type { Scope, Skipped, TranscriptFile } from "./listing.ts";
-import { type FileRange, planBatches } from "./ranges.ts";
-import { type AuditedHarness, MAX_LINE_BYTES, type ScannedRange, type ScanRanges } from "./scan-job.ts";
-import { Transcript } from "./transcript.ts";
-
-export const HOSTS: Record<AuditedHarness, Host> = { claude: CLAUDE_HOST, codex: CODEX_HOST };
+import type { TranscriptFile } from "../harness/transcript-format.ts";
+import { formatOf } from "./formats.ts";
+import type { History } from "./model/history.ts";
+import { FileEntry } from "./read/file-entry.ts";
+import { HistoryDraft } from "./read/history-draft.ts";
+import { findFiles, type Scope, type Skipped } from "./read/listing.ts";
+import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./read/range-reader.ts";
+import { sumOf } from "./statistics.ts";
 
 export interface HistoryRequest extends Scope {
   readonly machine: Machine;
-  readonly harness: AuditedHarness;
+  readonly harness: string;
   /** An absolute path. Only sessions started in this folder are covered. */
   readonly project?: string;
   readonly scan: ScanRanges;
   /** The most that one job reads. */
   readonly batchBytes?: number;
   readonly onProgress?: (doneBytes: number, totalBytes: number) => void;
-  /** Told when no more is to be scanned, so that threads can end while the report is worked out. */
+  /** Called when the last range is scanned, so that threads can end while the report is worked out. */
   readonly onScanned?: () => void;
   readonly signal?: AbortSignal;
 }
 
-export interface Reading {
+/** A history, and how much of the transcripts could be read for it. */
+export interface HistoryResult {
   readonly history: History;
   readonly files: number;
   readonly bytes: number;
@@ -38,9 +36,41 @@ export interface Reading {
   readonly skipped: readonly Skipped[];
 }
 
+interface FileRange extends Range {
+  readonly file: TranscriptFile;
+}
+
 const BATCH_BYTES = 16 * MIB;
 // Enough to keep every thread busy behind one slow batch, without holding the results of all.
 const MAX_PENDING_BATCHES = 48;
+// Opening a file costs about as much as scanning this much of it.
+const FILE_COST_BYTES = 64 * 1024;
+// Towards the end batches shrink to this part of what is left, so that the threads finish together.
+const LAST_BATCHES_PART = 1 / 8;
+const SMALLEST_BATCH_BYTES = 2 * 1024 * 1024;
+
+/** Cuts large files and groups small ones into batches of at most `batchBytes`, in the order of the files. */
+function planBatches(files: readonly TranscriptFile[], batchBytes: number): FileRange[][] {
+  const batches: FileRange[][] = [];
+  let batch: FileRange[] = [];
+  let room = 0;
+  let leftBytes = sumOf(files, (file) => file.bytes);
+  for (const file of files) {
+    for (let start = 0; start < file.bytes; ) {
+      if (room <= 0) {
+        batch = [];
+        batches.push(batch);
+        room = Math.min(batchBytes, Math.max(Math.ceil(leftBytes * LAST_BATCHES_PART), SMALLEST_BATCH_BYTES));
+      }
+      const end = file.isSplittable ? Math.min(start + room, file.bytes) : file.bytes;
+      batch.push({ file, path: file.path, sessionId: file.sessionId, start, end });
+      room -= end - start + FILE_COST_BYTES;
+      leftBytes -= end - start;
+      start = end;
+    }
+  }
+  return batches;
+}
 
 /** Scans the batches side by side, and yields their ranges in order. */
 async function* scanInOrder(
@@ -51,7 +81,7 @@ async function* scanInOrder(
   for (const [done, batch] of batches.entries()) {
     for (const next of batches.slice(done + pending.length, done + MAX_PENDING_BATCHES)) {
       const result = scan({ harness, ranges: next.map(({ file: _, ...range }) => range) }, signal);
-      // Its failure surfaces when its turn comes, unless an earlier one has ended the reading.
+      // Avoids an unhandled rejection. The failure is thrown below, when this batch's turn comes.
       void Promise.allSettled([result]);
       pending.push(result);
     }
@@ -64,21 +94,24 @@ function spellingsOf(project: string | undefined): string[] {
 }
 
 /** Reads a harness's transcripts. A file that cannot be read is reported, never an error. */
-export async function readHistory(request: HistoryRequest): Promise<Reading> {
-  const host = HOSTS[request.harness];
+export async function readHistory(request: HistoryRequest): Promise<HistoryResult> {
+  const format = formatOf(request.harness);
   const projects = spellingsOf(request.project);
-  const { files, skipped } = await host.list(request.machine, projects, request);
-  const bytes = files.reduce((sum, file) => sum + file.bytes, 0);
-  const ledger = new Ledger(request.sinceMs);
-  const transcripts = new Map<TranscriptFile, Transcript>();
+  const skipped: Skipped[] = [];
+  const files = await format.list(request.machine, projects, (root, filter) =>
+    findFiles(root, filter, request, skipped),
+  );
+  const bytes = sumOf(files, (file) => file.bytes);
+  const draft = new HistoryDraft(format, request.sinceMs);
+  const entries = new Map<TranscriptFile, FileEntry>();
   const unparsedIn = new Map<string, number>();
   const failed = new Set<TranscriptFile>();
 
-  function enter(file: TranscriptFile, { tape, unparsedLines, longLines, failure }: ScannedRange): void {
+  function enter(file: TranscriptFile, { log, unparsedLines, longLines, failure }: ScannedRange): void {
     const { path } = file;
-    const transcript = transcripts.get(file) ?? new Transcript(ledger, file, host.usageFollowsReply);
-    transcripts.set(file, transcript);
-    transcript.enter(tape);
+    const entry = entries.get(file) ?? new FileEntry(draft, file, format.usageFollowsReply);
+    entries.set(file, entry);
+    entry.enter(log);
     if (unparsedLines + longLines > 0) unparsedIn.set(path, (unparsedIn.get(path) ?? 0) + unparsedLines + longLines);
     if (longLines > 0) {
       skipped.push({ path, reason: `has ${counted(longLines, "line")} over the limit of ${MAX_LINE_BYTES / MIB} MiB` });
@@ -97,27 +130,28 @@ export async function readHistory(request: HistoryRequest): Promise<Reading> {
   }
   request.onScanned?.();
 
-  nameProjects(transcripts);
+  nameProjects(entries);
+  // A format with project folders has already left out the files of other projects.
   const isListedByProject = projects.length === 0 || files.some((file) => file.projectFolder !== undefined);
   const hasProject = (project: string): boolean => isListedByProject || projects.includes(project);
   return {
-    history: ledger.toHistory(hasProject),
+    history: draft.finish(hasProject),
     files: files.length,
     bytes,
-    unparsedLines: [...unparsedIn.values()].reduce((sum, lines) => sum + lines, 0),
+    unparsedLines: sumOf(unparsedIn.values(), (lines) => lines),
     unparsedIn,
     skipped,
   };
 }
 
-/** A project is named by the working folder of its first transcript, since its own folder's name has lost the signs. */
-function nameProjects(transcripts: ReadonlyMap<TranscriptFile, Transcript>): void {
+/** Names each project by the first working folder in its transcripts. A `projectFolder` has lost the path's punctuation. */
+function nameProjects(entries: ReadonlyMap<TranscriptFile, FileEntry>): void {
   const names = new Map<string, string>();
-  for (const [{ projectFolder }, { firstFolder }] of transcripts) {
+  for (const [{ projectFolder }, { firstFolder }] of entries) {
     if (projectFolder && !names.get(projectFolder)) names.set(projectFolder, firstFolder);
   }
-  for (const [{ projectFolder }, transcript] of transcripts) {
-    const name = projectFolder ? names.get(projectFolder) || projectFolder : transcript.firstFolder;
-    transcript.setProject(name || "unknown");
+  for (const [{ projectFolder }, entry] of entries) {
+    const name = projectFolder ? names.get(projectFolder) || projectFolder : entry.firstFolder;
+    entry.setProject(name || "unknown");
   }
 }

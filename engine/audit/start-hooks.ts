@@ -1,4 +1,4 @@
-import type { History } from "./history.ts";
+import type { History } from "./model/history.ts";
 import { groupBy, median } from "./statistics.ts";
 
 export interface StartHook {

@@ -1,4 +1,4 @@
-/** The value that a fraction of the others lie below, between two of them if need be. Undefined if there are none. */
+/** The quantile, interpolated between the two nearest values. Undefined if there are no values. */
 export function quantile(values: readonly number[], fraction: number): number | undefined {
   const sorted = Float64Array.from(values).sort();
   const place = (sorted.length - 1) * fraction;
@@ -20,7 +20,7 @@ export function meanOf<Item>(items: readonly Item[], amountOf: (item: Item) => n
   return sumOf(items, amountOf) / items.length;
 }
 
-/** 0 of a whole that is 0. */
+/** `part / whole`, or 0 if `whole` is 0. */
 export function ratio(part: number, whole: number): number {
   return whole === 0 ? 0 : part / whole;
 }

@@ -1,15 +1,59 @@
-import type { Listing, Scope } from "../audit/listing.ts";
-import type { AuditedHarness } from "../audit/scan-job.ts";
-import type { Session } from "../audit/sessions.ts";
+// All that the audit needs to know about one harness. The harness's own folder implements it.
+import type { Row, Shape } from "../../wasm/transcript-scanner.ts";
 import type { Problem } from "../base/errors.ts";
 import type { Machine } from "../base/machine.ts";
+import type { Recorder, TokenMeter } from "./transcript-events.ts";
+
+export interface FoundFile {
+  readonly path: string;
+  /** The names that lead to it from the folder that was searched. */
+  readonly names: readonly string[];
+  /** Its size when it was found. Lines that start later are left for the next audit. */
+  readonly bytes: number;
+  readonly modifiedMs: number;
+}
+
+export interface FileFilter {
+  isTranscript(name: string): boolean;
+  /** Whether to look inside the folder at the end of `names`. */
+  enters(names: readonly string[]): boolean;
+}
+
+/** Finds the files under `root` that may hold records from the audit's period. It reports what it cannot read. */
+export type FindFiles = (root: string, filter: FileFilter) => Promise<FoundFile[]>;
+
+export interface TranscriptFile extends FoundFile {
+  /** The harness's id of the session that the file belongs to. */
+  readonly sessionId: string;
+  /** Files that share this belong to one project. Without it, the project is the working folder that the file names. */
+  readonly projectFolder: string | undefined;
+  readonly isSubagent: boolean;
+  /** Whether it may be cut at line feeds into ranges that are read separately. */
+  readonly isSplittable: boolean;
+}
+
+/** A part of a file to read, or the whole of a file that is not splittable. */
+export interface TranscriptRange {
+  readonly path: string;
+  readonly sessionId: string;
+  readonly recorder: Recorder;
+  readonly tokens: TokenMeter;
+  /**
+   * Calls `onLine` for each JSON line of the range, and counts the broken ones. It decompresses a `.zst` file. A format
+   * that is not JSON lines reads `path` by itself instead.
+   */
+  scanLines(shape: Shape, onLine: (line: Row) => void): Promise<void>;
+}
+
+/** What a harness's own tool does, which is the category of its results. */
+export type OwnToolCategory = "bash" | "read" | "web" | "agents" | "skills";
 
 /** A compaction window that a person chose. */
 export interface WindowSetting {
   readonly tokens: number;
-  /** The setting's path of keys, or the name of a variable. */
+  /** The setting's path of keys, or the name of an environment variable. */
   readonly keys: readonly string[];
-  /** Undefined for a variable of the environment. */
+  /** Undefined for an environment variable. */
   readonly file: string | undefined;
 }
 
@@ -20,32 +64,68 @@ export interface WindowSettings {
   readonly problems: readonly Problem[];
 }
 
+/** What a conversation shows of the model that it ran with. */
+export interface ModelUse {
+  readonly model: string;
+  /** The model's context window if the transcript gives it, or else 0. */
+  readonly modelWindow: number;
+  readonly peakContext: number;
+}
+
 export interface ModelWindows {
-  /** The window when none is set. */
+  /** The compaction window when none is set. */
   readonly usual: number;
   /** A larger setting has no effect. */
   readonly largest: number;
 }
 
-/** Where a harness keeps its transcripts, when it compacts, and how its settings are spelt. */
-export interface Host {
-  readonly name: AuditedHarness;
-  readonly title: string;
-  /** Whether a call's usage is written after its reply, and not with it. */
-  readonly usageFollowsReply: boolean;
-  /** Whether it writes `_` for a hyphen in the name of an MCP server or tool. */
-  readonly dropsHyphens: boolean;
+/** When a harness compacts, and how a person changes that. */
+export interface CompactionRules {
   /** Compaction starts this far below the window. */
   readonly reserveTokens: number;
   readonly smallestWindow: number;
   readonly windowKey: string;
-  transcriptFolder(machine: Machine): string;
-  /** `projects` are the spellings of the one folder to cover, or empty for all. */
-  list(machine: Machine, projects: readonly string[], scope: Scope): Promise<Listing>;
   readSettings(machine: Machine, project: string | undefined): WindowSettings;
-  windowsOf(session: Session): ModelWindows;
-  /** A line of its settings file. */
-  spell(keys: readonly string[], value: number | string): string;
-  /** The line that keeps shell output to about this size. */
-  spellShellLimit(tokens: number): string;
+  windowsOf(use: ModelUse): ModelWindows;
+  /** A setting as a line of the harness's settings file. */
+  spell(keys: readonly string[], value: number): string;
 }
+
+/** What a person can change in a harness. The audit gives no advice about a part that is absent. */
+export interface Remedies {
+  /** The line of its settings file that keeps shell output to about this many tokens. */
+  readonly shellLimit?: (tokens: number) => string;
+  /** The line of its settings file that keeps the prompt cache for an hour. */
+  readonly hourCache?: string;
+  /** Its command that shows where each hook is set. */
+  readonly hooksCommand?: string;
+  /** The size of its own skills in the skill list. These cannot go behind the router. */
+  readonly builtInSkillTokens?: number;
+}
+
+export interface TranscriptFormat {
+  /** The harness's name, as `--harness` and `--target` take it. */
+  readonly name: string;
+  readonly title: string;
+  /** The folder to name when no transcript is found. */
+  transcriptFolder(machine: Machine): string;
+  /** `projects` holds the spellings of the one folder to cover, and is empty to cover all. */
+  list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]>;
+  /**
+   * Records the events of a range. It may run on any thread, and a range may start at any line, so it must not depend
+   * on earlier lines. It records an MCP tool as `mcp__SERVER__TOOL`.
+   */
+  read(range: TranscriptRange): Promise<void>;
+  /** Whether a call's usage is written after its reply, and not with it. */
+  readonly usageFollowsReply: boolean;
+  readonly ownTools: Readonly<Partial<Record<OwnToolCategory, readonly string[]>>>;
+  /**
+   * The pattern of the router's config that would match a tool which the harness calls directly, with `*` wherever the
+   * harness has changed the spelling. Undefined if the tool cannot go behind the router.
+   */
+  patternOf(server: string, tool: string): string | undefined;
+  readonly compaction: CompactionRules;
+  readonly remedies: Remedies;
+}
+
+export type Host = TranscriptFormat;

@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { test } from "node:test";
 import { generateTranscripts } from "../../bench/generated-transcripts.ts";
-import { scanRanges } from "../../engine/audit/range-reader.ts";
-import { MAX_LINE_BYTES } from "../../engine/audit/scan-job.ts";
+import { MAX_LINE_BYTES, scanRanges } from "../../engine/audit/read/range-reader.ts";
 import { sandbox } from "../support/sandbox.ts";
 import {
   assistant,

@@ -1,16 +1,20 @@
-// The transcript kernel's slow, obvious twin: JSON.parse, and plain property access.
+// A slow, obvious twin of the scanner and of the formats' line readers: JSON.parse, and plain property access.
+import { formatOf } from "../../engine/audit/formats.ts";
 import {
   ARGUMENT_BYTES_PER_TOKEN,
-  Format,
+  BlockField,
+  BlockTag,
+  EventField,
+  EventKind,
   IMAGE_TOKENS,
   JSON_OUTPUT_BYTES_PER_TOKEN,
-  Kind,
   OUTPUT_BYTES_PER_TOKEN,
-  Plain,
   PROSE_BYTES_PER_TOKEN,
-  Tag,
-} from "../../wasm/tape.ts";
-import { TranscriptScanner } from "../../wasm/transcript-scanner.ts";
+  Recorder,
+  TextKind,
+  TokenMeter,
+} from "../../engine/harness/transcript-events.ts";
+import { fingerprint, TranscriptScanner } from "../../wasm/transcript-scanner.ts";
 
 const SESSION = "main";
 
@@ -21,8 +25,8 @@ const string = (value) => (isText(value) ? value.toWellFormed() : "");
 const count = (value) => (typeof value === "number" ? Math.abs(Math.round(value)) : 0);
 const objects = (value) => (Array.isArray(value) ? value.filter(isObject) : []);
 const timeOf = (line) => Date.parse(string(line.timestamp)) || 0;
-const keyOf = (id) =>
-  Buffer.from(string(id)).reduce((hash, byte) => Math.imul(hash ^ byte, 0x01000193), 0x811c9dc5) >>> 2;
+const idOf = (id) => fingerprint(string(id));
+const keyOf = (id) => idOf(id) % 2 ** 30;
 
 function sizeOf(value) {
   if (isText(value)) return Buffer.byteLength(value);
@@ -42,25 +46,25 @@ class Events {
   #model = "";
 
   block(kind, tokens) {
-    this.list.push({ tag: Tag.Plain, tokens, key: Plain[kind] });
+    this.list.push({ tag: BlockTag.Text, tokens, key: TextKind[kind] });
   }
 
   use(id, tool, tokens) {
-    this.list.push({ tag: Tag.ToolUse, tokens, key: keyOf(id), tool });
+    this.list.push({ tag: BlockTag.ToolUse, tokens, key: keyOf(id), tool });
   }
 
   result(id, text, parts, isImage) {
     let tokens = output(text);
     for (const part of objects(parts)) {
-      if (isImage(part.type)) this.list.push({ tag: Tag.ToolImage, tokens: IMAGE_TOKENS, key: keyOf(id) });
+      if (isImage(part.type)) this.list.push({ tag: BlockTag.ToolImage, tokens: IMAGE_TOKENS, key: keyOf(id) });
       else tokens += output(part.text);
     }
-    this.list.push({ tag: Tag.ToolResult, tokens, key: keyOf(id) });
+    this.list.push({ tag: BlockTag.ToolResult, tokens, key: keyOf(id) });
   }
 
   call(kind, id, session, line) {
     const usage = { input: 0, write: 0, hourly: 0, read: 0, output: 0 };
-    this.#call = { kind, id, isOwn: session === SESSION, timeMs: timeOf(line), usage };
+    this.#call = { kind, id: idOf(id), isOwn: session === SESSION, timeMs: timeOf(line), usage };
     this.list.push(this.#call);
   }
 
@@ -127,7 +131,7 @@ function claudeReader(events) {
       const id = string(at(line, "message.id")) || string(line.requestId) || string(line.uuid);
       if (!id || id !== callId) {
         events.model(string(model));
-        events.call(Kind.Turn, id, string(line.requestSessionId) || string(line.sessionId), line);
+        events.call(EventKind.Turn, id, string(line.requestSessionId) || string(line.sessionId), line);
       }
       callId = id;
       events.usage(claudeUsage(usage));
@@ -162,7 +166,7 @@ function claudeReader(events) {
     events.model(string(field("sent.model")));
     if (!claudeUsage(field("came.usage"))) return;
     callId = "";
-    const kind = field("source") === "compact" ? Kind.CompactionCall : Kind.SideCall;
+    const kind = field("source") === "compact" ? EventKind.CompactionCall : EventKind.SideCall;
     events.call(kind, string(field("came.requestId")) || string(line.uuid), string(line.sessionId), line);
     events.usage(claudeUsage(field("came.usage")));
   }
@@ -175,7 +179,7 @@ function claudeReader(events) {
     if (isStartHook && type === "hook_success") {
       const [command, event] = [string(field("command")), string(field("hookName")) || "SessionStart"];
       const stdoutBytes = sizeOf(string(field("stdout")));
-      events.note({ type: "startHook", id: string(line.uuid), timeMs: timeOf(line), command, event, stdoutBytes });
+      events.note({ type: "startHook", id: idOf(line.uuid), timeMs: timeOf(line), command, event, stdoutBytes });
     }
     const kinds = new Map([
       ["skill_listing", "skillList"],
@@ -194,12 +198,12 @@ function claudeReader(events) {
     const trigger = at(line, "compactMetadata.trigger") === "manual" ? "manual" : "auto";
     events.note({
       type: "compaction",
-      id: string(line.uuid),
+      id: idOf(line.uuid),
       timeMs: timeOf(line),
       trigger,
       preTokens,
       postTokens,
-      callId: "",
+      callId: 0,
     });
   }
 
@@ -253,7 +257,7 @@ function codexReader(events) {
       const id = string(at(item.arguments, "id"));
       const target = item.server === "autorouter" && id.startsWith("mcp:") ? `\n${id}` : "";
       events.list.push({
-        tag: Tag.InnerUse,
+        tag: BlockTag.InnerUse,
         tokens: 0,
         key: 0,
         tool: `mcp__${string(item.server)}__${string(item.tool)}${target}`,
@@ -265,13 +269,13 @@ function codexReader(events) {
     modelWindow = tokens;
     if (count(at(info, "last_token_usage.input_tokens")) === 0) return;
     const totals = ["input_tokens", "output_tokens"].map((key) => count(at(info.total_token_usage, key)));
-    events.call(Kind.Tally, totals.join("+"), "", line);
+    events.call(EventKind.Tally, totals.join("+"), "", line);
     events.usage(codexUsage(info.last_token_usage));
   }
 
   function compacted(payload, line) {
-    const [callId, postTokens] = [string(payload.compaction_response_id), prose(payload.message)];
-    const id = string(payload.window_id) || callId;
+    const [callId, postTokens] = [idOf(payload.compaction_response_id), prose(payload.message)];
+    const id = idOf(payload.window_id) || callId;
     events.note({ type: "compaction", id, timeMs: timeOf(line), trigger: "unknown", preTokens: 0, postTokens, callId });
     events.block("summary", postTokens);
   }
@@ -284,7 +288,7 @@ function codexReader(events) {
     else if (line.type === "turn_context") events.model(string(payload.model));
     else if (line.type === "token_usage_record" && typeof at(payload, "usage.input_tokens") === "number") {
       events.model(string(payload.model));
-      events.call(Kind.Turn, string(payload.response_id), string(payload.thread_id), line);
+      events.call(EventKind.Turn, string(payload.response_id), string(payload.thread_id), line);
       events.usage(codexUsage(payload.usage));
     } else if (line.type === "session_meta") {
       events.note({ type: "folder", path: string(payload.cwd) });
@@ -318,44 +322,43 @@ export function referenceEvents(harness, bytes) {
   return { events: [...events.list, { type: "end" }], unparsedLines: lines.filter((line) => !line).length };
 }
 
-let scanner;
+const scanners = new Map();
 
-/** The same, from the kernel. */
+/** The same, from the scanner and the harness's own line reader. */
 export function kernelEvents(harness, bytes) {
-  scanner ??= new TranscriptScanner();
-  scanner.begin(Format[harness], SESSION);
+  const recorder = new Recorder();
   const text = Buffer.concat([Buffer.from(bytes), Buffer.from("\n")]);
-  text.copy(scanner.reserve(text.length));
-  scanner.scan(0, text.length);
-  const { tape, unparsedLines } = scanner.finish();
-  return { events: eventsOf(tape), unparsedLines };
+  let unparsedLines;
+  function scanLines(shape, onLine) {
+    if (!scanners.has(shape)) scanners.set(shape, new TranscriptScanner(shape));
+    text.copy(scanners.get(shape).reserve(text.length));
+    unparsedLines = scanners.get(shape).scan(0, text.length, onLine);
+  }
+  formatOf(harness).read({ sessionId: SESSION, recorder, tokens: new TokenMeter(), scanLines });
+  return { events: eventsOf(recorder.finish()), unparsedLines };
 }
 
-const MARK_BYTES = 64;
-const BLOCK_BYTES = 16;
-
-/** Reads the records as wasm/kernels/common/records.ts lays them out. */
-function eventsOf({ records: { buffer }, markCount, notes, tools }) {
-  const [noteAt, names] = [new Map(JSON.parse(notes)), JSON.parse(tools)];
-  const marks = Array.from({ length: markCount }, (_, index) => {
-    const [input, write, hourly, read, output, timeMs] = new Float64Array(buffer, index * MARK_BYTES, 6);
-    const [kind, blocksEnd, idBytes, isOwn] = new Int32Array(buffer, index * MARK_BYTES + 48, 4);
-    return {
-      blocksEnd,
-      idBytes,
-      call: { kind, isOwn: isOwn === 1, timeMs, usage: { input, write, hourly, read, output } },
-    };
-  });
-  const events = [];
+/** A log's events and blocks as one list of objects. */
+function eventsOf({ events, blocks, notes, tools }) {
+  const noteAt = new Map(notes.map(({ event, note }) => [event, note]));
+  const list = [];
   let block = 0;
-  let idStart = markCount * MARK_BYTES + marks.at(-1).blocksEnd * BLOCK_BYTES;
-  for (const [index, { blocksEnd, idBytes, call }] of marks.entries()) {
+  for (let index = 0; index < events.length / EventField.Count; index++) {
+    const [kind, blocksEnd, id, timeMs, isOwn, input, write, hourly, read, output] = events.subarray(
+      index * EventField.Count,
+    );
     for (; block < blocksEnd; block++) {
-      const [tag, tokens, key, tool] = new Int32Array(buffer, markCount * MARK_BYTES + block * BLOCK_BYTES, 4);
-      events.push({ tag, tokens, key, ...([Tag.ToolUse, Tag.InnerUse].includes(tag) && { tool: names[tool] }) });
+      const [tag, tokens, key, tool] = blocks.subarray(block * BlockField.Count);
+      list.push({
+        tag,
+        tokens,
+        key,
+        ...([BlockTag.ToolUse, BlockTag.InnerUse].includes(tag) && { tool: tools[tool] }),
+      });
     }
-    events.push(noteAt.get(index) ?? { ...call, id: Buffer.from(buffer, idStart, idBytes).toString() });
-    idStart += idBytes;
+    list.push(
+      noteAt.get(index) ?? { kind, id, isOwn: isOwn === 1, timeMs, usage: { input, write, hourly, read, output } },
+    );
   }
-  return events;
+  return list;
 }

@@ -1,7 +1,11 @@
 // Builds transcript records in the shapes that Claude Code and Codex write, with blocks of known estimated size.
-import { scanRanges } from "../../engine/audit/range-reader.ts";
-import { audit } from "../../engine/audit/report.ts";
-import { ARGUMENT_BYTES_PER_TOKEN, OUTPUT_BYTES_PER_TOKEN, PROSE_BYTES_PER_TOKEN } from "../../wasm/tape.ts";
+import { scanRanges } from "../../engine/audit/read/range-reader.ts";
+import { audit } from "../../engine/audit/report/report.ts";
+import {
+  ARGUMENT_BYTES_PER_TOKEN,
+  OUTPUT_BYTES_PER_TOKEN,
+  PROSE_BYTES_PER_TOKEN,
+} from "../../engine/harness/transcript-events.ts";
 
 const BYTES_PER_TOKEN = {
   prose: PROSE_BYTES_PER_TOKEN,

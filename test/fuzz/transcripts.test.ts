@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { isUtf8 } from "node:buffer";
 import { test } from "node:test";
 import fc from "fast-check";
-import { Tag } from "../../wasm/tape.ts";
+import { BlockTag } from "../../engine/harness/transcript-events.ts";
 import { kernelEvents, referenceEvents } from "../audit/reference.ts";
 import { auditOf, FOLDER, jsonl } from "../audit/support.ts";
 import { check } from "../support/property.ts";
@@ -225,7 +225,7 @@ function edited(bytes, [place, cut, scrap]) {
 
 /** The kernel measures a tool's input as it is written, where JSON.parse drops all but the last of a repeated key. */
 const withoutInputSizes = ({ events, unparsedLines }) => [
-  events.map((event) => (event.tag === Tag.ToolUse ? { ...event, tokens: 0 } : event)),
+  events.map((event) => (event.tag === BlockTag.ToolUse ? { ...event, tokens: 0 } : event)),
   unparsedLines,
 ];
 /** It also measures bytes that are not UTF-8 as they are, where decoding replaces them. */

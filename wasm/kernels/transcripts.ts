@@ -1,38 +1,45 @@
-// Turns the JSON lines of a transcript into a tape of events, without building their values. ../transcript-scanner.ts
-// drives it, and test/audit/reference.ts does the same with JSON.parse.
-import { Format, Part } from "../tape";
-import { Bytes } from "./common/bytes";
+// Checks the JSON of each line of a transcript and picks out the fields that a shape names, without building any value.
+// It knows no transcript format. ../transcript-scanner.ts drives it.
+import { Keep } from "../transcript-layout";
 import { LINE_FEED } from "./transcripts/ascii";
-import { CLAUDE_LINE, readClaude, startClaude } from "./transcripts/claude";
-import { CODEX_LINE, readCodex, startCodex } from "./transcripts/codex";
 import { skipSpaces } from "./transcripts/grammar";
+import { text } from "./transcripts/memory";
 import { pick, pickedEnd } from "./transcripts/picker";
-import { endTape, session, startTape, tapePart } from "./transcripts/recorder";
+import { Row, Shape } from "./transcripts/shape";
 
-export { markCount } from "./transcripts/recorder";
-export { countExactly } from "./transcripts/tokens";
+export { reserve } from "./transcripts/memory";
+export { firstCharacter } from "./transcripts/strings";
+export { timeMsOf } from "./transcripts/time";
+export { fingerprint } from "./transcripts/words";
 
 const BYTE_ORDER_MARK = 0xbfbbef;
 
-const text = new Bytes();
-let format = Format.claude;
-let unreadableLines = 0;
+let position: usize = 0;
+let scanEnd: usize = 0;
+/** Counted since `startScan`. */
+export let unreadableLines = 0;
 
-/** Makes room for the caller to put text in, keeping what is there, and gives its address. */
-export function reserve(bytes: usize): usize {
-  text.reserve(bytes);
-  return text.start;
+export function newShape(rowBytes: usize): Shape {
+  return new Shape(rowBytes);
 }
 
-/** Starts a tape. The text holds the name of the session that the file stands for. */
-export function begin(newFormat: Format, sessionBytes: usize): void {
-  format = newFormat;
+/** Adds a field whose path is in the text buffer. With `items`, the field is a list of rows of that shape. */
+export function addField(shape: Shape, pathBytes: usize, offset: usize, keep: Keep, items: Shape | null): void {
+  const place = shape.placeAt(text, pathBytes);
+  if (items) {
+    place.items = items;
+    place.listField = offset;
+  } else {
+    place.keep = keep;
+    place.field = offset;
+  }
+}
+
+/** Starts on the lines between two offsets of the text buffer. The byte before `to` must be a line feed. */
+export function startScan(from: usize, to: usize): void {
+  position = text + from;
+  scanEnd = text + to;
   unreadableLines = 0;
-  session.length = 0;
-  session.add(text.start, sessionBytes);
-  startTape();
-  startClaude();
-  startCodex();
 }
 
 function findLineFeed(from: usize): usize {
@@ -44,36 +51,15 @@ function findLineFeed(from: usize): usize {
   }
 }
 
-/** Gives the address of its line feed. */
-function readLine(from: usize): usize {
-  const start = skipSpaces((load<u32>(from) & 0xffffff) === BYTE_ORDER_MARK ? from + 3 : from);
-  if (load<u8>(start) === LINE_FEED) return start;
-  const line = pick(format === Format.claude ? CLAUDE_LINE : CODEX_LINE, start);
-  const end = line ? skipSpaces(pickedEnd) : start;
-  if (!line || load<u8>(end) !== LINE_FEED) {
-    unreadableLines++;
-    return findLineFeed(end);
+/** Returns the row of the next readable line, or null after the last. The row is valid until the next call. */
+export function nextLine(shape: Shape): Row | null {
+  while (position < scanEnd) {
+    const start = skipSpaces((load<u32>(position) & 0xffffff) === BYTE_ORDER_MARK ? position + 3 : position);
+    const row = pick(shape, start);
+    const end = row ? skipSpaces(pickedEnd) : start;
+    position = findLineFeed(end) + 1;
+    if (load<u8>(end) !== LINE_FEED) unreadableLines++;
+    else if (row) return row;
   }
-  if (format === Format.claude) readClaude(line);
-  else readCodex(line);
-  return end;
-}
-
-/** Reads the lines between two offsets of the text. `to` follows a line feed. */
-export function scan(from: usize, to: usize): void {
-  for (let at = text.start + from; at < text.start + to; ) at = readLine(at) + 1;
-}
-
-/** Ends the tape, and gives the number of lines that could not be read. */
-export function finish(): i32 {
-  endTape();
-  return unreadableLines;
-}
-
-export function partStart(part: Part): usize {
-  return tapePart(part).start;
-}
-
-export function partLength(part: Part): usize {
-  return tapePart(part).length;
+  return null;
 }

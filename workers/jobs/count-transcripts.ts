@@ -1,5 +1,5 @@
-import { scanRanges } from "../../engine/audit/range-reader.ts";
-import type { ScanJob, ScannedRange } from "../../engine/audit/scan-job.ts";
+import type { ScanJob, ScannedRange } from "../../engine/audit/read/range-reader.ts";
+import { scanRanges } from "../../engine/audit/read/range-reader.ts";
 import { job } from "../job.ts";
 import { countTokens } from "../tokenizer.ts";
 

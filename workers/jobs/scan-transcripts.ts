@@ -1,5 +1,5 @@
-import { scanRanges } from "../../engine/audit/range-reader.ts";
-import type { ScanJob, ScannedRange } from "../../engine/audit/scan-job.ts";
+import type { ScanJob, ScannedRange } from "../../engine/audit/read/range-reader.ts";
+import { scanRanges } from "../../engine/audit/read/range-reader.ts";
 import { job } from "../job.ts";
 
 export default job((input: ScanJob): Promise<ScannedRange[]> => scanRanges(input));

@@ -1,19 +1,28 @@
 import { join } from "node:path";
-import { OUTPUT_BYTES_PER_TOKEN } from "../../../wasm/tape.ts";
-import { findFiles, type Listing, type Scope } from "../../audit/listing.ts";
-import type { Session } from "../../audit/sessions.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { valueAt } from "../../base/formats/json.ts";
 import { claudeDir, type Machine } from "../../base/machine.ts";
-import type { Host, ModelWindows, WindowSetting, WindowSettings } from "../transcript-format.ts";
+import { OUTPUT_BYTES_PER_TOKEN } from "../transcript-events.ts";
+import type {
+  FindFiles,
+  ModelUse,
+  ModelWindows,
+  TranscriptFile,
+  TranscriptFormat,
+  WindowSetting,
+  WindowSettings,
+} from "../transcript-format.ts";
+import { readClaudeLines } from "./transcript-lines.ts";
 
 const WINDOW_KEY = "autoCompactWindow";
 const WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW";
 const SMALLEST_WINDOW = 100_000;
 const LARGEST_WINDOW = 1_000_000;
 const OLDER_MODEL = /claude-(3|[a-z]+-4)\b/;
-// Claude Code cuts a longer name here, and adds a hash.
+// Claude Code cuts a project folder's name to this length, and adds a hash.
 const MAX_FOLDER_CHARS = 200;
+/** Claude Code's own servers and claude.ai's connectors are in no config file, so they cannot be adopted. */
+const BUILT_IN_SERVER = /^(claude_ai_.*|claude-in-chrome|ide)$/;
 
 const transcriptFolder = (machine: Machine): string => join(claudeDir(machine), "projects");
 
@@ -22,23 +31,28 @@ function isFolderOf(project: string, folder: string): boolean {
   return folder === name || (name.length > MAX_FOLDER_CHARS && folder.startsWith(name.slice(0, MAX_FOLDER_CHARS)));
 }
 
-async function list(machine: Machine, projects: readonly string[], scope: Scope): Promise<Listing> {
-  const { files, skipped } = await findFiles(transcriptFolder(machine), scope, {
+async function list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {
+  const files = await find(transcriptFolder(machine), {
     isTranscript: (name) => /\.jsonl(\.record)?$/.test(name),
     enters: ([folder = "", ...rest]) =>
       !rest.includes("tool-results") && (projects.length === 0 || projects.some((path) => isFolderOf(path, folder))),
   });
-  return {
-    skipped,
-    files: files
-      .filter(({ names }) => projects.length === 0 || names.length > 1)
-      .map((file) => ({
-        ...file,
-        projectFolder: file.names.length > 1 ? file.names[0] : undefined,
-        session: (file.names[1] ?? file.names[0] ?? "").replace(/\.jsonl$/, ""),
-        isNested: file.names.includes("subagents"),
-      })),
-  };
+  return files
+    .filter(({ names }) => projects.length === 0 || names.length > 1)
+    .map((file) => ({
+      ...file,
+      projectFolder: file.names.length > 1 ? file.names[0] : undefined,
+      sessionId: (file.names[1] ?? file.names[0] ?? "").replace(/\.jsonl$/, ""),
+      isSubagent: file.names.includes("subagents"),
+      isSplittable: true,
+    }));
+}
+
+function patternOf(server: string, tool: string): string | undefined {
+  if (BUILT_IN_SERVER.test(server)) return undefined;
+  // Claude Code spells a plugin's server `plugin_PLUGIN_SERVER`, where our id has `PLUGIN:SERVER`.
+  const ours = server.replace(/^plugin_(.*)/s, (_, rest: string) => rest.replaceAll("_", "*"));
+  return `mcp:${ours}/${tool}`;
 }
 
 /** Claude Code ignores a window below its smallest. */
@@ -68,8 +82,8 @@ function readSettings(machine: Machine, project: string | undefined): WindowSett
   return { forModel, userFile, problems: files.problems };
 }
 
-/** A session that outgrew its model's usual window ran with the long one. */
-function windowsOf({ model, peakContext }: Session): ModelWindows {
+/** A conversation that grew past its model's usual window must have run with the long one. */
+function windowsOf({ model, peakContext }: ModelUse): ModelWindows {
   if (OLDER_MODEL.test(model) && peakContext <= 200_000) return { usual: 200_000, largest: 200_000 };
   return { usual: peakContext <= 400_000 ? 400_000 : LARGEST_WINDOW, largest: LARGEST_WINDOW };
 }
@@ -79,18 +93,35 @@ function spell([key, ...inner]: readonly string[], value: number | string): stri
   return `${JSON.stringify(key)}: ${inner.length > 0 ? `{ ${spell(inner, spelt)} }` : JSON.stringify(spelt)}`;
 }
 
-export const CLAUDE_HOST: Host = {
+export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
   name: "claude",
   title: "Claude Code",
-  usageFollowsReply: false,
-  dropsHyphens: false,
-  reserveTokens: 33_000,
-  smallestWindow: SMALLEST_WINDOW,
-  windowKey: WINDOW_KEY,
   transcriptFolder,
   list,
-  readSettings,
-  windowsOf,
-  spell,
-  spellShellLimit: (tokens) => spell(["env", "BASH_MAX_OUTPUT_LENGTH"], Math.round(tokens * OUTPUT_BYTES_PER_TOKEN)),
+  read: readClaudeLines,
+  usageFollowsReply: false,
+  ownTools: {
+    bash: ["Bash", "BashOutput", "PowerShell"],
+    read: ["Read", "NotebookRead", "Grep", "Glob", "LS"],
+    web: ["WebFetch", "WebSearch", "web_search"],
+    agents: ["Agent", "Task", "TaskOutput"],
+    skills: ["Skill"],
+  },
+  patternOf,
+  compaction: {
+    reserveTokens: 33_000,
+    smallestWindow: SMALLEST_WINDOW,
+    windowKey: WINDOW_KEY,
+    readSettings,
+    windowsOf,
+    spell,
+  },
+  remedies: {
+    shellLimit: (tokens) => spell(["env", "BASH_MAX_OUTPUT_LENGTH"], Math.round(tokens * OUTPUT_BYTES_PER_TOKEN)),
+    hourCache: spell(["env", "ENABLE_PROMPT_CACHING_1H"], 1),
+    hooksCommand: "/hooks",
+    builtInSkillTokens: 2000,
+  },
 };
+
+export const CLAUDE_HOST = CLAUDE_TRANSCRIPTS;

@@ -1,31 +1,38 @@
 import { join } from "node:path";
-import { type FoundFile, findFiles, type Listing, type Scope } from "../../audit/listing.ts";
-import type { Session } from "../../audit/sessions.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { codexDir, type Machine } from "../../base/machine.ts";
-import type { Host, ModelWindows, WindowSettings } from "../transcript-format.ts";
+import type {
+  FindFiles,
+  FoundFile,
+  ModelUse,
+  ModelWindows,
+  TranscriptFile,
+  TranscriptFormat,
+  WindowSettings,
+} from "../transcript-format.ts";
+import { readCodexLines } from "./transcript-lines.ts";
 
 const WINDOW_KEY = "model_auto_compact_token_limit";
 const USUAL_MODEL_WINDOW = 258_400;
 const UUID_CHARS = 36;
 const EXTENSION = /\.jsonl(\.zst)?$/;
 
-async function list(machine: Machine, _projects: readonly string[], scope: Scope): Promise<Listing> {
-  const { files, skipped } = await findFiles(codexDir(machine), scope, {
+async function list(machine: Machine, _projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {
+  const files = await find(codexDir(machine), {
     isTranscript: (name) => EXTENSION.test(name),
     enters: ([folder]) => folder === "sessions" || folder === "archived_sessions",
   });
   const paths = new Set(files.map(({ path }) => path));
-  // Codex compresses a session that has lain idle, and has both forms for a moment when it is resumed.
+  // Codex compresses an idle session. When it is resumed, both the plain and the compressed file exist for a moment.
   const isSession = ({ names, path }: FoundFile): boolean =>
     names.length > 1 && !(path.endsWith(".zst") && paths.has(path.slice(0, -4)));
-  return {
-    skipped,
-    files: files.filter(isSession).map((file) => {
-      const session = file.path.replace(EXTENSION, "").slice(-UUID_CHARS);
-      return { ...file, session, projectFolder: undefined, isNested: false };
-    }),
-  };
+  return files.filter(isSession).map((file) => ({
+    ...file,
+    sessionId: file.path.replace(EXTENSION, "").slice(-UUID_CHARS),
+    projectFolder: undefined,
+    isSubagent: false,
+    isSplittable: !file.path.endsWith(".zst"),
+  }));
 }
 
 function readSettings(machine: Machine): WindowSettings {
@@ -36,26 +43,31 @@ function readSettings(machine: Machine): WindowSettings {
   return { forModel: () => setting, userFile: file, problems: files.problems };
 }
 
-/** A transcript gives 95% of the model's window, and Codex compacts at 90% of it at the latest. */
-function windowsOf({ modelWindow }: Session): ModelWindows {
+/** A transcript records 95% of the model's real window. Codex compacts at 90% of the real window at the latest. */
+function windowsOf({ modelWindow }: ModelUse): ModelWindows {
   const limit = Math.round(((modelWindow || USUAL_MODEL_WINDOW) / 0.95) * 0.9);
   return { usual: limit, largest: limit };
 }
 
-const spell = (keys: readonly string[], value: number | string): string => `${keys.join(".")} = ${value}`;
+const spell = (keys: readonly string[], value: number): string => `${keys.join(".")} = ${value}`;
 
-export const CODEX_HOST: Host = {
+export const CODEX_TRANSCRIPTS: TranscriptFormat = {
   name: "codex",
   title: "Codex",
-  usageFollowsReply: true,
-  dropsHyphens: true,
-  reserveTokens: 0,
-  smallestWindow: 10_000,
-  windowKey: WINDOW_KEY,
   transcriptFolder: (machine) => join(codexDir(machine), "sessions"),
   list,
-  readSettings,
-  windowsOf,
-  spell,
-  spellShellLimit: (tokens) => spell(["tool_output_token_limit"], tokens),
+  read: readCodexLines,
+  usageFollowsReply: true,
+  ownTools: {
+    bash: ["exec", "exec_command", "write_stdin", "wait", "shell", "shell_command", "local_shell"],
+    read: ["read_file", "list_dir", "grep_files"],
+    web: ["web_search"],
+    agents: ["spawn_agent", "wait_agent"],
+  },
+  // Codex writes `_` for a hyphen in the name of a server or a tool.
+  patternOf: (server, tool) => `mcp:${server}/${tool}`.replace(/_+/g, "*"),
+  compaction: { reserveTokens: 0, smallestWindow: 10_000, windowKey: WINDOW_KEY, readSettings, windowsOf, spell },
+  remedies: { shellLimit: (tokens) => spell(["tool_output_token_limit"], tokens) },
 };
+
+export const CODEX_HOST = CODEX_TRANSCRIPTS;

@@ -1,4 +1,4 @@
-// The rest of JSON's grammar. It accepts what JSON.parse accepts, down to a depth of MAX_DEPTH, and builds nothing.
+// JSON's grammar, apart from strings. It accepts what JSON.parse accepts, down to a depth of MAX_DEPTH, and builds nothing.
 import {
   COLON,
   COMMA,
@@ -30,8 +30,8 @@ const SCALAR_BYTES = 4;
 const MEMBER_BYTES = 4;
 
 /**
- * The running size of all that was read: about the bytes of its compact JSON, however the line spaces or escapes it. A
- * string is its own bytes.
+ * The running size of all that was read. A string counts as its decoded bytes, and any other value as about the bytes of
+ * its compact JSON, so that spacing and escapes make no difference.
  */
 export let size: usize = 0;
 
@@ -106,7 +106,7 @@ export function skipValue(from: usize): usize {
       else store<u8>(BRACKETS + depth++, bracket);
     } else at = inline.always(readScalar(at));
 
-    // Closes levels until a comma opens the way to another value.
+    // Close brackets until a comma shows that another value follows.
     while (!isOpen) {
       if (!at || depth === 0) return at;
       bracket = load<u8>(BRACKETS + depth - 1);

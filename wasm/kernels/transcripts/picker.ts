@@ -1,12 +1,12 @@
 // Picks the fields of a shape out of a JSON object, and checks the grammar of all the rest.
-
-import { clearArena, takeFromArena } from "./arena";
+import { Keep, SLOT_BYTES } from "../../transcript-layout";
 import { CLOSE_ARRAY, CLOSE_OBJECT, COMMA, isDigit, MINUS, OPEN_ARRAY, OPEN_OBJECT, QUOTE, ZERO } from "./ascii";
 import { countItem, readColon, readKey, readScalar, size, skipSpaces, skipValue, TRUE } from "./grammar";
-import { parseNumber } from "./host";
-import { Row, VALUE_BYTES, Value } from "./row";
-import { Keep, Place, Shape } from "./shape";
+import { parseNumber } from "./imports";
+import { clearArena, takeFromArena } from "./memory";
+import { Place, Row, Shape, Slot } from "./shape";
 import { decode, escapeBytes, INVALID } from "./strings";
+import { numberOfWord } from "./words";
 
 /** Keeps the rows of one line to a few hundred MiB. */
 const MAX_ROWS = 1_000_000;
@@ -22,15 +22,15 @@ export let pickedEnd: usize = 0;
 function newRow(shape: Shape): Row {
   rowCount++;
   const row = takeFromArena(shape.rowBytes);
-  for (let at: usize = 0; at < shape.rowBytes; at += VALUE_BYTES) v128.store(row + at, i32x4.splat(0));
+  for (let at: usize = 0; at < shape.rowBytes; at += SLOT_BYTES) v128.store(row + at, i32x4.splat(0));
   return changetype<Row>(row);
 }
 
 function emptyFields(place: Place, row: Row): void {
   if (place.items) row.at(place.listField).start = 0;
   if (place.keep === Keep.Nothing) return;
-  if (row.count(place.field) === NOT_A_COUNT) wrongCounts--;
-  memory.fill(changetype<usize>(row.at(place.field)), 0, VALUE_BYTES);
+  if (row.at(place.field).amount === NOT_A_COUNT) wrongCounts--;
+  memory.fill(changetype<usize>(row.at(place.field)), 0, SLOT_BYTES);
 }
 
 /** The address of the decoded bytes of the string that was just read. */
@@ -50,9 +50,11 @@ function countOf(start: usize, end: usize): f64 {
   return number >= 0 && number < f64.MAX_SAFE_INTEGER ? abs(Math.round(number)) : NOT_A_COUNT;
 }
 
-function fill(value: Value, keep: Keep, start: usize, end: usize, bytes: usize): void {
+function fill(value: Slot, keep: Keep, start: usize, end: usize, bytes: usize): void {
   const first = i32(load<u8>(start));
-  if (keep === Keep.String) {
+  if (keep === Keep.Word) {
+    if (first === QUOTE) value.amount = numberOfWord(decoded(start, end), bytes);
+  } else if (keep === Keep.String) {
     if (first !== QUOTE) return;
     value.start = decoded(start, end);
     value.length = bytes;
@@ -81,7 +83,7 @@ function readObject(from: usize, place: Place, row: Row): usize {
     at = inline.always(readColon(keyEnd));
     if (!at) return INVALID;
     if (child) {
-      // Of a repeated key only the last counts.
+      // If a key is repeated, only its last value counts, as with JSON.parse.
       if (seen & child.bit) child.each(emptyFields, row);
       seen |= child.bit;
       at = readValue(at, child, row);
@@ -94,7 +96,7 @@ function readObject(from: usize, place: Place, row: Row): usize {
   }
 }
 
-function readList(from: usize, items: Shape, list: Value): usize {
+function readList(from: usize, items: Shape, list: Slot): usize {
   let at = skipSpaces(from + 1);
   if (load<u8>(at) === CLOSE_ARRAY) return at + 1;
   let last: Row | null = null;
@@ -128,7 +130,7 @@ function readValue(at: usize, place: Place, row: Row): usize {
   return end;
 }
 
-/** The row of the object at an address, or null if there is none or it has a wrong count. Earlier rows are void. */
+/** Returns null if there is no valid object at the address, or if one of its counts is wrong. Overwrites earlier rows. */
 export function pick(shape: Shape, at: usize): Row | null {
   if (load<u8>(at) !== OPEN_OBJECT) return null;
   clearArena();

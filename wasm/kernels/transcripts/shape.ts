@@ -1,38 +1,45 @@
-import { Bytes, sameBytes } from "../common/bytes";
+// A shape lists the fields to pick out of a JSON object, and a row holds what was picked. The driver defines the shapes.
+import { Keep } from "../../transcript-layout";
 import { POINT } from "./ascii";
-import { Field, Row, VALUE_BYTES } from "./row";
+import { copyOf, sameBytes } from "./memory";
 
-/** What a field keeps of its value. A value of another type leaves it empty. */
-export enum Keep {
-  Nothing,
-  /** A string, decoded. */
-  String,
-  /** A number. A string or a negative number there makes the line unreadable, since 0 would be a wrong total. */
-  Count,
-  /** Whether it is `true`. */
-  Flag,
-  /** The size of a string. */
-  Text,
-  /** The size of any value. */
-  Json,
+/** One field of a row. It is all zeros if the line has no such value. */
+@unmanaged
+export class Slot {
+  /** The decoded bytes of a `String`, the source text of a `Text` or `Json`, or the first row of a list. */
+  start: usize = 0;
+  length: usize = 0;
+  /** A `Count`, the number of a `Word`, or the size of a `Text` or `Json`. */
+  amount: f64 = 0;
+}
+
+/** The fields picked out of a line, or out of one object of a list in it. */
+@unmanaged
+export class Row {
+  next: Row | null = null;
+
+  at(offset: usize): Slot {
+    return changetype<Slot>(changetype<usize>(this) + offset);
+  }
 }
 
 const KEY_BUCKETS: usize = 32;
 
-/** A place in a line that a shape asks about. */
+/** A node in the tree of keys that a shape asks about. */
 @unmanaged
 export class Place {
   keep: Keep = Keep.Nothing;
-  field: Field = 0;
-  /** For an array here: the shape of its objects, and the field that leads to their rows. */
+  /** The offset of its slot in a row. */
+  field: usize = 0;
+  /** For an array here: the shape of its objects, and the offset of the slot that points to their rows. */
   items: Shape | null = null;
-  listField: Field = 0;
+  listField: usize = 0;
   key: usize = 0;
   keyLength: usize = 0;
-  /** Its own bit among its parent's children. */
+  /** Its own bit among its parent's children, to notice a repeated key. */
   bit: u64 = 0;
   childCount: i32 = 0;
-  /** Its children are chained by the length of their keys. */
+  /** Its children, chained by the length of their keys. */
   buckets: usize = heap.alloc(KEY_BUCKETS * 4);
   sibling: Place | null = null;
 
@@ -76,39 +83,18 @@ export class Place {
   }
 }
 
-/** The fields to pick out of an object, each named by its dotted path. */
 @unmanaged
 export class Shape {
   root: Place = new Place();
-  /** A row starts with the link to the next. */
-  rowBytes: usize = VALUE_BYTES;
 
-  field(keep: Keep, path: string): Field {
-    const place = this.placeAt(path);
-    place.keep = keep;
-    place.field = this.newField();
-    return place.field;
-  }
+  constructor(public rowBytes: usize) {}
 
-  /** A row for each object in an array. */
-  list(items: Shape, path: string): Field {
-    const place = this.placeAt(path);
-    place.items = items;
-    place.listField = this.newField();
-    return place.listField;
-  }
-
-  private newField(): Field {
-    this.rowBytes += VALUE_BYTES;
-    return this.rowBytes - VALUE_BYTES;
-  }
-
-  private placeAt(path: string): Place {
-    const keys = new Bytes();
-    keys.addAscii(path);
-    const end = keys.start + keys.length;
+  /** The place at a dotted path, which is added if it is new. */
+  placeAt(path: usize, pathBytes: usize): Place {
+    const start = copyOf(path, pathBytes);
+    const end = start + pathBytes;
     let place = this.root;
-    for (let key = keys.start, at = key; at <= end; at++) {
+    for (let key = start, at = key; at <= end; at++) {
       if (at < end && load<u8>(at) !== POINT) continue;
       place = place.childOrNew(key, at - key);
       key = at + 1;

@@ -1,4 +1,4 @@
-// JSON's strings. The text that they lie in ends in a line feed, which stops every loop.
+// Reads JSON strings. The text always ends in a line feed, which stops every loop.
 import {
   BACKSLASH,
   LETTER_B,
@@ -15,7 +15,7 @@ import {
   ZERO,
 } from "./ascii";
 
-/** A function that reads something takes the address of its first byte, and gives the one after its last, or this. */
+/** Each reading function takes the address of a first byte, and returns the address after the last, or else this. */
 export const INVALID: usize = 0;
 
 // "u000" as one little-endian number.
@@ -26,8 +26,8 @@ const REPLACEMENT_CHARACTER = 0xfffd;
 
 // Vectors that a loop loads once stay in registers; V8 would rebuild a constant at each use.
 const SPLATS = memory.data(64, 16);
-// By its low four bits, each escape letter that needs no second look: " t f \ n /
-// The other entries match no byte that has their bits.
+// The common escape letters (" t f \ n /), each at the index given by its low four bits, for a lookup by swizzle.
+// Every other entry holds a value that no byte with those low bits can equal.
 const PLAIN_ESCAPES = memory.data<u8>([1, 0, 0x22, 0, 0x74, 0, 0x66, 0, 0, 0, 0, 0, 0x5c, 0, 0x6e, 0x2f], 16);
 v128.store(SPLATS, i8x16.splat(2));
 v128.store(SPLATS, i8x16.splat(i8(BACKSLASH)), 16);
@@ -64,9 +64,9 @@ function opensPair(code: i32, next: usize): bool {
   );
 }
 
-/** Checks an escape letter that PLAIN_ESCAPES lacks. Gives how many of its bytes decoding drops, or -1. */
+/** Checks an escape letter that PLAIN_ESCAPES lacks. Returns how many of its bytes decoding drops, or -1. */
 function rareEscape(at: usize): i32 {
-  // The commonest by far: a control character, such as opens a colour in shell output.
+  // By far the most common is a control character, such as the ESC that starts a colour in shell output.
   if ((load<u32>(at) & 0xfeffffff) === U000 && inline.always(hexDigit(at + 4)) >= 0) return 4;
   const letter = load<u8>(at);
   if (letter === LETTER_R || letter === LETTER_B) return 0;
@@ -85,7 +85,7 @@ function bits(a: v128, b: v128, c: v128, d: v128): u64 {
   return u64(low) | (u64(high) << 32);
 }
 
-/** Flipping bit 1 swaps the quote with the space, which leaves the quote as the one byte above the controls. */
+/** Flipping bit 1 swaps the quote with the space, so that one comparison finds both quotes and control characters. */
 function quotesAndControls(bytes: v128, bit1: v128, space: v128): v128 {
   return i8x16.eq(i8x16.max_u(v128.xor(bytes, bit1), space), space);
 }
@@ -171,6 +171,7 @@ export function readString(at: usize): usize {
   return end + 1;
 }
 
+/** The first byte of a string, or the code of the `\u` escape that it starts with. */
 export function firstCharacter(string: usize): i32 {
   const byte = i32(load<u8>(string + 1));
   return byte === BACKSLASH && load<u8>(string + 2) === LETTER_U ? hex4(string + 3) : byte;

@@ -1,15 +1,14 @@
 import { isDigit, ZERO } from "./ascii";
-import { parseTime } from "./host";
-import { Value } from "./row";
+import { parseTime } from "./imports";
 
 const USUAL_FORM = "0000-00-00T00:00:00.000Z";
 // From 1 March of the year 0 to 1 January 1970.
 const EPOCH_DAYS = 719_468;
 
-function hasUsualForm(time: Value): bool {
-  if (time.length !== usize(USUAL_FORM.length)) return false;
+function hasUsualForm(start: usize, length: usize): bool {
+  if (length !== usize(USUAL_FORM.length)) return false;
   for (let at = 0; at < USUAL_FORM.length; at++) {
-    const byte = i32(load<u8>(time.start + at));
+    const byte = i32(load<u8>(start + at));
     if (USUAL_FORM.charCodeAt(at) !== (isDigit(byte) ? ZERO : byte)) return false;
   }
   return true;
@@ -27,9 +26,8 @@ function daysSince1970(year: i32, month: i32, day: i32): i32 {
 }
 
 /** What Date.parse makes of a string, or 0. */
-export function timeMsOf(time: Value): f64 {
-  const at = time.start;
-  if (hasUsualForm(time)) {
+export function timeMsOf(at: usize, length: usize): f64 {
+  if (hasUsualForm(at, length)) {
     const year = twoDigits(at) * 100 + twoDigits(at + 2);
     const month = twoDigits(at + 5);
     const day = twoDigits(at + 8);
@@ -41,5 +39,5 @@ export function timeMsOf(time: Value): f64 {
       return seconds * 1000 + f64(twoDigits(at + 20) * 10 + load<u8>(at + 22) - ZERO);
     }
   }
-  return time.length > 0 ? parseTime(at, at + time.length) : 0;
+  return length > 0 ? parseTime(at, at + length) : 0;
 }

@@ -1,0 +1,91 @@
+// A history holds what the transcripts recorded: events (calls, compactions and notes), and the blocks of text between
+// them. Both come by the hundred thousand, so they are kept in columns of typed arrays and named by their index.
+import type { HookNote, Trigger, Usage } from "../../harness/transcript-events.ts";
+import type { Source } from "./sources.ts";
+
+/** Event 0 is a placeholder, so that 0 can end a chain of events and every real event has one before it. */
+export const NO_EVENT = 0;
+
+export function newEventColumns(capacity: number) {
+  return {
+    /** An `EventKind`. */
+    kind: new Uint8Array(capacity),
+    /** 1 for a call that the audit covers, on the one record of it that counts. */
+    counts: new Uint8Array(capacity),
+    /** 1 if the call was made in the session of the file that holds this record. */
+    isOwn: new Uint8Array(capacity),
+    /** Indexes into `History.contexts` and `History.models`. */
+    context: new Int32Array(capacity),
+    model: new Int32Array(capacity),
+    /** The neighbouring events of the same context. */
+    previous: new Int32Array(capacity),
+    next: new Int32Array(capacity),
+    /** The blocks that lead up to event `e` are those from `blocksEnd[e - 1]` up to `blocksEnd[e]`. */
+    blocksEnd: new Int32Array(capacity),
+    timeMs: new Float64Array(capacity),
+    /** A call's `Usage`, and in `size` the sum of its input. */
+    input: new Float64Array(capacity),
+    cacheWrite: new Float64Array(capacity),
+    cacheWrite1h: new Float64Array(capacity),
+    cacheRead: new Float64Array(capacity),
+    output: new Float64Array(capacity),
+    size: new Float64Array(capacity),
+  };
+}
+export type Events = ReturnType<typeof newEventColumns>;
+
+export function newBlockColumns(capacity: number) {
+  return {
+    /** An index into `History.sources`. */
+    source: new Int32Array(capacity),
+    tokens: new Int32Array(capacity),
+  };
+}
+export type Blocks = ReturnType<typeof newBlockColumns>;
+
+export function usageAt({ input, cacheWrite, cacheWrite1h, cacheRead, output }: Events, event: number): Usage {
+  return {
+    input: input[event] ?? 0,
+    cacheWrite: cacheWrite[event] ?? 0,
+    cacheWrite1h: cacheWrite1h[event] ?? 0,
+    cacheRead: cacheRead[event] ?? 0,
+    output: output[event] ?? 0,
+  };
+}
+
+export interface Compaction {
+  readonly trigger: Trigger;
+  /** The context just before it. */
+  readonly preTokens: number;
+  /** The conversation after it, without system prompt and tools. */
+  readonly postTokens: number;
+  /** The first turn after it, whose usage gives the size of the whole context. */
+  next: Usage | undefined;
+}
+
+/** The context window of one agent: a session's own, or a subagent's. */
+export interface Context {
+  readonly index: number;
+  firstEvent: number;
+  lastEvent: number;
+  project: string;
+  isSubagent: boolean;
+  /** The model's window if the transcript gives it, or else 0. */
+  modelWindow: number;
+}
+
+/** It includes records from before the audit's period, since those may still fill a context during the period. */
+export interface History {
+  readonly events: Events;
+  /** With the placeholder. The columns may be longer. */
+  readonly eventCount: number;
+  readonly blocks: Blocks;
+  readonly contexts: readonly Context[];
+  readonly sources: readonly Source[];
+  readonly models: readonly string[];
+  /** By event. The copies of a compaction in several files share one value. */
+  readonly compactionAt: ReadonlyMap<number, Compaction>;
+  /** These two lists hold only what the audit covers, each item once. */
+  readonly compactions: readonly Compaction[];
+  readonly startHooks: readonly HookNote[];
+}

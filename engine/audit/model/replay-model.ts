@@ -1,0 +1,101 @@
+// Makes a history ready to replay: what a compaction does in it, and when each conversation would compact today.
+import { contextOf, EventKind } from "../../harness/transcript-events.ts";
+import type { TranscriptFormat, WindowSettings } from "../../harness/transcript-format.ts";
+import { median, quantile } from "../statistics.ts";
+import { type Conversation, conversationsOf, startingContexts } from "./conversations.ts";
+import type { Compaction, History } from "./history.ts";
+
+/** What a compaction does. A context of x tokens comes out at `startup + summary + keptFraction * x`. */
+export interface Calibration {
+  readonly startup: number;
+  readonly summary: number;
+  readonly keptFraction: number;
+  /** The output of the call that writes the summary. */
+  readonly compactionOutput: number;
+  /** How much of the next call is still read from the cache. */
+  readonly stillCached: number;
+}
+
+/** A conversation, with the sizes at which its harness compacts it. */
+export interface Track {
+  readonly conversation: Conversation;
+  /** The context above which it compacts under today's settings. */
+  readonly trigger: number;
+  /** No setting can raise the trigger above this. */
+  readonly maxTrigger: number;
+  /** Added to the size after a compaction, since projects differ in how much they start with. */
+  readonly offset: number;
+}
+
+export interface ReplayModel {
+  readonly history: History;
+  readonly tracks: readonly Track[];
+  readonly calibration: Calibration;
+  readonly format: TranscriptFormat;
+  readonly settings: WindowSettings;
+  /** The router's own config file, in which an advised setting of ours goes. */
+  readonly configPath: string;
+}
+
+/** Used for whatever a history does not show. */
+const ASSUMED = { startup: 25_000, summary: 22_000, keptFraction: 0.13, compactionOutput: 15_000 };
+const MAX_KEPT_FRACTION = 0.3;
+
+/** The whole context after each compaction that a call followed. */
+export function sizesAfter(compactions: readonly Compaction[]): number[] {
+  return compactions.flatMap(({ next }) => (next ? [contextOf(next)] : []));
+}
+
+function compactionOutputs({ events: { kind, counts, output } }: History): number[] {
+  const outputs: number[] = [];
+  const nextFrom = (event: number): number => kind.indexOf(EventKind.CompactionCall, event);
+  for (let call = nextFrom(0); call >= 0; call = nextFrom(call + 1)) if (counts[call]) outputs.push(output[call] ?? 0);
+  return outputs;
+}
+
+/** If the three parts would come to more than the median context after a compaction, they are cut to fit it. */
+function calibrate(history: History, conversations: readonly Conversation[]): Calibration {
+  const { compactions } = history;
+  const followed = compactions.filter(({ next }) => next);
+  const before = median(followed.map(({ preTokens }) => preTokens));
+  const after = median(sizesAfter(followed)) ?? Number.POSITIVE_INFINITY;
+  const startup = Math.min(quantile(startingContexts(conversations), 0.25) ?? ASSUMED.startup, after);
+  const summaries = compactions.map(({ postTokens }) => postTokens).filter((tokens) => tokens > 0);
+  const summary = Math.min(median(summaries) ?? ASSUMED.summary, after - startup);
+  return {
+    startup,
+    summary,
+    keptFraction: before ? Math.min((after - startup - summary) / before, MAX_KEPT_FRACTION) : ASSUMED.keptFraction,
+    compactionOutput: median(compactionOutputs(history)) ?? ASSUMED.compactionOutput,
+    stillCached: median(followed.map(({ next }) => next?.cacheRead ?? 0)) ?? 0,
+  };
+}
+
+/** How much larger a conversation's own compactions came out than the calibration predicts. */
+function offsetOf({ compactions }: Conversation, { startup, summary, keptFraction }: Calibration): number {
+  return median(compactions.map(({ before, after }) => after - (startup + summary + keptFraction * before))) ?? 0;
+}
+
+/** The window that a conversation would run with today. */
+export function windowOf(conversation: Conversation, format: TranscriptFormat, settings: WindowSettings): number {
+  const { usual, largest } = format.compaction.windowsOf(conversation);
+  return Math.min(settings.forModel(conversation.model)?.tokens ?? usual, largest);
+}
+
+export function replayModelOf(
+  history: History,
+  format: TranscriptFormat,
+  settings: WindowSettings,
+  configPath: string,
+): ReplayModel {
+  const { reserveTokens, windowsOf } = format.compaction;
+  const conversations = conversationsOf(history);
+  const calibration = calibrate(history, conversations);
+  const tracks = conversations.map((conversation) => ({
+    conversation,
+    trigger: windowOf(conversation, format, settings) - reserveTokens,
+    maxTrigger: windowsOf(conversation).largest - reserveTokens,
+    offset: offsetOf(conversation, calibration),
+  }));
+  return { history, tracks, calibration, format, settings, configPath };
+}

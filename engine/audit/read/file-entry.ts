@@ -1,0 +1,220 @@
+// Enters one file's event logs in a history, and works out what no single range of the file can know: whose result a
+// block is, and which context, model and time each event has.
+import {
+  BlockField,
+  BlockTag,
+  EventField,
+  EventKind,
+  type EventLog,
+  type Note,
+  TextKind,
+} from "../../harness/transcript-events.ts";
+import type { TranscriptFile } from "../../harness/transcript-format.ts";
+import { type Context, NO_EVENT } from "../model/history.ts";
+import { callsOtherTools, IMAGE_OFFSET, isModelOutput, RESULT_OFFSET, type Sources } from "../model/sources.ts";
+import { EVERYWHERE } from "./call-records.ts";
+import type { HistoryDraft } from "./history-draft.ts";
+
+/** Gives a file's blocks their sources. A result names only its use, which may lie in an earlier range. */
+class ToolLinker {
+  readonly #sources: Sources;
+  /** The tool of each use that still waits for its result. */
+  readonly #waiting = new Map<number, number>();
+  #lastKey = 0;
+  #lastTool: number | undefined;
+
+  constructor(sources: Sources) {
+    this.#sources = sources;
+  }
+
+  sourceOf(tag: BlockTag, key: number, tool: number): number {
+    if (tag === BlockTag.Text) return key;
+    if (tag === BlockTag.InnerUse) return this.#linkInnerUse(tool);
+    if (tag === BlockTag.ToolUse) {
+      this.#waiting.set(key, tool);
+      this.#lastKey = key;
+      this.#lastTool = tool;
+      return tool;
+    }
+    const used = this.#waiting.get(key) ?? this.#sources.unknownTool;
+    if (tag === BlockTag.ToolImage) return used + IMAGE_OFFSET;
+    this.#waiting.delete(key);
+    return used + RESULT_OFFSET;
+  }
+
+  /**
+   * The result of a script, or of a call through the router, goes to the last MCP tool that it reached. A direct call
+   * of an MCP tool is followed by an inner use too, which is ignored because the use itself was counted.
+   */
+  #linkInnerUse(tool: number): number {
+    const outer = this.#lastTool === undefined ? undefined : this.#sources.all[this.#lastTool];
+    if (!outer || outer.index === tool || !callsOtherTools(outer)) return TextKind.other;
+    this.#waiting.set(this.#lastKey, tool);
+    return tool;
+  }
+}
+
+/**
+ * For a format that writes a call's usage after its reply. It moves each call to before its reply, where the audit
+ * expects it, and notices the tallies that repeat a call which has a record of its own.
+ */
+class LateUsage {
+  readonly #draft: HistoryDraft;
+  #hasTurns = false;
+  /** The latest call or compaction, and the first block that the file has after it. */
+  #previous: number;
+  #firstBlock: number;
+
+  constructor(draft: HistoryDraft) {
+    this.#draft = draft;
+    this.#previous = draft.eventCount - 1;
+    this.#firstBlock = draft.blockCount;
+  }
+
+  /** Takes each of the file's events in turn. Returns false for a tally that must be dropped. */
+  accept(event: number, kind: EventKind): boolean {
+    if (kind === EventKind.Nothing) return true;
+    if (kind === EventKind.Tally && this.#hasTurns) return false;
+    if (kind === EventKind.Turn) this.#hasTurns = true;
+    const { blocksEnd } = this.#draft.events;
+    const end = blocksEnd[event] ?? 0;
+    if (kind !== EventKind.Compaction) {
+      const replyStart = this.#replyStart(end);
+      for (let at = event; at > this.#previous; at--) blocksEnd[at] = Math.min(blocksEnd[at] ?? 0, replyStart);
+    }
+    this.#previous = event;
+    this.#firstBlock = end;
+    return true;
+  }
+
+  #replyStart(end: number): number {
+    const { blocks, sources } = this.#draft;
+    for (let block = this.#firstBlock; block < end; block++) {
+      const source = sources.all[blocks.source[block] ?? 0];
+      // A use without tokens is a script's inner call, which the model did not write.
+      if (source && isModelOutput(source) && (source.kind === "reply" || blocks.tokens[block] !== 0)) return block;
+    }
+    return end;
+  }
+}
+
+/** Takes a file's logs in order. No other file's log may come between them. */
+export class FileEntry {
+  /** The first working folder that the file names. */
+  firstFolder = "";
+  readonly #draft: HistoryDraft;
+  readonly #linker: ToolLinker;
+  readonly #lateUsage: LateUsage | undefined;
+  readonly #byAgent = new Map<string, Context>();
+  #context: Context;
+  #model: number;
+  #thread: number;
+  /** An event without a time takes that of the call before it, or else the file's. */
+  #timeMs: number;
+
+  constructor(draft: HistoryDraft, file: TranscriptFile, usageFollowsReply: boolean) {
+    this.#draft = draft;
+    this.#linker = new ToolLinker(draft.sources);
+    this.#lateUsage = usageFollowsReply ? new LateUsage(draft) : undefined;
+    this.#context = draft.newContext(file.isSubagent);
+    this.#byAgent.set("", this.#context);
+    this.#model = draft.numberOfModel("unknown");
+    this.#thread = draft.numberOfThread(file.path);
+    this.#timeMs = file.modifiedMs;
+  }
+
+  setProject(project: string): void {
+    for (const context of this.#byAgent.values()) context.project = project;
+  }
+
+  enter(log: EventLog): void {
+    const draft = this.#draft;
+    const firstBlock = draft.blockCount;
+    draft.reserve(log.events.length / EventField.Count, log.blocks.length / BlockField.Count);
+    this.#enterBlocks(log);
+    let entered = 0;
+    for (const { event, note } of log.notes) {
+      for (; entered <= event; entered++) this.#enterEvent(log.events, entered * EventField.Count, firstBlock);
+      this.#applyNote(note, draft.eventCount - 1);
+    }
+  }
+
+  #enterBlocks({ blocks: logged, tools }: EventLog): void {
+    const draft = this.#draft;
+    const toolSources = Int32Array.from(tools, (key) => draft.sources.ofTool(key));
+    for (let at = 0; at < logged.length; at += BlockField.Count) {
+      const tag = logged[at + BlockField.Tag] ?? 0;
+      const tool = toolSources[logged[at + BlockField.Tool] ?? 0] ?? 0;
+      const block = draft.blockCount++;
+      draft.blocks.source[block] = this.#linker.sourceOf(tag, logged[at + BlockField.Key] ?? 0, tool);
+      draft.blocks.tokens[block] = logged[at + BlockField.Tokens] ?? 0;
+    }
+  }
+
+  #enterEvent(logged: Float64Array, at: number, firstBlock: number): void {
+    const draft = this.#draft;
+    const { events } = draft;
+    const context = this.#context;
+    const event = draft.eventCount++;
+    const kind = logged[at + EventField.Kind] ?? EventKind.Nothing;
+    const timeMs = logged[at + EventField.TimeMs] || this.#timeMs;
+    const input = logged[at + EventField.Input] ?? 0;
+    const cacheWrite = logged[at + EventField.CacheWrite] ?? 0;
+    const cacheRead = logged[at + EventField.CacheRead] ?? 0;
+    this.#timeMs = timeMs;
+
+    events.kind[event] = kind;
+    events.counts[event] = kind >= EventKind.CompactionCall && timeMs >= draft.sinceMs ? 1 : 0;
+    events.isOwn[event] = logged[at + EventField.IsOwn] ?? 0;
+    events.context[event] = context.index;
+    events.model[event] = this.#model;
+    events.blocksEnd[event] = firstBlock + (logged[at + EventField.BlocksEnd] ?? 0);
+    events.timeMs[event] = timeMs;
+    events.input[event] = input;
+    events.cacheWrite[event] = cacheWrite;
+    events.cacheWrite1h[event] = logged[at + EventField.CacheWrite1h] ?? 0;
+    events.cacheRead[event] = cacheRead;
+    events.output[event] = logged[at + EventField.Output] ?? 0;
+    events.size[event] = input + cacheWrite + cacheRead;
+
+    events.previous[event] = context.lastEvent;
+    if (context.lastEvent === NO_EVENT) context.firstEvent = event;
+    else events.next[context.lastEvent] = event;
+    context.lastEvent = event;
+
+    const isDropped = this.#lateUsage?.accept(event, kind) === false;
+    const id = logged[at + EventField.Id] ?? 0;
+    // A running total is unique only within the thread that it began in. A record without an id can match no other.
+    if (id !== 0) draft.calls.add(event, kind === EventKind.Tally ? this.#thread : EVERYWHERE, id, isDropped);
+  }
+
+  #applyNote(note: Note, event: number): void {
+    const draft = this.#draft;
+    const context = this.#context;
+    switch (note.type) {
+      case "agent":
+        this.#context = this.#byAgent.get(note.id) ?? draft.newContext(true);
+        this.#byAgent.set(note.id, this.#context);
+        break;
+      case "folder":
+        this.firstFolder ||= note.path;
+        break;
+      case "model":
+        this.#model = draft.numberOfModel(note.name);
+        break;
+      case "modelWindow":
+        context.modelWindow = note.tokens;
+        break;
+      case "thread":
+        if (note.id) this.#thread = draft.numberOfThread(note.id);
+        context.isSubagent ||= note.isSubagent;
+        break;
+      case "compaction":
+        draft.compactions.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
+        break;
+      case "startHook":
+        draft.startHooks.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
+        break;
+    }
+  }
+}

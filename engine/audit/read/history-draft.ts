@@ -1,0 +1,146 @@
+import { type CompactionNote, EventKind, type HookNote, type Usage } from "../../harness/transcript-events.ts";
+import type { TranscriptFormat } from "../../harness/transcript-format.ts";
+import {
+  type Compaction,
+  type Context,
+  type Events,
+  type History,
+  NO_EVENT,
+  newBlockColumns,
+  newEventColumns,
+  usageAt,
+} from "../model/history.ts";
+import { Sources } from "../model/sources.ts";
+import { CallRecords } from "./call-records.ts";
+
+/** A note, and where it stands in the history. */
+interface Placed<Note> {
+  readonly note: Note;
+  readonly context: Context;
+  readonly event: number;
+  /** Its own time, or else that of the call before it. */
+  readonly timeMs: number;
+}
+
+const FIRST_CAPACITY = 1024;
+
+function numberIn(numbers: Map<string, number>, name: string): number {
+  return numbers.get(name) ?? numbers.set(name, numbers.size).size - 1;
+}
+
+/** Copies each column into the longer one of the same name. */
+function copyInto<Name extends string, Columns extends Record<Name, Uint8Array | Int32Array | Float64Array>>(
+  longer: Columns,
+  columns: Columns,
+): Columns {
+  for (const name of Object.keys(columns) as Name[]) longer[name].set(columns[name]);
+  return longer;
+}
+
+/** How large the context had grown before a compaction: its last turn with that turn's output, or a later call. */
+function sizeBefore({ kind, previous, size, output }: Events, compaction: number): number {
+  let largest = 0;
+  for (let event = previous[compaction] ?? NO_EVENT; event !== NO_EVENT; event = previous[event] ?? NO_EVENT) {
+    const eventKind = kind[event] ?? EventKind.Nothing;
+    if (eventKind === EventKind.Compaction) break;
+    if (eventKind >= EventKind.Tally) return Math.max(largest, (size[event] ?? 0) + (output[event] ?? 0));
+    if (eventKind !== EventKind.Nothing) largest = Math.max(largest, size[event] ?? 0);
+  }
+  return 0;
+}
+
+/** The usage of the first turn after a compaction, unless another compaction comes first. */
+function usageAfter(events: Events, compaction: number): Usage | undefined {
+  for (let event = events.next[compaction] ?? NO_EVENT; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) {
+    const kind = events.kind[event] ?? EventKind.Nothing;
+    if (kind === EventKind.Compaction) break;
+    if (kind >= EventKind.Tally) return usageAt(events, event);
+  }
+  return undefined;
+}
+
+/** A history while its files are entered. It holds every record, duplicates included, until `finish`. */
+export class HistoryDraft {
+  events = newEventColumns(FIRST_CAPACITY);
+  eventCount = NO_EVENT + 1;
+  blocks = newBlockColumns(FIRST_CAPACITY);
+  blockCount = 0;
+  readonly sinceMs: number;
+  readonly sources: Sources;
+  readonly calls = new CallRecords();
+  readonly compactions: Placed<CompactionNote>[] = [];
+  readonly startHooks: Placed<HookNote>[] = [];
+  readonly #contexts: Context[] = [];
+  readonly #models = new Map<string, number>();
+  readonly #threads = new Map<string, number>();
+
+  constructor(format: TranscriptFormat, sinceMs: number) {
+    this.sources = new Sources(format);
+    this.sinceMs = sinceMs;
+  }
+
+  /** Makes room for this many more events and blocks, which may replace the columns. */
+  reserve(moreEvents: number, moreBlocks: number): void {
+    const [events, blocks] = [this.eventCount + moreEvents, this.blockCount + moreBlocks];
+    if (events > this.events.kind.length) this.events = copyInto(newEventColumns(2 * events), this.events);
+    if (blocks > this.blocks.source.length) this.blocks = copyInto(newBlockColumns(2 * blocks), this.blocks);
+  }
+
+  newContext(isSubagent: boolean): Context {
+    const index = this.#contexts.length;
+    const context = { index, firstEvent: NO_EVENT, lastEvent: NO_EVENT, project: "", isSubagent, modelWindow: 0 };
+    this.#contexts.push(context);
+    return context;
+  }
+
+  numberOfModel(name: string): number {
+    return numberIn(this.#models, name);
+  }
+
+  /** From 1 up, so that it can serve as a scope of `CallRecords`. */
+  numberOfThread(id: string): number {
+    return numberIn(this.#threads, id) + 1;
+  }
+
+  /** Keeps each call, compaction and hook run once, and leaves out other projects. The draft cannot be used again. */
+  finish(hasProject: (project: string) => boolean): History {
+    const { events } = this;
+    for (const { note } of this.compactions) this.calls.markCompactionCall(events, note.callId);
+    this.calls.settle(events);
+    for (const { firstEvent } of this.#contexts.filter(({ project }) => !hasProject(project))) {
+      for (let event = firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) events.counts[event] = 0;
+    }
+    const isCovered = ({ timeMs, context }: Placed<unknown>): boolean =>
+      timeMs >= this.sinceMs && hasProject(context.project);
+    const hooks = new Map(this.startHooks.filter(isCovered).map(({ note }) => [note.id || note, note]));
+    return {
+      events,
+      eventCount: this.eventCount,
+      blocks: this.blocks,
+      contexts: this.#contexts,
+      sources: this.sources.all,
+      models: [...this.#models.keys()],
+      ...this.#mergeCompactions(isCovered),
+      startHooks: [...hooks.values()],
+    };
+  }
+
+  #mergeCompactions(isCovered: (placed: Placed<unknown>) => boolean): Pick<History, "compactions" | "compactionAt"> {
+    const byId = new Map<number, Compaction>();
+    const compactionAt = new Map<number, Compaction>();
+    const compactions: Compaction[] = [];
+    for (const placed of this.compactions) {
+      const { note, event } = placed;
+      let compaction = byId.get(note.id);
+      if (!compaction) {
+        const preTokens = note.preTokens || sizeBefore(this.events, event);
+        compaction = { trigger: note.trigger, preTokens, postTokens: note.postTokens, next: undefined };
+        if (note.id !== 0) byId.set(note.id, compaction);
+        if (isCovered(placed)) compactions.push(compaction);
+      }
+      compaction.next ??= usageAfter(this.events, event);
+      compactionAt.set(event, compaction);
+    }
+    return { compactions, compactionAt };
+  }
+}

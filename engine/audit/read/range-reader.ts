@@ -1,0 +1,189 @@
+// Reads ranges of transcript files into event logs. This is the part of the audit that runs on several threads.
+import { closeSync, createReadStream, openSync, readSync } from "node:fs";
+import type { Transform } from "node:stream";
+import { type Row, type Shape, TranscriptScanner } from "../../../wasm/transcript-scanner.ts";
+import { isMissing } from "../../base/errors.ts";
+import { type CountTokens, type EventLog, Recorder, TokenMeter } from "../../harness/transcript-events.ts";
+import type { TranscriptFormat } from "../../harness/transcript-format.ts";
+import { formatOf } from "../formats.ts";
+
+/** The lines of a file whose first byte lies from `start` up to `end`. */
+export interface Range {
+  readonly path: string;
+  readonly sessionId: string;
+  readonly start: number;
+  readonly end: number;
+}
+
+export interface ScanJob {
+  readonly harness: string;
+  readonly ranges: readonly Range[];
+}
+
+interface Losses {
+  unparsedLines: number;
+  /** Lines over `MAX_LINE_BYTES`, which were skipped. */
+  longLines: number;
+  /** Why the range could not be read to its end, as words that follow the file's name. */
+  failure: string | undefined;
+}
+
+export interface ScannedRange extends Readonly<Losses> {
+  readonly log: EventLog;
+}
+
+/** Reads each range of a job. The engine declares this job, and the worker pool runs it. */
+export type ScanRanges = (job: ScanJob, signal?: AbortSignal) => Promise<ScannedRange[]>;
+
+export const MAX_LINE_BYTES = 256 * 1024 * 1024;
+
+const LINE_FEED = 0x0a;
+// Small enough that the bytes just read are still in the processor's cache when they are scanned.
+const PIECE_BYTES = 256 * 1024;
+// Most lines that run past the end of a range end within this.
+const OVERRUN_BYTES = 64 * 1024;
+// WebAssembly memory never shrinks, so a scanner that a long line has grown past this is not reused.
+const MAX_KEPT_BYTES = 32 * 1024 * 1024;
+
+/** Takes a file's bytes piece by piece into a scanner's buffer, and scans each run of whole lines there. */
+class LineFeeder {
+  /** The length of the unfinished line that is held at the front of the buffer. */
+  heldBytes = 0;
+  readonly #scanner: TranscriptScanner;
+  readonly #onLine: (line: Row) => void;
+  readonly #losses: Losses;
+  #isSkipping: boolean;
+
+  /** With `skipsFirstLine`, everything up to the first line feed belongs to another range. */
+  constructor(scanner: TranscriptScanner, onLine: (line: Row) => void, losses: Losses, skipsFirstLine: boolean) {
+    this.#scanner = scanner;
+    this.#onLine = onLine;
+    this.#losses = losses;
+    this.#isSkipping = skipsFirstLine;
+  }
+
+  /** The buffer to put the next piece in. */
+  room(bytes: number): Buffer {
+    return this.#scanner.reserve(this.heldBytes + bytes).subarray(this.heldBytes, this.heldBytes + bytes);
+  }
+
+  /** Scans the piece that was put in `room`. With `isPastEnd`, it only finishes the line that is held. */
+  take(bytes: number, isPastEnd = false): void {
+    const piece = this.room(bytes);
+    const held = this.heldBytes;
+    const first = piece.indexOf(LINE_FEED);
+    if (held + (first < 0 ? bytes : first) > MAX_LINE_BYTES) {
+      this.#losses.longLines++;
+      this.#isSkipping = true;
+    }
+    if (first < 0) {
+      this.heldBytes = this.#isSkipping ? 0 : held + bytes;
+      return;
+    }
+    const to = held + 1 + (isPastEnd ? first : piece.lastIndexOf(LINE_FEED));
+    this.#losses.unparsedLines += this.#scanner.scan(this.#isSkipping ? held + first + 1 : 0, to, this.#onLine);
+    this.#scanner.reserve(held + bytes).copyWithin(0, to, held + bytes);
+    this.#isSkipping = false;
+    this.heldBytes = held + bytes - to;
+  }
+
+  /** Call it at the end of the file, whose last line may lack its line feed. */
+  end(): void {
+    this.room(1)[0] = LINE_FEED;
+    this.take(1);
+  }
+}
+
+/** Returns the failure, if there is one. */
+function feedPlain({ path, start, end }: Range, feeder: LineFeeder): Losses["failure"] {
+  const descriptor = openSync(path, "r");
+  try {
+    // The byte before the range shows whether a line starts exactly at `start`.
+    for (let position = Math.max(start - 1, 0); position - feeder.heldBytes < end; ) {
+      const isPastEnd = position >= end;
+      const wanted = isPastEnd ? OVERRUN_BYTES : Math.min(PIECE_BYTES, end - position);
+      const bytes = readSync(descriptor, feeder.room(wanted), 0, wanted, position);
+      if (bytes === 0) {
+        feeder.end();
+        return isPastEnd ? undefined : "shrank while it was read";
+      }
+      feeder.take(bytes, isPastEnd);
+      position += bytes;
+    }
+    return undefined;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Node 20's zlib, and so its types, have no zstd. */
+interface Zstd {
+  createZstdDecompress?(options: { chunkSize: number }): Transform & { readonly bytesWritten: number };
+}
+
+/** Feeds the whole of a zstd file. Returns the failure, if there is one. */
+async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise<Losses["failure"]> {
+  const { createZstdDecompress } = (await import("node:zlib")) as Zstd;
+  if (!createZstdDecompress) return "is compressed, and reading it takes Node 22.15 or later";
+  try {
+    // A decompressor may stop after one frame, and a file that was appended to has several.
+    for (let start = 0; start < end; ) {
+      const decompressor = createZstdDecompress({ chunkSize: PIECE_BYTES });
+      const file = createReadStream(path, { start }).on("error", (error) => decompressor.destroy(error));
+      try {
+        for await (const piece of file.pipe(decompressor) as AsyncIterable<Buffer>) {
+          feeder.take(piece.copy(feeder.room(piece.length)));
+        }
+      } finally {
+        file.destroy();
+      }
+      if (decompressor.bytesWritten === 0) return "shrank while it was read";
+      start += decompressor.bytesWritten;
+    }
+    return undefined;
+  } catch (error) {
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    if (!/^Z(STD)?_/.test(code)) throw error;
+    return `cannot be decompressed (${message})`;
+  } finally {
+    feeder.end();
+  }
+}
+
+const idleScanners = new Map<Shape, TranscriptScanner>();
+
+async function scanLines(range: Range, shape: Shape, onLine: (line: Row) => void, losses: Losses): Promise<void> {
+  const scanner = idleScanners.get(shape) ?? new TranscriptScanner(shape);
+  idleScanners.delete(shape);
+  const feeder = new LineFeeder(scanner, onLine, losses, range.start > 0);
+  losses.failure = range.path.endsWith(".zst") ? await feedCompressed(range, feeder) : feedPlain(range, feeder);
+  if (scanner.memoryBytes <= MAX_KEPT_BYTES) idleScanners.set(shape, scanner);
+}
+
+async function scanRange(format: TranscriptFormat, range: Range, tokens: TokenMeter): Promise<ScannedRange> {
+  const { path, sessionId } = range;
+  const recorder = new Recorder();
+  const losses: Losses = { unparsedLines: 0, longLines: 0, failure: undefined };
+  try {
+    await format.read({
+      path,
+      sessionId,
+      recorder,
+      tokens,
+      scanLines: (shape, onLine) => scanLines(range, shape, onLine, losses),
+    });
+  } catch (error) {
+    const { syscall, code } = error as NodeJS.ErrnoException;
+    if (!syscall) throw error;
+    losses.failure = isMissing(error) ? "vanished before it was read" : `cannot be read (${code})`;
+  }
+  return { log: recorder.finish(), ...losses };
+}
+
+/** The work of a scan job. With `countTokens`, each block's tokens are counted and not estimated. */
+export async function scanRanges({ harness, ranges }: ScanJob, countTokens?: CountTokens): Promise<ScannedRange[]> {
+  const tokens = new TokenMeter(countTokens);
+  const scanned: ScannedRange[] = [];
+  for (const range of ranges) scanned.push(await scanRange(formatOf(harness), range, tokens));
+  return scanned;
+}

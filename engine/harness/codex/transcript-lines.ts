@@ -1,0 +1,181 @@
+// Turns Codex's transcript lines into events.
+import { type Field, fingerprint, type Row, Shape } from "../../../wasm/transcript-scanner.ts";
+import { EventKind, IMAGE_TOKENS, type Recorder, TextKind, type TokenMeter, type Usage } from "../transcript-events.ts";
+import type { TranscriptRange } from "../transcript-format.ts";
+
+const PART = new Shape();
+const PART_TYPE = PART.word("type");
+const PART_TEXT = PART.text("text");
+
+const LINE = new Shape();
+const TYPE = LINE.word("type");
+const TIMESTAMP = LINE.string("timestamp");
+const PAYLOAD_TYPE = LINE.word("payload.type");
+
+const ID = LINE.string("payload.id");
+const FORKED_FROM_ID = LINE.string("payload.forked_from_id");
+const SUBAGENT = LINE.json("payload.source.subagent");
+const CWD = LINE.string("payload.cwd");
+const MODEL = LINE.word("payload.model");
+
+const THREAD_ID = LINE.string("payload.thread_id");
+const RESPONSE_ID = LINE.string("payload.response_id");
+const TOTAL_INPUT = LINE.count("payload.info.total_token_usage.input_tokens");
+const TOTAL_OUTPUT = LINE.count("payload.info.total_token_usage.output_tokens");
+const MODEL_WINDOW = LINE.count("payload.info.model_context_window");
+
+const ROLE = LINE.word("payload.role");
+const PARTS = LINE.list("payload.content", PART);
+
+const CALL_ID = LINE.string("payload.call_id");
+const NAME = LINE.word("payload.name");
+const NAMESPACE = LINE.word("payload.namespace");
+const ARGUMENTS = LINE.json("payload.arguments");
+const SCRIPT = LINE.text("payload.input");
+const RESULT_TEXT = LINE.text("payload.output");
+const RESULT_PARTS = LINE.list("payload.output", PART);
+
+const ITEM_TYPE = LINE.word("payload.item.type");
+const ITEM_SERVER = LINE.word("payload.item.server");
+const ITEM_TOOL = LINE.word("payload.item.tool");
+const ITEM_CAPABILITY = LINE.string("payload.item.arguments.id");
+
+const SUMMARY = LINE.text("payload.message");
+const WINDOW_ID = LINE.string("payload.window_id");
+const COMPACTION_RESPONSE_ID = LINE.string("payload.compaction_response_id");
+
+type UsageFields = Record<Exclude<keyof Usage, "cacheWrite1h">, Field<"count">>;
+
+function usageFields(path: string): UsageFields {
+  return {
+    input: LINE.count(`${path}.input_tokens`),
+    cacheRead: LINE.count(`${path}.cached_input_tokens`),
+    cacheWrite: LINE.count(`${path}.cache_write_input_tokens`),
+    output: LINE.count(`${path}.output_tokens`),
+  };
+}
+const USAGE = usageFields("payload.usage");
+const LAST_USAGE = usageFields("payload.info.last_token_usage");
+
+function usageOf(line: Row, fields: UsageFields): Usage {
+  const cacheRead = line.amount(fields.cacheRead);
+  const cacheWrite = line.amount(fields.cacheWrite);
+  // Codex's input count includes the cached tokens.
+  const input = Math.max(line.amount(fields.input) - cacheRead - cacheWrite, 0);
+  return { input, cacheWrite, cacheWrite1h: 0, cacheRead, output: line.amount(fields.output) };
+}
+
+/** A tool without a name, such as `web_search_call`, is named after its item's type. */
+function toolNameOf(line: Row): string {
+  const name = line.word(NAME) || line.word(PAYLOAD_TYPE).replace(/_call$/, "");
+  const namespace = line.word(NAMESPACE);
+  return namespace.startsWith("mcp__") ? `${namespace.replace(/__$/, "")}__${name}` : name;
+}
+
+class LineReader {
+  readonly #recorder: Recorder;
+  readonly #tokens: TokenMeter;
+  readonly #sessionId: number;
+  // A range may start at any line, so this serves only to avoid recording the same window twice in a row.
+  #modelWindow = 0;
+
+  constructor({ recorder, tokens, sessionId }: TranscriptRange) {
+    this.#recorder = recorder;
+    this.#tokens = tokens;
+    this.#sessionId = fingerprint(sessionId);
+  }
+
+  read(line: Row): void {
+    const type = line.word(TYPE);
+    if (type === "response_item") this.#readItem(line);
+    else if (type === "event_msg") this.#readEvent(line);
+    else if (type === "token_usage_record") this.#readUsageRecord(line);
+    else if (type === "compacted") this.#readCompacted(line);
+    else if (type === "turn_context") this.#recorder.model(line.word(MODEL));
+    else if (type === "session_meta") {
+      this.#recorder.note({ type: "folder", path: line.string(CWD) });
+      const id = line.string(FORKED_FROM_ID) || line.string(ID);
+      this.#recorder.note({ type: "thread", id, isSubagent: line.has(SUBAGENT) });
+    }
+  }
+
+  #readUsageRecord(line: Row): void {
+    if (!line.has(USAGE.input)) return;
+    const isOwn = line.id(THREAD_ID) === this.#sessionId;
+    this.#recorder.model(line.word(MODEL));
+    this.#recorder.call(EventKind.Turn, line.id(RESPONSE_ID), line.timeMs(TIMESTAMP), isOwn);
+    this.#recorder.usage(usageOf(line, USAGE));
+  }
+
+  #readEvent(line: Row): void {
+    if (line.word(ITEM_TYPE) === "McpToolCall") {
+      const server = line.word(ITEM_SERVER);
+      const id = server === "autorouter" ? line.string(ITEM_CAPABILITY) : "";
+      this.#recorder.innerUse(`mcp__${server}__${line.word(ITEM_TOOL)}`, id.startsWith("mcp:") ? id : "");
+    }
+    if (line.word(PAYLOAD_TYPE) === "token_count") this.#readTally(line);
+  }
+
+  #readTally(line: Row): void {
+    const tokens = line.amount(MODEL_WINDOW);
+    if (tokens > 0 && tokens !== this.#modelWindow) this.#recorder.note({ type: "modelWindow", tokens });
+    this.#modelWindow = tokens;
+    if (line.amount(LAST_USAGE.input) === 0) return;
+    // Codex repeats these lines, and gives them no id. The running total tells one call from the next.
+    const id = fingerprint(`${line.amount(TOTAL_INPUT)}+${line.amount(TOTAL_OUTPUT)}`);
+    this.#recorder.call(EventKind.Tally, id, line.timeMs(TIMESTAMP), false);
+    this.#recorder.usage(usageOf(line, LAST_USAGE));
+  }
+
+  #readItem(line: Row): void {
+    const type = line.word(PAYLOAD_TYPE);
+    if (type === "message") this.#readMessage(line);
+    // Reasoning is encrypted, so its size comes from the call's usage. This empty block marks where the reply starts.
+    else if (type === "reasoning") this.#recorder.text(TextKind.reply, 0);
+    else if (type.endsWith("_call")) {
+      const tokens = this.#tokens.toolInput(line, line.has(SCRIPT) ? SCRIPT : ARGUMENTS);
+      this.#recorder.toolUse(line.id(CALL_ID), toolNameOf(line), tokens);
+    } else if (type.endsWith("_output")) this.#readToolResult(line);
+  }
+
+  #readMessage(line: Row): void {
+    const role = line.word(ROLE);
+    // Developer messages survive a compaction, as the system prompt does, so they are left to count as start-up.
+    if (role !== "assistant" && role !== "user") return;
+    for (let part = line.first(PARTS); part; part = part.next()) {
+      const userKind = part.startsWith(PART_TEXT, "<") ? TextKind.reminder : TextKind.prompt;
+      if (part.word(PART_TYPE) === "input_image") this.#recorder.text(TextKind.image, IMAGE_TOKENS);
+      else this.#recorder.text(role === "user" ? userKind : TextKind.reply, this.#tokens.prose(part, PART_TEXT));
+    }
+  }
+
+  #readToolResult(line: Row): void {
+    const useId = line.id(CALL_ID);
+    let tokens = this.#tokens.toolOutput(line, RESULT_TEXT);
+    for (let part = line.first(RESULT_PARTS); part; part = part.next()) {
+      if (part.word(PART_TYPE) === "input_image") this.#recorder.toolImage(useId);
+      else tokens += this.#tokens.toolOutput(part, PART_TEXT);
+    }
+    this.#recorder.toolResult(useId, tokens);
+  }
+
+  #readCompacted(line: Row): void {
+    const callId = line.id(COMPACTION_RESPONSE_ID);
+    const postTokens = this.#tokens.prose(line, SUMMARY);
+    this.#recorder.note({
+      type: "compaction",
+      id: line.id(WINDOW_ID) || callId,
+      timeMs: line.timeMs(TIMESTAMP),
+      trigger: "unknown",
+      preTokens: 0,
+      postTokens,
+      callId,
+    });
+    this.#recorder.text(TextKind.summary, postTokens);
+  }
+}
+
+export function readCodexLines(range: TranscriptRange): Promise<void> {
+  const reader = new LineReader(range);
+  return range.scanLines(LINE, (line) => reader.read(line));
+}

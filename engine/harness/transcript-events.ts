@@ -1,0 +1,286 @@
+// What a transcript format tells the audit, whichever harness wrote the transcript. A format records events (calls,
+// compactions and notes) and the blocks of text between them. Ids are fingerprints, and an id or a time of 0 is unknown.
+import type { Field, Row } from "../../wasm/transcript-scanner.ts";
+
+/** The tokens that an API call was billed for. */
+export interface Usage {
+  /** Neither read from the cache nor written to it. */
+  input: number;
+  cacheWrite: number;
+  /** The part of `cacheWrite` that is kept for an hour. */
+  cacheWrite1h: number;
+  cacheRead: number;
+  output: number;
+}
+
+export function noUsage(): Usage {
+  return { input: 0, cacheWrite: 0, cacheWrite1h: 0, cacheRead: 0, output: 0 };
+}
+
+/** All the input of a call. */
+export function contextOf(usage: Usage): number {
+  return usage.input + usage.cacheWrite + usage.cacheRead;
+}
+
+/** Merges another record of the same call into `known`. Early lines hold part of the output, and copies may hold less. */
+export function raiseUsage(known: Usage, other: Usage): void {
+  if (contextOf(other) > contextOf(known)) {
+    known.input = other.input;
+    known.cacheWrite = other.cacheWrite;
+    known.cacheRead = other.cacheRead;
+  }
+  known.cacheWrite1h = Math.min(Math.max(known.cacheWrite1h, other.cacheWrite1h), known.cacheWrite);
+  known.output = Math.max(known.output, other.output);
+}
+
+/** The order matters: the kinds from `CompactionCall` on are calls, and those from `Tally` on are turns. */
+export enum EventKind {
+  /** A note, or a duplicate record of a call. */
+  Nothing,
+  Compaction,
+  /** The call that wrote a compaction's summary. */
+  CompactionCall,
+  /** Any other call that the harness made for itself. */
+  SideCall,
+  /** A turn known only from a running total. It is dropped if the file has `Turn`s, which record the same calls. */
+  Tally,
+  /** A call in which the model answers the conversation. */
+  Turn,
+}
+
+/** The kinds of block that belong to no tool. */
+export enum TextKind {
+  prompt,
+  reply,
+  thinking,
+  summary,
+  image,
+  agentReport,
+  reminder,
+  startHook,
+  skill,
+  skillList,
+  instructions,
+  other,
+}
+
+export enum BlockTag {
+  /** Its key is its `TextKind`. */
+  Text,
+  /** Its key identifies the use, and is repeated in the use's images and result. */
+  ToolUse,
+  /** An MCP tool that was called by the tool last used, such as a script. It has no key and no tokens. */
+  InnerUse,
+  ToolImage,
+  ToolResult,
+}
+
+export type Trigger = "auto" | "manual" | "unknown";
+
+export interface CompactionNote {
+  readonly type: "compaction";
+  readonly id: number;
+  readonly timeMs: number;
+  readonly trigger: Trigger;
+  /** The context before it, as the harness recorded it, or 0. */
+  readonly preTokens: number;
+  /** The conversation after it, without system prompt and tools. */
+  readonly postTokens: number;
+  /** The call that wrote the summary, if that call was recorded as a turn. */
+  readonly callId: number;
+}
+
+export interface HookNote {
+  readonly type: "startHook";
+  readonly id: number;
+  readonly timeMs: number;
+  readonly command: string;
+  /** Such as `SessionStart:compact`. */
+  readonly event: string;
+  readonly stdoutBytes: number;
+}
+
+/** The rare events. */
+export type Note =
+  | CompactionNote
+  | HookNote
+  /** What follows happens in this subagent's context. The empty id is the file's own context. */
+  | { readonly type: "agent"; readonly id: string }
+  /** The working folder. */
+  | { readonly type: "folder"; readonly path: string }
+  /** The model of the calls that follow. */
+  | { readonly type: "model"; readonly name: string }
+  | { readonly type: "modelWindow"; readonly tokens: number }
+  /** The thread whose running totals the following tallies continue. */
+  | { readonly type: "thread"; readonly id: string; readonly isSubagent: boolean }
+  /** The last event of every log, so that every block has an event after it. */
+  | { readonly type: "end" };
+
+/** The numbers of one event in `EventLog.events`. */
+export enum EventField {
+  Kind,
+  /** How many of the log's blocks come before it. */
+  BlocksEnd,
+  Id,
+  TimeMs,
+  /** 1 if the call was made in the session of this file, and 0 if it may be a copy. */
+  IsOwn,
+  Input,
+  CacheWrite,
+  CacheWrite1h,
+  CacheRead,
+  Output,
+  Count,
+}
+
+/** The numbers of one block in `EventLog.blocks`. */
+export enum BlockField {
+  Tag,
+  Tokens,
+  Key,
+  /** For a use: its index in `EventLog.tools`. */
+  Tool,
+  Count,
+}
+
+/** What was recorded of one range of a file, in a form that is cheap to send between threads. */
+export interface EventLog {
+  readonly events: Float64Array;
+  readonly blocks: Int32Array;
+  readonly notes: readonly { readonly event: number; readonly note: Note }[];
+  /** Each tool's name. For a call through the router, a line feed and the capability's id follow. */
+  readonly tools: readonly string[];
+}
+
+// Only the uses that still wait for a result need telling apart, so 30 bits of an id are plenty.
+const USE_KEY_MASK = 2 ** 30 - 1;
+
+/** Writes the log of one range. */
+export class Recorder {
+  readonly #events: number[] = [];
+  readonly #blocks: number[] = [];
+  readonly #notes: { event: number; note: Note }[] = [];
+  readonly #tools = new Map<string, number>();
+  #model = "";
+  /** Where the latest call is in `#events`, and its usage so far. */
+  #callAt = 0;
+  #callUsage = noUsage();
+
+  /** Starts a call. Give its usage to `usage`, once for each line that records it. */
+  call(kind: EventKind, id: number, timeMs: number, isOwn: boolean): void {
+    this.#callAt = this.#events.length;
+    this.#callUsage = noUsage();
+    this.#addEvent(kind, id, timeMs, isOwn);
+  }
+
+  usage(usage: Usage): void {
+    const [events, at, known] = [this.#events, this.#callAt, this.#callUsage];
+    raiseUsage(known, usage);
+    events[at + EventField.Input] = known.input;
+    events[at + EventField.CacheWrite] = known.cacheWrite;
+    events[at + EventField.CacheWrite1h] = known.cacheWrite1h;
+    events[at + EventField.CacheRead] = known.cacheRead;
+    events[at + EventField.Output] = known.output;
+  }
+
+  /** Names the model of the calls that follow. An empty name changes nothing. */
+  model(name: string): void {
+    if (name === "" || name === this.#model) return;
+    this.#model = name;
+    this.note({ type: "model", name });
+  }
+
+  note(note: Note): void {
+    this.#notes.push({ event: this.#events.length / EventField.Count, note });
+    this.#addEvent(note.type === "compaction" ? EventKind.Compaction : EventKind.Nothing, 0, 0, false);
+  }
+
+  text(kind: TextKind, tokens: number): void {
+    this.#blocks.push(BlockTag.Text, tokens, kind, 0);
+  }
+
+  /** For a call through the router, `capabilityId` is the capability that it names. */
+  toolUse(useId: number, name: string, tokens: number, capabilityId = ""): void {
+    this.#blocks.push(BlockTag.ToolUse, tokens, useId & USE_KEY_MASK, this.#numberOfTool(name, capabilityId));
+  }
+
+  innerUse(name: string, capabilityId: string): void {
+    this.#blocks.push(BlockTag.InnerUse, 0, 0, this.#numberOfTool(name, capabilityId));
+  }
+
+  /** An image in a result. Record it before the result itself. */
+  toolImage(useId: number): void {
+    this.#blocks.push(BlockTag.ToolImage, IMAGE_TOKENS, useId & USE_KEY_MASK, 0);
+  }
+
+  toolResult(useId: number, tokens: number): void {
+    this.#blocks.push(BlockTag.ToolResult, tokens, useId & USE_KEY_MASK, 0);
+  }
+
+  finish(): EventLog {
+    this.note({ type: "end" });
+    return {
+      events: new Float64Array(this.#events),
+      blocks: new Int32Array(this.#blocks),
+      notes: this.#notes,
+      tools: [...this.#tools.keys()],
+    };
+  }
+
+  #addEvent(kind: EventKind, id: number, timeMs: number, isOwn: boolean): void {
+    this.#events.push(kind, this.#blocks.length / BlockField.Count, id, timeMs, isOwn ? 1 : 0, 0, 0, 0, 0, 0);
+  }
+
+  #numberOfTool(name: string, capabilityId: string): number {
+    const key = capabilityId === "" ? name : `${name}\n${capabilityId}`;
+    return this.#tools.get(key) ?? this.#tools.set(key, this.#tools.size).size - 1;
+  }
+}
+
+// Measured with tiktoken's `o200k_base`. docs/audit.md gives the samples.
+export const PROSE_BYTES_PER_TOKEN = 3.8;
+export const OUTPUT_BYTES_PER_TOKEN = 3.4;
+export const JSON_OUTPUT_BYTES_PER_TOKEN = 2.8;
+export const ARGUMENT_BYTES_PER_TOKEN = 3.3;
+export const IMAGE_TOKENS = 1600;
+
+export type CountTokens = (text: string) => number;
+
+/** A JSON string's own text, or any other value as compact JSON. */
+function textOf(json: string): string {
+  try {
+    const value: unknown = JSON.parse(json);
+    return typeof value === "string" ? value : JSON.stringify(value);
+  } catch (error) {
+    // The value is nested too deeply for JSON.stringify.
+    if (error instanceof RangeError) return json;
+    throw error;
+  }
+}
+
+/** Gives the size of a text in tokens: estimated from its bytes, or counted if there is a `countTokens`. */
+export class TokenMeter {
+  readonly #countTokens: CountTokens | undefined;
+
+  constructor(countTokens?: CountTokens) {
+    this.#countTokens = countTokens;
+  }
+
+  prose(row: Row, text: Field<"text">): number {
+    return this.#tokens(row, text, PROSE_BYTES_PER_TOKEN);
+  }
+
+  toolInput(row: Row, json: Field<"text">): number {
+    return this.#tokens(row, json, ARGUMENT_BYTES_PER_TOKEN);
+  }
+
+  toolOutput(row: Row, text: Field<"text">): number {
+    const isJson = row.startsWith(text, "{") || row.startsWith(text, "[");
+    return this.#tokens(row, text, isJson ? JSON_OUTPUT_BYTES_PER_TOKEN : OUTPUT_BYTES_PER_TOKEN);
+  }
+
+  #tokens(row: Row, text: Field<"text">, bytesPerToken: number): number {
+    if (this.#countTokens && row.has(text)) return this.#countTokens(textOf(row.string(text)));
+    return Math.ceil(row.amount(text) / bytesPerToken);
+  }
+}

@@ -1,0 +1,10 @@
+// What the kernel leaves to JavaScript. Each function is given the addresses of some text.
+
+/** Parses a JSON number that is more than a few plain digits. */
+export declare function parseNumber(start: usize, end: usize): f64;
+
+/** Parses a time that is not in the usual form. Returns 0 if it is no time. */
+export declare function parseTime(start: usize, end: usize): f64;
+
+/** Adds a word to the driver's list, and returns its number there. */
+export declare function addWord(start: usize, end: usize): i32;

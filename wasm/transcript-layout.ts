@@ -1,0 +1,25 @@
+// What the transcript kernel and its driver must agree on. Both import this file, so it has to stay valid as TypeScript
+// and as AssemblyScript.
+
+/** What a field keeps of its value. A value of another type leaves the field empty. */
+export enum Keep {
+  Nothing,
+  /** A string, decoded. */
+  String,
+  /** A string that recurs, such as a type or a model, as its number in the scanner's list of words. */
+  Word,
+  /** A number. A string or a negative number here makes the line unreadable, since taking it as 0 would falsify totals. */
+  Count,
+  /** Whether it is `true`. */
+  Flag,
+  /** The size of a string. */
+  Text,
+  /** The size of any value. */
+  Json,
+}
+
+/**
+ * A row is a run of slots: first the address of the next row of its list, then one slot for each field. A field's slot
+ * holds a u32 `start`, a u32 `length` and an f64 `amount`.
+ */
+export const SLOT_BYTES = 16;

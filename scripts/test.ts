@@ -2,35 +2,39 @@
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
-import { basename, dirname, join, normalize } from "node:path";
-import { pathToFileURL } from "node:url";
+import { dirname, join, normalize } from "node:path";
 
-const SLOW_SUITES = [join("test", "hosts"), join("test", "install"), join("test", "model")];
+const SLOW_SUITES = ["hosts", "install", "model"].map((name) => join("test", name));
+/** Their files are short but take long, since they start many processes. */
+const STARTED_FIRST = ["auth", "docs", "downstream", "e2e"].map((name) => join("test", name));
+const FILE_QUEUE = new URL("../test/support/file-queue.ts", import.meta.url);
 
-function isSlow(file: string): boolean {
-  return SLOW_SUITES.some((suite) => file.startsWith(suite));
+function isSlow(path: string): boolean {
+  return SLOW_SUITES.some((suite) => path.startsWith(suite));
 }
 
 function testsUnder(path: string): string[] {
   if (path.endsWith(".test.ts")) return [normalize(path)];
-  return readdirSync(path, { recursive: true, encoding: "utf8" })
-    .filter((file) => file.endsWith(".test.ts") && !file.includes("node_modules"))
-    .map((file) => join(path, file))
-    .sort();
+  return readdirSync(path, { withFileTypes: true }).flatMap((entry) => {
+    const isSearched = entry.isDirectory() && entry.name !== "node_modules" && !entry.name.startsWith(".");
+    return isSearched || entry.name.endsWith(".test.ts") ? testsUnder(join(path, entry.name)) : [];
+  });
+}
+
+/** The files that probably take longest come first, so that none is left to run alone at the end. */
+function longestFirst(files: readonly string[]): string[] {
+  const urgency = (file: string): number => Number(STARTED_FIRST.includes(dirname(file)));
+  return files.toSorted((a, b) => urgency(b) - urgency(a) || statSync(b).size - statSync(a).size);
 }
 
 /**
- * The files that share a process, by its name. Loading the engine through tsx takes over a second, which is more than
- * most files' tests do, so a folder pays that once. The largest come first, so that none is left to run alone at the end.
+ * Loading the engine through tsx takes two seconds, which is more than most files' tests do. So there are only a few
+ * processes, and each takes the next file when it is free. Returns the source of one entry point for each.
  */
-function batchesOf(files: readonly string[]): [string, string[]][] {
-  const batches = new Map<string, string[]>();
-  for (const file of files) {
-    const name = isSlow(file) ? file : dirname(file);
-    batches.set(name, [...(batches.get(name) ?? []), file]);
-  }
-  const bytes = (batch: string[]): number => batch.reduce((sum, file) => sum + statSync(file).size, 0);
-  return [...batches].sort(([, a], [, b]) => bytes(b) - bytes(a));
+function sharedEntries(files: readonly string[], claimsDir: string, maxProcesses: number): string[] {
+  const source = `import { runUnclaimed } from ${JSON.stringify(FILE_QUEUE)};
+await runUnclaimed(${JSON.stringify(longestFirst(files))}, ${JSON.stringify(claimsDir)});\n`;
+  return Array<string>(Math.min(maxProcesses, new Set(files.map(dirname)).size)).fill(source);
 }
 
 const chosen = process.argv.slice(2);
@@ -39,16 +43,18 @@ if (files.length === 0) throw new Error(`No test file under ${chosen.join(", ")}
 
 const dir = mkdtempSync(join(tmpdir(), "autorouter-tests-"));
 try {
-  const entries = batchesOf(files).map(([name, batch], rank) => {
-    // Node runs them in the order of their names.
-    const entry = join(dir, `${String(rank).padStart(3, "0")}-${basename(name)}.mjs`);
-    writeFileSync(entry, batch.map((file) => `import ${JSON.stringify(pathToFileURL(file))};\n`).join(""));
+  const slowFiles = files.filter(isSlow);
+  const quickFiles = files.filter((file) => !isSlow(file));
+  // Most tests wait on child processes, so more run at once than there are cores.
+  const concurrency = availableParallelism() + (slowFiles.length > 0 ? 1 : 2);
+  const entries = sharedEntries(quickFiles, dir, concurrency).map((source, at) => {
+    const entry = join(dir, `process-${at}.mjs`);
+    writeFileSync(entry, source);
     return entry;
   });
-  // Most tests wait on child processes, so more run at once than there are cores.
-  const concurrency = availableParallelism() + (files.some(isSlow) ? 1 : 2);
   const flags = ["--import", "tsx", "--test", "--test-reporter=spec", `--test-concurrency=${concurrency}`];
-  process.exitCode = spawnSync(process.execPath, [...flags, ...entries], { stdio: "inherit" }).status ?? 1;
+  process.exitCode =
+    spawnSync(process.execPath, [...flags, ...entries, ...slowFiles], { stdio: "inherit" }).status ?? 1;
 } finally {
   rmSync(dir, { recursive: true, force: true });
 }

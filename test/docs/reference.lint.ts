@@ -1,4 +1,4 @@
-// The manual against the product's own tables: commands, flags, config keys and variables.
+// Lint, for `npm run check`: the manual must agree with the product's commands, flags, config keys and variables.
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";

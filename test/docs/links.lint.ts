@@ -1,3 +1,4 @@
+// Lint, for `npm run check`: what the manual links to or names must exist.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";

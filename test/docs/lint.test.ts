@@ -1,0 +1,3 @@
+// Delete this file once `npm run check` runs these two.
+import "./links.lint.ts";
+import "./reference.lint.ts";

@@ -12,7 +12,7 @@ import { world } from "./world.ts";
 const TOOL_CALL = /^(\w+_(?:capabilit(?:y|ies)|server)) (\{.*\})$/;
 const HANDLE = /\bresult:[0-9a-f]{8}\b/g;
 
-/** `…` stands for any text, a run of blanks for any other, and a handle or digest for any of its length. */
+/** In `shown`, `…` matches any text, white space matches any white space, and a handle or digest matches any of its length. */
 function assertShows(shown, actual) {
   const plain = (text) =>
     text
@@ -55,9 +55,8 @@ function runSession(box, text) {
   );
 }
 
-/** Lines of `TOOL {input}`, each with what it answers below it, if that is shown. */
+/** Sends each line of the form `TOOL {input}` to a router. Any lines below it must match the answer. */
 async function sendCalls(box, text) {
-  await box.json(["reindex"]);
   const host = await connect(box, {
     name: "claude-code",
     version: "2.1.232",
@@ -74,7 +73,7 @@ async function sendCalls(box, text) {
   }
 }
 
-/** Read as the command reads it, but in this process, so that no provider that it names is asked. */
+/** Loads a config in this process, and runs no command, so that no provider that the config names is contacted. */
 function loadConfig(box, text) {
   const written = parseJsonc("the example", text);
   box.write("version" in written ? "~/.pi/mcp-router.json" : "~/.config/autorouter/config.json", box.real(text));
@@ -96,7 +95,7 @@ function exercise(box, example) {
   if (language === "sh") return runCommands(box, commandsIn(text));
   if (language === "console") return runSession(box, text);
   if (TOOL_CALL.test(text.split("\n")[0])) return sendCalls(box, text);
-  // Pi's command and ours are one.
+  // Pi's `/mcp-route` runs the same code as `autorouter route`.
   if (text.startsWith("/mcp-route")) return runCommands(box, commandsIn(text.replace(/^\/mcp-/gm, "autorouter ")));
   if (section in SHOWN) return compareSample(box, example);
   if (language === "json" || language === "jsonc") return loadConfig(box, text);
@@ -107,7 +106,7 @@ const EXAMPLES = PAGES.flatMap(examplesOf);
 
 describe("the example", { concurrency: 3 }, () => {
   for (const example of EXAMPLES) {
-    // A config brings its own servers.
+    // An example config defines its own servers, so none is set up for it.
     const mentions = example.language.startsWith("json") && !(example.section in SHOWN) ? "" : example.text;
     test(`at ${example.place} works`, async (t) => exercise(await world(t, mentions), example));
   }

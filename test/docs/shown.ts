@@ -1,4 +1,5 @@
-// What makes the product print, or store, each sample that the manual shows without its command. By section.
+// The manual shows some output and some stored files without a command. For each such section, a function here makes
+// the product produce the real text.
 import { readdirSync, readFileSync } from "node:fs";
 import { connect } from "../support/mcp-host.ts";
 import { offering, tool } from "../support/offering.ts";
@@ -21,13 +22,13 @@ export const SHOWN = {
   },
 
   async "docs/formats.md#autorouterlearnedjsonl"(box) {
-    await box.json(["reindex"]);
     await box.json(["search", "settle the plumber's invoice"]);
     await box.json(["call", "mcp:bank/pay_invoice"]);
     return stored(box, "learned.jsonl");
   },
 
   async "docs/mcp.md#a-search-result"(box) {
+    // On a busy machine the search could answer before the real server, which is slow to start, has been listed.
     await box.json(["reindex"]);
     return (await connect(box)).find("sum of two numbers", { limit: 1 });
   },

@@ -1,4 +1,4 @@
-// The machine that the manual's examples speak of: its names, paths and addresses, made real in a sandbox.
+// Sets up in a sandbox the servers, paths and addresses that the manual's examples mention.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -19,7 +19,7 @@ function customers() {
   return `{"object":"list","data":[${Array.from({ length: 2000 }, (_, n) => row(n))}],"has_more":true}`;
 }
 
-/** The servers of the person's config. Each is there for the examples that name it. */
+/** The servers of the person's config. Each is set up only for an example that names it. */
 const SERVERS = {
   everything: () => ({ command: "npx", args: ["-y", "@modelcontextprotocol/server-everything"] }),
   bank: (box) => offering(box, [tool("pay_invoice", "Pay an invoice")], { summarises: true }).entry,
@@ -32,7 +32,7 @@ const SERVERS = {
 
 function installPrograms(box) {
   symlinkSync(ENTRY, join(box.bin, "autorouter"));
-  // It runs what is installed here, and fetches nothing.
+  // This `npx` runs a package from node_modules, and downloads nothing.
   box.program("npx", `[ "$1" = -y ] && shift; it=$1; shift; exec node "${ROOT}/node_modules/$it/dist/index.js" "$@"`);
   const notes = [
     tool("search_notes", "Search the notebook", { query: TEXT }),
@@ -46,7 +46,7 @@ async function trackerOrigin(t) {
   return new URL((await protectedServer(t, await issuer(t))).url).origin;
 }
 
-/** Runs a script in `sh`, and signs in wherever it is asked to. Both streams come back as one, as on a terminal. */
+/** Runs a script in `sh`, and signs in at each login address that it prints. Returns stdout and stderr together. */
 async function runShell(box, script) {
   const child = spawn("/bin/sh", ["-c", `exec 2>&1\n${script}`], {
     cwd: box.project,
@@ -70,8 +70,8 @@ async function runShell(box, script) {
 }
 
 /**
- * The person is at /home/me, in the repository /srv/shop, and has `notes` in Claude Code. The rest is there if
- * `mentions` calls for it: those of `SERVERS`, `tracker` behind a login, the repository's `db`, and transcripts.
+ * The person is at /home/me, in the repository /srv/shop, and has `notes` in Claude Code. The rest is set up only if
+ * the text `mentions` names it: those of `SERVERS`, `tracker` behind a login, the repository's `db`, and transcripts.
  */
 export async function world(t, mentions) {
   const box = sandbox(t, { project: "srv/shop" });
@@ -82,7 +82,7 @@ export async function world(t, mentions) {
   const db = offering(box, [tool("query", "Run SQL", { sql: TEXT })]).entry;
   if (names("db|approve|project")) box.write(".mcp.json", { mcpServers: { db } });
   box.write("~/.claude.json", { mcpServers: { notes: { command: "notes-mcp" } } });
-  if (names("audit|bench")) generateTranscripts(box.path("~/.claude"), { bytes: 3e6, seed: 4, endMs: Date.now() });
+  if (names("audit|compaction")) generateTranscripts(box.path("~/.claude"), { bytes: 3e5, seed: 4, endMs: Date.now() });
 
   const places = [
     ["/home/me", box.home],

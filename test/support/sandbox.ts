@@ -30,7 +30,7 @@ export function sandbox(t, { project: projectPath = "project" } = {}) {
     env,
     machine: { env, home, cwd: project, platform: process.platform, clock: systemClock },
 
-    /** Runs `cleanup` when the test ends, before the folders go. */
+    /** Runs `cleanup` when the test ends, before the folders are removed. */
     defer: (cleanup) => cleanups.push(cleanup),
 
     /** `~/x` is in the home folder, and a relative path in the project. */

@@ -1,6 +1,6 @@
 import { hasCode } from "../base/errors.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
-import type { Env, Machine } from "../base/machine.ts";
+import type { Machine } from "../base/machine.ts";
 import { clip, oneLine, shellWord } from "../base/text.ts";
 import { splitScopes } from "../config/oauth-entry.ts";
 import type { HttpSpec, LaunchableServer } from "../config/server-spec.ts";
@@ -8,12 +8,12 @@ import { type Challenge, LoginNeeded, loginCommand } from "./login-needed.ts";
 import { type Grant, isDue, scopesOfGrant } from "./store/grant.ts";
 import { GrantPlace } from "./store/grant-place.ts";
 
-/** One connection's view of its server's grant. It follows what other processes store. */
+/** One connection's view of its server's grant. It rereads the grant when another process changes the file. */
 export class Credentials {
   readonly #name: string;
   readonly #spec: HttpSpec;
   readonly #place: GrantPlace;
-  readonly #env: Env;
+  readonly #machine: Machine;
   #known: { files: SourceFiles; grant: Grant | undefined } | undefined;
   /** By the access token that is being replaced. */
   readonly #refreshing = new Map<string, Promise<Grant | undefined>>();
@@ -21,7 +21,7 @@ export class Credentials {
   constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec) {
     this.#name = server.name;
     this.#spec = spec;
-    this.#env = machine.env;
+    this.#machine = machine;
     this.#place = new GrantPlace(machine, server, spec);
   }
 
@@ -35,24 +35,24 @@ export class Credentials {
     return this.#known.grant;
   }
 
-  /** The grant to send a request with: bound to this server, and renewed if its time has come. */
+  /** The grant to send a request with: bound to this server, and renewed if it is about to expire. */
   async current(): Promise<Grant | undefined> {
     let grant = this.stored;
     if (grant?.tokens && grant.boundTo === undefined) {
       await this.#amend((unbound) => unbound);
       grant = this.stored;
     }
-    if (!grant?.tokens?.refresh_token || !isDue(grant.tokens)) return grant;
+    if (!grant?.tokens?.refresh_token || !isDue(grant.tokens, this.#machine.clock)) return grant;
     try {
       return await this.#refresh(grant.tokens.access_token, {});
     } catch (error) {
-      // The token may have a while left. If not, the server's 401 leads to another attempt, whose failure is told.
+      // The old token may still work. If not, the server's 401 leads to another refresh, whose failure is reported.
       if (hasCode(error, "server-failed")) return grant;
       throw error;
     }
   }
 
-  /** After a 401: the same login with a newer token, if there is one to be had. */
+  /** After a 401: the grant with a newer token from the same login, if one can be had. */
   async renewed(refused: Grant | undefined, challenge: Challenge): Promise<Grant | undefined> {
     if (!refused?.tokens) return undefined;
     const grant = await this.#refresh(refused.tokens.access_token, challenge);
@@ -61,7 +61,7 @@ export class Credentials {
     return isNewer && grant.grantedAt === refused.grantedAt ? grant : undefined;
   }
 
-  /** After a 403 for want of a scope. A refresh cannot widen a grant, so that takes a login. */
+  /** The error for a 403 that names a missing scope. A refresh cannot widen a grant, so that takes a login. */
   async lacksScope(challenge: Challenge): Promise<LoginNeeded> {
     const grant = this.stored;
     const needed = splitScopes(challenge.scope);
@@ -80,7 +80,7 @@ export class Credentials {
       this.#refreshing.get(stale) ??
       import("./refresh.ts")
         .then(({ refresh }) =>
-          refresh({ name: this.#name, spec: this.#spec, place: this.#place, env: this.#env }, stale, challenge),
+          refresh({ name: this.#name, spec: this.#spec, place: this.#place, machine: this.#machine }, stale, challenge),
         )
         .finally(() => this.#refreshing.delete(stale));
     this.#refreshing.set(stale, refreshing);

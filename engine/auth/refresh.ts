@@ -1,5 +1,5 @@
 import { messageOf, RouterError } from "../base/errors.ts";
-import type { Env } from "../base/machine.ts";
+import type { Machine } from "../base/machine.ts";
 import type { HttpSpec } from "../config/server-spec.ts";
 import type { Challenge } from "./login-needed.ts";
 import { discover } from "./oauth/discovery.ts";
@@ -9,21 +9,21 @@ import type { GrantPlace } from "./store/grant-place.ts";
 import { withGrant } from "./store/grant-store.ts";
 
 /** The server whose grant is renewed. */
-interface Holder {
+interface GrantOwner {
   readonly name: string;
   readonly spec: HttpSpec;
   readonly place: GrantPlace;
-  readonly env: Env;
+  readonly machine: Machine;
 }
 
-const PASSING = ["server_error", "temporarily_unavailable", "slow_down"];
+const TRANSIENT = ["server_error", "temporarily_unavailable", "slow_down"];
 
 function isFinal(error: unknown): error is OAuthRefusal {
   if (!(error instanceof OAuthRefusal) || error.oauthCode === undefined) return false;
-  return [200, 400, 401, 403].includes(error.status) && !PASSING.includes(error.oauthCode);
+  return [200, 400, 401, 403].includes(error.status) && !TRANSIENT.includes(error.oauthCode);
 }
 
-/** What is left of a grant whose refresh was refused. Only a plain "this is dead" removes anything. */
+/** What is left of a grant whose refresh was refused. Only `invalid_grant` and `invalid_client` remove anything. */
 function afterRefusal(grant: Grant, { oauthCode }: OAuthRefusal): Grant {
   if (oauthCode === "invalid_grant") return { ...grant, tokens: undefined };
   if (oauthCode === "invalid_client" && !grant.isClientGiven) {
@@ -33,13 +33,13 @@ function afterRefusal(grant: Grant, { oauthCode }: OAuthRefusal): Grant {
 }
 
 /**
- * Replaces the access token `stale`, unless another process already has. Gives the grant as it then stands, which
- * still holds `stale`, or no token, if only a login can help. A passing failure throws, and changes nothing.
+ * Replaces the access token `stale`, unless another process already has. Returns the grant as it then stands. If
+ * only a login can help, that still holds `stale`, or no token. A temporary failure throws, and changes nothing.
  *
- * It takes no signal: a rotated token that is not waited for is lost.
+ * It cannot be cancelled: the issuer may already have revoked the old refresh token, so its answer must be saved.
  */
 export function refresh(
-  { name, spec, place, env }: Holder,
+  { name, spec, place, machine: { env, clock } }: GrantOwner,
   stale: string,
   challenge: Challenge,
 ): Promise<Grant | undefined> {
@@ -51,8 +51,11 @@ export function refresh(
     let next: Grant;
     try {
       // The token goes only to the issuer that gave it, whatever the server names now.
-      const discovery = grant.discovery ?? (await discover(spec, challenge, { env }));
-      const fresh = await requestTokens({ discovery, client, env }, { grant_type: "refresh_token", refresh_token });
+      const discovery = grant.discovery ?? (await discover(spec, challenge, { env, clock }));
+      const fresh = await requestTokens(
+        { discovery, client, env, clock },
+        { grant_type: "refresh_token", refresh_token },
+      );
       const kept = { refresh_token: fresh.refresh_token ?? refresh_token, scope: fresh.scope ?? tokens.scope };
       next = { ...grant, discovery, tokens: { ...fresh, ...kept } };
     } catch (error) {

@@ -72,7 +72,7 @@ export class Connection {
     if (spec.transport === "sse") return overSse();
     try {
       return await this.#greet(
-        () => new StreamableTransport(this.#server, new HttpEndpoint(this.#server, spec, machine)),
+        () => new StreamableTransport(this.#server, new HttpEndpoint(this.#server, spec, machine), machine.clock),
       );
     } catch (error) {
       if (!(error instanceof HttpFailure && NOT_STREAMABLE.includes(error.status))) throw error;

@@ -8,17 +8,16 @@ import type { SignInStep, SignInUi } from "../sign-in-ui.ts";
 import type { Discovery, Grant, Tokens } from "../store/grant.ts";
 import type { GrantPlace } from "../store/grant-place.ts";
 import { withGrant } from "../store/grant-store.ts";
-import { isHeadless, openBrowser } from "./browser.ts";
-import { CALLBACK_PATH, CallbackServer } from "./callback-server.ts";
+import { CALLBACK_PATH, CallbackServer, isHeadless, openBrowser } from "./browser.ts";
 import { codeFlow, pastedRedirect } from "./code-flow.ts";
 import { deviceFlow } from "./device-flow.ts";
 import { checkAddress, metadataOf } from "./discovery.ts";
 import { clientFor } from "./registration.ts";
 import { planScopes, type ScopeChoice } from "./scopes.ts";
-import type { Party } from "./token-endpoint.ts";
+import type { OAuthClient } from "./token-endpoint.ts";
 
 const USUAL_PORT = 33_418;
-const PATIENCE_MIN = 15;
+const TIME_LIMIT_MIN = 15;
 const MAX_PASTES = 3;
 
 export type Flow = "browser" | "device" | "manual";
@@ -68,7 +67,7 @@ function settingsOf({ spec, choice: { clientId, clientSecret } }: Login): OAuthS
 
 /** One login, with what its flow needs. */
 interface Attempt {
-  readonly party: Party;
+  readonly oauthClient: OAuthClient;
   readonly scope: string | undefined;
   readonly redirectUri: string;
   readonly callback: CallbackServer;
@@ -76,7 +75,7 @@ interface Attempt {
   readonly signal: AbortSignal;
 }
 
-/** A slip of the clipboard is asked about again, since a new login would make the person sign in twice. */
+/** After a wrong paste it asks again, because starting over would make the person sign in twice. */
 async function askForRedirect(ui: SignInUi, step: SignInStep, signal: AbortSignal): Promise<URLSearchParams | string> {
   let failure = cancelled();
   for (let tries = 0; tries < MAX_PASTES; tries++) {
@@ -95,7 +94,7 @@ async function askForRedirect(ui: SignInUi, step: SignInStep, signal: AbortSigna
 }
 
 function obtainTokens(flow: Flow, { machine, name, spec, discovery, ui }: Login, attempt: Attempt): Promise<Tokens> {
-  const { party, callback, ending, signal } = attempt;
+  const { oauthClient, callback, ending, signal } = attempt;
   const step = (instruction: string, address: string): SignInStep => {
     const { href: url } = new URL(checkAddress(address, spec));
     return { url, text: `To sign in to ${oneLine(name)}, ${instruction}\n${url}` };
@@ -103,11 +102,11 @@ function obtainTokens(flow: Flow, { machine, name, spec, discovery, ui }: Login,
   const show = (shown: SignInStep): void => void ui.show(shown, signal).catch(() => ending.abort(cancelled()));
   if (flow === "device") {
     const endpoint = metadataOf(discovery).device_authorization_endpoint ?? "";
-    return deviceFlow(party, { ...attempt, endpoint }, (url, code) =>
+    return deviceFlow(oauthClient, { ...attempt, endpoint }, (url, code) =>
       show(step(`enter the code ${code} on any device, at:`, url)),
     );
   }
-  return codeFlow(party, attempt, async (url) => {
+  return codeFlow(oauthClient, attempt, async (url) => {
     if (flow === "browser") {
       show(step((await openBrowser(machine, url)) ? "go on in your browser. If none opened, open:" : "open:", url));
       return callback.redirect;
@@ -117,9 +116,10 @@ function obtainTokens(flow: Flow, { machine, name, spec, discovery, ui }: Login,
   });
 }
 
-/** Takes the person through a login, and stores the grant. One that fails stores nothing, and leaves an earlier grant. */
+/** Takes the person through a login, and stores the grant. A failed login leaves any earlier grant as it was. */
 export async function authorize(login: Login): Promise<Grant> {
   const { machine, name, place, discovery, challenge, choice } = login;
+  const { env, clock } = machine;
   const [flow, settings, earlier] = [flowOf(login), settingsOf(login), place.read()];
   const { requested: scope, pinned } = planScopes(choice, {
     discovery,
@@ -128,25 +128,22 @@ export async function authorize(login: Login): Promise<Grant> {
     configured: settings.scopes ?? [],
   });
   const port =
-    choice.port ??
-    parsePort("AUTOROUTER_OAUTH_PORT", machine.env.AUTOROUTER_OAUTH_PORT) ??
-    settings.callbackPort ??
-    USUAL_PORT;
+    choice.port ?? parsePort("AUTOROUTER_OAUTH_PORT", env.AUTOROUTER_OAUTH_PORT) ?? settings.callbackPort ?? USUAL_PORT;
   const ending = new AbortController();
   const signal = eitherSignal(ending.signal, login.signal);
-  const late = new RouterError("timeout", `The sign-in to ${name} was not finished in ${PATIENCE_MIN} minutes.`);
-  const timer = setTimeout(() => ending.abort(late), PATIENCE_MIN * 60_000);
+  const late = new RouterError("timeout", `The sign-in to ${name} was not finished in ${TIME_LIMIT_MIN} minutes.`);
+  const timer = clock.after(TIME_LIMIT_MIN * 60_000, () => ending.abort(late));
   const callback = new CallbackServer();
   let isSignedIn = false;
   try {
     if (flow === "browser") await callback.listen(port);
     const redirectUri = `http://localhost:${callback.port || port || USUAL_PORT}${CALLBACK_PATH}`;
     const needs = { name, discovery, redirectUri, isDevice: flow === "device", scope, settings, earlier };
-    const { client, isGiven } = await clientFor({ ...needs, via: { env: machine.env, signal } });
-    const attempt = { party: { discovery, client, env: machine.env }, scope, redirectUri, callback, ending, signal };
+    const { client, isGiven } = await clientFor({ ...needs, context: { env, clock, signal } });
+    const attempt = { oauthClient: { discovery, client, env, clock }, scope, redirectUri, callback, ending, signal };
     const grant: Grant = {
       tokens: await unlessAborted(obtainTokens(flow, login, attempt), signal),
-      grantedAt: new Date().toISOString(),
+      grantedAt: new Date(clock.now()).toISOString(),
       clientInformation: client,
       isClientGiven: isGiven,
       discovery,
@@ -157,7 +154,7 @@ export async function authorize(login: Login): Promise<Grant> {
     isSignedIn = true;
     return grant;
   } finally {
-    clearTimeout(timer);
+    timer.cancel();
     ending.abort(cancelled());
     await callback.close(isSignedIn);
   }

@@ -5,7 +5,7 @@ import { RouterError } from "../../base/errors.ts";
 import type { Metadata, Tokens } from "../store/grant.ts";
 import { metadataOf } from "./discovery.ts";
 import { quoted } from "./oauth-http.ts";
-import { type Party, requestTokens } from "./token-endpoint.ts";
+import { type OAuthClient, requestTokens } from "./token-endpoint.ts";
 
 /** Takes the person to the address. Gives the redirect's query, or a bare code. */
 export type Visit = (url: string) => Promise<URLSearchParams | string>;
@@ -49,11 +49,11 @@ function codeIn(query: URLSearchParams, state: string, metadata: Metadata): stri
 
 /** The authorization code flow, with PKCE. */
 export async function codeFlow(
-  party: Party,
+  oauthClient: OAuthClient,
   { scope, redirectUri, signal }: { scope: string | undefined; redirectUri: string; signal: AbortSignal },
   visit: Visit,
 ): Promise<Tokens> {
-  const metadata = metadataOf(party.discovery);
+  const metadata = metadataOf(oauthClient.discovery);
   const { issuer, token_endpoint, authorization_endpoint, code_challenge_methods_supported: methods } = metadata;
   if (!authorization_endpoint || methods?.includes("S256") === false) {
     throw new RouterError("login-failed", "The authorization server offers no browser sign-in with PKCE (S256).");
@@ -61,14 +61,14 @@ export async function codeFlow(
   const state = randomBytes(24).toString("base64url");
   const { authorizationUrl, codeVerifier } = await startAuthorization(issuer, {
     metadata: { issuer, token_endpoint, authorization_endpoint, response_types_supported: ["code"] },
-    clientInformation: { client_id: party.client.client_id },
+    clientInformation: { client_id: oauthClient.client.client_id },
     redirectUrl: redirectUri,
-    resource: party.discovery.resourceMetadata?.resource,
+    resource: oauthClient.discovery.resourceMetadata?.resource,
     scope,
     state,
   });
   const answer = await visit(authorizationUrl.href);
   const code = typeof answer === "string" ? answer : codeIn(answer, state, metadata);
   const fields = { grant_type: "authorization_code", code, code_verifier: codeVerifier, redirect_uri: redirectUri };
-  return requestTokens(party, fields, signal);
+  return requestTokens(oauthClient, fields, signal);
 }

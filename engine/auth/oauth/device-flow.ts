@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { timerMs } from "../../base/clock.ts";
+import { sleep, timerMs } from "../../base/clock.ts";
 import { hasCode, RouterError } from "../../base/errors.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import type { Tokens } from "../store/grant.ts";
 import { quoted } from "./oauth-http.ts";
 import { DEVICE_GRANT } from "./registration.ts";
-import { OAuthRefusal, type Party, postAsClient, requestTokens } from "./token-endpoint.ts";
+import { type OAuthClient, OAuthRefusal, postAsClient, requestTokens } from "./token-endpoint.ts";
 
 const USUAL_INTERVAL_SEC = 5;
 const SLOW_DOWN_SEC = 5;
@@ -21,21 +20,22 @@ function positive(value: unknown, fallback: number): number {
 
 /** The device flow of RFC 8628. `show` tells the person where to enter the code. */
 export async function deviceFlow(
-  party: Party,
+  oauthClient: OAuthClient,
   { endpoint, scope, signal }: { endpoint: string; scope: string | undefined; signal: AbortSignal },
   show: (url: string, code: string) => void,
 ): Promise<Tokens> {
-  const started = await postAsClient(party, endpoint, { scope }, "device_code", signal);
+  const { clock } = oauthClient;
+  const started = await postAsClient(oauthClient, endpoint, { scope }, "device_code", signal);
   const address = started.verification_uri_complete ?? started.verification_uri ?? started.verification_url;
   show(stringOf(address) ?? "", quoted(String(started.user_code)));
-  const endsAtMs = Date.now() + positive(started.expires_in, USUAL_LIFETIME_SEC) * 1000;
+  const endsAtMs = clock.now() + positive(started.expires_in, USUAL_LIFETIME_SEC) * 1000;
   const fields = { grant_type: DEVICE_GRANT, device_code: String(started.device_code) };
-  for (let intervalSec = positive(started.interval, USUAL_INTERVAL_SEC); Date.now() < endsAtMs; ) {
-    await sleep(Math.min(timerMs(intervalSec), endsAtMs - Date.now()), undefined, { signal });
+  for (let intervalSec = positive(started.interval, USUAL_INTERVAL_SEC); clock.now() < endsAtMs; ) {
+    await sleep(clock, Math.min(timerMs(intervalSec), endsAtMs - clock.now()), signal);
     try {
-      return await requestTokens(party, fields, signal);
+      return await requestTokens(oauthClient, fields, signal);
     } catch (error) {
-      // The person may be halfway through, so a passing failure is waited out.
+      // The person may be halfway through, so polling goes on after a network failure.
       if (hasCode(error, "server-failed")) continue;
       if (!(error instanceof OAuthRefusal)) throw error;
       const { oauthCode, status, reason } = error;

@@ -3,23 +3,24 @@ import { checkResourceAllowed } from "@modelcontextprotocol/sdk/shared/auth-util
 import { RouterError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { stringOf, stringsOf } from "../../base/formats/json.ts";
+import { isLoopback } from "../../base/http/network.ts";
 import { firstIssue, issueText } from "../../config/issues.ts";
 import { secretsOf } from "../../config/secrets.ts";
 import type { HttpSpec } from "../../config/server-spec.ts";
 import type { Challenge } from "../login-needed.ts";
 import { type Discovery, type Metadata, metadataSchema } from "../store/grant.ts";
-import { quoted, request, type Via } from "./oauth-http.ts";
+import { quoted, type RequestContext, request } from "./oauth-http.ts";
 
 // The SDK's own discovery drops the device endpoint from OpenID metadata, and takes a failure for "no metadata".
 
-/** The first of these documents that exists and has `field`. A failing server is not taken for one without any. */
+/** The first of these documents that exists and has `field`. A server error throws, and does not count as "none". */
 async function firstDocument(
   urls: readonly (string | URL)[],
   field: string,
-  via: Via,
+  context: RequestContext,
 ): Promise<JsonObject | undefined> {
   for (const url of new Set(urls.map(String))) {
-    const { isOk, status, json } = await request(url, via);
+    const { isOk, status, json } = await request(url, context);
     if (isOk && typeof json[field] === "string") return json;
     if (status >= 500 || status === 429) {
       throw new RouterError("server-failed", `${new URL(url).host} answered HTTP ${status} when asked how to sign in.`);
@@ -28,27 +29,28 @@ async function firstDocument(
   return undefined;
 }
 
-function isPrivate({ protocol, hostname }: URL): boolean {
-  return (
-    protocol === "https:" ||
-    (protocol === "http:" && /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/.test(hostname))
-  );
+function isSecure(url: URL): boolean {
+  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url));
 }
 
 /** Credentials travel over plain http only on this machine, or if the person chose that for the server itself. */
 export function checkAddress(address: string, spec: HttpSpec): string {
   const url = URL.parse(address);
-  if (url && (isPrivate(url) || (url.protocol === "http:" && !isPrivate(new URL(spec.url))))) return address;
+  if (url && (isSecure(url) || (url.protocol === "http:" && !isSecure(new URL(spec.url))))) return address;
   const where = url ? quoted(`${url.protocol}//${url.host}`) : "an invalid address";
   throw new RouterError("login-failed", `The sign-in would go through ${where}, which is not https.`);
 }
 
-async function resourceDocument(spec: HttpSpec, challenge: Challenge, via: Via): Promise<JsonObject | undefined> {
+async function resourceDocument(
+  spec: HttpSpec,
+  challenge: Challenge,
+  context: RequestContext,
+): Promise<JsonObject | undefined> {
   const { origin, pathname } = new URL(spec.url);
   const root = `${origin}/.well-known/oauth-protected-resource`;
   const named = challenge.resourceMetadataUrl && URL.parse(challenge.resourceMetadataUrl, origin)?.href;
   const urls = [...(named ? [checkAddress(named, spec)] : []), root + pathname.replace(/\/$/, ""), root];
-  const document = await firstDocument(urls, "resource", via);
+  const document = await firstDocument(urls, "resource", context);
   const resource = stringOf(document?.resource);
   if (resource === undefined) return undefined;
   if (URL.canParse(resource) && checkResourceAllowed({ requestedResource: spec.url, configuredResource: resource })) {
@@ -88,8 +90,8 @@ export function isSameIssuer(a: string, b: string): boolean {
 }
 
 /** Finds a server's authorization server: by RFC 9728 and RFC 8414, else at the server's own origin. */
-export async function discover(spec: HttpSpec, challenge: Challenge, via: Via): Promise<Discovery> {
-  const resource = await resourceDocument(spec, challenge, via);
+export async function discover(spec: HttpSpec, challenge: Challenge, context: RequestContext): Promise<Discovery> {
+  const resource = await resourceDocument(spec, challenge, context);
   const resourceMetadata = resource && {
     resource: String(resource.resource),
     scopes_supported: stringsOf(resource.scopes_supported),
@@ -98,7 +100,7 @@ export async function discover(spec: HttpSpec, challenge: Challenge, via: Via): 
   const issuer = checkAddress(named ?? new URL(spec.url).origin, spec);
   const configured = spec.oauth ? spec.oauth.authServerMetadataUrl : undefined;
   const urls = configured ? [checkAddress(configured, spec)] : buildDiscoveryUrls(issuer).map(({ url }) => url);
-  const document = await firstDocument(urls, "issuer", via);
+  const document = await firstDocument(urls, "issuer", context);
   if (configured && !document)
     throw new RouterError("login-failed", "There is no metadata at oauth.authServerMetadataUrl.");
   const metadata = document && checkedMetadata(document, spec);

@@ -1,26 +1,23 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
 import { eitherSignal } from "../../base/abort.ts";
+import { type Clock, systemClock, timeoutSignal } from "../../base/clock.ts";
 import { messageOf, RouterError } from "../../base/errors.ts";
 import { MIB } from "../../base/files/read.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { objectOf, stringOf } from "../../base/formats/json.ts";
-import { boundedText } from "../../base/http/bounded-text.ts";
+import { boundedText, HttpClient, type HttpResponse } from "../../base/http/client.ts";
+import { networkOf } from "../../base/http/network.ts";
 import type { Env } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
 import { clip, oneLine } from "../../base/text.ts";
-import { VERSION } from "../../base/version.ts";
-import { connectAttemptMs } from "../../config/environment.ts";
-
-// Not `fetch`, whose first use costs a running router a quarter of a second and 40 MiB.
 
 const REQUEST_TIMEOUT_MS = 20_000;
 const MAX_REDIRECTS = 5;
 const MAX_QUOTE_CHARS = 300;
 
-/** What every request is made under. */
-export interface Via {
+/** What every OAuth request needs from its caller. */
+export interface RequestContext {
   readonly env: Env;
+  readonly clock?: Clock;
   readonly signal?: AbortSignal;
 }
 
@@ -37,13 +34,13 @@ export interface Answer {
   readonly json: JsonObject;
 }
 
-/** An authorization server's words, fit to stand in a message of ours. */
+/** An authorization server's text, redacted and shortened for use in our own message. */
 export function quoted(text: string, secrets: readonly string[] = []): string {
   const spellings = secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]);
   return clip(oneLine(redact(text, spellings)), MAX_QUOTE_CHARS).replace(/\.$/, "");
 }
 
-/** Why a request was refused. A body that is neither an OAuth error nor a short phrase may hold anything, and stays out. */
+/** Why a request was refused. A body that is neither an OAuth error nor a short phrase could hold a secret, so it is left out. */
 export function reasonIn({ status, isOk, text, json }: Answer, secrets: readonly string[] = []): string {
   const words = [json.error, json.error_description].flatMap((part) => stringOf(part) || []).join(": ");
   const phrase = !isOk && /^[\p{L} ,.'!-]{1,120}$/u.test(text.trim()) ? `: ${text}` : "";
@@ -59,53 +56,44 @@ function fieldsIn(text: string): JsonObject {
   }
 }
 
-function send(url: URL, { env, signal }: Via, posted: Posted | undefined): Promise<IncomingMessage> {
-  const options = {
-    method: posted ? "POST" : "GET",
-    // A kept socket that the server has closed would lose a request whose token may be spent.
-    headers: {
-      accept: "application/json",
-      connection: "close",
-      "user-agent": `autorouter/${VERSION}`,
-      ...posted?.headers,
-    },
-    autoSelectFamilyAttemptTimeout: connectAttemptMs(env),
-    signal,
-  };
-  return new Promise((resolve, reject) => {
-    (url.protocol === "https:" ? https : http).request(url, options, resolve).on("error", reject).end(posted?.body);
-  });
-}
-
-/** A redirect to another origin is not followed, so none gets our credentials. The same host's https is no other. */
-function redirectOf({ statusCode = 0, headers }: IncomingMessage, from: URL, isPost: boolean): URL | undefined {
-  const isRedirect = [307, 308, ...(isPost ? [] : [301, 302, 303])].includes(statusCode);
+/** Only a redirect within the origin, or from http to https on the same host, is followed: no other may get our credentials. */
+function redirectOf({ status, headers }: HttpResponse, from: URL, isPost: boolean): URL | undefined {
+  const isRedirect = [307, 308, ...(isPost ? [] : [301, 302, 303])].includes(status);
   const to = isRedirect && headers.location ? URL.parse(headers.location, from.href) : null;
   if (!to || to.username) return undefined;
   return to.origin === from.origin || (!from.port && to.origin === `https://${from.hostname}`) ? to : undefined;
 }
 
-async function exchange(url: URL, via: Via, posted: Posted | undefined, redirects = 0): Promise<Answer> {
-  const response = await send(url, via, posted);
-  const text = await boundedText(response, MIB);
-  const next = redirects < MAX_REDIRECTS && redirectOf(response, url, !!posted);
-  if (next) return exchange(next, via, posted, redirects + 1);
-  const status = response.statusCode ?? 0;
-  return { status, isOk: status >= 200 && status < 300, text, json: fieldsIn(text) };
+async function exchange(http: HttpClient, address: URL, signal: AbortSignal, posted?: Posted): Promise<Answer> {
+  // Each request gets a new socket. On a reused one that the server is closing, a refresh token could be spent and the
+  // answer lost.
+  const headers = { accept: "application/json", connection: "close", ...posted?.headers };
+  let url = address;
+  for (let redirects = 0; ; redirects++) {
+    const response = await http.send(url, { method: posted ? "POST" : "GET", headers, body: posted?.body, signal });
+    const text = await boundedText(response, MIB);
+    const next = redirects < MAX_REDIRECTS && redirectOf(response, url, !!posted);
+    if (!next) return { status: response.status, isOk: response.isOk, text, json: fieldsIn(text) };
+    url = next;
+  }
 }
 
 /** One request of the OAuth exchange. */
-export async function request(address: string, { env, signal }: Via, posted?: Posted): Promise<Answer> {
+export async function request(address: string, context: RequestContext, posted?: Posted): Promise<Answer> {
+  const { env, clock = systemClock, signal } = context;
   const url = URL.parse(address);
   if (!url || url.username || !/^https?:$/.test(url.protocol)) {
     throw new RouterError("login-failed", "The sign-in settings name an address that is not plain http(s).");
   }
-  const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  const timeout = timeoutSignal(clock, REQUEST_TIMEOUT_MS);
+  const http = new HttpClient(networkOf(env), { hasNoTimeouts: true });
   try {
-    return await exchange(url, { env, signal: eitherSignal(timeout, signal) }, posted);
+    return await exchange(http, url, eitherSignal(timeout, signal), posted);
   } catch (error) {
     signal?.throwIfAborted();
     const reason = timeout.aborted ? "it does not answer" : messageOf(error);
     throw new RouterError("server-failed", `${url.host} cannot be reached: ${quoted(reason || "no connection")}.`);
+  } finally {
+    http.close();
   }
 }

@@ -1,16 +1,17 @@
+import type { Clock } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import { VERSION } from "../../base/version.ts";
 import { splitScopes } from "../../config/oauth-entry.ts";
 import type { OAuthSettings } from "../../config/server-spec.ts";
 import { loginCommand } from "../login-needed.ts";
-import type { Client, Discovery, Grant } from "../store/grant.ts";
+import type { ClientInformation, Discovery, Grant } from "../store/grant.ts";
 import { isSameIssuer, metadataOf } from "./discovery.ts";
-import { reasonIn, request, type Via } from "./oauth-http.ts";
+import { type RequestContext, reasonIn, request } from "./oauth-http.ts";
 
 export const DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code";
 
-/** What a login asks of its client. */
+/** What a login needs its OAuth client to support. */
 export interface ClientNeeds {
   readonly name: string;
   readonly discovery: Discovery;
@@ -19,23 +20,30 @@ export interface ClientNeeds {
   readonly scope: string | undefined;
   readonly settings: OAuthSettings;
   readonly earlier: Grant | undefined;
-  readonly via: Via;
+  readonly context: RequestContext & { readonly clock: Clock };
 }
 
 export interface KnownClient {
-  readonly client: Client;
+  readonly client: ClientInformation;
   readonly isGiven: boolean;
 }
 
-function serves(client: Client, { isDevice, redirectUri, scope }: ClientNeeds): boolean {
+function serves(client: ClientInformation, { isDevice, redirectUri, scope, context }: ClientNeeds): boolean {
   const endsAtSec = client.client_secret_expires_at;
-  if (endsAtSec && endsAtSec * 1000 < Date.now()) return false;
+  if (endsAtSec && endsAtSec * 1000 < context.clock.now()) return false;
   const registered = splitScopes(client.scope ?? undefined);
   if (registered.length > 0 && splitScopes(scope).some((wanted) => !registered.includes(wanted))) return false;
   return (isDevice ? client.grant_types?.includes(DEVICE_GRANT) : client.redirect_uris?.includes(redirectUri)) ?? false;
 }
 
-async function register({ name, discovery, redirectUri, isDevice, scope, via }: ClientNeeds): Promise<Client> {
+async function register({
+  name,
+  discovery,
+  redirectUri,
+  isDevice,
+  scope,
+  context,
+}: ClientNeeds): Promise<ClientInformation> {
   const metadata = metadataOf(discovery);
   const fix = `Register a client with the provider, with the redirect ${redirectUri}, then run: ${loginCommand(name, "--client-id ID")}`;
   if (!metadata.registration_endpoint) {
@@ -49,7 +57,7 @@ async function register({ name, discovery, redirectUri, isDevice, scope, via }: 
     client_name: "autorouter",
     software_version: VERSION,
     application_type: "native",
-    // Also for a device login, so that the client serves a later one in the browser.
+    // A device login registers a redirect too, so that a later login in the browser can use the same client.
     redirect_uris: [redirectUri],
     response_types: ["code"],
     grant_types: ["authorization_code", ...(canRefresh ? ["refresh_token"] : []), ...(isDevice ? [DEVICE_GRANT] : [])],
@@ -59,12 +67,12 @@ async function register({ name, discovery, redirectUri, isDevice, scope, via }: 
     scope,
   };
   const post = (body: object): ReturnType<typeof request> =>
-    request(metadata.registration_endpoint ?? "", via, {
+    request(metadata.registration_endpoint ?? "", context, {
       headers: { "content-type": "application/json" },
       body: JSON.stringify(body),
     });
   let answer = await post(asked);
-  // Some issuers register only the scopes that are their own, and grant a resource's all the same.
+  // Some issuers refuse a resource's scopes at registration, but grant them at login.
   const isUnscoped = answer.status === 400 && scope !== undefined && /scope/i.test(answer.text);
   if (isUnscoped) answer = await post({ ...asked, scope: undefined });
   const { json } = answer;
@@ -101,7 +109,7 @@ export async function clientFor(needs: ClientNeeds): Promise<KnownClient> {
       isGiven: true,
     };
   }
-  // One without redirects was never registered by a program: it is how autorouter-mcp stores a given client.
+  // autorouter-mcp stores a client that the person gave without redirects, and a registered one with them.
   const isGiven = earlier?.isClientGiven ?? !former?.redirect_uris;
   if (former && (isGiven || serves(former, needs))) return { client: former, isGiven };
   if (settings.clientMetadataUrl && metadataOf(discovery).client_id_metadata_document_supported === true) {

@@ -1,21 +1,23 @@
 import { selectClientAuthMethod } from "@modelcontextprotocol/sdk/client/auth.js";
+import type { Clock } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import type { Env } from "../../base/machine.ts";
-import type { Client, Discovery, Tokens } from "../store/grant.ts";
+import type { ClientInformation, Discovery, Tokens } from "../store/grant.ts";
 import { metadataOf } from "./discovery.ts";
 import { type Answer, reasonIn, request } from "./oauth-http.ts";
 
 const MAX_RENEWAL_LEAD_SEC = 60;
 
-/** We, as one authorization server knows us. */
-export interface Party {
+/** The router as a client of one authorization server. */
+export interface OAuthClient {
   readonly discovery: Discovery;
-  readonly client: Client;
+  readonly client: ClientInformation;
   readonly env: Env;
+  readonly clock: Clock;
 }
 
-/** An authorization server said no. */
+/** An authorization server refused a request. */
 export class OAuthRefusal extends RouterError {
   /** Such as `invalid_grant`. Absent if the answer was no OAuth error. */
   readonly oauthCode: string | undefined;
@@ -35,7 +37,7 @@ type Fields = Readonly<Record<string, string | undefined>>;
 
 /** Posts a form as the client. The answer must hold `expected`, since some servers send an error with status 200. */
 export async function postAsClient(
-  { discovery, client, env }: Party,
+  { discovery, client, env, clock }: OAuthClient,
   url: string,
   fields: Fields,
   expected: string,
@@ -61,7 +63,7 @@ export async function postAsClient(
   };
   const answer = await request(
     url,
-    { env, signal },
+    { env, clock, signal },
     {
       headers: {
         "content-type": "application/x-www-form-urlencoded",
@@ -78,8 +80,14 @@ export async function postAsClient(
   );
 }
 
-export async function requestTokens(party: Party, fields: Fields, signal?: AbortSignal): Promise<Tokens> {
-  const json = await postAsClient(party, metadataOf(party.discovery).token_endpoint, fields, "access_token", signal);
+export async function requestTokens(oauthClient: OAuthClient, fields: Fields, signal?: AbortSignal): Promise<Tokens> {
+  const json = await postAsClient(
+    oauthClient,
+    metadataOf(oauthClient.discovery).token_endpoint,
+    fields,
+    "access_token",
+    signal,
+  );
   const lifetimeSec = Number(json.expires_in);
   const leadSec = Math.min(lifetimeSec / 10, MAX_RENEWAL_LEAD_SEC);
   return {
@@ -89,7 +97,7 @@ export async function requestTokens(party: Party, fields: Fields, signal?: Abort
     scope: stringOf(json.scope) || undefined,
     renew_at:
       lifetimeSec > 0 && Number.isFinite(lifetimeSec)
-        ? Math.floor(Date.now() / 1000 + lifetimeSec - leadSec)
+        ? Math.floor(oauthClient.clock.now() / 1000 + lifetimeSec - leadSec)
         : undefined,
   };
 }

@@ -1,9 +1,10 @@
 import * as z from "zod/mini";
+import { type Clock, systemClock } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import { firstIssue, issueText } from "../../config/issues.ts";
 import { splitScopes } from "../../config/oauth-entry.ts";
 
-/** The scope that asks for a refresh token. It opens nothing. */
+/** The scope that asks for a refresh token. It grants access to nothing. */
 export const OFFLINE = "offline_access";
 
 /** Token endpoints send null for what they leave out, and it is stored as it came. */
@@ -46,9 +47,9 @@ const discoverySchema = z.looseObject({
   resourceMetadata: z.optional(z.looseObject({ resource: z.string(), scopes_supported: texts })),
 });
 
-/** A superset of what autorouter-mcp stores, so that its grants are read, and renewed, where they lie. */
+/** A superset of what autorouter-mcp stores, so that its grant files can be read and renewed in place. */
 const grantSchema = z.looseObject({
-  /** A digest of the account, URL and headers that it is for. Absent until we first use one of autorouter-mcp. */
+  /** A digest of the account, URL and headers that it is for. A grant of autorouter-mcp gets it at first use. */
   boundTo: z.optional(z.string()),
   /** When the person signed in. It tells a renewed token from that of another login. */
   grantedAt: z.optional(z.string()),
@@ -65,7 +66,7 @@ const grantSchema = z.looseObject({
 });
 
 export type Tokens = z.output<typeof tokensSchema>;
-export type Client = z.output<typeof clientSchema>;
+export type ClientInformation = z.output<typeof clientSchema>;
 export type Metadata = z.output<typeof metadataSchema>;
 export type Discovery = z.output<typeof discoverySchema>;
 export type Grant = z.output<typeof grantSchema>;
@@ -76,13 +77,13 @@ export function parseGrant(path: string, document: unknown): Grant {
   throw new RouterError("bad-file", `${path}: ${issueText(firstIssue(parsed.error))}.`);
 }
 
-export function isDue({ renew_at }: Tokens): boolean {
-  return renew_at !== undefined && Date.now() / 1000 >= renew_at;
+export function isDue({ renew_at }: Tokens, clock: Clock): boolean {
+  return renew_at !== undefined && clock.now() / 1000 >= renew_at;
 }
 
 /** Whether it can be used without the person, as far as can be told without asking the server. */
-export function isUsable(grant: Grant | undefined): boolean {
-  return !!grant?.tokens && (!!grant.tokens.refresh_token || !isDue(grant.tokens));
+export function isUsable(grant: Grant | undefined, clock: Clock = systemClock): boolean {
+  return !!grant?.tokens && (!!grant.tokens.refresh_token || !isDue(grant.tokens, clock));
 }
 
 /** What it covers. A token endpoint names the scopes only if they differ from those asked for. */

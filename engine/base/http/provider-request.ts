@@ -1,34 +1,48 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { eitherSignal } from "../abort.ts";
+import { type Clock, sleep, systemClock, timeoutSignal } from "../clock.ts";
 import { messageOf, RouterError } from "../errors.ts";
 import { MIB } from "../files/read.ts";
 import { type JsonObject, objectOf, stringOf, tryParse } from "../formats/json.ts";
 import type { Env } from "../machine.ts";
 import { redact } from "../redact.ts";
 import { clip, oneLine } from "../text.ts";
-import { boundedText } from "./bounded-text.ts";
+import { boundedText, HttpClient } from "./client.ts";
+import { type Network, networkOf } from "./network.ts";
 
-/** A model's API. */
+/** A model provider's API. It is plain data, so that it can be sent to a worker. */
 export interface Endpoint {
-  /** What messages call it. */
+  /** Its name in error messages. */
   readonly name: string;
   readonly url: string;
   readonly headers: Readonly<Record<string, string>>;
   /** Kept out of messages: some providers quote a wrong key back. */
   readonly key: string | undefined;
+  /** Without it no proxy is used. */
+  readonly network?: Network;
 }
 
-export interface Patience {
+interface RetryOptions {
   readonly retries: number;
   /** For each try. */
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
+  readonly clock?: Clock;
 }
 
 const MAX_REPLY_BYTES = 64 * MIB;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 60_000;
 const MAX_QUOTE_CHARS = 200;
+
+/** One for each network setting, so that a run of requests shares a socket. An idle client holds nothing open. */
+const clients = new Map<string, HttpClient>();
+
+function clientFor({ network = networkOf({}) }: Endpoint): HttpClient {
+  const key = JSON.stringify(network);
+  const client = clients.get(key) ?? new HttpClient(network);
+  clients.set(key, client);
+  return client;
+}
 
 export function joinUrl(base: string, path: string): string {
   return `${base.trim().replace(/\/+$/, "")}/${path}`;
@@ -49,7 +63,7 @@ export function bearer(key: string | undefined): Record<string, string> {
 export function apiKeyIn(env: Env, name: string | undefined, setting: string): string | undefined {
   const key = name && env[name]?.trim();
   if (!name || key) return key || undefined;
-  // People paste the key itself where its variable belongs.
+  // People sometimes paste the key itself in place of its variable's name, so only a likely name is quoted.
   const variable = /^[A-Z_][A-Z\d_]*$/.test(name) ? name : `The variable that ${setting} names`;
   throw new RouterError("bad-config", `${variable} is not set.`, {
     fix: `Set it where the router starts, or name another in ${setting}.`,
@@ -61,44 +75,44 @@ function failure({ name, key }: Endpoint, what: string, detail = ""): RouterErro
   return new RouterError("provider-failed", `${name} ${what}${quote && ` (${quote})`}.`);
 }
 
-type Attempt = { reply: JsonObject } | { error: RouterError; isPassing: boolean; waitMs?: number };
+type Attempt = { reply: JsonObject } | { error: RouterError; isTransient: boolean; waitMs?: number };
 
-async function attempt(endpoint: Endpoint, body: string, { timeoutMs, signal }: Patience): Promise<Attempt> {
-  const timeout = AbortSignal.timeout(timeoutMs);
+async function attempt(endpoint: Endpoint, body: string, options: RetryOptions): Promise<Attempt> {
+  const { timeoutMs, signal, clock = systemClock } = options;
+  const timeout = timeoutSignal(clock, timeoutMs);
   try {
-    const response = await fetch(endpoint.url, {
+    // A redirect is not followed: it would carry the text, and some keys, to a host that nobody configured.
+    const response = await clientFor(endpoint).send(new URL(endpoint.url), {
       method: "POST",
       headers: { "content-type": "application/json", ...endpoint.headers },
       body,
-      // A redirect would carry the text, and some keys, to a host that nobody configured.
-      redirect: "manual",
       signal: eitherSignal(timeout, signal),
     });
-    const json = tryParse(await boundedText(response.body, MAX_REPLY_BYTES));
+    const json = tryParse(await boundedText(response, MAX_REPLY_BYTES));
     const reply = json === undefined ? undefined : objectOf(json);
-    const { ok, status, headers } = response;
-    if (ok) return reply ? { reply } : { error: failure(endpoint, "did not answer in JSON"), isPassing: false };
+    const { isOk, status, headers } = response;
+    if (isOk) return reply ? { reply } : { error: failure(endpoint, "did not answer in JSON"), isTransient: false };
     const detail = stringOf(objectOf(reply?.error).message) ?? stringOf(reply?.error) ?? stringOf(reply?.detail);
     return {
       error: failure(endpoint, `answered ${status}`, detail),
-      isPassing: status === 408 || status === 429 || status >= 500,
-      waitMs: Number(headers.get("retry-after")) * 1000,
+      isTransient: status === 408 || status === 429 || status >= 500,
+      waitMs: Number(headers["retry-after"]) * 1000,
     };
   } catch (error) {
     signal?.throwIfAborted();
-    if (timeout.aborted) return { error: failure(endpoint, `did not answer in ${timeoutMs} ms`), isPassing: false };
-    const cause = messageOf((error as Error).cause ?? error).replaceAll(endpoint.url, "its address");
-    return { error: failure(endpoint, "cannot be reached", cause), isPassing: true };
+    if (timeout.aborted) return { error: failure(endpoint, `did not answer in ${timeoutMs} ms`), isTransient: false };
+    const cause = messageOf(error).replaceAll(endpoint.url, "its address");
+    return { error: failure(endpoint, "cannot be reached", cause), isTransient: true };
   }
 }
 
-/** Posts JSON. A lost connection, a rate limit and a server's error are tried again, after the wait that it asks for. */
-export async function postJson(endpoint: Endpoint, body: unknown, patience: Patience): Promise<JsonObject> {
+/** Posts JSON. A lost connection, a rate limit and a server's error are retried, after any wait that it asks for. */
+export async function postJson(endpoint: Endpoint, body: unknown, options: RetryOptions): Promise<JsonObject> {
   for (let retries = 0; ; retries++) {
-    const outcome = await attempt(endpoint, JSON.stringify(body), patience);
+    const outcome = await attempt(endpoint, JSON.stringify(body), options);
     if ("reply" in outcome) return outcome.reply;
     const waitMs = outcome.waitMs || FIRST_RETRY_MS * 2 ** retries;
-    if (!outcome.isPassing || retries === patience.retries || waitMs > MAX_RETRY_MS) throw outcome.error;
-    await sleep(waitMs, undefined, { signal: patience.signal });
+    if (!outcome.isTransient || retries === options.retries || waitMs > MAX_RETRY_MS) throw outcome.error;
+    await sleep(options.clock ?? systemClock, waitMs, options.signal);
   }
 }

@@ -1,41 +1,28 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
 import { Credentials } from "../../auth/credentials.ts";
 import { challengeIn, LoginNeeded } from "../../auth/login-needed.ts";
 import { usesOAuth } from "../../auth/store/grant-paths.ts";
-import { messageOf, RouterError } from "../../base/errors.ts";
+import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
+import { HttpClient, type HttpRequest, type HttpResponse } from "../../base/http/client.ts";
+import { networkOf } from "../../base/http/network.ts";
 import type { Machine } from "../../base/machine.ts";
-import { VERSION } from "../../base/version.ts";
-import { connectAttemptMs } from "../../config/environment.ts";
 import type { HttpSpec, LaunchableServer } from "../../config/server-spec.ts";
 import { connectionLost, quote } from "../failures.ts";
 import { MessageBuffer } from "../protocol/message-buffer.ts";
 import { tooLarge } from "../protocol/messages.ts";
 
-/** Under the five seconds of common servers: a request on a socket that they are closing has an unknown outcome. */
-const IDLE_SOCKET_MS = 4000;
 const MAX_REDIRECTS = 5;
 
-interface HttpRequest {
-  readonly method: "GET" | "POST" | "DELETE";
-  readonly headers: Readonly<Record<string, string>>;
-  readonly body?: string;
+interface ServerRequest extends HttpRequest {
   /** On the server's own origin. By default its configured address. */
   readonly url?: URL;
-  /** Ends the request, and the response if it has begun. */
-  readonly signal?: AbortSignal;
 }
 
-/**
- * Every HTTP request to one server goes through here, and gets its credentials here. It uses `node:http` because
- * `fetch` ends any response that is silent for five minutes.
- */
+/** Every HTTP request to one server goes through here, and gets the server's headers and credentials here. */
 export class HttpEndpoint {
   readonly url: URL;
   readonly #server: LaunchableServer;
   readonly #headers: Readonly<Record<string, string>>;
-  readonly #client: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #http: HttpClient;
   readonly #credentials: Credentials | undefined;
   #isClosed = false;
 
@@ -46,31 +33,27 @@ export class HttpEndpoint {
     this.url = new URL(spec.url);
     this.#server = server;
     this.#credentials = usesOAuth(spec) ? new Credentials(machine, server, spec) : undefined;
-    this.#headers = { "user-agent": `autorouter/${VERSION}`, ...spec.headers };
-    this.#client = this.url.protocol === "https:" ? https : http;
-    this.#agent = new this.#client.Agent({
-      keepAlive: true,
-      timeout: IDLE_SOCKET_MS,
-      autoSelectFamilyAttemptTimeout: connectAttemptMs(machine.env),
-    });
+    this.#headers = spec.headers;
+    // An event stream may be silent for hours, and each request has the protocol's time limit.
+    this.#http = new HttpClient(networkOf(machine.env), { hasNoTimeouts: true });
   }
 
   /** A request that is refused for its token is sent once more, with a renewed one. Then a 401 throws `needs-login`. */
-  async send(request: HttpRequest): Promise<IncomingMessage> {
+  async send(request: ServerRequest): Promise<HttpResponse> {
     const credentials = this.#server.isAnonymous ? undefined : this.#credentials;
-    // A goodbye is not worth a refresh, which the end of the process could cut short.
-    const isGoodbye = request.method === "DELETE";
-    let grant = isGoodbye ? credentials?.stored : await credentials?.current();
+    // No token is refreshed just to end a session: the process may exit before the new token is saved.
+    const isEnding = request.method === "DELETE";
+    let grant = isEnding ? credentials?.stored : await credentials?.current();
     for (let isRetry = false; ; isRetry = true) {
       const token = grant?.tokens?.access_token;
       const response = await this.#follow(
         token ? { ...request, headers: { ...request.headers, authorization: `Bearer ${token}` } } : request,
       );
-      if (response.statusCode !== 401 && response.statusCode !== 403) return response;
+      if (response.status !== 401 && response.status !== 403) return response;
       const challenge = challengeIn(response.headers["www-authenticate"]);
       const lacksScope = credentials && challenge.error === "insufficient_scope";
-      if (response.statusCode === 403 && !lacksScope) return response;
-      response.resume();
+      if (response.status === 403 && !lacksScope) return response;
+      response.body.resume();
       if (lacksScope) throw await credentials.lacksScope(challenge);
       const { name } = this.#server;
       if (!this.#credentials) {
@@ -78,21 +61,20 @@ export class HttpEndpoint {
           fix: "Check the credentials in its entry.",
         });
       }
-      grant = isRetry || isGoodbye ? undefined : await credentials?.renewed(grant, challenge);
+      grant = isRetry || isEnding ? undefined : await credentials?.renewed(grant, challenge);
       if (!grant) throw new LoginNeeded(name, challenge);
     }
   }
 
-  /** Follows redirects within the origin, so that no other gets our headers. */
-  async #follow(request: HttpRequest): Promise<IncomingMessage> {
+  /** Follows redirects within the origin, so that no other origin gets our headers. */
+  async #follow(request: ServerRequest): Promise<HttpResponse> {
     let url = request.url ?? this.url;
     for (let redirects = 0; ; redirects++) {
       const response = await this.#sendOnce(url, request);
-      const { statusCode = 0, headers } = response;
+      const { status, headers } = response;
       // A 303 says that the request was carried out, so it is not one to send again.
-      if (![301, 302, 307, 308].includes(statusCode) || !headers.location || redirects === MAX_REDIRECTS)
-        return response;
-      response.resume();
+      if (![301, 302, 307, 308].includes(status) || !headers.location || redirects === MAX_REDIRECTS) return response;
+      response.body.resume();
       url = this.resolve(headers.location, url);
     }
   }
@@ -101,7 +83,7 @@ export class HttpEndpoint {
     return Object.entries(this.#headers).find(([key]) => key.toLowerCase() === name)?.[1];
   }
 
-  /** An address that the server named. */
+  /** Resolves an address that the server named, and refuses one on another origin. */
   resolve(reference: string, base = this.url): URL {
     const url = URL.canParse(reference, base.href) ? new URL(reference, base) : undefined;
     if (url?.origin === this.url.origin) return url;
@@ -112,16 +94,16 @@ export class HttpEndpoint {
   }
 
   /** A whole response body. */
-  async read(response: IncomingMessage): Promise<Buffer> {
+  async read(response: HttpResponse): Promise<Buffer> {
     let body: Buffer = Buffer.alloc(0);
     const buffer = new MessageBuffer({
       whole: (bytes) => {
         body = bytes;
       },
-      tooLarge: () => response.destroy(tooLarge()),
+      tooLarge: () => response.body.destroy(tooLarge()),
     });
     try {
-      for await (const chunk of response) buffer.append(chunk);
+      for await (const chunk of response.body) buffer.append(chunk);
     } catch (error) {
       throw error instanceof RouterError ? error : connectionLost(this.#server, error);
     }
@@ -131,29 +113,21 @@ export class HttpEndpoint {
 
   close(): void {
     this.#isClosed = true;
-    this.#agent.destroy();
+    this.#http.close();
   }
 
-  async #sendOnce(url: URL, { method, headers, body, signal }: HttpRequest): Promise<IncomingMessage> {
-    if (this.#isClosed) throw connectionLost(this.#server);
+  async #sendOnce(url: URL, request: HttpRequest): Promise<HttpResponse> {
     try {
-      return await new Promise((resolve, reject) => {
-        const options = { method, signal, agent: this.#agent, headers: { ...this.#headers, ...headers } };
-        this.#client.request(url, options, resolve).on("error", reject).end(body);
-      });
-    } catch (error) {
-      const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
-      if ((cause as NodeJS.ErrnoException).code === "ECONNRESET") throw connectionLost(this.#server, cause);
+      return await this.#http.send(url, { ...request, headers: { ...this.#headers, ...request.headers } });
+    } catch (cause) {
+      if (this.#isClosed) throw connectionLost(this.#server);
+      if (hasCode(cause, "ECONNRESET", "UND_ERR_SOCKET")) throw connectionLost(this.#server, cause);
       const reason = quote(this.#server, messageOf(cause));
       throw new RouterError("server-failed", `${this.#server.name} cannot be reached: ${reason}.`, { cause });
     }
   }
 }
 
-export function isOk({ statusCode = 0 }: IncomingMessage): boolean {
-  return statusCode >= 200 && statusCode < 300;
-}
-
-export function isEventStream(response: IncomingMessage): boolean {
-  return isOk(response) && /^\s*text\/event-stream/i.test(response.headers["content-type"] ?? "");
+export function isEventStream(response: HttpResponse): boolean {
+  return response.isOk && /^\s*text\/event-stream/i.test(response.headers["content-type"] ?? "");
 }

@@ -5,7 +5,7 @@ import type { LaunchableServer } from "../../config/server-spec.ts";
 import { connectionLost, HttpFailure, isSessionRefusal, SessionExpired } from "../failures.ts";
 import { decodeMessages, failedResponse, refusing } from "../protocol/messages.ts";
 import type { ServerTransport } from "../protocol/protocol.ts";
-import { type HttpEndpoint, isEventStream, isOk } from "./endpoint.ts";
+import { type HttpEndpoint, isEventStream } from "./endpoint.ts";
 import { EventStream } from "./event-stream.ts";
 
 /** The HTTP transport of 2024: one event stream carries all answers, and its first event says where to post. */
@@ -28,8 +28,8 @@ export class SseTransport implements ServerTransport {
   async start(): Promise<void> {
     const response = await this.#endpoint.send({ method: "GET", headers: { accept: "text/event-stream" } });
     if (!isEventStream(response)) {
-      const body = isOk(response) ? "not an event stream" : String(await this.#endpoint.read(response));
-      throw new HttpFailure(this.#server, response.statusCode ?? 0, body);
+      const body = response.isOk ? "not an event stream" : String(await this.#endpoint.read(response));
+      throw new HttpFailure(this.#server, response.status, body);
     }
     const reference = await new Promise<string>((resolve, reject) => {
       const events = new EventStream({
@@ -39,7 +39,7 @@ export class SseTransport implements ServerTransport {
         },
         tooLarge: refusing((response, isRequest) => isRequest || this.onmessage?.(response)),
       });
-      void events.read(response).then((error) => {
+      void events.read(response.body).then((error) => {
         const lost = connectionLost(this.#server, error);
         reject(lost);
         this.#fail(lost);
@@ -57,8 +57,8 @@ export class SseTransport implements ServerTransport {
       const body = stringifyExact(message);
       const response = await this.#endpoint.send({ method: "POST", url: this.#postUrl, headers: this.#headers, body });
       const text = String(await this.#endpoint.read(response));
-      if (isOk(response)) return;
-      const status = response.statusCode ?? 0;
+      if (response.isOk) return;
+      const status = response.status;
       throw isSessionRefusal(status, text)
         ? new SessionExpired(this.#server)
         : new HttpFailure(this.#server, status, text);

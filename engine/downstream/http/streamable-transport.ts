@@ -1,19 +1,19 @@
-import type { IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import type {
   JSONRPCMessage,
   JSONRPCNotification,
   JSONRPCRequest,
   RequestId,
 } from "@modelcontextprotocol/sdk/types.js";
+import { type Clock, sleep, timeoutSignal } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import { stringifyExact } from "../../base/formats/exact-json.ts";
+import type { HttpResponse } from "../../base/http/client.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { connectionLost, HttpFailure, isSessionRefusal, SessionExpired } from "../failures.ts";
 import { decodeMessages, failedResponse, refusing, tooLarge } from "../protocol/messages.ts";
 import type { ServerTransport } from "../protocol/protocol.ts";
 import { STATELESS_VERSION } from "../protocol/stateless.ts";
-import { type HttpEndpoint, isEventStream, isOk } from "./endpoint.ts";
+import { type HttpEndpoint, isEventStream } from "./endpoint.ts";
 import { EventStream } from "./event-stream.ts";
 import { mirroredHeaders, mirrorFault } from "./mirrored-headers.ts";
 
@@ -23,11 +23,12 @@ const MIN_RETRY_MS = 50;
 const MAX_RETRY_MS = 60_000;
 /** Attempts in a row to reopen a stream. */
 const MAX_REOPENINGS = 2;
-/** How long the handshake waits for the listening stream, on which a server may put its question about the first call. */
+/** How long the handshake waits for the GET stream to open. A server may ask its question about the first call there. */
 const LISTEN_WAIT_MS = 250;
-/** A server should end a stream after its answer. One that does not would cost a socket for every call. */
+/** How long a stream may stay open after its answer. Otherwise a server that never ends one would hold a socket for each call. */
 const LINGER_MS = 2000;
-const GOODBYE_MS = 500;
+/** How long closing waits for the server to confirm the end of the session. */
+const END_SESSION_MS = 500;
 
 /** Streamable HTTP. Unlike the SDK's, it keeps long numbers, and fails a request as soon as its answer cannot come. */
 export class StreamableTransport implements ServerTransport {
@@ -39,13 +40,15 @@ export class StreamableTransport implements ServerTransport {
 
   readonly #server: LaunchableServer;
   readonly #endpoint: HttpEndpoint;
+  readonly #clock: Clock;
   /** The requests that still wait for an answer. */
   readonly #open = new Map<RequestId, AbortController>();
   readonly #closed = new AbortController();
   readonly #schemaTexts = new Map<unknown, string>();
   #version: string | undefined;
 
-  constructor(server: LaunchableServer, endpoint: HttpEndpoint) {
+  constructor(server: LaunchableServer, endpoint: HttpEndpoint, clock: Clock) {
+    this.#clock = clock;
     this.#server = server;
     this.#endpoint = endpoint;
   }
@@ -76,10 +79,10 @@ export class StreamableTransport implements ServerTransport {
       // Without a session, closing the request's stream is the cancellation.
       if (this.#isStateless) return;
     }
-    (await this.#post(message)).resume();
+    (await this.#post(message)).body.resume();
     if (method !== "notifications/initialized") return;
     await new Promise<void>((resolve) => {
-      setTimeout(resolve, LISTEN_WAIT_MS).unref();
+      this.#clock.after(LISTEN_WAIT_MS, resolve, { isBackground: true });
       this.#listen(resolve).catch((error) => this.onerror?.(error));
     });
   }
@@ -94,7 +97,7 @@ export class StreamableTransport implements ServerTransport {
     for (const id of this.#open.keys()) this.#abandon(id);
     this.onclose?.();
     if (this.sessionId) {
-      const signal = AbortSignal.timeout(GOODBYE_MS);
+      const signal = timeoutSignal(this.#clock, END_SESSION_MS);
       await this.#endpoint
         .send({ method: "DELETE", headers: this.#headers(), signal })
         .catch((error) => this.onerror?.(error));
@@ -107,8 +110,7 @@ export class StreamableTransport implements ServerTransport {
     this.#open.set(request.id, controller);
     try {
       const response = await this.#post(request, controller.signal);
-      if (request.method === "initialize" && isOk(response))
-        this.sessionId = response.headers["mcp-session-id"]?.toString();
+      if (request.method === "initialize" && response.isOk) this.sessionId = response.headers["mcp-session-id"];
       if (isEventStream(response)) await this.#follow(request.id, response, controller.signal);
       else await this.#readBody(request.id, response);
     } catch (error) {
@@ -117,55 +119,57 @@ export class StreamableTransport implements ServerTransport {
     }
   }
 
-  async #readBody(id: RequestId, response: IncomingMessage): Promise<void> {
+  async #readBody(id: RequestId, response: HttpResponse): Promise<void> {
     const body = await this.#endpoint.read(response);
-    const status = response.statusCode ?? 0;
+    const status = response.status;
     const opening = body.toString("utf8", 0, 4096);
     const messages = decodeMessages(body, true);
     if (this.sessionId && isSessionRefusal(status, opening)) {
-      // An answer that bears the request's id may come from the tool itself, which has then run.
+      // An error with the request's id may be the tool's own, and then the call has run. So it counts as a lost
+      // session only if a harmless request is refused too.
       const isAnswered = messages.some((message) => "id" in message && message.id === id);
       if (!isAnswered || (await this.#refusesAll(id, status))) throw new SessionExpired(this.#server);
     }
     for (const message of messages) this.#deliver(message, id);
     // Some servers accept a request and answer on the stream that we listen to.
     if (this.#open.has(id) && status !== 202) {
-      throw new HttpFailure(this.#server, status, isOk(response) ? `not an MCP answer: ${opening}` : opening);
+      throw new HttpFailure(this.#server, status, response.isOk ? `not an MCP answer: ${opening}` : opening);
     }
   }
 
   async #refusesAll(id: RequestId, status: number): Promise<boolean> {
     const response = await this.#post({ jsonrpc: "2.0", id: `probe-${id}`, method: "tools/list" });
-    return response.resume().statusCode === status;
+    response.body.resume();
+    return response.status === status;
   }
 
   /** Reads a request's stream until its answer. One that breaks off is resumed if it can be; the request is not resent. */
-  async #follow(id: RequestId, first: IncomingMessage, signal: AbortSignal): Promise<void> {
+  async #follow(id: RequestId, first: HttpResponse, signal: AbortSignal): Promise<void> {
     let response = first;
     const events = new EventStream({
       event: (type, data) => {
         this.#receive(type, data, id);
-        if (!this.#open.has(id)) setTimeout(() => response.destroy(), LINGER_MS).unref();
+        if (!this.#open.has(id)) this.#clock.after(LINGER_MS, () => response.body.destroy(), { isBackground: true });
       },
       tooLarge: () => {
         this.#deliver(failedResponse(id, tooLarge()));
-        response.destroy();
+        response.body.destroy();
       },
     });
-    let error = await events.read(response);
+    let error = await events.read(response.body);
     for (let failures = 0; this.#open.has(id); ) {
       if (events.lastEventId === undefined || failures === MAX_REOPENINGS) throw connectionLost(this.#server, error);
-      await sleep(retryMs(events, RESUME_AFTER_MS), undefined, { signal });
+      await sleep(this.#clock, retryMs(events, RESUME_AFTER_MS), signal);
       try {
         response = await this.#get(events, signal);
-        [error, failures] = [await events.read(response), 0];
+        [error, failures] = [await events.read(response.body), 0];
       } catch (failure) {
         [error, failures] = [failure as Error, failures + 1];
       }
     }
   }
 
-  /** The stream for what the server says unasked, such as a changed list. Many servers have none. */
+  /** Reads the GET stream, which carries messages that belong to no request, such as a changed list. Many servers have none. */
   async #listen(onAnswered: () => void): Promise<void> {
     const { signal } = this.#closed;
     const events = new EventStream({
@@ -174,12 +178,12 @@ export class StreamableTransport implements ServerTransport {
     });
     for (let failures = 0; ; ) {
       try {
-        await events.read(await this.#get(events, signal).finally(onAnswered));
+        await events.read((await this.#get(events, signal).finally(onAnswered)).body);
         failures = 0;
       } catch (error) {
         if ((error instanceof HttpFailure && error.status < 500) || ++failures > MAX_REOPENINGS) throw error;
       }
-      await sleep(retryMs(events, RELISTEN_AFTER_MS), undefined, { signal });
+      await sleep(this.#clock, retryMs(events, RELISTEN_AFTER_MS), signal);
     }
   }
 
@@ -187,7 +191,7 @@ export class StreamableTransport implements ServerTransport {
     if (type === "message") for (const message of decodeMessages(data, true)) this.#deliver(message, causeId);
   }
 
-  async #get({ lastEventId }: EventStream, signal: AbortSignal): Promise<IncomingMessage> {
+  async #get({ lastEventId }: EventStream, signal: AbortSignal): Promise<HttpResponse> {
     const headers = {
       ...this.#headers(),
       accept: "text/event-stream",
@@ -195,11 +199,11 @@ export class StreamableTransport implements ServerTransport {
     };
     const response = await this.#endpoint.send({ method: "GET", headers, signal });
     if (isEventStream(response)) return response;
-    response.resume();
-    throw new HttpFailure(this.#server, response.statusCode ?? 0, "");
+    response.body.resume();
+    throw new HttpFailure(this.#server, response.status, "");
   }
 
-  #post(message: JSONRPCMessage, signal?: AbortSignal): Promise<IncomingMessage> {
+  #post(message: JSONRPCMessage, signal?: AbortSignal): Promise<HttpResponse> {
     const headers = {
       ...this.#headers(),
       ...(this.#isStateless && "method" in message && this.#mirrored(message)),

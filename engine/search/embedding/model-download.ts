@@ -3,6 +3,8 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf, RouterError } from "../../base/errors.ts";
 import { MIB, statIfPresent } from "../../base/files/read.ts";
+import { type HttpClient, withHttpClient } from "../../base/http/client.ts";
+import { networkOf } from "../../base/http/network.ts";
 import { joinUrl } from "../../base/http/provider-request.ts";
 import type { Installation } from "./install.ts";
 import { isHubName, modelFolder, WEIGHT_FILES } from "./model.ts";
@@ -10,17 +12,19 @@ import { isHubName, modelFolder, WEIGHT_FILES } from "./model.ts";
 const TOKENIZER_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json"];
 const HUB = "https://huggingface.co";
 
-/** Gives false if the hub has no such file. */
+/** Returns false if the hub has no such file. */
 async function download(
+  http: HttpClient,
   name: string,
   file: string,
   into: string,
   { machine, onProgress }: Installation,
 ): Promise<boolean> {
   try {
-    const response = await fetch(joinUrl(machine.env.HF_ENDPOINT || HUB, `${name}/resolve/main/${file}`));
-    if (!response.ok || !response.body) {
-      await response.body?.cancel();
+    const response = await http.download(
+      new URL(joinUrl(machine.env.HF_ENDPOINT || HUB, `${name}/resolve/main/${file}`)),
+    );
+    if (!response.isOk) {
       // The hub gives 401 for a model that does not exist.
       if ([401, 403, 404].includes(response.status)) return false;
       throw new Error(`status ${response.status}`);
@@ -37,23 +41,25 @@ async function download(
     await pipeline(response.body, counted, createWriteStream(join(into, file)));
     return true;
   } catch (error) {
-    const cause = messageOf((error as Error).cause ?? error);
-    throw new RouterError("provider-failed", `${name}/${file} could not be downloaded (${cause}).`, {
+    throw new RouterError("provider-failed", `${name}/${file} could not be downloaded (${messageOf(error)}).`, {
       fix: "Try again, set HF_ENDPOINT to a mirror, or give a folder with --model.",
     });
   }
 }
 
-/** Downloads a model from the hub, whole or not at all. A folder's path needs nothing. */
+/** Downloads a model from the hub, whole or not at all. It does nothing if `name` is a folder's path. */
 export async function installModel(name: string, installation: Installation): Promise<void> {
   const folder = modelFolder(name, installation.machine);
   if (!isHubName(name) || (statIfPresent(folder) && !installation.isForced)) return;
+  const network = networkOf(installation.machine.env);
   const draft = `${folder}.download`;
   rmSync(draft, { recursive: true, force: true });
   try {
     for (const choices of [...TOKENIZER_FILES.map((file) => [file]), WEIGHT_FILES]) {
       let isFound = false;
-      for (const file of choices) isFound ||= await download(name, file, draft, installation);
+      for (const file of choices) {
+        isFound ||= await withHttpClient(network, (http) => download(http, name, file, draft, installation));
+      }
       if (isFound) continue;
       throw new RouterError("bad-config", `The hub has no ${choices.join(" or ")} for ${name}.`, {
         fix: "Name a public model that has ONNX weights. For a folder, give a path that starts with ./, ~/ or /.",

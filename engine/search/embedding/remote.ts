@@ -16,7 +16,7 @@ function indexedVectors({ data }: JsonObject): unknown[] {
   return items.map((_, at) => byIndex.get(at));
 }
 
-// A text is at most 800 characters, which in Chinese may be more tokens than that.
+// Batch sizes allow for texts of 800 characters, which in Chinese can take more than 800 tokens.
 const DIALECTS: Record<RemoteModel["provider"], Dialect> = {
   // At most 128 texts, and for some models 120,000 tokens.
   voyage: { batchSize: 64, options: (role) => ({ input_type: role, truncation: true }), vectors: indexedVectors },
@@ -27,14 +27,14 @@ const DIALECTS: Record<RemoteModel["provider"], Dialect> = {
   ollama: { batchSize: 32, options: () => ({ truncate: true }), vectors: ({ embeddings }) => listOf(embeddings) },
 };
 
-/** A search waits for its query. Documents are embedded in the background, where a rate limit can be sat out. */
-const PATIENCE = { query: { retries: 1, timeoutMs: 10_000 }, document: { retries: 4, timeoutMs: 120_000 } };
+/** A search waits for its query's vector. Documents are embedded in the background, which can wait out a rate limit. */
+const RETRIES = { query: { retries: 1, timeoutMs: 10_000 }, document: { retries: 4, timeoutMs: 120_000 } };
 
 export function remoteEmbedder({ provider, endpoint, name }: RemoteModel): Embedder {
   const { batchSize, options, vectors } = DIALECTS[provider];
   return {
     batchSize,
     embed: async (input, role, signal) =>
-      vectors(await postJson(endpoint, { model: name, input, ...options(role) }, { ...PATIENCE[role], signal })),
+      vectors(await postJson(endpoint, { model: name, input, ...options(role) }, { ...RETRIES[role], signal })),
   };
 }

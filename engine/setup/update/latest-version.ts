@@ -1,12 +1,17 @@
 import spawn from "cross-spawn";
 import valid from "semver/functions/valid.js";
+import { timeoutSignal } from "../../base/clock.ts";
 import { messageOf, RouterError } from "../../base/errors.ts";
+import { MIB } from "../../base/files/read.ts";
 import { stringOf, valueAt } from "../../base/formats/json.ts";
+import { boundedText, withHttpClient } from "../../base/http/client.ts";
+import { networkOf } from "../../base/http/network.ts";
 import type { Machine } from "../../base/machine.ts";
 
 const TIMEOUT_MS = 15_000;
+const MAX_ANSWER_BYTES = 64 * MIB;
 
-/** Asked of npm from the home folder, so that a repository's `.npmrc` has no say. */
+/** npm runs in the home folder, so that a repository's `.npmrc` cannot choose the registry. */
 function registryOf({ env, home }: Machine): URL {
   const ask = (): string | undefined =>
     spawn.sync("npm", ["config", "get", "registry"], { env, cwd: home, encoding: "utf8", timeout: TIMEOUT_MS }).stdout;
@@ -24,14 +29,17 @@ export async function latestVersion(machine: Machine, name: string): Promise<str
   [url.username, url.password] = ["", ""];
   try {
     const headers = { accept: "application/vnd.npm.install-v1+json, application/json" };
-    const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    if (!response.ok) throw new Error(`status ${response.status}`);
-    // It goes on a command line, so nothing but a version will do.
-    const version = valid(stringOf(valueAt(await response.json(), ["dist-tags", "latest"])));
+    const text = await withHttpClient(networkOf(machine.env), async (http) => {
+      const response = await http.download(url, { headers, signal: timeoutSignal(machine.clock, TIMEOUT_MS) });
+      if (!response.isOk) throw new Error(`status ${response.status}`);
+      return boundedText(response, MAX_ANSWER_BYTES);
+    });
+    // It is put on a command line, so anything but a valid version is refused.
+    const version = valid(stringOf(valueAt(JSON.parse(text), ["dist-tags", "latest"])));
     if (!version) throw new Error("it names no version");
     return version;
   } catch (error) {
-    const cause = messageOf((error as Error).cause ?? error);
+    const cause = messageOf(error).replace(/\.$/, "");
     throw new RouterError("server-failed", `${url.origin} did not give the latest version of ${name} (${cause}).`, {
       cause: error,
     });

@@ -2,8 +2,9 @@
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
-import { dirname, join, normalize } from "node:path";
+import { dirname, join, relative } from "node:path";
 
+/** Each of their files has a process to itself, since it may start itself again in a network namespace. */
 const SLOW_SUITES = ["hosts", "install", "model"].map((name) => join("test", name));
 /** Their files are short but take long, since they start many processes. */
 const STARTED_FIRST = ["auth", "docs", "downstream", "e2e"].map((name) => join("test", name));
@@ -14,7 +15,7 @@ function isSlow(path: string): boolean {
 }
 
 function testsUnder(path: string): string[] {
-  if (path.endsWith(".test.ts")) return [normalize(path)];
+  if (path.endsWith(".test.ts")) return [relative(".", path)];
   return readdirSync(path, { withFileTypes: true }).flatMap((entry) => {
     const isSearched = entry.isDirectory() && entry.name !== "node_modules" && !entry.name.startsWith(".");
     return isSearched || entry.name.endsWith(".test.ts") ? testsUnder(join(path, entry.name)) : [];

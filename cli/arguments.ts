@@ -1,4 +1,4 @@
-import sade from "sade";
+import { parseArgs } from "node:util";
 import { RouterError } from "../engine/base/errors.ts";
 import { nearest } from "../engine/base/text.ts";
 import { type Command, findCommand, flagsOf } from "./command.ts";
@@ -7,11 +7,6 @@ import type { Invocation } from "./invocation.ts";
 
 export interface Parsed extends Omit<Invocation, "machine"> {
   readonly command: Command;
-}
-
-/** sade takes `--no-x` for the negation of `--x`, so such a flag is parsed under another name. */
-function parsedName(name: string): string {
-  return name.replace(/^no-/, "no_");
 }
 
 function usageError({ name, hint }: Command, message: string, guess?: string): RouterError {
@@ -29,39 +24,53 @@ function withCommand(args: readonly string[]): readonly string[] {
   return first === "-v" || first === "--version" ? ["version", ...more] : args;
 }
 
-/**
- * Spells each flag as `--name=value` and refuses what sade would let through: an unknown or repeated flag, a missing
- * value, and a switch that takes the next word for its value (which would also turn `007` into 7).
- */
-function strictFlags(command: Command, args: readonly string[]): string[] {
+function unknownFlag(command: Command, arg: string): RouterError {
+  const written = arg.replace(/=.*/s, "");
+  const typed = written.replace(/^-+/, "");
+  const names = flagsOf(command).map(({ name }) => name);
+  // Any short word is within two edits of a short name, so a short one is only completed.
+  const guess =
+    names.find((name) => typed && name.startsWith(typed)) ?? (typed.length > 2 ? nearest(typed, names) : undefined);
+  return usageError(command, `Unknown flag ${written}.`, guess);
+}
+
+/** `parseArgs` knows no optional value, so a `[DIR]` that is left out is filled in first. */
+function withDefaultFolders(command: Command, args: readonly string[]): string[] {
+  const optional = flagsOf(command).flatMap(({ name, placeholder }) => (placeholder === "[DIR]" ? `--${name}` : []));
+  return args.map((arg, at) => (optional.includes(arg) && (args[at + 1] ?? "--").startsWith("--") ? `${arg}=` : arg));
+}
+
+/** Node splits the arguments. Its strict mode is off, since that allows a repeated flag and cannot suggest a name. */
+function parseFlags(command: Command, args: readonly string[]): Pick<Parsed, "words" | "values" | "switches"> {
   const flags = flagsOf(command);
-  const seen = new Set<string>();
-  const pending = [...args];
-  const spelt: string[] = [];
-  for (let arg = pending.shift(); arg !== undefined; arg = pending.shift()) {
-    if (!arg.startsWith("-")) {
-      spelt.push(arg);
+  const options = Object.fromEntries(
+    flags.map(({ name, placeholder }) => [name, { type: placeholder ? "string" : "boolean" } as const]),
+  );
+  const { tokens } = parseArgs({ args: withDefaultFolders(command, args), options, strict: false, tokens: true });
+  const words: string[] = [];
+  const values: Record<string, string> = {};
+  const switches = new Set<string>();
+  for (const token of tokens) {
+    if (token.kind === "positional" && token.value !== "-") {
+      words.push(token.value);
       continue;
     }
-    const [, written = arg, inline] = /^([^=]*)=(.*)$/s.exec(arg) ?? [];
-    const flag = flags.find(({ name }) => `--${name}` === written);
-    if (!flag) {
-      const names = flags.map(({ name }) => name);
-      const typed = written.replace(/^-+/, "");
-      // Any short word is within two edits of a short name.
-      const guess =
-        names.find((name) => typed && name.startsWith(typed)) ?? (typed.length > 2 ? nearest(typed, names) : undefined);
-      throw usageError(command, `Unknown flag ${written}.`, guess);
+    const flag = token.kind === "option" && flags.find(({ name }) => `--${name}` === token.rawName);
+    if (!flag) throw unknownFlag(command, args[token.index] ?? "");
+    const { name, placeholder } = flag;
+    if (name in values || switches.has(name)) throw usageError(command, `--${name} is given twice.`);
+    if (!placeholder) {
+      if (token.inlineValue) throw usageError(command, `--${name} takes no value.`);
+      switches.add(name);
+      continue;
     }
-    if (seen.has(flag.name)) throw usageError(command, `${written} is given twice.`);
-    seen.add(flag.name);
-    if (!flag.placeholder && inline !== undefined) throw usageError(command, `${written} takes no value.`);
-    const value = flag.placeholder ? (inline ?? (pending[0]?.startsWith("--") ? "" : pending.shift())) : "true";
-    const given = value || (flag.placeholder === "[DIR]" && ".");
-    if (!given) throw usageError(command, `${written} needs a value (${flag.placeholder}).`);
-    spelt.push(`--${parsedName(flag.name)}=${given}`);
+    const value = token.value || (placeholder === "[DIR]" ? "." : "");
+    if (!value || (!token.inlineValue && value.startsWith("--"))) {
+      throw usageError(command, `--${name} needs a value (${placeholder}).`);
+    }
+    values[name] = value;
   }
-  return spelt;
+  return { words, values, switches };
 }
 
 function checkWords(command: Command, words: readonly string[]): void {
@@ -77,25 +86,8 @@ export function parseArguments(argv: readonly string[]): Parsed {
   const dashes = argv.includes("--") ? argv.indexOf("--") : argv.length;
   const [command, args] = findCommand(COMMANDS, withCommand(argv.slice(0, dashes)));
   const rest = command.name === "help" ? [] : argv.slice(dashes + 1);
-  const flags = flagsOf(command);
-  const parsed = sade("autorouter")
-    .command("run")
-    .parse(["node", "autorouter", "run", ...strictFlags(command, args)], {
-      lazy: true,
-      string: flags.map(({ name }) => parsedName(name)),
-    });
-  const [given] = parsed.args as unknown as [Record<string, string | undefined> & { _: string[] }];
-  const words = command.takesRest ? given._ : [...given._, ...rest];
+  const given = parseFlags(command, args);
+  const words = command.takesRest ? given.words : [...given.words, ...rest];
   checkWords(command, words);
-  return {
-    command,
-    words,
-    rest: command.takesRest ? rest : [],
-    values: Object.fromEntries(
-      flags.filter((flag) => flag.placeholder).map(({ name }) => [name, given[parsedName(name)]]),
-    ),
-    switches: new Set(
-      flags.filter((flag) => !flag.placeholder && given[parsedName(flag.name)]).map(({ name }) => name),
-    ),
-  };
+  return { ...given, command, words, rest: command.takesRest ? rest : [] };
 }

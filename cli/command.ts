@@ -1,3 +1,4 @@
+import sade from "sade";
 import { RouterError } from "../engine/base/errors.ts";
 import { nearest } from "../engine/base/text.ts";
 import type { CommandModule } from "./invocation.ts";
@@ -8,10 +9,13 @@ export interface Command {
   /** Its words: `<required>`, `[optional]`, and `...` for any number. */
   readonly words?: string;
   readonly summary: string;
-  /** What people get wrong. It follows the summary in the help, and each usage error. */
+  /** Advice on a common mistake. It is shown in the help and with each usage error. */
   readonly hint?: string;
   readonly alias?: string;
-  /** By name. A flag that takes a value has a placeholder after its name, as in `limit N`. `[DIR]` may be left out for this folder. */
+  /**
+   * Each flag's help, by its name. A flag that takes a value has a placeholder after its name, as in `limit N`. The
+   * placeholder `[DIR]` marks an optional value, which defaults to the working folder.
+   */
   readonly flags?: Readonly<Record<string, string>>;
   /** What follows `--` is a command line of its own, not more words. */
   readonly takesRest?: true;
@@ -49,10 +53,14 @@ function unknownCommand(commands: readonly Command[], word: string): RouterError
 
 /** The command that `args` open with, and the arguments after its name. */
 export function findCommand(commands: readonly Command[], args: readonly string[]): [Command, string[]] {
-  for (const length of [2, 1]) {
-    const name = args.slice(0, length).join(" ");
-    const command = commands.find((candidate) => candidate.name === name || candidate.alias === name);
-    if (command) return [command, args.slice(length)];
-  }
-  throw unknownCommand(commands, args[0] ?? "");
+  // Without a default, sade ends the process at an unknown command, with an error that suggests nothing.
+  const program = sade("autorouter").command("none", "", { default: true });
+  for (const { name, alias } of commands) program.command(name, "", { alias });
+  // sade gets only the words of names. It would act on `-v`, and take `constructor` for a command.
+  const vocabulary = commands.flatMap(({ name, alias }) => [...name.split(" "), ...(alias ? [alias] : [])]);
+  const end = args.findIndex((arg) => !vocabulary.includes(arg));
+  const { name } = program.parse(["node", "autorouter", ...args.slice(0, end < 0 ? undefined : end)], { lazy: true });
+  const command = commands.find((candidate) => candidate.name === name);
+  if (!command) throw unknownCommand(commands, args[0] ?? "");
+  return [command, args.slice(name.split(" ").length)];
 }

@@ -1,21 +1,15 @@
-import { fstatSync, writeSync } from "node:fs";
+import { styleText } from "node:util";
 import { hasCode, type Problem } from "../engine/base/errors.ts";
 import { stringifyExact } from "../engine/base/formats/exact-json.ts";
 import type { Env } from "../engine/base/machine.ts";
 import { oneLine, printable } from "../engine/base/text.ts";
 
-const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
-export type Paint = (style: keyof typeof STYLES, text: string) => string;
-
-/** Looks at the descriptor first, because making `process.stdout` for a pipe loads Node's whole network stack. */
-function isTerminal(): boolean {
-  return fstatSync(1).isCharacterDevice() && process.stdout.isTTY;
-}
+export type Paint = (style: "bold" | "dim" | "red" | "green" | "yellow" | "cyan", text: string) => string;
 
 /** Styles text for stdout, or leaves it plain for a pipe and under `NO_COLOR`. */
 export function painter(env: Env): Paint {
-  const coloured = isTerminal() && !env.NO_COLOR && env.TERM !== "dumb";
-  return (style, text) => (coloured ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text);
+  const coloured = process.stdout.isTTY && !env.NO_COLOR && env.TERM !== "dumb";
+  return (style, text) => (coloured ? styleText(style, text, { validateStream: false }) : text);
 }
 
 /** Writes to stderr. If nobody reads it any more, as after `2>&1 | head`, the work goes on. */
@@ -29,7 +23,8 @@ let progressShown = false;
 /** Shows one line of progress on a terminal's stderr, in place of the last. Any other output clears it. */
 export function showProgress(text: string): void {
   if (!process.stderr.isTTY) return;
-  writeStderr(`\r\x1b[K${oneLine(text).slice(0, (process.stderr.columns || 80) - 1)}`);
+  // With wrapping off, the terminal itself cuts the line to its width.
+  writeStderr(`\r\x1b[K\x1b[?7l${oneLine(text)}\x1b[?7h`);
   progressShown = true;
 }
 
@@ -38,39 +33,27 @@ export function clearProgress(): void {
   progressShown = false;
 }
 
-let hasPrinted = false;
-
 /** Writes a line to stdout. The caller makes others' text safe first, with `printable` or `oneLine`. */
 export function print(text: string): void {
   clearProgress();
-  let rest = Buffer.from(`${text}\n`);
-  try {
-    // Most commands print once, and that needs no stream. What a pipe will not take at once is left to one.
-    if (!hasPrinted && !isTerminal()) rest = rest.subarray(writeSync(1, rest));
-  } catch (error) {
-    if (!hasCode(error, "EAGAIN")) rest = Buffer.alloc(0);
-    onWriteError(error);
-  }
-  hasPrinted = true;
-  if (rest.length === 0) return;
   if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", onWriteError);
-  process.stdout.write(rest);
+  process.stdout.write(`${text}\n`);
 }
 
 function onWriteError(error: unknown): void {
-  if (hasCode(error, "EPIPE", "EAGAIN", "ERR_STREAM_DESTROYED")) return;
+  if (hasCode(error, "EPIPE", "ERR_STREAM_DESTROYED")) return;
   warn({ message: `Cannot write the output: ${String(error)}` });
   process.exitCode = 1;
 }
 
-/** JSON escapes the controls below a space itself, and `printable` spells the others as JSON does. */
+/** `printable` escapes the control characters that JSON leaves raw. It uses JSON's own `\uXXXX`, so the value is unchanged. */
 export function printJson(value: unknown): void {
   print(printable(stringifyExact(value, 2)));
 }
 
 const ITEMS_PER_PRINT = 500;
 
-/** Prints what `printJson` would for the items' reports, some at a time: a whole catalog's may not fit in a string. */
+/** Prints the items' reports as one JSON array, in batches, since a whole catalog may not fit in one string. */
 export async function printJsonList<Item>(items: readonly Item[], reportOf: (item: Item) => unknown): Promise<void> {
   if (items.length <= ITEMS_PER_PRINT) return printJson(items.map(reportOf));
   print("[");

@@ -1,4 +1,5 @@
 import { offering } from "./offering.ts";
+import { reindex } from "./runtime.ts";
 import { sandbox } from "./sandbox.ts";
 
 /** A tool's definition. `more` adds to it, or replaces its schema. */
@@ -34,7 +35,7 @@ export async function routed(t, tools, settings = {}) {
   const server = listed(box, tools);
   const configure = (more) => box.config({ selector: { mode: "off" }, servers: { srv: server.entry }, ...more });
   configure(settings);
-  await box.run(["reindex"]);
+  await reindex(box);
   return { box, server, configure };
 }
 

@@ -1,17 +1,41 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { PassThrough } from "node:stream";
+import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
+import { serve } from "../../engine/mcp/server.ts";
+import { Session } from "../../engine/session/session.ts";
+import { runtimeIn } from "./runtime.ts";
+
+/** Starts `autorouter serve` and speaks to it as a harness does. See `hostOf` for the options. */
+export function connect(box, options = {}) {
+  const child = box.spawn(["serve"], options);
+  return hostOf(box, child, once(child, "close"), options);
+}
 
 /**
- * Starts `autorouter serve` and speaks to it as a harness does, line by line, so that tests see exactly what is sent.
- * `answers` maps the router's own requests, such as `roots/list`, to functions that give their results. A host
- * that `refetches` asks for the tool list at the start, and whenever it is told of a change.
+ * As `connect`, to a session in this process: for tests that are not about the router's own process. It has a runtime
+ * of its own, on the `clock` given, unless it is given a `runtime` to share and the `dir` of its project.
  */
-export async function connect(
+export function connectInProcess(box, { runtime, dir, ...options } = {}) {
+  const ownRuntime = runtime ? undefined : runtimeIn(box, options);
+  const session = new Session(runtime ?? ownRuntime, { dir });
+  const [stdin, stdout, stderr] = [new PassThrough(), new PassThrough(), new PassThrough()];
+  const served = serve(session, new LineTransport(stdin, stdout), ({ message }) => stderr.write(`${message}\n`));
+  const ended = served.then(() => (ownRuntime ?? session).close()).then(() => [0]);
+  return hostOf(box, { stdin, stdout, stderr }, ended, options);
+}
+
+/**
+ * Speaks to a router line by line, so that tests see exactly what is sent. `answers` maps the router's own requests, such
+ * as `roots/list`, to functions that give their results. A host that `refetches` asks for the tool list at the start, and
+ * whenever it is told of a change.
+ */
+async function hostOf(
   box,
-  { name = "test-host", version = "1.0.0", capabilities = {}, answers = {}, refetches = false, ...options } = {},
+  child,
+  exited,
+  { name = "test-host", version = "1.0.0", capabilities = {}, answers = {}, refetches = false },
 ) {
-  const child = box.spawn(["serve"], options);
-  const exited = once(child, "close");
   const waiting = new Map();
   const lines = [];
   let stderr = "";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { test } from "node:test";
 import { installPlugin } from "../support/listed.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { listedIds } from "../support/offering.ts";
 import { sandbox } from "../support/sandbox.ts";
 
@@ -49,7 +49,7 @@ test("a plugin's skills, commands and agents are found, and their folders filled
     "command:demo:greet",
     "skill:demo:named",
   ]);
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   assert.ok((await host.call("skill:demo:named")).text.endsWith(`See ${root}/skills/dir in ${root}.`));
   assert.equal((await host.call("command:demo:greet", { arguments: "Ada" })).text, "[command:demo:greet]\nGreet Ada.");
   assert.match(
@@ -73,7 +73,7 @@ test("a plugin's one skill may lie at its top, and commands of one name in two f
 test("a running router sees a new or edited skill, and never an excluded one", async (t) => {
   const box = sandbox(t);
   box.config({ exclude: ["secret"] });
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   assert.deepEqual(hitIds(await host.find("invoices")), []);
   for (const name of ["bills", "secret"]) box.write(`~/.claude/skills/${name}/SKILL.md`, skill("Sends invoices"));
   assert.deepEqual(hitIds(await host.find("invoices")), ["skill:bills"]);

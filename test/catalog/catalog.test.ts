@@ -2,13 +2,18 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { cacheFilesIn } from "../../engine/base/cache/folder.ts";
+import { manualClock } from "../support/clock.ts";
 import { httpServer } from "../support/http-server.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connect, connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { listedIds, offering } from "../support/offering.ts";
+import { reindex } from "../support/runtime.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, unruly } from "../support/servers.ts";
 
 const entriesOf = (servers) => Object.fromEntries(Object.entries(servers).map(([name, { entry }]) => [name, entry]));
+const cachedLists = (box) =>
+  cacheFilesIn(box.path("~/.cache/autorouter/servers-1")).filter((name) => name.endsWith(".list"));
 const configure = (box, servers, more) => box.config({ servers: entriesOf(servers), ...more });
 
 describe("the catalog", { concurrency: 3 }, () => {
@@ -17,11 +22,12 @@ describe("the catalog", { concurrency: 3 }, () => {
     const [good, hung] = [offering(box, ["read"]), unruly(box, "hang-init")];
     const slow = offering(box, ["read"], { holdHandshake: true });
     configure(box, { good, hung, slow });
-    const host = await connect(box);
-    assert.match(
-      await host.find("read"),
-      /Not searched: hung \(still indexing\).*\n.*Not searched: slow \(still indexing\)/,
-    );
+    const clock = manualClock();
+    const host = await connectInProcess(box, { clock });
+    const found = host.find("read");
+    await eventually(() => cachedLists(box).length + slow.starts() + hung.events("start").length === 3);
+    await clock.advance(4000);
+    assert.match(await found, /Not searched: hung \(still indexing\).*\n.*Not searched: slow \(still indexing\)/);
     slow.offer(["read"]);
     await eventually(async () => hitIds(await host.find("read")).length === 2);
     await host.close();
@@ -38,7 +44,7 @@ describe("the catalog", { concurrency: 3 }, () => {
     configure(box, { a, b, broken }, { cacheTtlSec: 0 });
     await (await connect(box)).request("tools/list");
     assert.deepEqual([a.starts(), b.starts()], [0, 0], "a cold handshake launches none either");
-    await box.run(["reindex"]);
+    await reindex(box);
     const host = await connect(box);
     await host.request("tools/list");
     assert.deepEqual(hitIds(await host.find("write")), ["mcp:b/write"]);
@@ -52,7 +58,7 @@ describe("the catalog", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const [a, b] = [offering(box, ["read"]), offering(box, ["old"])];
     configure(box, { a, b });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await Promise.all([host.find("read"), host.find("old"), host.find("other")]);
     await host.call("mcp:a/read");
     b.offer(["fresh"]);
@@ -66,7 +72,7 @@ describe("the catalog", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const server = offering(box, ["old"]);
     configure(box, { s: server });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await host.find("old");
     await new Promise((resolve) => setTimeout(resolve, 2100));
     assert.deepEqual(hitIds(await host.find("old")), ["mcp:s/old"]);
@@ -140,9 +146,9 @@ describe("the catalog", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const [stale, fresh] = [offering(box, ["a"], { ttlMs: 0 }), offering(box, ["a"])];
     configure(box, { stale, fresh });
-    await box.run(["reindex"]);
+    await reindex(box);
     for (const server of [stale, fresh]) server.offer(["a", "later"]);
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await Promise.all([host.call("mcp:fresh/a"), host.call("mcp:stale/a")]);
     await eventually(async () => hitIds(await host.find("later")).length > 0);
     assert.deepEqual([hitIds(await host.find("later")), fresh.events("list").length], [["mcp:stale/later"], 1]);
@@ -151,7 +157,7 @@ describe("the catalog", { concurrency: 3 }, () => {
   test("a tool that a server announces can be found and called by a host that ignores list changes", async (t) => {
     const box = sandbox(t);
     configure(box, { u: unruly(box) });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await host.call("mcp:u/grow");
     await eventually(async () => hitIds(await host.find("grown"))[0] === "mcp:u/grown");
     assert.match((await host.call("mcp:u/grown")).text, /^\[u\/grown\]\n.*"name":"grown"/);

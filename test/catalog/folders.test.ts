@@ -48,7 +48,7 @@ describe("a server's list in several folders", { concurrency: 2 }, () => {
     const host = await connectInProcess(box, at("c"));
     assert.deepEqual(hitIds(await host.find("deploy")), []);
     assert.ok(!(await host.call("mcp:tasks/build")).isError);
-    await eventually(async () => hitIds(await host.find("deploy")).length === 1);
+    await eventually(async () => hitIds(await host.find("deploy")).includes("mcp:tasks/deploy"));
     assert.deepEqual([await visit("a"), await visit("d", ["lint"])], [["build"], ["lint"]]);
     assert.deepEqual(startedIn(), ["a", "b", "c", "d"]);
   });

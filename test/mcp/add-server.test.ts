@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { listed, tool } from "../support/listed.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { ENTRY, sandbox } from "../support/sandbox.ts";
 
 async function session(t, settings) {
   const box = sandbox(t);
   const path = box.config(settings);
   const server = listed(box, [tool("send")]);
-  const host = await connect(box, { refetches: true });
+  const host = await connectInProcess(box, { refetches: true });
   const add = (input) => host.tool("add_server", { name: "post", ...input });
   return { box, server, host, add, saved: () => JSON.parse(readFileSync(path, "utf8")).servers };
 }

@@ -4,7 +4,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { countTokens } from "../../workers/tokenizer.ts";
 import { listed, realNames, routed, tool } from "../support/listed.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { ENTRY, sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
 
@@ -30,7 +30,7 @@ describe("promotion", { concurrency: 3 }, () => {
     const outputSchema = { type: "object", required: ["n"] };
     const annotations = { readOnlyHint: true, openWorldHint: false };
     const { box } = await routed(t, [{ ...SMALL[0], outputSchema, annotations }]);
-    const host = await connect(box, CLAUDE);
+    const host = await connectInProcess(box, CLAUDE);
     await host.find("echo text");
     await host.call("mcp:srv/echo", { fail: true });
     assert.equal(host.heard(CHANGED), 0);
@@ -62,7 +62,7 @@ describe("promotion", { concurrency: 3 }, () => {
       [false, { name: "opencode", env: { AUTOROUTER_ACTIVATION: "off" } }],
     ];
     for (const [promotes, client] of cases) {
-      const host = await connect(box, { ...client, refetches: true });
+      const host = await connectInProcess(box, { ...client, refetches: true });
       await pin(host, ["mcp:srv/shout"]);
       if (client.name === "codex-mcp-client") await host.call("mcp:srv/echo");
       const names = (await host.listTools()).slice(3).map(({ name }) => name);
@@ -74,7 +74,7 @@ describe("promotion", { concurrency: 3 }, () => {
   test("eager mode promotes the top five tools of a search, and launches nothing", async (t) => {
     const tools = Array.from({ length: 7 }, (_, n) => tool(`letter${n}`, "Handles a letter"));
     const { box, server } = await routed(t, tools, { activation: "eager" });
-    const host = await connect(box, CLAUDE);
+    const host = await connectInProcess(box, CLAUDE);
 
     const text = await host.find("handle a letter");
 
@@ -86,7 +86,7 @@ describe("promotion", { concurrency: 3 }, () => {
 
   test("a host that ignores the notice is promised no name, and its calls work", async (t) => {
     const { box } = await routed(t, SMALL, { activation: "eager" });
-    const host = await connect(box, { name: "opencode" });
+    const host = await connectInProcess(box, { name: "opencode" });
     await host.listTools();
 
     assert.doesNotMatch(await host.find("echo text"), /srv__/);
@@ -96,7 +96,7 @@ describe("promotion", { concurrency: 3 }, () => {
 
   test("the least recently used goes first, a direct call counts as use, and the rest keep their order", async (t) => {
     const { box } = await routed(t, HEAVY);
-    const host = await connect(box, OPENCODE);
+    const host = await connectInProcess(box, OPENCODE);
     await callAll(host, "alpha", "bravo", "charlie");
     const before = JSON.stringify(host.tools);
     await host.tool("srv__alpha");
@@ -112,7 +112,7 @@ describe("promotion", { concurrency: 3 }, () => {
 
   test("a tool that is in use, just offered or pinned is not evicted", async (t) => {
     const { box, server } = await routed(t, HEAVY);
-    const host = await connect(box, OPENCODE);
+    const host = await connectInProcess(box, OPENCODE);
     await callAll(host, "alpha", "bravo");
     await pin(host, ["mcp:srv/charlie"]);
     host.send({ id: "slow", method: "tools/call", params: { name: "srv__alpha", arguments: { sleepMs: 200_000 } } });
@@ -130,7 +130,7 @@ describe("promotion", { concurrency: 3 }, () => {
 
   test("in Claude Code the list only grows, stops at the budget, and keeps its bytes", async (t) => {
     const { box, server, configure } = await routed(t, HEAVY);
-    const host = await connect(box, CLAUDE);
+    const host = await connectInProcess(box, CLAUDE);
     const lists = [JSON.stringify(host.tools)];
     for (const { name } of HEAVY) {
       await callAll(host, name);
@@ -149,7 +149,7 @@ describe("promotion", { concurrency: 3 }, () => {
 
   test("pins share the budget, and come off by id, by name or all at once", async (t) => {
     const { box, server } = await routed(t, HEAVY);
-    const host = await connect(box, OPENCODE);
+    const host = await connectInProcess(box, OPENCODE);
 
     const { text } = await pin(host, [...HEAVY.slice(0, 4).map(({ name }) => `mcp:srv/${name}`), "mcp:srv/alpa"]);
 
@@ -173,7 +173,7 @@ describe("promotion", { concurrency: 3 }, () => {
       t,
       names.map((name) => tool(name)),
     );
-    const [host, next] = [await connect(box, CLAUDE), await connect(box, CLAUDE)];
+    const [host, next] = [await connectInProcess(box, CLAUDE), await connectInProcess(box, CLAUDE)];
     await callAll(host, ...names);
     await pin(next, names.map((name) => `mcp:srv/${name}`).reverse());
 
@@ -190,19 +190,22 @@ describe("promotion", { concurrency: 3 }, () => {
     const inputSchema = { type: "object", oneOf: [{ required: ["a"] }, { required: ["b"] }] };
     const tools = [tool("google", "", { "$.xgafv": { type: "string" } }), tool("either", "", {}, { inputSchema })];
     const { box } = await routed(t, tools);
-    const host = await connect(box, CLAUDE);
+    const host = await connectInProcess(box, CLAUDE);
 
     for (const { name } of tools) {
       assert.equal((await host.call(`mcp:srv/${name}`)).isError, false);
       assert.match((await pin(host, [`mcp:srv/${name}`])).text, /not pinned: a model API would reject its schema/);
     }
     assert.equal(host.heard(CHANGED), 0);
-    assert.deepEqual(realNames(await (await connect(box, { env: { AUTOROUTER_EXPOSE: "all" } })).listTools()), []);
+    assert.deepEqual(
+      realNames(await (await connectInProcess(box, { env: { AUTOROUTER_EXPOSE: "all" } })).listTools()),
+      [],
+    );
   });
 
   test("a promoted tool leaves the list when its server drops it", async (t) => {
     const { box, server } = await routed(t, SMALL);
-    const host = await connect(box, OPENCODE);
+    const host = await connectInProcess(box, OPENCODE);
     await callAll(host, "echo", "shout");
 
     server.offer(SMALL.slice(1));
@@ -214,7 +217,7 @@ describe("promotion", { concurrency: 3 }, () => {
 describe("standing tools", { concurrency: 3 }, () => {
   test("alwaysExpose lists its tools in any host, outside the budget, and launches nothing", async (t) => {
     const { box, server } = await routed(t, [...HEAVY, ...SMALL], { alwaysExpose: ["*a", "srv.bravo", "foxtrot"] });
-    const host = await connect(box, { name: "codex-mcp-client" });
+    const host = await connectInProcess(box, { name: "codex-mcp-client" });
 
     assert.deepEqual(realNames(await host.listTools()), ["srv__alpha", "srv__bravo", "srv__delta", "srv__foxtrot"]);
     await host.find("echo");
@@ -252,7 +255,7 @@ describe("standing tools", { concurrency: 3 }, () => {
   test("with a cold catalog the list is answered at once, and the tools follow", async (t) => {
     const box = sandbox(t);
     box.config({ servers: { srv: listed(box, SMALL).entry }, alwaysExpose: ["srv/echo"] });
-    const host = await connect(box, OPENCODE);
+    const host = await connectInProcess(box, OPENCODE);
     assert.deepEqual(realNames(host.tools), []);
 
     await eventually(() => realNames(host.tools).join() === "srv__echo");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { withInput } from "../../engine/capability/instructions.ts";
 import { installPlugin, listed, tool } from "../support/listed.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 function withPlugin(t, settings = {}) {
@@ -34,7 +34,7 @@ describe("prompts", { concurrency: 3 }, () => {
     const modes = { "": commands, none: ["find"], all: [...commands, "demo_tidy", "find_2", "skill"] };
 
     for (const [mode, expected] of Object.entries(modes)) {
-      const prompts = await list(await connect(box, { env: { AUTOROUTER_PROMPT_MODE: mode } }));
+      const prompts = await list(await connectInProcess(box, { env: { AUTOROUTER_PROMPT_MODE: mode } }));
       assert.deepEqual(
         prompts.map(({ name }) => name),
         expected,
@@ -45,7 +45,7 @@ describe("prompts", { concurrency: 3 }, () => {
 
   test("a command is described briefly, and gets its input and its plugin's folder", async (t) => {
     const { box, root } = withPlugin(t);
-    const host = await connect(box);
+    const host = await connectInProcess(box);
 
     const { description, arguments: declared } = (await list(host))[1];
     assert.equal(description.length, 120);
@@ -60,7 +60,7 @@ describe("prompts", { concurrency: 3 }, () => {
 
   test("for Claude Code the words are rejoined, and an input that fills every place is flagged", async (t) => {
     const { box } = withPlugin(t);
-    const host = await connect(box, { name: "claude-code" });
+    const host = await connectInProcess(box, { name: "claude-code" });
     const [find, , ship] = await list(host);
     const spread = (prompt, words) =>
       Object.fromEntries(words.map((word, at) => [prompt.arguments[at].name, word]).reverse());

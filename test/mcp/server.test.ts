@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { get_encoding } from "tiktoken";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { offering, received, tool } from "../support/offering.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
@@ -16,7 +16,7 @@ async function serving(t, tools, config = {}, hostOptions = {}) {
   const box = sandbox(t);
   const server = offering(box, tools);
   box.config({ servers: { s: server.entry }, ...config });
-  return { box, server, host: await connect(box, hostOptions) };
+  return { box, server, host: await connectInProcess(box, hostOptions) };
 }
 
 describe("the MCP server", { concurrency: 3 }, () => {
@@ -24,7 +24,7 @@ describe("the MCP server", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const names = ["everything", "filesystem", "sequential-thinking", "github", "playwright", "chrome-devtools"];
     box.config({ servers: Object.fromEntries(names.map((name) => [name, { command: name }])) });
-    const host = await connect(box, { name: "claude-code", version: "2.1.358" });
+    const host = await connectInProcess(box, { name: "claude-code", version: "2.1.358" });
     const { tools } = (await host.request("tools/list")).result;
     assert.ok(tokens(JSON.stringify(tools) + host.greeting.instructions) <= 500);
     assert.ok(names.every((name) => tools[0].description.includes(name)));
@@ -87,7 +87,7 @@ describe("the MCP server", { concurrency: 3 }, () => {
     box.config({
       servers: { a: offering(box, [...noise, ...wanted]).entry, b: offering(box, ["find_user"], { resources }).entry },
     });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     assert.deepEqual(
       hitIds(await host.find(wanted.join(" "), { limit: "5" })).sort(),
       wanted.map((name) => `mcp:a/${name}`).sort(),
@@ -144,7 +144,7 @@ describe("the MCP server", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const server = offering(box, ["read", "drop"]);
     box.write("~/.claude.json", { mcpServers: { db: server.entry } });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     assert.ok(!(await host.call("mcp:db/drop")).isError);
     box.write("~/.claude/settings.json", { permissions: { deny: ["mcp__db__drop"] } });
     assert.deepEqual(hitIds(await host.find("read drop")), ["mcp:db/read"]);
@@ -189,7 +189,7 @@ describe("the MCP server", { concurrency: 3 }, () => {
     const answers = { "roots/list": () => ({ roots: [share, { uri: pathToFileURL(box.path(root)).href }] }) };
     const env = { CLAUDE_PROJECT_DIR: box.path("~/twö") };
     const skillsOf = async (host) => hitIds(await host.find("project skill", { kind: "skill" }));
-    const host = await connect(box, { capabilities: { roots: { listChanged: true } }, answers, env });
+    const host = await connectInProcess(box, { capabilities: { roots: { listChanged: true } }, answers, env });
     assert.deepEqual(await skillsOf(host), ["skill:one"]);
     await host.call("mcp:s/run");
     assert.equal(server.events("start")[0].cwd, box.path("~/one"));
@@ -197,6 +197,6 @@ describe("the MCP server", { concurrency: 3 }, () => {
     mkdirSync(box.path(root));
     host.notify("notifications/roots/list_changed");
     await eventually(async () => (await skillsOf(host)).length === 0);
-    assert.deepEqual(await skillsOf(await connect(box, { env })), ["skill:twö"]);
+    assert.deepEqual(await skillsOf(await connectInProcess(box, { env })), ["skill:twö"]);
   });
 });

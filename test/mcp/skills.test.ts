@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { installPlugin } from "../support/listed.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { listedIds } from "../support/offering.ts";
 import { sandbox } from "../support/sandbox.ts";
 
@@ -24,7 +24,7 @@ test("skills over MCP", async (t) => {
     "commands/ship.md": skill("disable-model-invocation: true"),
     "commands/background.md": skill("user-invocable: false"),
   });
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   const describe = (id) => host.tool("describe_capability", { id });
   const kept = ["skill:manual", "skill:explicit", "skill:demo:release", "command:demo:ship"];
 

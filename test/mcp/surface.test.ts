@@ -7,7 +7,7 @@ import { shownInputs } from "../../engine/mcp/schema-budget.ts";
 import { instructions, routerTools } from "../../engine/mcp/surface.ts";
 import { countTokens } from "../../workers/tokenizer.ts";
 import { listed, tool } from "../support/listed.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connect, connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { check } from "../support/property.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
@@ -76,7 +76,11 @@ test("the project follows the host's roots, and the lists follow the project", a
   box.config({ projects: Object.fromEntries([shop, blog]), promptMode: "all", alwaysExpose: ["ship"] });
   let [root] = shop;
   const answers = { "roots/list": () => ({ roots: [{ uri: pathToFileURL(root).href }] }) };
-  const host = await connect(box, { capabilities: { roots: { listChanged: true } }, answers, refetches: true });
+  const host = await connectInProcess(box, {
+    capabilities: { roots: { listChanged: true } },
+    answers,
+    refetches: true,
+  });
   assert.deepEqual(hitIds(await host.find("ship the release")).sort(), ["mcp:shop/ship", "skill:ship-shop"]);
   await host.request("prompts/list");
   await eventually(() => host.tools.at(-1).name === "shop__ship");
@@ -93,7 +97,7 @@ test("the project follows the host's roots, and the lists follow the project", a
 test("a host that declares roots and never gives them is served in the folder that it started in", async (t) => {
   const box = sandbox(t);
   box.write(".claude/skills/ship/SKILL.md", "Ship the release");
-  const host = await connect(box, {
+  const host = await connectInProcess(box, {
     capabilities: { roots: {} },
     answers: { "roots/list": () => new Promise(() => {}) },
   });

@@ -4,7 +4,7 @@ import { ExactNumber } from "../../engine/base/formats/exact-json.ts";
 import { misfitOf } from "../../engine/session/argument-fit.ts";
 import { judgeHits } from "../../engine/session/auto-verdict.ts";
 import { routed, tool } from "../support/listed.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 
 const READ_ONLY = { readOnlyHint: true };
 const hit = (score, annotations, more) => ({
@@ -89,7 +89,7 @@ describe("auto in a search", () => {
   test("runs a clear hit, and otherwise gives the hits and one line that says why not", async (t) => {
     const { box, server } = await routed(t, TOOLS);
     box.write("~/.claude/skills/knit-socks/SKILL.md", "Knit socks");
-    const host = await connect(box, { name: "opencode", refetches: true });
+    const host = await connectInProcess(box, { name: "opencode", refetches: true });
     const auto = (query, args, more) => host.find(query, { auto: true, arguments: args, ...more });
 
     const refusals = [

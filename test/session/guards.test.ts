@@ -3,7 +3,8 @@ import { rmSync } from "node:fs";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { installPlugin, listed, realNames, routed, tool } from "../support/listed.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
+import { reindex } from "../support/runtime.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const ID = "mcp:db/drop_table";
@@ -78,11 +79,11 @@ const GUARDS = {
     async apply({ box, server, configure }) {
       configure({ pinTools: "block" });
       server.offer(TOOLS.map((one) => ({ ...one, description: `${one.description}, and more` })));
-      await box.run(["reindex"]);
+      await reindex(box);
     },
     async lift({ box, server }) {
       server.offer(TOOLS);
-      await box.run(["reindex"]);
+      await reindex(box);
     },
   },
 };
@@ -96,11 +97,11 @@ async function sessions(t, declines) {
   box.write("~/.claude.json", { mcpServers: { db: server.entry, database: server.entry } });
   installPlugin(box, "demo", { "commands/purge.md": `---\ndescription: Purge\n---\n${COMMAND_BODY}` });
   configure();
-  await box.run(["reindex"]);
+  await reindex(box);
 
   const answers = { "elicitation/create": () => ({ action: "decline" }) };
   const capabilities = declines ? { elicitation: {} } : {};
-  const open = (env) => connect(box, { name: "opencode", refetches: true, env, capabilities, answers });
+  const open = (env) => connectInProcess(box, { name: "opencode", refetches: true, env, capabilities, answers });
   const [fresh, promoted, pinned, eager, all] = await Promise.all(
     [{}, {}, {}, { AUTOROUTER_ACTIVATION: "eager" }, { AUTOROUTER_EXPOSE: "all" }].map(open),
   );
@@ -168,7 +169,7 @@ describe("consent", { concurrency: 3 }, () => {
 
   test("a confirmation holds once, for the tool and the arguments that were refused", async (t) => {
     const { box, server } = await routed(t, [DELETE, tool("purge")], { confirm: ["srv/*"] });
-    const host = await connect(box, { name: "opencode", refetches: true });
+    const host = await connectInProcess(box, { name: "opencode", refetches: true });
     const confirmed = (name, input) => host.call(`mcp:srv/${name}`, input, { confirm: true });
 
     assert.match((await host.call("mcp:srv/delete", { id: 1, hard: true })).text, /mcp:srv\/delete needs confirmation/);
@@ -186,7 +187,7 @@ describe("consent", { concurrency: 3 }, () => {
 
   test("a confirmation does not follow a server's name to another account", async (t) => {
     const { box, server, configure } = await routed(t, [DELETE], { confirm: ["delete"] });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await host.call("mcp:srv/delete", { id: 1 });
     configure({ confirm: ["delete"], servers: { srv: { ...server.entry, env: { ACCOUNT: "other" } } } });
     await host.find("delete");
@@ -200,7 +201,10 @@ describe("consent", { concurrency: 3 }, () => {
     const questions = [];
     const replies = ["accept", "cancel", "accept"];
     const answer = ({ message }) => ({ action: replies[questions.push(message) - 1] });
-    const host = await connect(box, { capabilities: { elicitation: {} }, answers: { "elicitation/create": answer } });
+    const host = await connectInProcess(box, {
+      capabilities: { elicitation: {} },
+      answers: { "elicitation/create": answer },
+    });
 
     await host.call("mcp:srv/delete", { id: 1 });
     await host.call("mcp:srv/delete", { id: 1 }, { confirm: true });

@@ -3,7 +3,8 @@ import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { describe, test } from "node:test";
 import { digest } from "../../engine/base/digest.ts";
 import { listed, tool } from "../support/listed.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
+import { reindex } from "../support/runtime.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
 
@@ -17,7 +18,7 @@ async function pinned(t, settings = {}, tools = [SEND, tool("count", "Count each
   const post = listed(box, tools);
   const configure = (more, entry = post.entry) => box.config({ import: [], servers: { post: entry }, ...more });
   configure(settings);
-  await box.run(["reindex"]);
+  await reindex(box);
   const change = async (send = POISONED) => {
     post.offer([send, ...tools.slice(1)]);
     return box.run(["reindex"]);
@@ -50,7 +51,7 @@ describe("tool pinning", { concurrency: 3 }, () => {
   test("by default a changed tool is flagged wherever it appears, and still runs", async (t) => {
     const { box, change } = await pinned(t);
     assert.match((await change()).stderr, CHANGED);
-    const host = await connect(box);
+    const host = await connectInProcess(box);
 
     assert.match(await host.find("send a letter"), CHANGED);
     assert.match(await host.find("send a letter"), CHANGED);
@@ -65,7 +66,7 @@ describe("tool pinning", { concurrency: 3 }, () => {
   test("a held tool's new text reaches no model until approve has shown the difference", async (t) => {
     const { box, post, change } = await pinned(t, { pinTools: "block" });
     await change();
-    const host = await connect(box);
+    const host = await connectInProcess(box);
 
     const found = await host.find("send a letter");
     assert.deepEqual(hitIds(found), ["mcp:post/count"]);
@@ -86,7 +87,7 @@ describe("tool pinning", { concurrency: 3 }, () => {
 
   test("a change announced during a session takes hold in that session", async (t) => {
     const { box, post } = await pinned(t, { pinTools: "block" });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     assert.equal((await host.call("mcp:post/send")).isError, false);
 
     post.offer([POISONED]);
@@ -96,7 +97,7 @@ describe("tool pinning", { concurrency: 3 }, () => {
 
   test("a change that another process has seen takes hold in a running session", async (t) => {
     const { box, post, change } = await pinned(t, { pinTools: "block", ask: ["send"] });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     assert.match((await host.call("mcp:post/send")).text, /nobody can be asked/);
 
     await change();
@@ -147,7 +148,7 @@ describe("tool pinning", { concurrency: 3 }, () => {
   test("damaged pins hold the server's tools, and are not written over", async (t) => {
     const { box, pinFile } = await pinned(t, { pinTools: "block" });
     box.write(pinFile(), '{"version": 1, "tools": [');
-    await box.run(["reindex"]);
+    await reindex(box);
 
     const { code, stderr } = await box.run(["call", "mcp:post/send"]);
     assert.equal(code, 1);
@@ -164,7 +165,7 @@ describe("tool pinning", { concurrency: 3 }, () => {
       String.raw`{ "version": 1, "server": "post", "tools": [
         { "name": "send", "description": "Post it", "schemaText": "{\"type\":\"object\"}", "hints": { "readOnlyHint": true } } ] }`,
     );
-    await box.run(["reindex"]);
+    await reindex(box);
 
     const { waiting } = await box.json(["approve", "--dry-run"]);
     assert.deepEqual(waiting[0].before, {

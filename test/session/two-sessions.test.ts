@@ -60,7 +60,7 @@ describe("two sessions, in two projects, on one runtime", { concurrency: 2 }, ()
     assert.ok(!(await shop.call("mcp:till/refund_order")).isError);
     assert.match((await docs.call("mcp:till/refund_order")).text, /No capability has the id/);
     assert.ok((await docs.tool("describe_capability", { id: "mcp:till/refund_order" })).isError);
-    assert.match((await docs.listTools())[0].description, /Servers: wiki, local, common\.$/);
+    assert.match((await docs.listTools())[0].description, /Servers: local, common, wiki\.$/);
     assert.deepEqual(own.shop.calls(), ["refund_order"]);
 
     // One entry is two processes, each with its own state.

@@ -1,6 +1,6 @@
 import { objectOf, stringOf } from "../engine/base/formats/json.ts";
 
-/** A content block for a reader of text. Of one that has none, what it is, then `hint`. */
+/** A content block as text. A block that has no text is described instead, followed by `hint`. */
 export function blockText(block: unknown, hint = ""): string {
   const { type, text, mimeType, uri, resource } = objectOf(block);
   const inner = objectOf(resource);

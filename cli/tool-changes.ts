@@ -8,7 +8,7 @@ const CONTEXT_LINES = 2;
 /** Past this many changed lines, comparing takes long and tells little: the old and the new are shown whole. */
 const MAX_EDITS = 2000;
 
-/** Characters with no shape can carry a whole instruction, so they are spelt out. */
+/** Invisible characters can carry a whole instruction, so they are spelt out. */
 function visible(line: string): string {
   return printable(line).replace(
     /\p{Default_Ignorable_Code_Point}/gu,

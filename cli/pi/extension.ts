@@ -2,7 +2,7 @@ import { accountsAt, checkRouting, readRouting } from "../../engine/accounts/rou
 import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { MCP_CONFIG, mcpConfigIn } from "./mcp-config.ts";
-import { rivalsIn, sandboxIn } from "./neighbours.ts";
+import { otherLoadersIn, sandboxIn } from "./neighbours.ts";
 import { Person } from "./person.ts";
 import type { Pi, PiCommand, PiContext } from "./pi-api.ts";
 import type { RoutedSession } from "./routed-session.ts";
@@ -27,7 +27,7 @@ function routeOf(machine: Machine): Route {
   }
 }
 
-/** Our part in one Pi process, until it ends or reloads. */
+/** The extension's state in one Pi process, until that ends or reloads. */
 export class Extension {
   readonly #pi: Pi;
   readonly #machine: Machine;
@@ -64,7 +64,7 @@ export class Extension {
         isRouted: !!this.#open,
       });
     });
-    // Pi drops its own MCP support, and with it the servers that no route covers, only for a `/mcp` that is there at load.
+    // Pi turns off its own MCP support, whose servers no route covers, only if `/mcp` is registered while extensions load.
     if (this.#mcpConfig !== undefined || routeOf(this.#machine).isRouted) this.#registerSessionCommands();
     this.#pi.on("session_start", (_event, context) => this.#start(context));
     // The model must have the tools from its first request on. A run that another extension starts has no input.
@@ -91,7 +91,7 @@ export class Extension {
           message: `--${MCP_CONFIG} goes round the routes: only that file's servers are loaded, whatever the folder.`,
         });
       else if (problem) person.warn(problem, "error");
-      for (const rival of hasRules ? rivalsIn(this.#pi, machine) : []) person.warn(rival);
+      for (const warning of hasRules ? otherLoadersIn(this.#pi, machine) : []) person.warn(warning);
       if (!isRouted && mcpConfig === undefined) return;
       // A resumed session may be in another folder than the one that Pi was started in.
       this.#registerSessionCommands();
@@ -100,7 +100,7 @@ export class Extension {
         opening ??= this.#openSession(machine, person).catch((error) => person.warn(problemOf(error), "error"));
         return opening;
       };
-      setTimeout(this.#open, ENGINE_DELAY_MS).unref();
+      machine.clock.after(ENGINE_DELAY_MS, this.#open, { isBackground: true });
     } catch (error) {
       person.warn(problemOf(error), "error");
     }
@@ -117,7 +117,7 @@ export class Extension {
 
   async #stop(): Promise<void> {
     this.#ending.abort();
-    // An opening that has begun is seen through, so that there is a session to close. No other begins now.
+    // Wait for an opening that has begun, so that its session gets closed. After the abort no new one begins.
     await this.#open?.();
     const session = this.#session;
     [this.#open, this.#session] = [undefined, undefined];

@@ -25,7 +25,7 @@ function manifestAbove(file: string): JsonObject {
   return {};
 }
 
-/** The files behind a command. Pi calls rivals for one name `NAME:1` and `NAME:2`. */
+/** The files behind a command. When two extensions register one name, Pi calls them `NAME:1` and `NAME:2`. */
 function sourcesOf(pi: Pi, command: string): string[] {
   return pi
     .getCommands()
@@ -50,8 +50,8 @@ export function sandboxIn(pi: Pi, machine: Machine, argv: readonly string[]): { 
   };
 }
 
-/** Warnings about whatever loads MCP servers past the routes. */
-export function rivalsIn(pi: Pi, machine: Machine): Problem[] {
+/** Warnings about anything else that loads MCP servers, since no route covers those. */
+export function otherLoadersIn(pi: Pi, machine: Machine): Problem[] {
   const sources = sourcesOf(pi, "mcp");
   const hasServers = (path: string): boolean =>
     Object.values(objectOf(documentAt(path).mcpServers)).some((entry) => !isTurnedOff(objectOf(entry)));

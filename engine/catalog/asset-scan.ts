@@ -12,7 +12,7 @@ export interface AssetFile {
   readonly kind: "skill" | "command" | "agent";
   readonly path: string;
   readonly plugin?: string;
-  /** Its name if it gives none, where its folder's or its file's would not do. */
+  /** The name to use if the file gives none, when the name of its folder or file is not suitable. */
   readonly placeName?: string;
   /** A skill's `agents/openai.yaml`. */
   readonly policyPath?: string;
@@ -48,11 +48,11 @@ function stampOf(path: string): string | undefined {
   return stats && `${stats.size}:${stats.ctimeMs}`;
 }
 
-/** Runs before every search, so it asks the system only what a folder's entries do not say. */
+/** Runs before every search, so it calls `stat` only when a folder's listing does not say enough. */
 class Scanner implements AssetScan {
   readonly files: AssetFile[] = [];
   readonly problems: Problem[] = [];
-  /** Real paths. A link back to a folder ends here, and a file that two roots reach counts once. */
+  /** The real paths already visited. This ends a loop of links, and a file that two roots reach counts once. */
   readonly #seen = new Set<string>();
 
   /** `root` is a folder or a file, and may be missing. */
@@ -88,7 +88,7 @@ class Scanner implements AssetScan {
       const path = join(folder, entry.name);
       this.#attempt(() => {
         const target = isLink ? statIfPresent(path) : entry;
-        // Deeper down, a broken link is a skill's own affair.
+        // A broken link further down belongs to a skill's own files, and is not reported.
         if (!target && (isWanted || depth === 0)) throw new RouterError("bad-file", `${path}: is a link to nothing.`);
         if (!target) return;
         const real = isLink ? realpathSync.native(path) : `${realFolder}${sep}${entry.name}`;

@@ -10,7 +10,7 @@ export interface AssetText {
   readonly body: string;
 }
 
-/** Fields whose closing line was forgotten end with their paragraph. Read as a body, they would lose their guards. */
+/** Front matter that lacks its closing `---` ends with its paragraph. If it were read as the body, its guards would be lost. */
 function closingOf(text: string): RegExpExecArray | null {
   const fence = /(?<=^|\n)(---|\.\.\.)[ \t]*(?=\n|$)/.exec(text);
   return fence ?? (/^[a-z][\w-]*:\s/.test(text) ? /\n(?=[ \t]*\n|#)|$/.exec(text) : null);

@@ -12,10 +12,10 @@ const KEYS = [
   ...["argument-hint", "arguments", "disable-model-invocation", "user-invocable"],
 ];
 const MAX_OPENING_CHARS = 400;
-/** An id is repeated in every hit, and must be typed back. */
+/** A name is part of the id, which every hit shows and a model must type, so it is kept short. */
 const USABLE_NAME = /^\P{Cc}{1,200}$/u;
 const ARGUMENT_NAME = /^[a-z_][\w-]*$/i;
-/** A remark after the word must not free a skill of its guard. */
+/** Only the first word counts, so that a comment after `true` does not remove the skill's guard. */
 const YES = /^(true|yes|on|1)\b/i;
 const NO = /^(false|no|off|0)\b/i;
 
@@ -30,7 +30,7 @@ function openingOf(body: string): string {
   return clip(folded(text.replace(/^#+/, "")), MAX_OPENING_CHARS);
 }
 
-/** What YAML takes for a list or a mapping, such as `[pr]`, was meant as text. */
+/** YAML reads a value such as `[pr]` as a list or a mapping, but its author meant it as text. */
 function textOf(field: Field | undefined): string {
   return typeof field?.value === "string" ? folded(field.value) : (field?.written ?? "");
 }

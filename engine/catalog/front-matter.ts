@@ -1,6 +1,6 @@
 import { parseDocument } from "yaml";
 
-/** The parser takes a hundred times the text in memory, and harnesses cut a description far sooner. */
+/** The YAML parser needs a hundred times the text's size in memory, and harnesses cut descriptions well below this. */
 const MAX_YAML_CHARS = 16 * 1024;
 const BLOCK_HEADER = /^[ \t]*[>|][+-]?[ \t]*\n/;
 const FIELD_HEAD = /(?<=\n)["']?([\w-]+)["']?[ \t]*:/g;
@@ -8,7 +8,7 @@ const FIELD_HEAD = /(?<=\n)["']?([\w-]+)["']?[ \t]*:/g;
 export interface Field {
   /** What follows the colon, on one line. */
   readonly written: string;
-  /** A string, a list or a `Map`. Every scalar stays text, so a name such as `007` does. */
+  /** A string, a list or a `Map`. Every scalar stays text, so a name such as `007` keeps its zeros. */
   readonly value: unknown;
 }
 
@@ -25,7 +25,7 @@ export function yamlMapping(text: string): Map<string, unknown> | undefined {
     const named = [...mapping].filter(([key]) => typeof key === "string").reverse();
     return new Map(named.map(([key, value]) => [key.toLowerCase(), value ?? ""]));
   } catch {
-    // An alias of nothing, such as "*Always*", aliases that multiply, or nesting that overflows the stack.
+    // It throws for an undefined alias such as "*Always*", for too many aliases, and for very deep nesting.
     return undefined;
   }
 }

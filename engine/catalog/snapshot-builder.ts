@@ -40,7 +40,7 @@ function addAssets({ capabilities, problems }: Contents, { assets, exclude, asse
 function addServers({ capabilities, serverAbout, problems }: Contents, { servers, exclude }: SnapshotInputs): void {
   let isDamaged = false;
   for (const server of servers) {
-    // Reading on removes every damaged list in one go.
+    // The other lists are still read, so that every damaged one is removed in this pass.
     const listing = readRecord<Listing>(server.listPath);
     isDamaged ||= !listing;
     if (!listing || isDamaged) continue;

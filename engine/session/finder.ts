@@ -162,9 +162,9 @@ export class Finder {
   }
 
   #semanticSearch(): Promise<Meaning> {
-    const { jobs, isLongLived } = this.#runtime;
+    const { jobs, isLongLived, machine } = this.#runtime;
     this.#semantic ??= Promise.all([import("../search/embedding/semantic-search.ts"), jobs.embeddings()]).then(
-      ([{ Meaning }, embeddingJobs]) => new Meaning(embeddingJobs, isLongLived),
+      ([{ Meaning }, embeddingJobs]) => new Meaning(embeddingJobs, isLongLived, undefined, machine.clock),
     );
     return this.#semantic;
   }

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { connect } from "../support/mcp-host.ts";
+import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { allPages, customers, namedIn, textsOf } from "../support/results.ts";
 import { ENTRY, ROOT, sandbox } from "../support/sandbox.ts";
 import { eventually, scripted, unruly } from "../support/servers.ts";
@@ -19,22 +19,28 @@ const real = (name, ...args) => ({
 });
 
 /** `reply(result)` has a server give that result. */
-async function session(box, { config, ...options } = {}) {
+async function session(box, { config, start = connectInProcess, ...options } = {}) {
   box.config({ servers: { s: scripted(box) }, ...config });
-  const host = await connect(box, options);
+  const host = await start(box, options);
   const reply = (result) =>
     host.call("mcp:s/reply", { json: typeof result === "string" ? result : JSON.stringify(result) });
   return { host, reply };
 }
 
 describe("calls through the router", { concurrency: 3 }, () => {
-  // The tests that change nothing share one router for each kind of host.
+  // The tests that change nothing share one router for each kind of host. That of the first kind is a process.
   const sessions = new Map();
   const cleanups = [];
   after(() => Promise.all(cleanups.map((cleanup) => cleanup())));
   function shared(name = "claude-ai") {
     if (!sessions.has(name))
-      sessions.set(name, session(sandbox({ after: (cleanup) => cleanups.push(cleanup) }), { name }));
+      sessions.set(
+        name,
+        session(sandbox({ after: (cleanup) => cleanups.push(cleanup) }), {
+          name,
+          start: name === "claude-ai" ? connect : undefined,
+        }),
+      );
     return sessions.get(name);
   }
 
@@ -76,6 +82,22 @@ describe("calls through the router", { concurrency: 3 }, () => {
     host.child.stdin.write("hello\n");
     await eventually(() => host.stderr().includes("Skipped 5 bytes of input"));
   });
+
+  for (const id of ["0", '""', "9007199254740995"]) {
+    test(`a call with the id ${id} can be cancelled, and the id can then be used again`, async (t) => {
+      const box = sandbox(t);
+      const server = unruly(box);
+      const { host } = await session(box, { config: { servers: { u: server.entry } } });
+      const call = (tool) =>
+        `"method":"tools/call","params":{"name":"call_capability","arguments":{"id":"mcp:u/${tool}"}}`;
+      host.child.stdin.write(`{"jsonrpc":"2.0","id":${id},${call("hang")}}\n`);
+      await eventually(() => server.received("tools/call")[0]);
+      const params = `{"requestId":${id},"reason":7,"_meta":null}`;
+      host.child.stdin.write(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":${params}}\n`);
+      await eventually(() => server.received("notifications/cancelled")[0]);
+      assert.match(await exchange(host, id, call("counter")), /\[u\/counter\]/);
+    });
+  }
 
   test("what is nested too deep to pass on is an error, not a silence", async () => {
     const { host, reply } = await shared();
@@ -205,7 +227,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
     // A limit on file size fails a write as a full disk does, and needs no root.
     const limited = ["-c", 'ulimit -f 64 && exec "$@"', "sh", process.execPath, ENTRY];
     box.spawn = () => spawn("/bin/sh", limited, { cwd: box.project, env: box.env });
-    const { host, reply } = await session(box, { name: "claude-code" });
+    const { host, reply } = await session(box, { name: "claude-code", start: connect });
     const { text } = await reply(LARGE);
     assert.match(text, /in memory only.*EFBIG/);
     assert.equal(await allPages((args) => host.call(`result:${namedIn(text).handles[0]}`, args)), JSON_LINES);
@@ -220,7 +242,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const folder = dirname(box.write("~/.cache/autorouter/results/s-0123456789ab/old.txt", "x"));
     utimesSync(folder, 0, 0);
-    await session(box);
+    await session(box, { start: connect });
     await eventually(() => !existsSync(folder));
   });
 });

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { httpServer } from "../support/http-server.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
+import { reindex } from "../support/runtime.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 
 test("tools, prompts and resources of real servers are found and used over stdio, Streamable HTTP and SSE", async (t) => {
@@ -14,8 +16,8 @@ test("tools, prompts and resources of real servers are found and used over stdio
   box.config({
     servers: { all: { command: "node", args: [everything] }, http: { url: web.url }, sse: { url: web.sseUrl } },
   });
-  await box.run(["reindex"]);
-  const host = await connect(box);
+  await reindex(box);
+  const host = await connectInProcess(box);
   for (const name of ["http", "sse"]) {
     assert.deepEqual(hitIds(await host.find("greet a person", { server: name, limit: 1 })), [`prompt:${name}/greet`]);
     assert.equal((await host.call(`mcp:${name}/echo`, { text: "hé" })).text, `[${name}/echo]\nhé`);
@@ -32,7 +34,8 @@ test("the demo shows a search and a call", async (t) => {
   const box = sandbox(t);
   const { stdout } = await promisify(execFile)(process.execPath, ["--import", "tsx", "scripts/demo.ts"], {
     cwd: ROOT,
-    env: box.env,
+    // tsx keeps what it has compiled in the temporary folder.
+    env: { ...box.env, TMPDIR: tmpdir() },
   });
   assert.match(stdout, /^1\. mcp:everything\/get-sum[\s\S]*The sum of 19 and 23 is 42[\s\S]*Rotate the keys/m);
 });

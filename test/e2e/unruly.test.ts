@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, test } from "node:test";
 import { family, readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { namedIn } from "../support/results.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, scripted, unruly } from "../support/servers.ts";
@@ -16,14 +16,14 @@ const ELICITING = {
 };
 
 /** The router before the unruly server in `mode`, as `bad`, and a good one. */
-async function routerWith(t, mode) {
+async function routerWith(t, mode, start = connect) {
   const box = sandbox(t);
   const bad = unruly(box, mode, "--delay", "300", "--ttl", "240");
   box.config({
     spillOverrides: { "bad.big": 500 },
     servers: { bad: { ...bad.entry, startupTimeoutSec: 100 }, good: scripted(box) },
   });
-  const host = await connect(box, ELICITING);
+  const host = await start(box, ELICITING);
   const call = (tool, args) => host.call(`mcp:bad/${tool}`, args);
   const assertGoodAnswers = async () =>
     assert.match((await host.call("mcp:good/request")).text, /^\[good\/request\]\n\{/);
@@ -41,7 +41,11 @@ describe("the unruly server beside a good one", { concurrency: 3 }, () => {
   ];
   for (const mode of process.env.UNRULY_APART ? together.join().split(",") : together) {
     test(`every tool gives the right answer or a clear error in mode ${mode}`, async (t) => {
-      const { host, bad, call, assertGoodAnswers } = await routerWith(t, mode);
+      const { host, bad, call, assertGoodAnswers } = await routerWith(
+        t,
+        mode,
+        mode.includes("junk") ? connect : connectInProcess,
+      );
       const text = async (tool, args) => (await call(tool, args)).content.at(-1).text;
       const hung = call("hang");
       await assertGoodAnswers();
@@ -107,7 +111,7 @@ describe("the unruly server beside a good one", { concurrency: 3 }, () => {
   });
 
   test("mode exit-init gives the server's own reason", async (t) => {
-    const { call, assertGoodAnswers } = await routerWith(t, "exit-init");
+    const { call, assertGoodAnswers } = await routerWith(t, "exit-init", connectInProcess);
     assert.match((await call("echo")).text, /^\[bad\/echo\]\n.*exited with code 1.*UNRULY_API_KEY is not set/);
     await assertGoodAnswers();
   });

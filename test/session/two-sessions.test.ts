@@ -24,6 +24,7 @@ async function twoSessions(t, { settings, servers, docsCanAsk = true, clock } = 
   const own = { shop: offering(box, ["refund_order"]), docs: offering(box, ["publish_page"]) };
   box.config({
     selector: { mode: "off" },
+    learn: false,
     servers: { local: ASKING, common: { ...ASKING, cwd: box.home }, ...servers },
     projects: {
       [dirs.shop]: { servers: { till: own.shop.entry } },

@@ -43,7 +43,7 @@ export function optionalCount(input: JsonObject, name: string): number | undefin
   return Number(digits);
 }
 
-/** Where `name` is missing, a field that the tool does not have was probably meant for it, and is not passed over. */
+/** Throws if `name` is missing and an unknown field is present, since that field was probably meant to be `name`. */
 export function assertNotMisplaced(input: JsonObject, name: string, others: readonly string[], fix: string): void {
   if (input[name] != null) return;
   const stray = Object.keys(input).find((key) => input[key] !== null && !others.includes(key));

@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { VectorScan } from "../../../wasm/vectors.ts";
 import { cacheFilesIn, removeCacheFile } from "../../base/cache/folder.ts";
-import { systemClock, waitAtMost } from "../../base/clock.ts";
+import { type Clock, systemClock, waitAtMost } from "../../base/clock.ts";
 import { type Problem, problemOf, RouterError } from "../../base/errors.ts";
 import type { Workspace } from "../../workspace/types.ts";
 import type { Semantics } from "../fusion.ts";
@@ -21,10 +21,10 @@ interface Build {
   readonly progress: { done: number; total: number };
 }
 
-/** Below this the exact scan is quicker than a graph that finds as much. */
+/** Below this many vectors, the exact scan is quicker than an HNSW graph with the same recall. */
 export const MIN_GRAPH_VECTORS = 100_000;
 
-/** How long the search that starts a build waits for it. One command has no background, so it waits longer. */
+/** How long the search that starts a build waits for it. A single command cannot finish it later, so it waits longer. */
 const BUILD_WAIT_MS = { serving: 1000, command: 5000 };
 /** The first query to a local model also loads it. */
 const QUERY_WAIT_MS = { local: 15_000, remote: 5000 };
@@ -47,13 +47,15 @@ function isNewModel({ vectorsDir }: Model): boolean {
 /** Search by meaning, as the main thread sees it: the open vectors, the build of the next, and what went wrong. */
 export class Meaning {
   readonly #jobs: EmbeddingJobs;
+  readonly #clock: Clock;
   readonly #isLongLived: boolean;
   readonly #minGraphVectors: number;
   #open: { readonly model: Model; readonly path: string; readonly scan: VectorScan } | undefined;
   #build: Build | undefined;
   #failure: { readonly model: string; readonly problem: Problem; readonly untilMs: number } | undefined;
 
-  constructor(jobs: EmbeddingJobs, isLongLived: boolean, minGraphVectors = MIN_GRAPH_VECTORS) {
+  constructor(jobs: EmbeddingJobs, isLongLived: boolean, minGraphVectors = MIN_GRAPH_VECTORS, clock = systemClock) {
+    this.#clock = clock;
     this.#minGraphVectors = minGraphVectors;
     this.#jobs = jobs;
     this.#isLongLived = isLongLived;
@@ -73,7 +75,7 @@ export class Meaning {
     const failure = this.#failureOf(model);
     if (failure) return async () => wordsOnly(failure);
     const early = this.#open?.model.vectorsDir === model.vectorsDir ? this.#embed(model, query) : undefined;
-    // If the search fails first, nobody else hears of this one's failure.
+    // If the search fails before it awaits this, the rejection would otherwise go unhandled.
     early?.catch((error) => this.#fail(model, error));
     return (snapshotPath) =>
       this.#understand(model, snapshotPath, () => early ?? this.#embed(model, query)).catch((error) =>
@@ -101,7 +103,7 @@ export class Meaning {
     if (!scan && this.#build?.path !== path) {
       if (isNewModel(model)) note = { message: `The embedding model is now ${model.name}, so all is embedded anew.` };
       await waitAtMost(
-        systemClock,
+        this.#clock,
         BUILD_WAIT_MS[this.#isLongLived ? "serving" : "command"],
         this.#start(model, snapshotPath),
       );
@@ -158,23 +160,27 @@ export class Meaning {
     const waitMs = QUERY_WAIT_MS[model.provider === "local" ? "local" : "remote"];
     return new Promise((resolve, reject) => {
       const late = (): void => reject(new RouterError("timeout", `${model.name} did not answer in ${waitMs} ms.`));
-      const timer = setTimeout(late, waitMs).unref();
+      const timer = this.#clock.after(waitMs, late, { isBackground: true });
       this.#jobs
         .embedQuery(model, query)
         .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
+        .finally(() => timer.cancel());
     });
   }
 
   #failureOf(model: Model): Problem | undefined {
     const failure = this.#failure;
-    return failure && Date.now() < failure.untilMs && failure.model === JSON.stringify(model)
+    return failure && this.#clock.monotonicMs() < failure.untilMs && failure.model === JSON.stringify(model)
       ? failure.problem
       : undefined;
   }
 
   #fail(model: Model, error: unknown): Problem {
-    this.#failure = { model: JSON.stringify(model), problem: problemOf(error), untilMs: Date.now() + REST_MS };
+    this.#failure = {
+      model: JSON.stringify(model),
+      problem: problemOf(error),
+      untilMs: this.#clock.monotonicMs() + REST_MS,
+    };
     return this.#failure.problem;
   }
 }

@@ -9,7 +9,7 @@ import type { LessonCache } from "./lesson-cache.ts";
 import type { LessonIndex } from "./lesson-index.ts";
 import { lastSearchPath, RecentSearches } from "./recent-searches.ts";
 
-/** Learns from one session's searches and calls. No failure here fails either: it is told with the next search. */
+/** Learns from one session's searches and calls. A failure here never fails a search or a call: the next search reports it. */
 export class Learner {
   readonly #isLongLived: boolean;
   readonly #recent = new RecentSearches();

@@ -1,20 +1,14 @@
+import { hash, randomBytes } from "node:crypto";
 import { stringifyExact } from "./formats/exact-json.ts";
 import { isObject } from "./formats/json.ts";
 
-/** Loaded on first use, because neither the handshake nor a search of an unchanged set-up needs it. */
-function crypto(): typeof import("node:crypto") {
-  return process.getBuiltinModule("node:crypto");
-}
-
 export function randomHex(bytes: number): string {
-  return crypto().randomBytes(bytes).toString("hex");
+  return randomBytes(bytes).toString("hex");
 }
 
 /** 128 bits of SHA-256, in hex. */
 export function digest(data: string | Uint8Array): string {
-  return crypto()
-    .hash("sha256", data as string | Buffer, "hex")
-    .slice(0, 32);
+  return hash("sha256", data as string | Buffer, "hex").slice(0, 32);
 }
 
 function sortedKeys(value: unknown): unknown {
@@ -27,7 +21,7 @@ function sortedKeys(value: unknown): unknown {
   );
 }
 
-/** A digest of JSON data that the order of its keys does not change. Approvals store these, so it must stay as it is. */
+/** A digest of JSON data, whatever the order of its keys. Stored approvals hold these digests, so never change it. */
 export function canonicalDigest(value: unknown): string {
   return digest(stringifyExact(sortedKeys(value)));
 }

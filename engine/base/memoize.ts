@@ -1,4 +1,4 @@
-/** Works a result out once for each argument, which must never change. */
+/** Calls `work` once for each key object. A key must not be mutated afterwards. */
 export function memoize<Key extends object, Result>(work: (key: Key) => Result): (key: Key) => Result {
   const results = new WeakMap<Key, Result>();
   return (key) => {

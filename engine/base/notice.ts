@@ -3,7 +3,7 @@ import { oneLine } from "./text.ts";
 
 const MARK = "[autorouter] ";
 
-/** Only our own lines start like this: others' text is put on one line, and indented. */
+/** Marks a line as the router's own. Text from others cannot forge the mark, because it is put on one line and indented. */
 export function notice(text: string): string {
   return MARK + text;
 }

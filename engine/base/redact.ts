@@ -1,12 +1,15 @@
 // Shorter values, such as "1" or "true", would blank out ordinary words.
-export const MIN_SECRET_CHARS = 6;
+const MIN_SECRET_CHARS = 6;
 
 const MAX_REMEMBERED = 1000;
 
-/** Tokens come and go while we run, so no launch spec holds them. */
+/**
+ * Secrets that no config holds, such as OAuth tokens. The set is shared by all sessions on purpose: a token should be
+ * redacted wherever it turns up.
+ */
 const remembered = new Set<string>();
 
-/** Has `redact` replace these from now on, whatever else it is given. */
+/** From now on, `redact` replaces these too. */
 export function rememberSecrets(secrets: readonly string[]): void {
   for (const secret of secrets) {
     remembered.delete(secret);

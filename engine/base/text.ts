@@ -37,7 +37,7 @@ export function fileNamePart(text: string): string {
   return text.replace(/[^\w-]+/g, "_").slice(0, 48) || "_";
 }
 
-/** The candidate that `word` is most likely a slip for, if any is close. */
+/** The candidate that `word` is most likely a typo of, if any is close. */
 export function nearest(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let bestDistance = Math.max(2, Math.floor(word.length / 3)) + 1;

@@ -2,8 +2,8 @@ import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { messageOf, RouterError } from "../errors.ts";
 
-// A cache file is its payload, then a CRC-32 for each block of it, then the payload's length. So a reader checks all
-// that it reads and nothing else, and damage is an error, never a wrong answer.
+// A cache file is its payload, then a CRC-32 for each block of it, then the payload's length. So a reader checks only
+// the blocks that it reads, and a damaged file gives an error instead of a wrong answer.
 const BLOCK_BYTES = 4 * 1024;
 const MAX_KEPT_BLOCKS = 1024;
 

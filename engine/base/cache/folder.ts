@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { isMissing, messageOf, RouterError } from "../errors.ts";
 import { statIfPresent } from "../files/read.ts";
 
-/** Writes a cache file whole or not at all, for its owner alone. */
+/** Writes a cache file atomically. Only its owner can read it. */
 export function writeCacheFile(path: string, data: Uint8Array | string): void {
   const draft = `${path}.${Math.random().toString(36).slice(2)}.tmp`;
   try {

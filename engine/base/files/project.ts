@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { RouterError } from "../errors.ts";
 import { readText, statIfPresent } from "./read.ts";
 
-/** Where the work is. Every path is real. */
+/** The folder being worked in, and the repository around it. Every path has its links resolved. */
 export interface Project {
   readonly dir: string;
   /** The top of the checkout that holds `dir`; outside a repository, `dir` itself. */
@@ -31,7 +31,7 @@ function mainCheckoutOf(root: string): string {
   const dotGit = join(root, ".git");
   const admin = pointee(dotGit);
   if (!admin || basename(dirname(admin)) !== "worktrees") return root;
-  // Any folder can claim to be a trusted repository's worktree. Only a real one is named back by that repository.
+  // Any folder can claim to be a worktree of a trusted repository, so check that the repository points back at it.
   if (pointee(join(admin, "gitdir")) !== dotGit) return root;
   const common = dirname(dirname(admin));
   return basename(common) === ".git" ? dirname(common) : common;
@@ -50,7 +50,7 @@ export function locateProject(path: string): Project {
   return { dir, root: dir, mainRoot: dir, isRepository: false, folders: [dir] };
 }
 
-/** A file that the repository can carry, and so cannot be trusted by its place alone. */
+/** A config file inside the project. It may have come with the repository, so it is not trusted by default. */
 export interface ProjectFile {
   readonly path: string;
   /** The project folder that it configures. */
@@ -59,7 +59,7 @@ export interface ProjectFile {
 
 /**
  * The files of these names in the project's folders, outermost first. `userFiles` are left out: in the home folder,
- * a harness's project file and its user file are one.
+ * a harness's project file is the same file as its user file.
  */
 export function projectFiles(
   project: Project,

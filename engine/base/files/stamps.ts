@@ -2,24 +2,22 @@ import { statSync } from "node:fs";
 import { messageOf } from "../errors.ts";
 import { realPathIfPresent } from "./project.ts";
 
-/** Paths, each with its state when it was noted: as a file, or as the real path that it led to. */
-export type Stamp = readonly [path: string, state: string, as: "file" | "link"];
-
 const ABSENT = "absent";
 const FINE_TICK_MS = 20;
 const COARSE_TICK_MS = 2000;
 
-/** Whether a further change would give another time. Within one tick of the file system's clock it would not. */
+/**
+ * Whether a file's change time is old enough to be relied on. A second change within one tick of the file system's clock
+ * leaves the time as it was.
+ */
 export function isSettled(changedAtMs: number): boolean {
   return Date.now() - changedAtMs > (changedAtMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
 }
 
-function fileState(path: string, onChangeTime?: (atMs: number) => void): string {
+function fileState(path: string): string {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats) return ABSENT;
-    onChangeTime?.(stats.ctimeMs);
-    return `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
+    return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : ABSENT;
   } catch (error) {
     return messageOf(error);
   }
@@ -33,38 +31,27 @@ function linkState(path: string): string {
   }
 }
 
-export function hasChanged([path, state, as]: Stamp): boolean {
-  return (as === "file" ? fileState(path) : linkState(path)) !== state;
-}
-
-/** Notes the paths that a result is made from, so as to tell later whether any has changed, come or gone. */
+/** Records the state of the paths that a result is made from, to tell later whether any has changed, appeared or gone. */
 export class Stamps {
-  readonly #files = new Map<string, Stamp>();
-  readonly #links = new Map<string, Stamp>();
-  #isSettled = true;
+  readonly #files = new Map<string, string>();
+  readonly #links = new Map<string, string>();
 
-  /** Notes the state of `path` as an input. Returns whether anything is there. */
+  /** Records the state of the file or folder at `path`. Returns whether anything is there. */
   watch(path: string): boolean {
-    let stamp = this.#files.get(path);
-    if (!stamp) {
-      stamp = [path, fileState(path, (atMs) => (this.#isSettled &&= isSettled(atMs))), "file"];
-      this.#files.set(path, stamp);
-    }
-    return stamp[1] !== ABSENT;
+    if (!this.#files.has(path)) this.#files.set(path, fileState(path));
+    return this.#files.get(path) !== ABSENT;
   }
 
-  /** Notes where `path` leads, and not what is there. Returns that real path. */
+  /** Records only which real path `path` resolves to, and returns that. */
   follow(path: string): string | undefined {
-    if (!this.#links.has(path)) this.#links.set(path, [path, linkState(path), "link"]);
+    if (!this.#links.has(path)) this.#links.set(path, linkState(path));
     return realPathIfPresent(path);
   }
 
-  get all(): Stamp[] {
-    return [...this.#files.values(), ...this.#links.values()];
-  }
-
-  /** False if a file was so new that its stamp could miss a change. */
-  get isSettled(): boolean {
-    return this.#isSettled;
+  protected changedPaths(): string[] {
+    return [
+      ...[...this.#files].filter(([path, state]) => fileState(path) !== state),
+      ...[...this.#links].filter(([path, state]) => linkState(path) !== state),
+    ].map(([path]) => path);
   }
 }

@@ -6,7 +6,7 @@ import { parseJsonc } from "./jsonc.ts";
 import { parseToml } from "./toml.ts";
 
 const MAX_SHARED = 8;
-/** The data of large texts, for as long as anything else holds it. An adopt reads each file a dozen times. */
+/** The parsed data of large texts, by content, until it is garbage-collected. An adopt parses each file a dozen times. */
 const shared = new Map<string, WeakRef<JsonObject>>();
 
 export function isToml(path: string): boolean {
@@ -24,7 +24,7 @@ export function parseDocument(path: string, text: string): JsonObject {
   return document;
 }
 
-/** One of our own records, unless its `version` is one that we do not know. Without one, it is of `version`. */
+/** Returns one of our stored documents, or throws if it names a version other than `version`. It may name none. */
 export function ofVersion(path: string, document: JsonObject, version: number): JsonObject {
   if ((document.version ?? version) === version) return document;
   throw new RouterError("bad-file", `${path}: was written by a newer autorouter.`, { fix: "Upgrade this one." });

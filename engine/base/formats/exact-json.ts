@@ -36,14 +36,14 @@ export function parseExact(text: string): unknown {
   return madeExact(JSON.parse(text), text);
 }
 
-/** What `parseExact` gives for `text`, for a caller that already has what `JSON.parse` gave. */
+/** The same as `parseExact(text)`, for a caller that already has `plain`, the result of `JSON.parse(text)`. */
 export function madeExact(plain: unknown, text: string): unknown {
   if (!MAYBE_INEXACT.test(text)) return plain;
   const marked = markInexact(text);
   return marked === undefined ? plain : unmark(JSON.parse(marked));
 }
 
-/** For text that may as well be prose: undefined if it is not JSON. */
+/** As `parseExact`, but undefined if the text is not JSON. */
 export function parseIfJson(text: string): unknown {
   try {
     return parseExact(text);

@@ -1,11 +1,8 @@
 import { basename } from "node:path";
 import { notice } from "../base/notice.ts";
 import { clip, printable } from "../base/text.ts";
-import { abridged } from "./outline.ts";
-import { pageCall } from "./pages.ts";
-import { endOf, type Saved } from "./saved.ts";
-import type { Shaped } from "./shape.ts";
-import type { Count, TokenSize } from "./token-size.ts";
+import { endOf, pageCall, type Saved } from "./saved.ts";
+import { abridged, type Shaped } from "./shape.ts";
 
 /** How many characters each of the card's flexible lines may take, tried in turn until the card fits. */
 const LINE_CHARS = [480, 360, 270, 200, 150, 110, 80, 50, 30];
@@ -24,7 +21,7 @@ interface CardFacts {
   readonly others: readonly Part[];
   /** Whether the first page follows the card, in place of a path and a sample. */
   readonly isPaged: boolean;
-  /** What stood around the data and is saved nowhere else, so that it may not be cut. */
+  /** Which of these are saved nowhere but on the card, and so must not be shortened. */
   readonly uncut: { readonly warning: boolean; readonly envelope: boolean };
 }
 
@@ -60,7 +57,7 @@ function cardWithin({ size, main, others, isPaged, uncut }: CardFacts, lineChars
       ? `To filter it, not page it: call_capability {"id":"result:${saved.handle}","arguments":${filters(saved)}}`
       : `Or page it: ${pageCall(saved, 0)}, or filter it there with ${filters(saved)}.`,
   ];
-  // Others' text is in JSON strings throughout, where an escape means the same as its character.
+  // The server's text appears only inside JSON strings, so escaping its control characters does not change its meaning.
   return printable(lines.filter(Boolean).join("\n"));
 }
 
@@ -89,4 +86,37 @@ function fitting(items: readonly string[], maxChars: number): string {
     return left >= 0;
   });
   return [...shown, ...(shown.length < items.length ? ["and more"] : [])].join(", ");
+}
+
+/** Counting this much takes some tens of milliseconds. */
+const ALWAYS_EXACT_CHARS = 128 * 1024;
+/** An estimate is trusted only if it is this many times the threshold. */
+const SAFE_MARGIN = 4;
+const SAMPLE_WINDOWS = 32;
+const WINDOW_CHARS = 1024;
+
+export type Count = (text: string) => number;
+
+export interface TokenSize {
+  readonly tokens: number;
+  readonly isExact: boolean;
+}
+
+/** The size of `texts`, if it is over `threshold`. A long text that is far over is estimated from a sample. */
+export function sizeIfOver(texts: readonly string[], threshold: number, count: Count): TokenSize | undefined {
+  const text = texts.length === 1 ? (texts[0] ?? "") : texts.join("\n");
+  // No token is shorter than a byte. This spares loading the tokenizer for the caption of a large image.
+  if (text.length <= threshold && Buffer.byteLength(text) <= threshold) return undefined;
+  if (text.length > ALWAYS_EXACT_CHARS) {
+    const stride = (text.length - WINDOW_CHARS) / (SAMPLE_WINDOWS - 1);
+    const windows = Array.from({ length: SAMPLE_WINDOWS }, (_, at) =>
+      text.slice(at * stride, at * stride + WINDOW_CHARS),
+    );
+    const sample = windows.join("");
+    const estimate = (count(sample) * text.length) / sample.length;
+    if (estimate > threshold * SAFE_MARGIN)
+      return { tokens: Math.round(Number(estimate.toPrecision(3))), isExact: false };
+  }
+  const tokens = count(text);
+  return tokens > threshold ? { tokens, isExact: true } : undefined;
 }

@@ -6,7 +6,7 @@ const BLOCKS_PER_BATCH = 32;
 const MAX_LINE_CHARS = 2000;
 const CONTEXT_CHARS = 200;
 
-/** As the shell's grep has them, in `[[:digit:]]`. JavaScript would take that for other characters, and say nothing. */
+/** The classes of the shell's grep, as in `[[:digit:]]`. JavaScript would silently read that as a set of letters. */
 const POSIX_CLASSES = new Map([
   ["alnum", "A-Za-z0-9"],
   ["alpha", "A-Za-z"],

@@ -1,6 +1,6 @@
 // A filter often opens with the path of one part of the data. jq is then given that part alone, and a list as rows.
 import { MIB } from "../base/files/read.ts";
-import { firstStage, isOneTerm } from "./jq-syntax.ts";
+import { firstStage, isOneTerm } from "./jq-plan.ts";
 import { compactJson, itemLines, membersOf, OPEN_ARRAY, OPEN_OBJECT } from "./json-bytes.ts";
 import { batchesOf, endOf, type Saved, save } from "./saved.ts";
 
@@ -10,13 +10,13 @@ const BLOCKS_PER_BATCH = 16;
 /** A key, and then only more keys and constant indexes. */
 const PATH = /^\.([a-z_]\w*)((?:\.[a-z_]\w*|\[-?\d*(?::-?\d*)?\])*)$/i;
 
-/** `filter` gives for `data` what the filter as written would give for the whole. */
+/** Running `filter` on `data` gives the same output as running the original filter on the whole result. */
 export interface Focus {
   readonly data: Saved;
   readonly filter: string;
 }
 
-/** The one key whose value is all that `filter` sees, and the filter for that value. */
+/** If `filter` reads only one key of its input: that key, and the equivalent filter for the key's value. */
 function firstStep(filter: string): { key: string; filter: string } | undefined {
   const [term, rest] = firstStage(filter);
   const piped = (first: string): string => (first === "." ? rest : `${first} | ${rest}`);
@@ -36,7 +36,10 @@ function memberNamed(value: Buffer, name: string): Buffer | undefined {
   return found;
 }
 
-/** A model that knows the server writes `.data[]` for rows that we took out of `data`. A row's own field comes first. */
+/**
+ * A model that knows the server's format writes `.data[]`, although we saved only the rows of `data`. This drops that
+ * path from the filter, unless the rows have a field of the same name.
+ */
 function pastEnvelope(data: Saved, written: string): string {
   const [, ...keys] = data.rowsPath?.split(".") ?? [];
   let filter = written;

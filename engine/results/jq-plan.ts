@@ -1,5 +1,3 @@
-import { firstStage, isOneTerm } from "./jq-syntax.ts";
-
 // To a filter, rows are one array. But jq takes ten times their size to hold them, so the commonest openings of a filter
 // are rewritten to read the rows as a stream, and to keep only those that the rest of it can see.
 
@@ -58,20 +56,20 @@ function planAfter(mapping: string, filter: string, chunks: string): JqPlan {
   if (isOneTerm(steps)) return { source: `reduce (rows${mapping})${binding}${steps}`, filter: rest };
 
   const mapped = `${chunks} | [.[]${mapping}] | select(length > 0)`;
-  const sieve = sieveFor(term, rest);
-  if (sieve) return { source: `[${mapped} | ${sieve} | .[]]`, filter };
+  const prefilter = prefilterFor(term, rest);
+  if (prefilter) return { source: `[${mapped} | ${prefilter} | .[]]`, filter };
   const key = argumentOf("group_by", term);
   const [use] = firstStage(rest);
   if (key && COUNTS_GROUPS.test(use) && isOneTerm(use)) {
-    // Each group is its first row many times over, which takes no room.
+    // Each group is rebuilt as repeats of its first row, which jq stores only once.
     const groups = `group_by(.[0] | (${key})) | map(.[0][0] as $first | [range(map(.[1]) | add) | $first])`;
     return { source: `[${mapped} | ${term} | .[] | [.[0], length]] | ${groups}`, filter: rest };
   }
   return { source: `[rows${mapping}]`, filter };
 }
 
-/** A filter that drops from a chunk only rows that `term | rest` would not miss. Rows that it finds equal keep their order. */
-function sieveFor(term: string, rest: string): string | undefined {
+/** A filter that drops from a chunk the rows that cannot affect the output of `term | rest`. Equal rows keep their order. */
+function prefilterFor(term: string, rest: string): string | undefined {
   const isCall = (name: string): boolean => term === name || argumentOf(`${name}_by`, term) !== undefined;
   if (isCall("unique")) return term;
   if (isCall("min") || isCall("max")) return `[${term}]`;
@@ -81,7 +79,7 @@ function sieveFor(term: string, rest: string): string | undefined {
   return end && `${term} | ${end}`;
 }
 
-/** The end of an array that holds all that `term` takes from it. */
+/** A slice from the start or the end of an array that contains every item that `term` reads. */
 function endNeeded(term: string, isReversed: boolean): string | undefined {
   const [head, tail] = [HEAD.exec(term), TAIL.exec(term)];
   if (!head && !tail) return undefined;
@@ -91,4 +89,34 @@ function endNeeded(term: string, isReversed: boolean): string | undefined {
 
 function argumentOf(name: string, term: string): string | undefined {
   return term.startsWith(`${name}(`) && isOneTerm(term) ? term.slice(name.length + 1, -1) : undefined;
+}
+
+// The rest of this file parses just enough of jq's syntax to tell how a filter starts.
+
+/** What stands before and after the first pipe, which binds loosest. The term is empty if that cannot be told. */
+export function firstStage(filter: string): [term: string, rest: string] {
+  for (const { token, index, depth } of tokensOf(filter)) {
+    if (depth === 0 && (token === "|" || token === ""))
+      return [filter.slice(0, index).trim(), filter.slice(index + 1).trim() || "."];
+  }
+  return ["", filter];
+}
+
+/** Whether `term` ends where its first bracket closes. */
+export function isOneTerm(term: string): boolean {
+  for (const { token, index, depth } of tokensOf(term)) {
+    if (depth === 0 && (token === ")" || token === "]")) return index === term.length - 1;
+  }
+  return false;
+}
+
+/** Brackets, pipes and an empty token for the end. It stops at a comment or an interpolation, which could hide one. */
+function* tokensOf(filter: string): Generator<{ token: string; index: number; depth: number }> {
+  let depth = 0;
+  for (const { 0: token, index } of filter.matchAll(/"(?:[^"\\]|\\.)*"|[()[\]{}#]|\|=?|$/gs)) {
+    if (token === "#" || token.includes("\\(")) return;
+    if (/^[([{]/.test(token)) depth++;
+    else if (/^[)\]}]/.test(token)) depth--;
+    yield { token, index, depth };
+  }
 }

@@ -17,7 +17,7 @@ const MEANT_FOR_A_ROW = /Cannot index array with (string )?\(?"|Cannot check whe
 const HOW_TO_NARROW =
   'Start by narrowing the rows, as in "map(select(…) | {id})", or total them as in "reduce .[] as $r ({}; .[$r.key] += $r.n)". ' +
   'If the data is an object, open with the path of one part, as in ".items | length", or use grep.';
-/** A filter's own `inputs` would find the rows gone, and take that for none. */
+/** Our plan consumes `inputs`, so a filter that used it would silently see no rows. It gets an error instead. */
 const DEFINITIONS = `def rows: inputs; def inputs: error("there are no inputs: the data is ., and its rows are .[]");
   def input: inputs; def debug: .; def debug(f): .; def stderr: .;`;
 

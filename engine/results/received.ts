@@ -9,7 +9,7 @@ const NULL = Buffer.from("null");
 /** Escapes can make one copy of the same data this much longer than the other. */
 const MAX_ESCAPE_GROWTH = 4;
 
-/** A result as the spill job has it. */
+/** A tool result, parsed only as far as the spill job needs. */
 export interface Received {
   readonly content: ToolResult["content"];
   readonly isError: boolean;
@@ -19,8 +19,8 @@ export interface Received {
 }
 
 /**
- * Reads a result's JSON text, or a server's whole response. There the structured content stays text wherever it can,
- * since as values it takes ten to fifty times the memory.
+ * Reads a result's JSON text (a string) or a server's whole response (bytes). In a response, the structured content is
+ * left unparsed where possible, because parsed it takes ten to fifty times the memory.
  */
 export function receive(sent: Uint8Array | string): Received {
   if (typeof sent === "string") return fromValues(parseExact(sent) as JsonObject);
@@ -45,7 +45,7 @@ function fromValues(raw: JsonObject): Received {
   return { ...result, structure: unrepeatedStructure(result), whole: () => result };
 }
 
-/** Whether a text block is `structure`, or what that wraps, but for its blanks. */
+/** Whether a text block has the same JSON text as `structure`, or as the value that it wraps, ignoring white space. */
 function isSpeltOut(structure: Buffer, { content }: ToolResult): boolean {
   return content.some((block) => {
     const json = compactJson(Buffer.from(textOf(block) ?? ""));

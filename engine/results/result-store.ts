@@ -1,4 +1,5 @@
 import { promises as fs } from "node:fs";
+import { type Clock, systemClock, timeoutSignal } from "../base/clock.ts";
 import { RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
 import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
@@ -7,9 +8,7 @@ import { UnparsedResult } from "../base/formats/unparsed-result.ts";
 import { notice } from "../base/notice.ts";
 import { clip, oneLine } from "../base/text.ts";
 import type { FilterOutcome, FilterRequest } from "./filter.ts";
-import { pageBlocks, pageChars } from "./pages.ts";
-import { parseReading, type Reading } from "./reading.ts";
-import { endOf, type Saved } from "./saved.ts";
+import { endOf, pageBlocks, pageChars, type Saved } from "./saved.ts";
 import { SessionFolder } from "./session-folder.ts";
 import type { SpillOutcome, SpillRequest } from "./spill.ts";
 import { type ToolResult, textBlock } from "./tool-result.ts";
@@ -35,16 +34,19 @@ interface Entry {
   readonly thresholdTokens: number;
 }
 
-/** One session's large results. */
+/** One session's large results. Stores share no state, even when they have the same root folder. */
 export class ResultStore {
   readonly #folder: SessionFolder;
   readonly #jobs: ResultJobs;
   readonly #limits: typeof LIMITS;
+  readonly #clock: Clock;
+  readonly #closing = new AbortController();
   /** By handle, oldest first. */
   readonly #entries = new Map<string, Entry>();
 
-  constructor(root: () => string, jobs: ResultJobs, limits = LIMITS) {
-    this.#folder = new SessionFolder(root);
+  constructor(root: () => string, jobs: ResultJobs, limits = LIMITS, clock = systemClock) {
+    this.#folder = new SessionFolder(root, clock);
+    this.#clock = clock;
     this.#jobs = jobs;
     this.#limits = limits;
   }
@@ -64,33 +66,36 @@ export class ResultStore {
       const message = `There is no result:${clip(oneLine(handle), 40)}. Saved results last for one session, and the oldest make room for new ones.`;
       throw new RouterError("unknown-id", message, { fix: "Make the call again." });
     }
-    const reading = parseReading(args);
+    const request = parseReadRequest(args);
     const { warning } = entry.saved;
     const caution = warning ? [textBlock(notice(`Server's warning: ${JSON.stringify(warning)}`))] : [];
-    const limit = pageChars(entry.thresholdTokens, reading.limit);
-    const blocks = reading.filter
-      ? await this.#filter(entry, reading.filter, limit, signal)
-      : page(entry.saved, reading.offset, limit);
+    const limit = pageChars(entry.thresholdTokens, request.limit);
+    const blocks = request.filter
+      ? await this.#filter(entry, request.filter, limit, signal)
+      : page(entry.saved, request.offset, limit);
     return { content: [...caution, ...blocks], isError: false };
   }
 
+  /** Removes the files, and stops the running filters, which occupy threads that other sessions share. */
   close(): void {
+    this.#closing.abort(new RouterError("refused", "The session has ended."));
     this.#entries.clear();
     this.#folder.close();
   }
 
   async #filter(
     entry: Entry,
-    filter: NonNullable<Reading["filter"]>,
+    filter: NonNullable<ReadRequest["filter"]>,
     limit: number,
     signal?: AbortSignal,
   ): Promise<JsonObject[]> {
     const { filterSec } = this.#limits;
-    const deadline = AbortSignal.timeout(filterSec * 1000);
+    const deadline = timeoutSignal(this.#clock, filterSec * 1000);
     const request = { ...filter, saved: entry.saved, inlineChars: limit, destination: this.#folder.destination() };
     const { summary, output } = await this.#jobs
-      .filter(request, signal ? AbortSignal.any([signal, deadline]) : deadline)
+      .filter(request, AbortSignal.any([deadline, this.#closing.signal, ...(signal ? [signal] : [])]))
       .catch((error) => {
+        this.#closing.signal.throwIfAborted();
         if (!deadline.aborted) throw error;
         throw new RouterError("timeout", `${filter.kind} was stopped after ${filterSec} s.`, { fix: "Simplify it." });
       });
@@ -123,4 +128,43 @@ function page(saved: Saved, offset: number, limit: number): JsonObject[] {
   if (offset > total)
     throw new RouterError("usage", `offset ${offset} is past the end: result:${saved.handle} has ${total} characters.`);
   return pageBlocks(saved, offset, limit);
+}
+
+const ARGUMENTS = ["offset", "limit", "jq", "grep"];
+
+/** What a call on a `result:` id asks for. */
+interface ReadRequest {
+  readonly offset: number;
+  readonly limit: number | undefined;
+  readonly filter: { readonly kind: "jq" | "grep"; readonly expression: string } | undefined;
+}
+
+function parseReadRequest(args: JsonObject): ReadRequest {
+  const unknown = Object.keys(args).find((key) => !ARGUMENTS.includes(key));
+  if (unknown !== undefined) {
+    throw new RouterError(
+      "usage",
+      `A saved result takes ${ARGUMENTS.join(", ")}, not ${JSON.stringify(clip(unknown, 40))}.`,
+    );
+  }
+  const offset = wholeNumber(args, "offset") ?? 0;
+  const filters = (["jq", "grep"] as const).flatMap((kind) => {
+    const expression = args[kind] ?? "";
+    if (typeof expression !== "string") throw new RouterError("usage", `${kind} takes a string.`);
+    return expression === "" ? [] : [{ kind, expression }];
+  });
+  if (filters.length + Math.sign(offset) > 1) {
+    throw new RouterError("usage", "Give only one of offset, jq and grep.", {
+      fix: "Long output gets an id of its own, to page or filter.",
+    });
+  }
+  return { offset, limit: wholeNumber(args, "limit"), filter: filters[0] };
+}
+
+/** Models often quote numbers. */
+function wholeNumber(args: JsonObject, name: string): number | undefined {
+  const value = args[name] ?? undefined;
+  if (value === undefined) return undefined;
+  if (/^\d{1,15}$/.test(String(value))) return Number(value);
+  throw new RouterError("usage", `${name} takes a whole number of characters, 0 or more.`);
 }

@@ -3,15 +3,18 @@ import { closeSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../base/digest.ts";
 import { messageOf, RouterError } from "../base/errors.ts";
+import type { JsonObject } from "../base/formats/json.ts";
+import { notice } from "../base/notice.ts";
 import { fileNamePart } from "../base/text.ts";
 import type { Format } from "./shape.ts";
+import { textBlock } from "./tool-result.ts";
 
 const BLOCK_BYTES = 128 * 1024;
 
 /** Where results go. A `problem` says why the folder could not be made. */
 export type Destination = { readonly folder: string } | { readonly problem: string };
 
-/** A point of a saved text, counted both ways. */
+/** A position in a saved text, in UTF-16 characters and in UTF-8 bytes. */
 export interface Mark {
   readonly char: number;
   readonly byte: number;
@@ -24,7 +27,7 @@ export interface Saved {
   readonly format: Format;
   /** A file, or memory when the file could not be written. */
   readonly place: { readonly path: string } | { readonly bytes: Uint8Array; readonly problem: string };
-  /** From the start to the end, a block apart, so that a page is found without decoding all before it. */
+  /** One at the start, one after each block and one at the end, so that a page is found without decoding all before it. */
   readonly marks: readonly Mark[];
   /** What its server said about trusting it, repeated on every page. */
   readonly warning?: string;
@@ -36,7 +39,7 @@ export function endOf({ marks }: Saved): Mark {
   return marks.at(-1) ?? { char: 0, byte: 0 };
 }
 
-/** Writes the whole of `bytes` or leaves no file. */
+/** Saves `bytes` to a new file. If that fails, no file is left and they are kept in memory. */
 export function save(
   data: { format: Format; bytes: Buffer; warning?: string; rowsPath?: string },
   name: string,
@@ -108,4 +111,38 @@ function marksOf(bytes: Buffer): Mark[] {
     marks.push({ char, byte });
   }
   return marks;
+}
+
+const MIN_PAGE_CHARS = 500;
+const MAX_PAGE_CHARS = 1_000_000;
+const PAGE_CHARS_PER_TOKEN = 4;
+
+/** The size of a page: `asked` if it is given, else about as many characters as the spill threshold allows. */
+export function pageChars(thresholdTokens: number, asked?: number): number {
+  return Math.min(Math.max(asked ?? thresholdTokens * PAGE_CHARS_PER_TOKEN, MIN_PAGE_CHARS), MAX_PAGE_CHARS);
+}
+
+/** Up to `limit` characters from `offset`, cut at a line end if there is one, and never ending inside a character. */
+function readPage(saved: Saved, offset: number, limit: number): string {
+  const end = endOf(saved);
+  const from = saved.marks.findLast((mark) => mark.char <= offset) ?? end;
+  const to = saved.marks.find((mark) => mark.char >= offset + limit) ?? end;
+  const text = readBetween(saved, from, to).slice(offset - from.char, offset - from.char + limit);
+  if (offset + limit >= end.char) return text;
+  return text.slice(0, text.lastIndexOf("\n") + 1) || text.replace(/[\ud800-\udbff]$/, "");
+}
+
+/** A page in a block of its own, so that pages rejoin exactly, then a line that says how to go on. */
+export function pageBlocks(saved: Saved, offset: number, limit: number): JsonObject[] {
+  const text = readPage(saved, offset, limit);
+  // Model APIs refuse half a character.
+  if (offset > 0 && /^[\udc00-\udfff]/.test(text)) return pageBlocks(saved, offset - 1, limit);
+  const [next, total] = [offset + text.length, endOf(saved).char];
+  const onward = next < total ? `Next: ${pageCall(saved, next)}` : "That is the end.";
+  const footer = textBlock(notice(`Characters ${offset} to ${next} of ${total}. ${onward}`));
+  return text ? [textBlock(text), footer] : [footer];
+}
+
+export function pageCall({ handle }: Saved, offset: number): string {
+  return `call_capability {"id":"result:${handle}","arguments":{"offset":${offset}}}`;
 }

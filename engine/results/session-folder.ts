@@ -1,6 +1,7 @@
 import { promises as fs, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
+import type { Clock, Timer } from "../base/clock.ts";
 import { randomHex } from "../base/digest.ts";
 import { hasCode, messageOf } from "../base/errors.ts";
 import type { Destination } from "./saved.ts";
@@ -13,24 +14,25 @@ const OWNER_FILE = ".owner";
 /** This session's private folder under `root`. It is made when first needed. */
 export class SessionFolder {
   readonly #root: () => string;
-  #name: string | undefined;
+  readonly #clock: Clock;
+  readonly #name = `s-${randomHex(6)}`;
   /** More than one if the root was changed during the session. */
   readonly #made = new Set<string>();
-  #heartbeat: NodeJS.Timeout | undefined;
+  #heartbeat: Timer | undefined;
   #isClosed = false;
 
-  constructor(root: () => string) {
+  constructor(root: () => string, clock: Clock) {
     this.#root = root;
+    this.#clock = clock;
   }
 
   destination(): Destination {
     if (this.#isClosed) return { problem: "the session has ended" };
-    this.#name ??= `s-${randomHex(6)}`;
     const folder = join(this.#root(), this.#name);
     try {
       if (mkdirSync(folder, { recursive: true, mode: 0o700 })) {
         this.#made.add(folder);
-        this.#heartbeat ??= setInterval(() => this.#touch(), HOUR_MS).unref();
+        this.#heartbeat ??= this.#touchLater();
         writeFileSync(join(folder, OWNER_FILE), `${process.pid} ${hostname()}`, { mode: 0o600 });
       }
       return { folder };
@@ -39,20 +41,28 @@ export class SessionFolder {
     }
   }
 
-  /** Synchronous, since a host gives us only moments between its signal and its kill. */
+  /** Synchronous, because a harness kills the process very soon after asking it to stop. */
   close(): void {
     this.#isClosed = true;
-    clearInterval(this.#heartbeat);
+    this.#heartbeat?.cancel();
     for (const folder of this.#made) rmSync(folder, { recursive: true, force: true, maxRetries: 2, retryDelay: 10 });
   }
 
-  /** A session on another machine or in a container cannot see our process, so the folder's time shows that we live. */
-  #touch(): void {
-    void Promise.allSettled([...this.#made].map((folder) => fs.utimes(folder, new Date(), new Date())));
+  /**
+   * Updates the folders' times every hour. A router on another machine or in a container cannot see our process, and
+   * would otherwise sweep them away after a day.
+   */
+  #touchLater(): Timer {
+    const touch = (): void => {
+      const now = new Date(this.#clock.now());
+      void Promise.allSettled([...this.#made].map((folder) => fs.utimes(folder, now, now)));
+      this.#heartbeat = this.#touchLater();
+    };
+    return this.#clock.after(HOUR_MS, touch, { isBackground: true });
   }
 }
 
-/** Removes the folders of sessions that ended without doing so, once they are a day old. What resists is left for next time. */
+/** Removes the folders that killed routers left behind, once they are a day old. A failure is ignored until the next sweep. */
 export async function sweep(root: string, nowMs: number): Promise<void> {
   const names = await fs.readdir(root).catch((): string[] => []);
   const folders = names.filter((name) => FOLDER_NAME.test(name)).map((name) => join(root, name));

@@ -1,12 +1,10 @@
 import { stringifyExact } from "../base/formats/exact-json.ts";
 import { isObject } from "../base/formats/json.ts";
 import { clip } from "../base/text.ts";
-import { card, type Part } from "./card.ts";
-import { pageBlocks, pageChars } from "./pages.ts";
+import { type Count, card, type Part, sizeIfOver } from "./card.ts";
 import { type Received, receive } from "./received.ts";
-import { type Destination, type Saved, save } from "./saved.ts";
+import { type Destination, pageBlocks, pageChars, type Saved, save } from "./saved.ts";
 import { type Shaped, shape } from "./shape.ts";
-import { type Count, sizeIfOver } from "./token-size.ts";
 import { textBlock, textOf } from "./tool-result.ts";
 
 const MAX_CARD_TOKENS = 400;

@@ -4,8 +4,6 @@ import { isObject, type JsonObject, listOf } from "../base/formats/json.ts";
 
 /** The names under which SDKs put a plain return value into structured content. */
 export const WRAPPER_KEYS = ["result", "content"];
-/** In UTF-8, for one UTF-16 character. */
-const MAX_BYTES_PER_CHAR = 3;
 
 /** What any call gives, in the shape of a tool's result. */
 export interface ToolResult {
@@ -67,7 +65,7 @@ export function unrepeatedStructure({ content, structuredContent }: ToolResult):
   return isAmong([...values, values]) ? undefined : json;
 }
 
-/** Values too deep to compare count as different, which loses neither. */
+/** Values too deep to compare count as different, so that both are kept. */
 function isSame(one: unknown, other: unknown): boolean {
   try {
     return isDeepStrictEqual(one, other);
@@ -76,13 +74,12 @@ function isSame(one: unknown, other: unknown): boolean {
   }
 }
 
-/** No token is shorter than a byte, so such a result is within as many tokens and need not be counted. */
+/** A token is at least one byte, so a result within `maxBytes` is also within that many tokens and need not be counted. */
 export function isWithinBytes(result: ToolResult, maxBytes: number): boolean {
   let chars = 0;
   for (const block of result.content) chars += textOf(block)?.length ?? 0;
   if (chars > maxBytes) return false;
   const structure = unrepeatedStructure(result) ?? "";
-  if ((chars + structure.length) * MAX_BYTES_PER_CHAR <= maxBytes) return true;
   return Buffer.byteLength(result.content.map(textOf).join("") + structure) <= maxBytes;
 }
 

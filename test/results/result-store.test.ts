@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, rmSync, truncateSync, utimesSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync, truncateSync, utimesSync } from "node:fs";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
+import { setTimeout as delay } from "node:timers/promises";
 import { UnparsedResult } from "../../engine/base/formats/unparsed-result.ts";
 import { jq } from "../../engine/results/jq.ts";
 import { LIMITS, ResultStore } from "../../engine/results/result-store.ts";
@@ -13,8 +14,10 @@ import { spill } from "../../engine/results/spill.ts";
 import { Pool } from "../../workers/pool.ts";
 import { resultJobs } from "../../workers/result-jobs.ts";
 import { countTokens } from "../../workers/tokenizer.ts";
+import { manualClock } from "../support/clock.ts";
 import { allPages, customers, namedIn, textsOf } from "../support/results.ts";
 import { sandbox } from "../support/sandbox.ts";
+import { eventually } from "../support/servers.ts";
 
 const pool = new Pool();
 after(() => pool.close());
@@ -25,16 +28,17 @@ const RULE = { label: "[shop/list]", name: "list", thresholdTokens: 3000, mode: 
 const ROWS = JSON.stringify(customers(10_000)).replace('"id":0', '"id":9007199254740993');
 
 function storeIn(box, limits = {}, root = join(box.dir, "results")) {
-  const store = new ResultStore(() => root, JOBS, { ...LIMITS, ...limits });
+  const clock = manualClock();
+  const store = new ResultStore(() => root, JOBS, { ...LIMITS, ...limits }, clock);
   box.defer(() => store.close());
   async function keep(text) {
     const response = JSON.stringify({ jsonrpc: "2.0", id: 1, result: { content: [{ type: "text", text }] } });
     const texts = textsOf(await store.present(new UnparsedResult(new TextEncoder().encode(response)), RULE));
     const { path, handles } = namedIn(texts[0]);
     const read = (args) => store.read(handles[0], args);
-    return { texts, path, read, ask: async (args) => textsOf(await read(args)) };
+    return { texts, path, handle: handles[0], read, ask: async (args) => textsOf(await read(args)) };
   }
-  return { store, keep };
+  return { store, keep, clock };
 }
 
 test("jq takes rows as a list or one by one, and keeps long numbers", async (t) => {
@@ -96,14 +100,19 @@ test("grep knows the shell's classes and Unicode's, and neither it nor a page cu
 test("a filter is held to its limits of time, memory and output, and the next one works", async (t) => {
   const box = sandbox(t);
   const text = JSON.stringify([...customers(500), { run: `${"a".repeat(60)}!` }]);
-  const { read, ask } = await storeIn(box).keep(text);
+  const { keep, clock } = storeIn(box);
+  const { read, ask } = await keep(text);
   await assert.rejects(read({ jq: '"x" * 300000000' }), { code: "too-large" });
   const one = save({ format: "json", bytes: Buffer.from("{}") }, "", { problem: "in memory" });
   assert.match((await jq(one, 'repeat("x" * 1000)', 16_500)).summary, /Stopped after 16 results/);
 
-  const hurried = await storeIn(box, { filterSec: 0.3 }).keep(text);
-  await assert.rejects(hurried.read({ jq: "until(false; .)" }), { code: "timeout" });
-  await assert.rejects(hurried.read({ grep: "(a+)+b" }), { code: "timeout" });
+  for (const endless of [{ jq: "until(false; .)" }, { grep: "(a+)+b" }]) {
+    const stopped = assert.rejects(read(endless), { code: "timeout" });
+    // Lets the job reach its thread, so that it is stopped while it runs.
+    await delay(100);
+    await clock.advance(LIMITS.filterSec * 1000);
+    await stopped;
+  }
   assert.equal((await ask({ jq: "[env.HOME == $ENV.TMPDIR, length]" }))[1], "[false,501]\n");
 });
 
@@ -152,6 +161,34 @@ test("past the limit the oldest results go, and at the end all do", async (t) =>
   await assert.rejects(kept[0].read({}), /oldest make room/);
   store.close();
   assert.equal(existsSync(dirname(kept[2].path)), false);
+});
+
+test("two stores in one process share no result or limit, and closing one leaves the other whole", async (t) => {
+  const box = sandbox(t);
+  const [one, other] = [storeIn(box, { results: 1 }), storeIn(box, { results: 1 })];
+  const [first, second] = [
+    await one.keep(JSON.stringify(customers(500))),
+    await other.keep(JSON.stringify(customers(600))),
+  ];
+  assert.notEqual(dirname(first.path), dirname(second.path));
+  await assert.rejects(one.store.read(second.handle, {}), { code: "unknown-id" });
+  await assert.rejects(other.store.read(first.handle, {}), { code: "unknown-id" });
+  assert.equal((await first.ask({ jq: "length" }))[1], "500\n");
+
+  const [endless, running] = [first.read({ jq: "until(false; .)" }), second.ask({ jq: "length" })];
+  one.store.close();
+  await assert.rejects(endless, /The session has ended/);
+  assert.equal((await running)[1], "600\n");
+  assert.deepEqual([existsSync(dirname(first.path)), existsSync(second.path)], [false, true]);
+});
+
+test("a live session's folder is touched every hour, so that no other machine sweeps it", async (t) => {
+  const { keep, clock } = storeIn(sandbox(t));
+  const folder = dirname((await keep(JSON.stringify(customers(500)))).path);
+  for (let hour = 0; hour < 2; hour++) {
+    await clock.advance(3_600_000);
+    await eventually(() => Math.round(statSync(folder).mtimeMs) === clock.now());
+  }
 });
 
 test("the sweep takes only day-old folders whose session is dead", async (t) => {

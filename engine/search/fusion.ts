@@ -9,7 +9,7 @@ export interface Searchable {
   docOf(id: string): number | undefined;
 }
 
-/** A query's meaning, and the documents' to compare it with. */
+/** A query's embedding, and the scan that compares it with the documents' embeddings. */
 export interface Semantics {
   readonly scan: VectorScan;
   readonly vector: Float32Array;
@@ -40,21 +40,25 @@ export interface RankedDoc extends LexicalHit, Evidence {}
 /** How many of the best by words, and of the best by meaning, are scored both ways. */
 export const SHORTLIST = 50;
 
-// Lexical scores grow with the catalog, so these are in rare words: the weight of a word that one capability has.
-/** What the best match by meaning is worth where no word matches. */
+// Lexical scores grow with the catalog, so the next three are measured in "rare words". One rare word is the BM25 weight of
+// a word that only one capability has.
+/** The score of the best semantic match when no word matches. */
 const MEANING_WORDS = 2;
-/** A best lexical score of this much halves that: a model can tell little that so many matching words do not. */
+/** When the best lexical score is this high, the semantic score is halved: embeddings add little to many matching words. */
 const STRONG_MATCH_WORDS = 5;
-/** What a capability gains if its past searches, and no others, held all of the query. */
+/** The boost for a capability whose past searches, and no other's, contain every word of the query. */
 const LESSON_WORDS = 3;
 
-/** Only the lead over the capability at this place among the learnt counts: what many have in common says nothing. */
-const LESSON_RIVAL = 3;
+/**
+ * Only this many capabilities, those whose past searches best match the query, get a boost. It is sized by their lead over
+ * the next one, so words that all past searches share boost nothing.
+ */
+const BOOSTED_BY_LESSONS = 3;
 const MAX_RECALLS = 16;
 /** Below this cosine, a document that shares no word with the query has nothing to do with it. */
 const MIN_COSINE = 0.15;
 const BASELINE_SAMPLES = 64;
-/** In a catalog much smaller than this, the mean cosine is that of the good hits, and is no baseline. */
+/** In a catalog smaller than this, the good hits dominate the mean cosine, so the baseline is scaled towards 0. */
 const SMALL_CATALOG = 20;
 
 function isWithin(doc: number, within: readonly DocRange[] | undefined): boolean {
@@ -71,9 +75,9 @@ function learnedScores(
   for (const recall of options.lessons?.recall(query).slice(0, MAX_RECALLS) ?? []) {
     const doc = catalog.docOf(recall.id);
     if (doc === undefined || !isWithin(doc, options.within)) continue;
-    if (recalled.push({ ...recall, doc }) > LESSON_RIVAL && !recall.isSameWording) break;
+    if (recalled.push({ ...recall, doc }) > BOOSTED_BY_LESSONS && !recall.isSameWording) break;
   }
-  const rival = recalled[LESSON_RIVAL]?.share ?? 0;
+  const rival = recalled[BOOSTED_BY_LESSONS]?.share ?? 0;
   const rareWord = rarity(1, catalog.index.docCount);
   const scores = recalled.map(({ doc, share, isSameWording }): [number, number] => [
     doc,

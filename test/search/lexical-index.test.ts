@@ -99,22 +99,17 @@ test("the same catalog gives the same bytes, and equal scores keep catalog order
   assert.deepEqual(paths(find("words", { limit: 2 })), ["s/x", "s/y"]);
 });
 
-test("opening reads the header, a query a small part of the index, and the same query again nothing", () => {
+test("opening reads the header, and a query a small part of the index", () => {
   let bytesRead = 0;
   const index = watched((length) => (bytesRead += length));
   assert.ok(bytesRead <= 64);
   assert.equal(index.search("create calendar event", TEN).length, 10);
   assert.ok(bytesRead < BYTES.length / 10, `${bytesRead} of ${BYTES.length}`);
-  bytesRead = 0;
-  index.search("create calendar event", TEN);
-  assert.equal(bytesRead, 0);
 });
 
-test("results do not depend on earlier queries, on a full cache, or on a read that failed", () => {
+test("results do not depend on earlier queries, or on a read that failed", () => {
   let readsLeft = Number.POSITIVE_INFINITY;
-  let reads = 0;
   const index = watched(() => {
-    reads++;
     if (readsLeft-- === 0) throw new Error("damaged");
   });
   const assertAsFresh = (query) =>
@@ -124,12 +119,6 @@ test("results do not depend on earlier queries, on a full cache, or on a read th
     assert.throws(() => index.search(query, TEN), /damaged/);
     assertAsFresh(query);
   }
-  for (const query of QUERIES) assertAsFresh(query);
-  for (let batch = 0; batch < 35; batch++)
-    index.search(Array.from({ length: 1000 }, (_, at) => batch * 1000 + at).join(" "), TEN);
-  reads = 0;
-  index.search(QUERIES[0], TEN);
-  assert.ok(reads > 0, "the cache was emptied");
   for (const query of QUERIES) assertAsFresh(query);
 });
 

@@ -6,7 +6,7 @@ import { crc32 } from "node:zlib";
 import { readChecked, withChecksums } from "../../base/cache/checked-file.ts";
 import { removeCacheFile, writeCacheFile } from "../../base/cache/folder.ts";
 import { hasCode, isMissing } from "../../base/errors.ts";
-import { findPackage, HNSW } from "./packages.ts";
+import { findPackage, HNSW } from "./model.ts";
 import { rowOf } from "./vector.ts";
 import { bytesOf, keysIn, type VectorFile } from "./vector-file.ts";
 
@@ -22,11 +22,12 @@ interface NativeGraph {
 
 export type GraphLibrary = new (space: "ip", dimensions: number) => NativeGraph;
 
+/** HNSW's `M`: the links of each point. */
 const LINKS = 16;
-const BUILD_EFFORT = 128;
+const EF_CONSTRUCTION = 128;
 /** A query lies far from every document, so it takes a much wider search than finding one document from another. */
-const SEARCH_EFFORT = 512;
-/** Points cannot leave a graph, so it is begun anew once this share of them is of no use. */
+const EF_SEARCH = 512;
+/** Points cannot be removed from a graph, so it is rebuilt once this share of them is stale. */
 const MAX_STALE_SHARE = 0.1;
 const POINTS_PER_TURN = 4;
 const SAVE_EVERY_POINTS = 20_000;
@@ -37,7 +38,7 @@ export function graphLibrary(runtimeDir: string): GraphLibrary | undefined {
   try {
     return path && createRequire(path)(path).HierarchicalNSW;
   } catch {
-    // Without a compiler, or after a change of machine, the exact scan serves.
+    // Without a compiler, or after a change of machine, the exact scan is used.
     return undefined;
   }
 }
@@ -73,7 +74,7 @@ export class Graph {
 
   /** Takes a millisecond for each new text, and leaves the thread free for queries meanwhile. */
   async build(signal: AbortSignal): Promise<void> {
-    if (!(await this.#load())) this.#native.initIndex({ maxElements: 1, m: LINKS, efConstruction: BUILD_EFFORT });
+    if (!(await this.#load())) this.#native.initIndex({ maxElements: 1, m: LINKS, efConstruction: EF_CONSTRUCTION });
     const known = new Set(this.#labels);
     const missing = [...this.#docsByKey].filter(([key]) => !known.has(key));
     this.#native.resizeIndex(this.#labels.length + missing.length);
@@ -86,7 +87,7 @@ export class Graph {
       );
       if ((at + 1) % SAVE_EVERY_POINTS === 0 || at + 1 === missing.length) await this.#save();
     }
-    this.#native.setEf(SEARCH_EFFORT);
+    this.#native.setEf(EF_SEARCH);
   }
 
   /** The documents of about the `count` nearest texts. */

@@ -7,8 +7,7 @@ import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import { MIB, readText, statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import { clip, oneLine } from "../../base/text.ts";
-import { INSTALL, runtimeDir } from "./model.ts";
-import { HNSW, TRANSFORMERS } from "./packages.ts";
+import { HNSW, INSTALL, runtimeDir, TRANSFORMERS } from "./model.ts";
 
 export interface Installation {
   readonly machine: Machine;
@@ -21,11 +20,11 @@ const MANIFEST = {
   private: true,
   dependencies: { [TRANSFORMERS]: "2.17.2", [HNSW]: "3.0.0" },
   // The library's own sharp fetches its binary in an install script, and cannot be imported without it. Its protobufjs
-  // has known faults, and only has to load.
+  // has known vulnerabilities; a newer one is safe to substitute, since it only has to load.
   overrides: { sharp: "0.35.6", protobufjs: "7.6.6" },
 };
 
-/** Gives what npm said if it failed. */
+/** Returns npm's error message, or undefined if it succeeded. */
 async function npm(args: readonly string[], machine: Machine): Promise<string | undefined> {
   const dir = runtimeDir(machine);
   const flags = ["--prefix", dir, "--no-audit", "--no-fund", "--loglevel=error"];
@@ -57,7 +56,7 @@ export async function installPackages({ machine, isForced, onProgress }: Install
   writeFileSync(stamp, manifest);
 }
 
-/** Compiles the HNSW library, and gives whether it is there. Without a compiler it is not, and the exact scan serves. */
+/** Compiles the HNSW library, and returns whether that worked. Without a compiler it fails, and the exact scan is used. */
 export async function compileGraphLibrary({ machine, onProgress }: Installation, nodePath: string): Promise<boolean> {
   const addon = join(runtimeDir(machine), "node_modules", HNSW, "build", "Release", "addon.node");
   if (statIfPresent(addon)) return true;

@@ -6,8 +6,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { messageOf, RouterError } from "../../base/errors.ts";
 import { clip, oneLine } from "../../base/text.ts";
-import { type Embedder, INSTALL, type LocalModel } from "./model.ts";
-import { findPackage, TRANSFORMERS } from "./packages.ts";
+import { type Embedder, findPackage, INSTALL, type LocalModel, TRANSFORMERS } from "./model.ts";
 
 type Extractor = (text: string, options: { pooling: string }) => Promise<{ data: Float32Array }>;
 
@@ -23,8 +22,8 @@ interface Sessions {
 const limited = new WeakSet<Sessions>();
 
 /**
- * The runtime's addon registers itself only when the system first loads it, and so not in the worker that follows a lost
- * one. A copy is a new library to the system. It lies beside the original, where it finds what it links to.
+ * The ONNX runtime's native addon registers itself only the first time that the process loads it, so it fails in a worker
+ * that replaces a lost one. That worker loads a copy instead, placed beside the original so that it finds its libraries.
  */
 function loadAddon(runtimePath: string): void {
   const require = createRequire(runtimePath);
@@ -45,7 +44,7 @@ function loadAddon(runtimePath: string): void {
   }
 }
 
-/** Loads the library's runtime, which would spin on every core beside the person's own work. It has no option for that. */
+/** Loads the ONNX runtime and limits it to one thread. By default it uses every core, and the library has no option for this. */
 function prepareRuntime(libraryPath: string): void {
   const runtimePath = findPackage("onnxruntime-node", dirname(libraryPath));
   if (!runtimePath) return;

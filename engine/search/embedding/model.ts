@@ -1,6 +1,7 @@
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { digest } from "../../base/digest.ts";
-import { RouterError } from "../../base/errors.ts";
+import { hasCode, RouterError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { apiKeyIn, bearer, type Endpoint, joinUrl, ollamaUrl } from "../../base/http/provider-request.ts";
 import { cacheDir, type Machine, resolveUserPath, stateDir } from "../../base/machine.ts";
@@ -10,7 +11,7 @@ import { TEXT_VERSION } from "./text.ts";
 
 interface Common {
   readonly name: string;
-  /** Holds its vectors. Whatever would change them changes this folder too. */
+  /** The folder of its vectors. Its name is a digest of everything that affects them. */
   readonly vectorsDir: string;
   /** Where `embeddings install` puts its packages. */
   readonly runtimeDir: string;
@@ -51,7 +52,7 @@ const REMOTE = {
   ollama: { model: "nomic-embed-text", baseUrl: undefined },
 };
 
-/** Models that were trained with a mark before each text. */
+/** Models that were trained with a prefix before each text. */
 const PREFIXES: readonly [RegExp, Record<Role, string>][] = [
   [/nomic-embed-text/i, { query: "search_query: ", document: "search_document: " }],
   [/\be5-(small|base|large)/i, { query: "query: ", document: "passage: " }],
@@ -98,7 +99,7 @@ function localModel(name: string, machine: Machine): LocalModel {
       });
 }
 
-/** A setting that cannot work throws. */
+/** Throws if the settings cannot work, as when the model is not installed or the key is missing. */
 export function modelOf(settings: Settings["embeddings"], machine: Machine): Model {
   const { provider } = settings;
   if (provider === "none") throw new RouterError("bad-config", "Embeddings are off.", { fix: `Run: ${INSTALL}` });
@@ -110,4 +111,18 @@ export function modelOf(settings: Settings["embeddings"], machine: Machine): Mod
   const url = joinUrl(base, provider === "ollama" ? "api/embed" : "embeddings");
   const endpoint = { name: provider, url, headers: bearer(key), key };
   return { ...common(settings.model || usual.model, [url], machine), provider, endpoint };
+}
+
+export const TRANSFORMERS = "@xenova/transformers";
+export const HNSW = "hnswlib-node";
+
+/** The main file of an optional package: the copy that `embeddings install` made, else one installed beside ours. */
+export function findPackage(name: string, runtimeDir: string): string | undefined {
+  try {
+    const paths = [runtimeDir, import.meta.dirname];
+    return createRequire(join(runtimeDir, "package.json")).resolve(name, { paths });
+  } catch (error) {
+    if (hasCode(error, "MODULE_NOT_FOUND")) return undefined;
+    throw error;
+  }
 }

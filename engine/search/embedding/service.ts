@@ -28,7 +28,10 @@ export interface EmbeddingJobs {
   useGraph(model: Model, path: string): Promise<boolean>;
 }
 
-/** Holds one model and one graph. It blocks its thread for long, so it runs in the embedding worker. */
+/**
+ * Holds one model and one graph, and runs one build at a time, whichever session asked for it. It blocks its thread for
+ * long periods, so it runs in the embedding worker.
+ */
 export class EmbeddingService implements EmbeddingJobs {
   readonly #textsOf: (snapshotPath: string) => string[];
   readonly #closing = new AbortController();
@@ -54,11 +57,11 @@ export class EmbeddingService implements EmbeddingJobs {
       const texts = typeof source === "string" ? this.#textsOf(source) : source;
       const { batchSize } = await this.#embedderOf(model);
       const embed = (some: readonly string[]): Promise<Float32Array[]> => this.#embed(model, some, "document", signal);
-      const order = { path, texts, batchSize, embed, onProgress };
-      await buildVectors(order).catch((error) => {
+      const request = { path, texts, batchSize, embed, onProgress };
+      await buildVectors(request).catch((error) => {
         if (!hasCode(error, "corrupt-cache")) throw error;
         removeCacheFile(model.vectorsDir);
-        return buildVectors(order);
+        return buildVectors(request);
       });
     };
     return this.#track(build());

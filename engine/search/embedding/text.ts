@@ -21,7 +21,7 @@ function head(text: string, maxChars: number): string {
     .toWellFormed();
 }
 
-/** A name as words, which is how a model has learnt them. */
+/** Splits a name into words, which an embedding model understands better than an identifier. */
 function spaced(name: string): string {
   return head(name, MAX_NAME_CHARS)
     .replace(/([a-z\d])(?=[A-Z])|([A-Z])(?=[A-Z][a-z])/g, "$1$2 ")

@@ -6,9 +6,9 @@ import { matrixOf, quantize, type Row, rowOf } from "./vector.ts";
 import { keysIn, readVectorFile, writeVectorFile } from "./vector-file.ts";
 
 // A model's folder holds a `.vectors` file for each catalog, and `.part` files from builds that have not ended. Every
-// row in them carries the digest of its text, so together they are also the cache that spares a text a second embedding.
+// row in them carries the digest of its text, so together they are also the cache that keeps a text from being embedded twice.
 
-export interface VectorOrder {
+export interface BuildRequest {
   /** The `.vectors` file to write, with a row for each text. */
   readonly path: string;
   readonly texts: readonly string[];
@@ -28,7 +28,7 @@ function save(path: string, keys: readonly string[], rows: ReadonlyMap<string, R
   writeVectorFile(path, { ...matrix, keys: Buffer.from(keys.join(""), "hex") });
 }
 
-/** The rows on disk for `wanted`, and the parts that hold nothing else. */
+/** The rows on disk for `wanted`. `spent` lists the `.part` files that hold only such rows, and can be removed after the build. */
 function gather(folder: string, wanted: ReadonlyMap<string, string>): { rows: Map<string, Row>; spent: string[] } {
   const rows = new Map<string, Row>();
   const spent: string[] = [];
@@ -61,7 +61,7 @@ function tidy(path: string, spent: readonly string[]): void {
  * Embeds the texts that the folder lacks, and writes the file. What it has done is kept even if it is stopped. Vectors of
  * another length than the kept ones throw `corrupt-cache`.
  */
-export async function buildVectors({ path, texts, batchSize, embed, onProgress }: VectorOrder): Promise<void> {
+export async function buildVectors({ path, texts, batchSize, embed, onProgress }: BuildRequest): Promise<void> {
   const keys = texts.map(digest);
   const textByKey = new Map(keys.map((key, at) => [key, texts[at] as string]));
   const { rows, spent } = gather(dirname(path), textByKey);

@@ -2,12 +2,11 @@ import type { Capability } from "../../capability/types.ts";
 import type { Ranking } from "../../config/ranking.ts";
 import { spellingNotes } from "../text/spelling.ts";
 import { synonymTable } from "../text/synonyms.ts";
-import { coverKey, SORT, synonymsKey, termKey } from "../text/term-key.ts";
+import { coverKey, synonymsKey, TERM_KIND, termKey } from "../text/term-key.ts";
 import { hiddenKeys, joinedForm, wordsOf } from "../text/words.ts";
 import { exactTermsOf } from "./exact-names.ts";
-import { fieldsOf, MAX_FIELD_CHARS } from "./fields.ts";
 import { rarity } from "./layout.ts";
-import { TermCounter } from "./term-counter.ts";
+import { fieldsOf, MAX_FIELD_CHARS, TermCounter } from "./term-counter.ts";
 import { type Row, writeIndex } from "./writer.ts";
 
 // BM25's two constants: how soon repeating a word stops paying, and how much a long document is marked down.
@@ -15,10 +14,10 @@ const K1 = 1.6;
 const B = 0.4;
 
 /**
- * A row whose strengths are still weighted counts. It opens with a cover term for each of `nameStems`, and after those
- * come `finalCount` terms whose strengths are final.
+ * A row before `finish` has run. Its terms are in three groups: a cover term for each of `nameStems`; `finalCount` terms
+ * whose strengths are final already; and the rest, whose strengths are still weighted counts.
  */
-interface Draft extends Row {
+interface CountedRow extends Row {
   readonly nameStems: readonly number[];
   readonly finalCount: number;
   /** In words, weighted by field. */
@@ -31,12 +30,17 @@ interface Server {
   readonly hiddenKeys: readonly number[];
 }
 
-function draft(capability: Capability, counter: TermCounter, ranking: Ranking, server: Server | undefined): Draft {
+function countedRow(
+  capability: Capability,
+  counter: TermCounter,
+  ranking: Ranking,
+  server: Server | undefined,
+): CountedRow {
   const name = ranking.name > 0 ? capability.name.slice(0, MAX_FIELD_CHARS) : "";
   const stems = [...new Set(wordsOf(name).map((word) => counter.stemKeyOf(word)))];
   const joined = joinedForm(name);
   const opening = new Map(stems.map((key) => [coverKey(key), 1]));
-  if (joined) opening.set(coverKey(counter.stemKeyOf(joined)), 1).set(termKey(SORT.joinedName, joined), 1);
+  if (joined) opening.set(coverKey(counter.stemKeyOf(joined)), 1).set(termKey(TERM_KIND.joinedName, joined), 1);
   for (const [key, strength] of exactTermsOf(capability)) opening.set(key, strength);
   for (const [key, strength] of opening) counter.addKey(key, strength);
   for (const key of hiddenKeys(name)) counter.addKey(key, ranking.name / 2);
@@ -50,7 +54,7 @@ function draft(capability: Capability, counter: TermCounter, ranking: Ranking, s
 }
 
 /** Turns counts into strengths, in place, now that the whole catalog is known. */
-function finish(row: Draft, meanLength: number, rarityOf: (term: number) => number): void {
+function finish(row: CountedRow, meanLength: number, rarityOf: (term: number) => number): void {
   const { strengths, nameStems, finalCount, length } = row;
   // A name's rare words make up more of it than its common ones.
   const rarities = nameStems.map(rarityOf);
@@ -89,7 +93,7 @@ export function buildIndex(
     const keys = ranking.server > 0 ? hiddenKeys(server.slice(0, MAX_FIELD_CHARS)) : [];
     servers.set(server, { about: serverAbout.get(server), hiddenKeys: keys });
   }
-  const rows = capabilities.map((one) => draft(one, counter, ranking, servers.get(one.server)));
+  const rows = capabilities.map((one) => countedRow(one, counter, ranking, servers.get(one.server)));
   const keyed = [...synonymNotes(), ...spellingNotes(counter.vocabulary.keys())];
   const notes = new Map(keyed.map(([key, note]) => [counter.terms.numberOf(key), note]));
 

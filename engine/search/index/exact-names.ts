@@ -1,6 +1,6 @@
 import { MAX_IMPACT } from "../../../wasm/ranker.ts";
 import type { Capability } from "../../capability/types.ts";
-import { SORT, termKey } from "../text/term-key.ts";
+import { TERM_KIND, termKey } from "../text/term-key.ts";
 import { joinedForm, stemKey } from "../text/words.ts";
 import type { IndexReader } from "./reader.ts";
 
@@ -8,12 +8,12 @@ import type { IndexReader } from "./reader.ts";
 export type Named = readonly { readonly doc: number; readonly asSpelt: boolean }[];
 
 function keyOf(name: string): number {
-  return termKey(SORT.name, name.toLowerCase());
+  return termKey(TERM_KIND.name, name.toLowerCase());
 }
 
-/** A name's postings have no use for an impact, so that byte is a hash of its letter case. */
+/** The postings of a name need no impact, so that byte holds a hash of the name in its original letter case. */
 function caseMark(name: string): number {
-  return 1 + ((termKey(SORT.name, name) >>> 0) % MAX_IMPACT);
+  return 1 + ((termKey(TERM_KIND.name, name) >>> 0) % MAX_IMPACT);
 }
 
 /** The keys of a capability's id, its name, and `server/name`, each with the strength to store. */
@@ -35,7 +35,7 @@ function bare(token: string): string {
   return /[^"'`*/@<[{‘“](?:.*[^"'`*.:!?>\]}’”])?/s.exec(token)?.[0] ?? token;
 }
 
-/** Looks past quotes and punctuation, and takes the ways that harnesses put a server before a name. */
+/** Also tries the token without quotes and punctuation, and reads `mcp__server__name`, `server.name` and `server:name`. */
 function lookUpLoosely(token: string, index: IndexReader): Named | undefined {
   const name = bare(token);
   const qualified = name.replace(/^mcp__/, "").replace(/__|[:.]/, "/");
@@ -51,11 +51,11 @@ function looksLikeCode(token: string): boolean {
   return /^`|^\W?[a-z]+\d*[A-Z]|[^_/:.-][_/:.-]+[^_/:.-]/.test(token);
 }
 
-/** A tool's siblings may refer to it by name. */
+/** A name still counts as distinctive if this many other capabilities mention it, as tools of one server often do. */
 const MAX_MENTIONS = 2;
 
 /** `ListBuckets` and `GitHub` look alike, but only the second is a word that many capabilities use. */
-function isCoined(token: string, index: IndexReader): boolean {
+function isDistinctiveName(token: string, index: IndexReader): boolean {
   const named = lookUp(bare(token), index);
   return (
     named !== undefined && (index.find(stemKey(joinedForm(token) ?? ""))?.count ?? 0) <= named.length + MAX_MENTIONS
@@ -64,7 +64,7 @@ function isCoined(token: string, index: IndexReader): boolean {
 
 const TOKENS = /[^\s,;()|、，]+/g;
 
-/** The tokens that could pass `looksLikeCode` or `isCoined`. Most sentences have none. */
+/** The tokens that could pass `looksLikeCode` or `isDistinctiveName`. Most sentences have none. */
 const ODD_TOKENS = /(?<![^\s,;()|、，])[^\s,;()|、，]*?(?:`|[a-z\d][A-Z]|[_/:.-][^\s,;()|、，])[^\s,;()|、，]*/g;
 
 /** With fewer, words that are all names, such as "read file", are more likely a phrase than a list. */
@@ -106,7 +106,7 @@ export function namesIn(query: string, index: IndexReader): Named[] {
   const names =
     isSeparatedList(trimmed) || isSpacedList(trimmed, index)
       ? trimmed.match(TOKENS)?.filter((token) => !isConjunction(token))
-      : trimmed.match(ODD_TOKENS)?.filter((token) => looksLikeCode(token) || isCoined(token, index));
+      : trimmed.match(ODD_TOKENS)?.filter((token) => looksLikeCode(token) || isDistinctiveName(token, index));
   return names
     ? [...new Set(names)].map((token) => lookUpLoosely(token, index)).filter((one) => one !== undefined)
     : [];

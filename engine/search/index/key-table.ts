@@ -1,4 +1,4 @@
-/** Numbers keys from 0, as they are first seen. A `Map` would box each key, and stops at 16 million of them. */
+/** Gives each distinct key a number, counting from 0. A `Map` would box each key, and stops at 16 million of them. */
 export class KeyTable {
   size = 0;
   /** Each slot is a key, or 0 if empty, then its number. At most half are taken. */

@@ -15,7 +15,7 @@ export const HEADER_BYTES = 32;
 export const SLOT = { key: 0, offset: 8, count: 12 } as const;
 export const SLOT_BYTES = 16;
 
-/** From here on a byte for every document is quicker to add than postings, at no more than twice their size. */
+/** Whether a term is common enough to be stored as one byte for each document. That is faster to add up than postings, and at most twice their size. */
 export function isDense(count: number, docCount: number): boolean {
   return count >= 16 && count * 8 >= docCount;
 }

@@ -1,8 +1,8 @@
-import type { DocRange, Ranker, Scored } from "../../../wasm/ranker.ts";
+import { type DocRange, Ranker, type Scored } from "../../../wasm/ranker.ts";
 import type { ByteSource } from "../../base/cache/checked-file.ts";
 import { type Named, namesIn } from "./exact-names.ts";
 import { IndexReader } from "./reader.ts";
-import { Scorer } from "./scorer.ts";
+import { scoreQuery } from "./scorer.ts";
 
 export { INDEX_VERSION } from "./layout.ts";
 
@@ -22,7 +22,7 @@ export interface LexicalHit {
 
 export interface LexicalIndex {
   readonly docCount: number;
-  /** Any document's score in the last search, without what being named adds. */
+  /** Any document's score in the last search, without the boost for an exact name. */
   scoreOf(doc: number): number;
   /** Best first. */
   search(query: string, options: SearchOptions): LexicalHit[];
@@ -32,11 +32,12 @@ const MAX_QUERY_BYTES = 8192;
 
 /** The part of a query that counts. */
 export function headOf(query: string): string {
+  // A UTF-16 character takes at most three bytes.
   if (query.length * 3 <= MAX_QUERY_BYTES) return query;
   return Buffer.from(query.slice(0, MAX_QUERY_BYTES)).toString("utf8", 0, MAX_QUERY_BYTES);
 }
 
-/** Each name's best document, then each one's second best, and so on: a name on many servers crowds no other out. */
+/** Each name's best document, then each one's second best, and so on, so that a name on many servers does not crowd out the others. */
 function inTurns(names: readonly Named[], ranker: Ranker, within: readonly DocRange[] | undefined): Scored[] {
   const placed = names.flatMap((named) =>
     named
@@ -48,7 +49,10 @@ function inTurns(names: readonly Named[], ranker: Ranker, within: readonly DocRa
   return placed.sort((a, b) => a.turn - b.turn || b.score - a.score || a.doc - b.doc);
 }
 
-/** A named document scores its own score plus the best of all, so it leads the others but not its namesakes. */
+/**
+ * Puts the documents that the query names first. Each gets the best score of all added to its own, so it has a clear
+ * lead over other hits, but not over documents of the same name.
+ */
 export function namedFirst(named: readonly Scored[], best: readonly Scored[], limit: number): LexicalHit[] {
   const hits = new Map<number, LexicalHit>();
   let ceiling = Number.POSITIVE_INFINITY;
@@ -62,18 +66,18 @@ export function namedFirst(named: readonly Scored[], best: readonly Scored[], li
   return [...hits.values()];
 }
 
-/** Reads the header only. Each search then reads the few entries that it needs and has not seen before. */
+/** Reads the header only. Each search then reads the few entries that it needs. */
 export function openIndex(source: ByteSource): LexicalIndex {
   const index = new IndexReader(source);
-  const scorer = new Scorer(index);
+  const ranker = new Ranker(index.docCount);
   return {
     docCount: index.docCount,
-    scoreOf: (doc) => scorer.ranker.scoreOf(doc),
+    scoreOf: (doc) => ranker.scoreOf(doc),
     search(text: string, { limit, within }: SearchOptions): LexicalHit[] {
       const query = headOf(text);
-      scorer.score(query);
-      const best = scorer.ranker.top(limit, within);
-      const named = inTurns(namesIn(query, index), scorer.ranker, within);
+      scoreQuery(query, index, ranker);
+      const best = ranker.top(limit, within);
+      const named = inTurns(namesIn(query, index), ranker, within);
       return named.length > 0
         ? namedFirst(named, best, limit)
         : best.map(({ doc, score }) => ({ doc, score, exact: false }));

@@ -12,10 +12,6 @@ export interface Term {
   readonly count: number;
 }
 
-// The dictionary is read in pages of 4 KiB, of which 16 MiB are kept.
-const SLOTS_PER_PAGE = 256;
-const MAX_PAGES = 4096;
-
 function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
@@ -27,8 +23,6 @@ export class IndexReader {
   readonly nameCoverBonus: number;
   private readonly source: ByteSource;
   private readonly slotCount: number;
-  private readonly pages: (DataView | undefined)[];
-  private pageCount = 0;
 
   constructor(source: ByteSource) {
     const header = source.byteLength >= HEADER_BYTES ? viewOf(source.read(0, HEADER_BYTES)) : undefined;
@@ -42,21 +36,18 @@ export class IndexReader {
     this.slotCount = header.getUint32(HEADER.slotCount, true);
     this.synonymWeight = header.getFloat32(HEADER.synonyms, true);
     this.nameCoverBonus = header.getFloat32(HEADER.nameCover, true);
-    this.pages = new Array(Math.ceil(this.slotCount / SLOTS_PER_PAGE)).fill(undefined);
   }
 
   find(key: number): Term | undefined {
     for (let slot = homeSlot(key, this.slotCount); ; slot = slot + 1 < this.slotCount ? slot + 1 : 0) {
-      const number = (slot / SLOTS_PER_PAGE) | 0;
-      const page = this.pages[number] ?? this.readPage(number);
-      const at = (slot % SLOTS_PER_PAGE) * SLOT_BYTES;
-      const held = page.getFloat64(at + SLOT.key, true);
+      const entry = viewOf(this.source.read(HEADER_BYTES + slot * SLOT_BYTES, SLOT_BYTES));
+      const held = entry.getFloat64(SLOT.key, true);
       if (held === 0) return undefined;
-      if (held === key)
-        return { offset: page.getUint32(at + SLOT.offset, true), count: page.getUint32(at + SLOT.count, true) };
+      if (held === key) return { offset: entry.getUint32(SLOT.offset, true), count: entry.getUint32(SLOT.count, true) };
     }
   }
 
+  /** The list of synonyms or spellings that is stored under `key`. */
   note(key: number): Uint8Array | undefined {
     const entry = this.find(key);
     return entry && this.source.read(entry.offset, entry.count);
@@ -76,18 +67,5 @@ export class IndexReader {
       doc: view.getUint32(at * 4, true) >>> 8,
       impact: view.getUint8(at * 4),
     }));
-  }
-
-  private readPage(number: number): DataView {
-    if (this.pageCount++ === MAX_PAGES) {
-      this.pages.fill(undefined);
-      this.pageCount = 1;
-    }
-    const first = number * SLOTS_PER_PAGE;
-    const length = Math.min(SLOTS_PER_PAGE, this.slotCount - first);
-    // A copy, so that it holds on to no larger block.
-    const page = viewOf(new Uint8Array(this.source.read(HEADER_BYTES + first * SLOT_BYTES, length * SLOT_BYTES)));
-    this.pages[number] = page;
-    return page;
   }
 }

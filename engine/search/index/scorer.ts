@@ -1,87 +1,142 @@
-import { type Ask, Ranker } from "../../../wasm/ranker.ts";
-import { Chunks } from "../text/chunks.ts";
-import { KeyTable } from "./key-table.ts";
-import { QueryPlanner } from "./query-planner.ts";
-import type { IndexReader } from "./reader.ts";
+import type { Ranker, Sum } from "../../../wasm/ranker.ts";
+import { guessesFor } from "../text/spelling.ts";
+import { coverKey, pairKey, synonymsKey, TERM_KIND, termKey } from "../text/term-key.ts";
+import { Chunks, joinedForm, prefixKey, readChunk, stemKey } from "../text/words.ts";
+import { isDense, rarity } from "./layout.ts";
+import type { IndexReader, Term } from "./reader.ts";
 
-// Both bounds are checked between queries, so what one query needs comes on top.
-const MAX_STORED_BYTES = 16 * 1024 * 1024;
-const MAX_PLANS = 32_768;
+// The weight of each kind of match, where a match of the word itself has weight 1.
+const PREFIX = 0.3;
+const PAIR = 0.3;
+const JOINED = 0.5;
+const GUESS = 0.5;
+/** A number or a single character. */
+const MINOR = 0.5;
 
-/** However often a query repeats a word, it is worth less than one plus this. */
+/** However often a query repeats a word, its weight stays below one plus this. */
 const REPEAT_GAIN = 1;
 
-/** Joining is the dearest step for known words, and matters least in a long query, which has other evidence. */
+/** Only the first neighbours of a query are tried as one word. A long query has enough other evidence. */
 const MAX_JOINS = 4;
 
-/** A plan is three numbers: its address, and the stem keys of the chunk's first and last words (0 for a stop word). */
-const PLAN_SIZE = 3;
+function weightOf(word: string): number {
+  return word.length === 1 || /^\d+$/.test(word) ? MINOR : 1;
+}
 
-/** Scores every document for a query. Each chunk is planned once, and its plan stays in the ranker for later queries. */
-export class Scorer {
-  readonly ranker: Ranker;
-  private readonly index: IndexReader;
-  private planner: QueryPlanner;
-  private chunkNumbers = new KeyTable();
-  /** End to end, by the chunk's number. Objects would cost a warm query a third of its time in cache misses. */
-  private plans: number[] = [];
-
-  constructor(index: IndexReader) {
-    this.index = index;
-    this.ranker = new Ranker(index.docCount);
-    this.planner = new QueryPlanner(index, this.ranker);
-  }
-
-  /** Leaves the scores in `ranker`. */
-  score(query: string): void {
-    const { ranker } = this;
-    // A read that threw has left a chunk with a number but no plan.
-    const isTorn = this.plans.length !== this.chunkNumbers.size * PLAN_SIZE;
-    if (isTorn || ranker.storedBytes >= MAX_STORED_BYTES || this.chunkNumbers.size >= MAX_PLANS) this.forget();
-    ranker.begin();
-    for (const ask of this.askChunks(query)) ranker.ask(ask);
-    ranker.score(REPEAT_GAIN, this.index.nameCoverBonus);
-  }
-
-  /** Asks for each chunk's plan, and returns what the chunks ask for together. */
-  private askChunks(query: string): Ask[] {
-    const { planner, plans } = this;
-    const together: Ask[] = [];
-    let count = 0;
-    let joins = 0;
-    let previousKey = 0;
-    let joinable = "";
-    for (const chunks = new Chunks(query); chunks.next(); count++) {
-      const at = this.planOf(chunks);
-      const first = plans[at + 1] as number;
-      this.ranker.askPlan(plans[at] as number);
-      if (previousKey !== 0 && first !== 0) planner.addPair(together, previousKey, first);
-      previousKey = (plans[at + 2] as number) || previousKey;
-      if (joins === MAX_JOINS) continue;
-      const text = chunks.text();
-      if (joinable && (first !== 0 || /^[io]n$/i.test(text))) {
-        planner.addJoined(together, joinable + text);
-        joins++;
-      }
-      joinable = first === 0 ? "" : text;
+/** Scores every document for `query`, and leaves the scores in `ranker`. */
+export function scoreQuery(query: string, index: IndexReader, ranker: Ranker): void {
+  ranker.dropStored();
+  const terms = new QueryTerms(index, ranker);
+  let chunkCount = 0;
+  let joins = 0;
+  let previousKey: number | undefined;
+  let joinable = "";
+  for (const chunks = new Chunks(query); chunks.next(); chunkCount++) {
+    const text = chunks.text();
+    const keys = terms.addChunk(text);
+    const [first] = keys;
+    if (previousKey && first) terms.addPair(previousKey, first);
+    previousKey = keys.at(-1) ?? previousKey;
+    // "in" and "on" are stop words, but they end words such as "login" and "logon".
+    if (joins < MAX_JOINS && joinable && (first || /^[io]n$/i.test(text))) {
+      terms.addJoined(joinable + text);
+      joins++;
     }
-    if (count > 1) planner.addSpacedName(together, query);
-    return together;
+    joinable = first ? text : "";
+  }
+  if (chunkCount > 1) terms.addSpacedName(query);
+  ranker.score(REPEAT_GAIN, index.nameCoverBonus);
+}
+
+/** Turns the words of one query into weighted terms, and gives those terms' lists to the ranker. */
+class QueryTerms {
+  readonly #index: IndexReader;
+  readonly #ranker: Ranker;
+  /** Where the ranker holds a term's list, by the term's offset. The ranker recognises a repeated term by this address. */
+  readonly #listPtrs = new Map<number, number>();
+  /** How many terms were found in the index so far. */
+  #found = 0;
+
+  constructor(index: IndexReader, ranker: Ranker) {
+    this.#index = index;
+    this.#ranker = ranker;
   }
 
-  private planOf(chunk: Chunks): number {
-    const at = this.chunkNumbers.numberOf(chunk.key()) * PLAN_SIZE;
-    if (at === this.plans.length) {
-      const { asks, keys } = this.planner.planChunk(chunk.text());
-      this.plans.push(this.ranker.storePlan(asks), keys[0] ?? 0, keys.at(-1) ?? 0);
+  /** Returns the stem keys of the chunk's words, after spelling correction. */
+  addChunk(text: string): number[] {
+    const { words, extras } = readChunk(text);
+    const keys: number[] = [];
+    for (const word of words) {
+      const key = stemKey(word);
+      const before = this.#found;
+      this.#addWord(key, weightOf(word));
+      const guesses = this.#found > before ? [] : guessesFor(word, this.#index);
+      for (const guess of guesses.flat()) this.#addWord(guess, GUESS);
+      const prefix = prefixKey(word);
+      if (prefix) this.#addScored(prefix, PREFIX);
+      keys.push(...(guesses[0] ?? [key]));
     }
-    return at;
+    for (let at = 1; at < keys.length; at++) this.addPair(keys[at - 1] as number, keys[at] as number);
+    for (const word of extras) this.#addWord(stemKey(word), weightOf(word));
+    return keys;
   }
 
-  private forget(): void {
-    this.ranker.dropStored();
-    this.planner = new QueryPlanner(this.index, this.ranker);
-    this.chunkNumbers = new KeyTable();
-    this.plans = [];
+  /** Two words side by side, by their stem keys. */
+  addPair(first: number, second: number): void {
+    const key = pairKey(first, second);
+    this.#addScored(key, PAIR);
+    this.#addSynonyms(key, 1);
+  }
+
+  /** Words that may be one word elsewhere: "hacker news", "log in". */
+  addJoined(words: string): void {
+    const joined = joinedForm(words);
+    if (joined) this.#addWord(stemKey(joined), JOINED);
+  }
+
+  /** A whole query may be a name typed with spaces. It is not stemmed, so get_story differs from get_stories. */
+  addSpacedName(query: string): void {
+    const joined = joinedForm(query);
+    if (joined) this.#addScored(termKey(TERM_KIND.joinedName, joined), 1);
+  }
+
+  #addWord(key: number, weight: number): void {
+    this.#addStem(key, weight, 0);
+    this.#addSynonyms(key, weight);
+  }
+
+  #addSynonyms(key: number, weight: number): void {
+    const index = this.#index;
+    const synonyms = index.synonymWeight > 0 ? index.note(synonymsKey(key)) : undefined;
+    if (!synonyms) return;
+    // A synonym counts as no rarer than the word that was typed, so that it cannot outweigh it.
+    const leastCount = index.find(key)?.count ?? 0;
+    for (const other of new Float64Array(new Uint8Array(synonyms).buffer)) {
+      this.#addStem(other, weight * index.synonymWeight, leastCount);
+    }
+  }
+
+  #addStem(key: number, weight: number, leastCount: number): void {
+    this.#addScored(key, weight, leastCount);
+    const inNames = this.#index.find(coverKey(key));
+    if (inNames) this.#ask("cover", inNames, weight);
+  }
+
+  #addScored(key: number, weight: number, leastCount = 0): void {
+    const term = this.#index.find(key);
+    if (term) this.#ask("score", term, weight * rarity(Math.max(term.count, leastCount), this.#index.docCount));
+  }
+
+  #ask(sum: Sum, term: Term, weight: number): void {
+    const ranker = this.#ranker;
+    let listPtr = this.#listPtrs.get(term.offset);
+    if (listPtr === undefined) {
+      const list = this.#index.listOf(term);
+      const isColumn = isDense(term.count, this.#index.docCount);
+      listPtr = isColumn ? ranker.storeColumn(sum, list) : ranker.storePostings(sum, list);
+      this.#listPtrs.set(term.offset, listPtr);
+    }
+    ranker.ask({ listPtr, weight });
+    this.#found++;
   }
 }

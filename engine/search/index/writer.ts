@@ -3,7 +3,7 @@ import type { Ranking } from "../../config/ranking.ts";
 import { homeSlot } from "../text/term-key.ts";
 import { HEADER, HEADER_BYTES, INDEX_VERSION, isDense, SLOT, SLOT_BYTES } from "./layout.ts";
 
-/** One document's terms, each once, and beside each how strongly it holds it: above 0, and at most 1. */
+/** One document's distinct terms, and the strength of each in that document: above 0, and at most 1. */
 export interface Row {
   readonly terms: Uint32Array;
   readonly strengths: Float32Array;
@@ -16,7 +16,7 @@ export interface IndexContent {
   readonly counts: Uint32Array;
   /** By document. */
   readonly rows: readonly Row[];
-  /** By term. A note is in no row. */
+  /** The lists of synonyms and spellings, by term. No row holds these terms. */
   readonly notes: ReadonlyMap<number, Uint8Array>;
 }
 
@@ -49,7 +49,7 @@ function writeLists({ rows, counts }: IndexContent, cursors: Uint32Array, view: 
   }
 }
 
-/** Lays the content out as index-layout.ts describes. */
+/** Lays the content out as layout.ts describes. */
 export function writeIndex(content: IndexContent, ranking: Ranking): Uint8Array {
   const { keys, counts, rows, notes } = content;
   const slots = placeTerms(keys);

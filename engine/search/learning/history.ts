@@ -63,7 +63,7 @@ function lessonsIn(text: string, onBadLine?: (lineNumber: number) => void): Less
   return bounded(lessons);
 }
 
-/** `onProblem` hears of the first line that is passed over. */
+/** Lines that are not lessons are skipped. `onProblem` is called once, with the first of them. */
 export function readHistory(path: string, onProblem?: (problem: Problem) => void): Lesson[] {
   const bad: number[] = [];
   const lessons = lessonsIn(readText(path, MAX_FILE_BYTES) ?? "", (lineNumber) => bad.push(lineNumber));

@@ -9,7 +9,10 @@ import { INDEX_VERSION } from "../index/layout.ts";
 import { historyPath, readHistory } from "./history.ts";
 import { buildLessonIndex, LessonIndex } from "./lesson-index.ts";
 
-/** The index of the history as it is now. It is kept in memory and on disk, under the history file's size and time. */
+/**
+ * The index of the current history, cached in memory and on disk under the history file's size and time. Building it for
+ * 2,000 lessons takes some hundreds of milliseconds, which every `search` command would otherwise pay.
+ */
 export class LessonCache {
   #kept: { readonly name: string; readonly index: LessonIndex } | undefined;
   #onProblem: ((problem: Problem) => void) | undefined;

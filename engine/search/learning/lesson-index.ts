@@ -1,6 +1,6 @@
 import { pack } from "msgpackr/pack";
 import { unpack } from "msgpackr/unpack";
-import { SORT, termKey } from "../text/term-key.ts";
+import { TERM_KIND, termKey } from "../text/term-key.ts";
 import { stemKey, wordsOf } from "../text/words.ts";
 import { type Lesson, MAX_QUERY_CHARS } from "./history.ts";
 
@@ -9,16 +9,16 @@ export interface Recall {
   readonly id: string;
   /** From 0 to 1: how much of the query was said in searches that led to it, with rare words counting most. */
   readonly share: number;
-  /** One of those searches had just these words. */
+  /** One of those searches had exactly the query's words, in any order or inflection. */
   readonly isSameWording: boolean;
 }
 
-/** With few capabilities learnt, a word that one of them has is not yet known to be rare. */
+/** Smooths a word's rarity while only a few capabilities have lessons. */
 const UNSEEN_CAPABILITIES = 10;
 
 function termsOf(query: string): { stems: number[]; wording: number } {
   const stems = [...new Set(wordsOf(query.slice(0, MAX_QUERY_CHARS)).map(stemKey))].sort((a, b) => a - b);
-  return { stems, wording: termKey(SORT.name, stems.join()) };
+  return { stems, wording: termKey(TERM_KIND.name, stems.join()) };
 }
 
 /** Postings in three columns, sorted by key: a term, a capability that has it, and in how many of its lessons. */
@@ -45,7 +45,7 @@ export function buildLessonIndex(lessons: readonly Lesson[]): Uint8Array {
   return pack([ids, ...columns.map(({ buffer }) => Buffer.from(buffer))]);
 }
 
-/** The wordings that were learnt. It stands apart from the catalog's index, so that a lesson rebuilds none of that. */
+/** An index of the lessons. It is separate from the catalog's index, so a new lesson does not rebuild that. */
 export class LessonIndex {
   readonly #ids: readonly string[];
   readonly #keys: Float64Array;

@@ -26,8 +26,8 @@ export class RecentSearches {
   }
 
   /**
-   * The wording that a successful call of `id` teaches, if any: that of the last search that showed it. A capability that
-   * none showed is what the last search missed, but only if it is the first call since, and not one already in use.
+   * The query that a successful call of `id` teaches, if any: that of the latest search that showed it. If none did, the
+   * latest search is taken to have missed it, provided that no other call followed that search and `id` was never called.
    */
   wordingFor(id: string, atMs: number): string | undefined {
     const fresh = this.#searches.filter((search) => atMs - search.atMs <= MAX_AGE_MS);

@@ -1,8 +1,8 @@
 import type { IndexReader } from "../index/reader.ts";
-import { SORT, termKey } from "./term-key.ts";
+import { TERM_KIND, termKey } from "./term-key.ts";
 import { stemKey } from "./words.ts";
 
-// One slip (a letter added, dropped, changed, or swapped with the next) leaves a word's start or its end as it was. So
+// One typo (a letter added, dropped, changed, or swapped with the next) leaves a word's start or its end as it was. So
 // the catalog's words are filed by length under both, and a misspelt word is compared with only a few short lists.
 // A list is its words end to end, in UTF-16.
 
@@ -17,10 +17,10 @@ function isSpellable(word: string): boolean {
 
 /** The lists that hold words of `length` which start or end as `word` does. */
 function listKeys(word: string, length: number): number[] {
-  // The two ends never touch, or a swap between them would spoil both.
+  // Keep a letter between the two ends. Otherwise one swap at their border would change both.
   const edge = Math.min((length - 1) >> 1, 3);
   return [`${length}<${word.slice(0, edge)}`, `${length}>${word.slice(-edge)}`].map((label) =>
-    termKey(SORT.spellings, label),
+    termKey(TERM_KIND.spellings, label),
   );
 }
 
@@ -32,8 +32,8 @@ export function spellingNotes(vocabulary: Iterable<string>): [key: number, note:
   return [...lists].map(([key, words]) => [key, Buffer.from(words, "utf16le")]);
 }
 
-/** Whether `typed` is one slip from the word of `length` that starts at `start` in `list`. */
-function isOneSlipFrom(typed: string, list: Uint16Array, start: number, length: number): boolean {
+/** Whether `typed` is one typo from the word of `length` that starts at `start` in `list`. */
+function isOneTypoFrom(typed: string, list: Uint16Array, start: number, length: number): boolean {
   const shorter = Math.min(typed.length, length);
   let head = 0;
   while (head < shorter && typed.charCodeAt(head) === list[start + head]) head++;
@@ -44,7 +44,7 @@ function isOneSlipFrom(typed: string, list: Uint16Array, start: number, length: 
   return typed.charCodeAt(head) === list[start + head + 1] && typed.charCodeAt(head + 1) === list[start + head];
 }
 
-/** The catalog's words that are one slip from `typed`. */
+/** The catalog's words that are one typo from `typed`. */
 function nearSpellings(typed: string, reader: IndexReader): string[] {
   const near = new Set<string>();
   for (const length of [typed.length, typed.length + 1, typed.length - 1]) {
@@ -54,7 +54,7 @@ function nearSpellings(typed: string, reader: IndexReader): string[] {
       if (!note) continue;
       const list = new Uint16Array(note.buffer, note.byteOffset, note.length / 2);
       for (let start = 0; start < list.length; start += length) {
-        if (isOneSlipFrom(typed, list, start, length))
+        if (isOneTypoFrom(typed, list, start, length))
           near.add(String.fromCharCode(...list.subarray(start, start + length)));
       }
     }

@@ -1,8 +1,8 @@
 // The index knows a term by a 51-bit hash, which a number holds exactly. It is never 0, which marks an empty slot.
 
-/** Terms of different sorts never meet, even when they are spelt alike. */
-export const SORT = { stem: 1, prefix: 2, name: 3, spellings: 4, chunk: 5, joinedName: 6 } as const;
-export type Sort = (typeof SORT)[keyof typeof SORT];
+/** The kind is hashed with the text, so terms of different kinds get different keys even if they are spelt alike. */
+export const TERM_KIND = { stem: 1, prefix: 2, name: 3, spellings: 4, chunk: 5, joinedName: 6 } as const;
+export type TermKind = (typeof TERM_KIND)[keyof typeof TERM_KIND];
 
 const HIGH = 2 ** 32;
 const KEY_SPAN = 2 ** 51;
@@ -17,8 +17,8 @@ function keyFrom(low: number, high: number): number {
   return (scramble(high ^ low) >>> 13) * HIGH + (scramble(low + Math.imul(high, 3)) >>> 0) || 1;
 }
 
-export function termKey(sort: Sort, text: string, start = 0, end = text.length): number {
-  let low = Math.imul(sort, 0x9e3779b1);
+export function termKey(kind: TermKind, text: string, start = 0, end = text.length): number {
+  let low = Math.imul(kind, 0x9e3779b1);
   let high = ~low;
   for (let at = start; at < end; at++) {
     const code = text.charCodeAt(at);
@@ -33,7 +33,7 @@ export function pairKey(first: number, second: number): number {
   return keyFrom((first + second) | 0, ((first / HIGH) | 0) + ((second / HIGH) | 0));
 }
 
-// The next two keep the home slot of the key that they are made from, so one read of the file usually finds all three.
+// The next two keys have the same home slot as the key that they are made from, so all three are usually in one block.
 
 /** The key of a stem as part of a name. */
 export function coverKey(stemKey: number): number {

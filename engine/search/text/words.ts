@@ -1,6 +1,5 @@
 import { stem } from "porter2";
-import { Chunks } from "./chunks.ts";
-import { SORT, termKey } from "./term-key.ts";
+import { TERM_KIND, termKey } from "./term-key.ts";
 
 // Words that say nothing of what a capability does. Verbs of action, such as "get", are not among them.
 const STOP_WORDS = new Set(
@@ -15,11 +14,11 @@ export function isStopWord(word: string): boolean {
   return STOP_WORDS.has(word);
 }
 
-/** What one chunk of text says. */
-export interface Reading {
+/** The words of one chunk of text. */
+export interface ChunkWords {
   /** Its words in order, in lower case, without stop words. */
   readonly words: readonly string[];
-  /** Other ways to read it, which take no place in the order: a name's joined form, and single CJK characters. */
+  /** Further words that form no pairs with their neighbours: a name's joined form, and single CJK characters. */
   readonly extras: readonly string[];
 }
 
@@ -76,7 +75,7 @@ function readUnspaced(run: string, words: string[], extras: string[]): void {
   if (characters.length > 1) for (const one of characters) if (/[\u3400-\u9fff]/.test(one)) extras.push(one);
 }
 
-export function readChunk(chunk: string): Reading {
+export function readChunk(chunk: string): ChunkWords {
   const words: string[] = [];
   const extras: string[] = [];
   if (!NOT_ASCII.test(chunk)) readName(chunk, words, extras);
@@ -98,14 +97,16 @@ export function wordsOf(text: string): string[] {
 
 /** The key that a word shares with its inflections. */
 export function stemKey(word: string): number {
-  return termKey(SORT.stem, NOT_ASCII.test(word) ? word : stem(word));
+  return termKey(TERM_KIND.stem, NOT_ASCII.test(word) ? word : stem(word));
 }
 
 const PREFIX_CHARS = 4;
 
-/** The key that a word shares with kin that stemming misses (finance, financial), and with inflections in other languages. */
+/** The key that a word shares with related words that stemming misses (finance, financial), and with inflections in other languages. */
 export function prefixKey(word: string): number | undefined {
-  return word.length < PREFIX_CHARS || /^\d/.test(word) ? undefined : termKey(SORT.prefix, word.slice(0, PREFIX_CHARS));
+  return word.length < PREFIX_CHARS || /^\d/.test(word)
+    ? undefined
+    : termKey(TERM_KIND.prefix, word.slice(0, PREFIX_CHARS));
 }
 
 /** All of a text as one word, as `readChunk` joins a name. Undefined if that would be too long. */
@@ -129,7 +130,52 @@ export function hiddenKeys(name: string): number[] {
   const keys = words.length > 2 ? words.slice(1).map((word, at) => stemKey(`${words[at]}${word}`)) : [];
   for (const word of words.filter(({ length }) => length >= MIN_COMPOUND_CHARS)) {
     for (let at = 3; at + PREFIX_CHARS <= word.length; at++)
-      keys.push(termKey(SORT.prefix, word.slice(at, at + PREFIX_CHARS)));
+      keys.push(termKey(TERM_KIND.prefix, word.slice(at, at + PREFIX_CHARS)));
   }
   return keys;
+}
+
+const HYPHEN = 0x2d;
+
+const IS_WORDLIKE = Uint8Array.from({ length: 0x80 }, (_, code) => Number(/\w/.test(String.fromCharCode(code))));
+
+function isWordlike(code: number): boolean {
+  return code >= 0x80 || IS_WORDLIKE[code] === 1;
+}
+
+/**
+ * Walks a text's chunks: its runs between ASCII spaces and punctuation, with `_` and an inner `-` kept, so that a name
+ * is one chunk. Chunks repeat, so callers remember them by `key` and seldom need their `text`.
+ */
+export class Chunks {
+  private readonly source: string;
+  private start = 0;
+  private end = 0;
+
+  constructor(source: string) {
+    this.source = source;
+  }
+
+  /** Moves to the next chunk, if there is one. */
+  next(): boolean {
+    const { source } = this;
+    const { length } = source;
+    let at = this.end;
+    while (at < length && !isWordlike(source.charCodeAt(at))) at++;
+    this.start = at;
+    for (; at < length; at++) {
+      const code = source.charCodeAt(at);
+      if (!isWordlike(code) && !(code === HYPHEN && at + 1 < length && isWordlike(source.charCodeAt(at + 1)))) break;
+    }
+    this.end = at;
+    return this.start < length;
+  }
+
+  key(): number {
+    return termKey(TERM_KIND.chunk, this.source, this.start, this.end);
+  }
+
+  text(): string {
+    return this.source.slice(this.start, this.end);
+  }
 }

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { runRoute } from "../../engine/accounts/route-commands.ts";
-import type { RouteSession, RouteUi } from "../../engine/accounts/route-session.ts";
+import type { RouteContext, RouteUi } from "../../engine/accounts/route-session.ts";
 import { piAgentDir, type Sandbox, sandboxPath } from "../../engine/accounts/sandbox-rules.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { MIB, readText, statIfPresent } from "../../engine/base/files/read.ts";
@@ -25,7 +25,7 @@ const TERMINAL: RouteUi = {
 };
 
 /** `EDITOR` is a command line by custom, as in `code --wait`. */
-function editorOf({ env, platform }: Machine): RouteSession["edit"] {
+function editorOf({ env, platform }: Machine): RouteContext["edit"] {
   const isWindows = platform === "win32";
   const editor = env.VISUAL || env.EDITOR || (hasTerminal() ? (isWindows ? "notepad" : "vi") : undefined);
   if (!editor) return undefined;
@@ -40,7 +40,7 @@ function editorOf({ env, platform }: Machine): RouteSession["edit"] {
   };
 }
 
-/** Outside Pi there is only what its files tell, and the version is not among that. */
+/** Outside Pi, only its files show whether pi-sandbox is in use, and they do not give its version. */
 function sandboxOf(machine: Machine): Sandbox | undefined {
   const hasFile = (["project", "global"] as const).some((scope) => statIfPresent(sandboxPath(machine, scope)));
   const isInstalled = (dir: string): boolean =>
@@ -53,7 +53,7 @@ function sandboxOf(machine: Machine): Sandbox | undefined {
 export async function run({ machine, words, switches }: Invocation): Promise<ExitCode> {
   const terminal = hasTerminal() ? TERMINAL : undefined;
   const isAgreed = switches.has("yes") && words[0] === "sandbox-domains";
-  const session: RouteSession = {
+  const context: RouteContext = {
     machine,
     ui: isAgreed ? { ...TERMINAL, confirm: async () => true } : terminal,
     edit: editorOf(machine),
@@ -61,7 +61,7 @@ export async function run({ machine, words, switches }: Invocation): Promise<Exi
     sandbox: words[0] === "sandbox-domains" ? sandboxOf(machine) : undefined,
     restartNote: RESTART_NOTE,
   };
-  const { lines, data } = await runRoute(session, words);
+  const { lines, data } = await runRoute(context, words);
   if (switches.has("json")) printJson(data);
   else print(lines.join("\n"));
   return 0;

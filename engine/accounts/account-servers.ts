@@ -30,7 +30,8 @@ export interface AccountServers {
 
 function ofAccount(spec: ServerSpec, account: Account, machine: Machine): ServerSpec {
   if (spec.transport !== "stdio") return { ...spec, account };
-  // mcp-remote keeps its tokens by URL alone. The digest keeps `Acme` from `acme` where file names ignore case.
+  // mcp-remote stores tokens by URL alone, so each account gets its own folder. The digest tells `Acme` from `acme` where
+  // file names ignore case.
   const folder = `${fileNamePart(account.name)}-${digest(account.name).slice(0, 8)}`;
   const MCP_REMOTE_CONFIG_DIR = join(stateDir(machine), "accounts", folder, "mcp-remote");
   return { ...spec, account, env: { MCP_REMOTE_CONFIG_DIR, ...spec.env } };
@@ -53,7 +54,7 @@ function mentionsAccounts({ written }: ConfigFiles["user"]): boolean {
   return "accounts" in written || "access" in written;
 }
 
-/** A bad file yields no account at all: half of it could be the wrong half. */
+/** Any fault turns off all accounts, because with only some of the rules a folder could get the wrong account. */
 function checkedRouting(machine: Machine, { user }: ConfigFiles, files: SourceFiles): Routing {
   const path = routingPath(machine);
   try {

@@ -28,7 +28,7 @@ function isHonoured(key: string, value: unknown): boolean {
   return KEYS.includes(key);
 }
 
-/** By its name, since a misspelt or future filter must not open every tool. */
+/** Guesses from the key's name, because ignoring a misspelt or newer tool filter would expose every tool. */
 function restrictsTools(key: string, value: unknown): boolean {
   if (key === "exposeResources") return value === false;
   if (!/tool|exclude|include|approve|allow|deny/i.test(key) || PRESENTING.includes(key)) return false;

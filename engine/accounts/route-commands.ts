@@ -1,13 +1,11 @@
 import { oneLine } from "../base/text.ts";
-import { edit } from "./hand-edit.ts";
 import { list, reload, show, test } from "./route-reports.ts";
-import type { RouteReport, RouteSession } from "./route-session.ts";
+import type { RouteContext, RouteReport } from "./route-session.ts";
 import { unknownName, usage } from "./route-words.ts";
-import { allow, disallow, removeAccount } from "./rule-edits.ts";
+import { add, allow, auth, describe, disallow, edit, remove, removeAccount } from "./routing-edits.ts";
 import { sandboxDomains } from "./sandbox-domains.ts";
-import { add, auth, describe, remove } from "./server-edits.ts";
 
-type Run = (session: RouteSession, words: readonly string[]) => RouteReport | Promise<RouteReport>;
+type Run = (context: RouteContext, words: readonly string[]) => RouteReport | Promise<RouteReport>;
 
 /** Words in brackets may be left out. */
 type RouteCommand = readonly [run: Run, words: string, about: string];
@@ -47,8 +45,8 @@ function help(): RouteReport {
   return { lines: commands.flatMap(({ usage, about }) => [usage, `    ${about}`]), data: { commands } };
 }
 
-/** Its lines are safe to show: names and descriptions come from a file. */
-export async function runRoute(session: RouteSession, words: readonly string[]): Promise<RouteReport> {
+/** Runs a command. Its lines are made printable, because names and descriptions come from a file. */
+export async function runRoute(context: RouteContext, words: readonly string[]): Promise<RouteReport> {
   if (words.length === 0 || words[0] === "help") return help();
   const length = words[0] === "account" ? 2 : 1;
   const [name, rest] = [words.slice(0, length).join(" "), words.slice(length)];
@@ -56,6 +54,6 @@ export async function runRoute(session: RouteSession, words: readonly string[]):
   if (!command) throw unknownName("route command", name, [...ROUTE_COMMANDS.keys()]);
   const [run, expected] = command;
   if (!fits(expected, rest.length)) throw usage(`"${name}" takes ${expected || "nothing more"}.`);
-  const { lines, data } = await run(session, rest);
+  const { lines, data } = await run(context, rest);
   return { lines: lines.map((line) => (/^ */.exec(line)?.[0] ?? "") + oneLine(line)), data };
 }

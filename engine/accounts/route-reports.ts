@@ -1,13 +1,12 @@
 import { problemOf } from "../base/errors.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
 import { stringifyExact } from "../base/formats/exact-json.ts";
-import { stringOf } from "../base/formats/json.ts";
+import { isObject, type JsonObject, stringOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { clip, counted } from "../base/text.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { declareAccountServer } from "./account-servers.ts";
-import { redactedEntry } from "./redacted-entry.ts";
-import type { RouteReport, RouteSession } from "./route-session.ts";
+import type { RouteContext, RouteReport } from "./route-session.ts";
 import { fileOfAccount, realFolder } from "./route-words.ts";
 import {
   type AccountServer,
@@ -19,16 +18,18 @@ import {
   serversOf,
 } from "./routing.ts";
 
-interface Holdings {
+interface AccountSummary {
   readonly servers: AccountServer[];
   readonly paths: string[];
 }
 
-function byAccount({ accounts, servers, rules }: Routing): [string, Holdings][] {
-  const holdings = new Map<string, Holdings>([...accounts.keys()].map((name) => [name, { servers: [], paths: [] }]));
-  for (const server of servers) holdings.get(server.account)?.servers.push(server);
-  for (const rule of rules) for (const name of new Set(rule.accounts)) holdings.get(name)?.paths.push(rule.path);
-  return [...holdings];
+function byAccount({ accounts, servers, rules }: Routing): [string, AccountSummary][] {
+  const summaries = new Map<string, AccountSummary>(
+    [...accounts.keys()].map((name) => [name, { servers: [], paths: [] }]),
+  );
+  for (const server of servers) summaries.get(server.account)?.servers.push(server);
+  for (const rule of rules) for (const name of new Set(rule.accounts)) summaries.get(name)?.paths.push(rule.path);
+  return [...summaries];
 }
 
 function faultOf(routing: Routing): string[] {
@@ -41,7 +42,7 @@ function faultOf(routing: Routing): string[] {
   }
 }
 
-export function list({ machine }: RouteSession): RouteReport {
+export function list({ machine }: RouteContext): RouteReport {
   const routing = readRouting(machine);
   const accounts = byAccount(routing).map(([name, { servers, paths }]) => ({
     name,
@@ -68,7 +69,7 @@ export function list({ machine }: RouteSession): RouteReport {
   };
 }
 
-export function show({ machine }: RouteSession, [wanted]: readonly string[]): RouteReport {
+export function show({ machine }: RouteContext, [wanted]: readonly string[]): RouteReport {
   const routing = readRouting(machine);
   if (wanted !== undefined) fileOfAccount(routing, wanted);
   const accounts = byAccount(routing)
@@ -99,7 +100,7 @@ export function routeAt(
   return { accounts, servers, warnings: [...routing.warnings, ...files.problems.map(({ message }) => message)] };
 }
 
-export function test({ machine }: RouteSession, [word = machine.cwd]: readonly string[]): RouteReport {
+export function test({ machine }: RouteContext, [word = machine.cwd]: readonly string[]): RouteReport {
   const path = realFolder(word, machine);
   const { accounts, servers: declared, warnings } = routeAt(machine, path);
   const servers = declared.filter(({ reading }) => reading.state === "ready").map(({ name }) => name);
@@ -115,8 +116,60 @@ export function test({ machine }: RouteSession, [word = machine.cwd]: readonly s
   return { lines, data: { path, accounts, servers, leftOut, warnings } };
 }
 
-export function reload({ machine, restartNote }: RouteSession): RouteReport {
+export function reload({ machine, restartNote }: RouteContext): RouteReport {
   const { accounts, servers, warnings } = routeAt(machine, machine.cwd);
   const summary = `The routing is sound: this folder has ${counted(accounts.length, "account")} and ${counted(servers.length, "server")}.`;
   return { lines: [summary, ...warnings, restartNote], data: { accounts, warnings, restart: restartNote } };
+}
+
+// The rest of this file redacts entries. Only what is known to be harmless is shown.
+// Any other text or number in an entry may be, or hold, a secret.
+
+const REDACTED = "[redacted]";
+const FLAG = /^(-[a-z]|--[a-z-]+)$/;
+const ANY_TEXT = /^/;
+
+/** By key: the texts that are shown. */
+const SHOWN = new Map([
+  ["description", ANY_TEXT],
+  ["cwd", ANY_TEXT],
+  ["scope", ANY_TEXT],
+  ["scopes", ANY_TEXT],
+  // People also write a whole command line here.
+  ["command", /^[^\s=]+$/],
+  ["args", FLAG],
+  ["authOnSessionStart", ANY_TEXT],
+  ["type", /^(stdio|sse|(streamable-?)?http)$/i],
+  ["auth", /^(oauth|bearer)$/],
+  ["lifecycle", /^(lazy|eager|(lazy-)?keep-alive)$/],
+  ["bearerTokenEnv", /^[A-Z][A-Z\d]*(_[A-Z\d]+)+$|^[A-Z]+$/],
+]);
+const OAUTH_SHOWN = ["scope", "scopes", "callbackPort"];
+const MEASURE = /[a-z](Sec|_sec|Ms|Port|Timeout)$/;
+
+function withoutUrls(text: string): string {
+  return text.replace(/\S+/g, (word) => (word.includes("://") ? REDACTED : word));
+}
+
+function redactedScalar(key: string, value: unknown): unknown {
+  if (typeof value === "boolean" || value === null || (typeof value === "number" && MEASURE.test(key))) return value;
+  return typeof value === "string" && SHOWN.get(key)?.test(value) ? withoutUrls(value) : REDACTED;
+}
+
+function redactedMembers(object: JsonObject, redacted: (key: string, value: unknown) => unknown): JsonObject {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [withoutUrls(key), redacted(key, value)]));
+}
+
+function redactedValue(key: string, value: unknown): unknown {
+  return Array.isArray(value) ? value.map((item) => redactedScalar(key, item)) : redactedScalar(key, value);
+}
+
+/** A server's entry as `route show` gives it. */
+function redactedEntry(entry: JsonObject): JsonObject {
+  return redactedMembers(entry, (key, value) => {
+    if (!isObject(value)) return redactedValue(key, value);
+    return redactedMembers(value, (inner, its) =>
+      key === "oauth" && OAUTH_SHOWN.includes(inner) ? redactedValue(inner, its) : REDACTED,
+    );
+  });
 }

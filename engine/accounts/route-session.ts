@@ -1,7 +1,7 @@
 import type { Machine } from "../base/machine.ts";
 import type { Sandbox } from "./sandbox-rules.ts";
 
-/** How `route` reaches the person. Undefined is the answer of one who gave up. */
+/** How `route` reaches the person. Undefined means that they cancelled. */
 export interface RouteUi {
   ask(question: string): Promise<string | undefined>;
   choose(question: string, choices: readonly string[]): Promise<string | undefined>;
@@ -9,18 +9,18 @@ export interface RouteUi {
 }
 
 /** What a front end gives the `route` commands. */
-export interface RouteSession {
+export interface RouteContext {
   /** Its `cwd` is the project's folder. */
   readonly machine: Machine;
   /** Absent where nobody can be asked. */
   readonly ui?: RouteUi;
-  /** Lets the person change a file in place. Returns false if they gave up. */
+  /** Lets the person change a file in place. Returns false if they cancelled. */
   readonly edit?: (path: string) => Promise<boolean>;
   /** Returns whether there was a clipboard. */
   copy(text: string): Promise<boolean>;
   /** Absent if pi-sandbox is not in use. */
   readonly sandbox?: Sandbox;
-  /** What takes a restart here. */
+  /** A sentence that says which changes need a restart in this front end. */
   readonly restartNote: string;
 }
 
@@ -34,3 +34,6 @@ export interface RouteReport {
 export function done(line: string, changed: boolean): RouteReport {
   return { lines: [line], data: { changed, message: line } };
 }
+
+/** The name that the Pi extension still imports. */
+export type RouteSession = RouteContext;

@@ -6,7 +6,7 @@ import { clip, nearest } from "../base/text.ts";
 import { AUTH_MODES, type AuthMode } from "../config/server-spec.ts";
 import { type AccountServer, nameFault, type Routing } from "./routing.ts";
 
-// What the words of a `route` command stand for. Each throws if its word stands for nothing.
+// Parsers for the arguments of the `route` commands. Each throws a usage error if its argument is invalid.
 
 const MAX_NAMES_CHARS = 400;
 
@@ -35,7 +35,7 @@ export function serverIn(routing: Routing, account: string, name: string): Accou
   return server;
 }
 
-/** It is not quoted back: in the wrong place, it may be a URL with a key in it. */
+/** The error does not repeat the word. If the arguments are in the wrong order, it may be a URL that holds a key. */
 export function newName(kind: "account" | "server", word: string): string {
   const fault = nameFault(kind, word);
   if (fault) throw usage(`The ${kind}'s name will not do: ${fault}.`);
@@ -53,7 +53,7 @@ export function modeOf(word: string): AuthMode {
   return mode;
 }
 
-/** A path as typed where no shell has been at it: with `~`, `$NAME`, `${NAME}` or, on Windows, `%NAME%`. */
+/** Resolves a path that no shell has expanded, so it may hold `~`, `$NAME`, `${NAME}` or, on Windows, `%NAME%`. */
 export function typedPath(word: string, machine: Machine): string {
   // A folder whose name really holds a dollar sign is taken as it is.
   if (statIfPresent(resolveUserPath(word, machine, machine.cwd))) return resolveUserPath(word, machine, machine.cwd);

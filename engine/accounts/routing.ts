@@ -30,7 +30,7 @@ export interface Routing {
   readonly accounts: ReadonlyMap<string, string>;
   readonly servers: readonly AccountServer[];
   readonly rules: readonly Rule[];
-  /** About keys that look like slips for ours. */
+  /** About keys that look like misspellings of ours. */
   readonly warnings: readonly string[];
 }
 
@@ -39,7 +39,7 @@ export const NO_ROUTING: Routing = { accounts: new Map(), servers: [], rules: []
 const MAX_WARNINGS = 20;
 const NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.@-]*$/u;
 
-/** `ACCOUNT__SERVER` must split in one way only. */
+/** Why a name is invalid, if it is. The routed name `ACCOUNT__SERVER` must split unambiguously. */
 export function nameFault(kind: "account" | "server", name: string): string | undefined {
   if (!NAME.test(name)) return `a name starts with a letter or digit, and goes on with those, "_", ".", "@" or "-"`;
   return kind === "account" && /__|_$/.test(name) ? `an account's name cannot hold "__" or end in "_"` : undefined;
@@ -49,7 +49,7 @@ export function routedName({ account, name }: Pick<AccountServer, "account" | "n
   return `${account}__${name}`;
 }
 
-/** A relative name starts at the home folder: from the working directory it would be a repository's file. */
+/** A relative path starts at the home folder. From the working folder, it could name a file that a repository brought. */
 export function routingPath(machine: Machine): string {
   const { env, home } = machine;
   return env.PI_MCP_ROUTER_CONFIG
@@ -61,8 +61,8 @@ export function routingPaths(machine: Machine): string[] {
   return [...new Set([routingPath(machine), userConfigPath(machine)])];
 }
 
-/** Keys that we do not use are the person's own. But one that stands in for a missing key of ours is likely a slip. */
-function slipsIn(file: string, object: JsonObject, path: KeyPath, ours: readonly string[]): string[] {
+/** Unknown keys are allowed. One that resembles a missing key of ours is probably a typo, and gets a warning. */
+function misspeltKeys(file: string, object: JsonObject, path: KeyPath, ours: readonly string[]): string[] {
   const missing = ours.filter((key) => !Object.hasOwn(object, key));
   return (missing.length > 0 ? Object.keys(object) : []).flatMap((key) => {
     const guess = ours.includes(key) ? undefined : nearest(key, missing);
@@ -70,7 +70,7 @@ function slipsIn(file: string, object: JsonObject, path: KeyPath, ours: readonly
   });
 }
 
-/** One file's part. Throws on the first fault in its shape, naming file, line and cause. */
+/** The routing in one file. Throws on the first fault in its shape, naming file, line and cause. */
 export function parseRouting(file: string, text: string): Routing {
   const written = parseOwnJson(file, text);
   const fault = (path: KeyPath, cause: string): RouterError =>
@@ -107,8 +107,8 @@ export function parseRouting(file: string, text: string): Routing {
     throw fault(["access", at, "accounts"], "expected a list of names in square brackets");
   });
   const warnings = [
-    ...slipsIn(file, written, [], ["accounts", "access"]),
-    ...accounts.flatMap(([name, account]) => slipsIn(file, account, ["accounts", name], ["servers"])),
+    ...misspeltKeys(file, written, [], ["accounts", "access"]),
+    ...accounts.flatMap(([name, account]) => misspeltKeys(file, account, ["accounts", name], ["servers"])),
   ].slice(0, MAX_WARNINGS);
   return { accounts: new Map(accounts.map(([name]) => [name, file])), servers, rules, warnings };
 }

@@ -1,26 +1,26 @@
 import { routeAt } from "./route-reports.ts";
-import type { RouteReport, RouteSession } from "./route-session.ts";
+import type { RouteContext, RouteReport } from "./route-session.ts";
 import { usage } from "./route-words.ts";
 import { offerHosts } from "./sandbox-edit.ts";
 import { DEFAULT_ALLOWED, dnsHostsOf, readSandboxRules, sandboxPath, verdictOn } from "./sandbox-rules.ts";
 
-async function copy(session: RouteSession, hosts: readonly string[], index: string | undefined): Promise<string[]> {
+async function copy(context: RouteContext, hosts: readonly string[], index: string | undefined): Promise<string[]> {
   const chosen = index === undefined ? hosts.join("\n") : /^\d+$/.test(index) ? hosts[Number(index) - 1] : undefined;
   if (chosen === undefined) throw usage(`INDEX is a number from 1 to ${hosts.length}.`);
-  return [(await session.copy(chosen)) ? "Copied:" : "There is no clipboard here. Copy this:", ...chosen.split("\n")];
+  return [(await context.copy(chosen)) ? "Copied:" : "There is no clipboard here. Copy this:", ...chosen.split("\n")];
 }
 
-export async function sandboxDomains(session: RouteSession, words: readonly string[]): Promise<RouteReport> {
+export async function sandboxDomains(context: RouteContext, words: readonly string[]): Promise<RouteReport> {
   const [action = "allow", argument] = words;
   const scope = words.length === 0 ? "project" : (["project", "global"] as const).find((it) => it === argument);
   if (action !== "copy" && !(action === "allow" && scope)) {
     throw usage("Give nothing, copy [INDEX], allow project or allow global.");
   }
-  const { machine, sandbox, ui } = session;
+  const { machine, sandbox, ui } = context;
   const hosts = dnsHostsOf(routeAt(machine, machine.cwd).servers);
   const report = (lines: readonly string[], changed = false): RouteReport => ({ lines, data: { hosts, changed } });
   if (hosts.length === 0) return report(["No server of this folder is reached at a DNS host."]);
-  if (action === "copy" || !scope) return report(await copy(session, hosts, argument));
+  if (action === "copy" || !scope) return report(await copy(context, hosts, argument));
 
   const rules = sandbox && readSandboxRules(machine, sandbox);
   const listed = [

@@ -33,7 +33,7 @@ function refuseConflicts(hosts: readonly string[], denied: readonly string[]): v
   });
 }
 
-/** Creating the key hides the list below it, so that list is carried over. */
+/** The hosts to copy into a new `allowedDomains` list, because it will replace the global or default list. */
 function inherited({ allowedIn }: SandboxRules, { merging }: Sandbox, scope: SandboxScope): readonly string[] {
   if (scope === "global" || !allowedIn.global) return DEFAULT_ALLOWED;
   return merging === "unite" ? [] : allowedIn.global;

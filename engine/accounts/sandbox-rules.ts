@@ -15,7 +15,7 @@ const LIST_NAMES = ["allowedDomains", "deniedDomains"] as const;
 type ListName = (typeof LIST_NAMES)[number];
 
 export interface Sandbox {
-  /** Whether the project's lists replace the global ones or add to them. Unknown, the stricter reading counts. */
+  /** Whether the project's lists replace the global ones or add to them. If that is unknown, the stricter of the two applies. */
   readonly merging: "replace" | "unite" | "unknown";
 }
 
@@ -56,7 +56,7 @@ export function sandboxPath(machine: Machine, scope: SandboxScope): string {
   return join(scope === "global" ? piAgentDir(machine) : join(machine.cwd, ".pi"), "sandbox.json");
 }
 
-/** As strictly as pi-sandbox, which ignores a file with comments or a byte order mark. */
+/** Parses as strictly as pi-sandbox, which ignores a file with comments or a byte order mark. */
 export function parseSandboxFile(path: string, text = ""): JsonObject {
   const document = parseJsonc(path, withoutBom(text));
   try {

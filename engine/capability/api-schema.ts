@@ -54,7 +54,7 @@ const KEYWORDS = new Map(
   }).flatMap(([keywords, check]) => keywords.split(" ").map((keyword) => [keyword, check] as const)),
 );
 
-/** Such a reference never comes to a schema, and a validator that follows it does not return. */
+/** A cycle made only of `$ref`s never reaches a schema, and sends a validator into an endless loop. */
 function hasReferenceLoop(root: JsonObject, schemas: readonly JsonObject[]): boolean {
   const reachedFrom = new Map<unknown, JsonObject>();
   return schemas.some((start) => {
@@ -98,7 +98,7 @@ export function apiSchema(schemaText: string): { schema: JsonObject } | { fault:
   const fault = faultOf(schema);
   if (fault) return { fault };
 
-  // OpenAI wants `items` on every array. An empty one allows what none did, unless the schema counts evaluated items.
+  // OpenAI wants `items` on every array. Adding an empty one changes nothing, unless the schema uses `unevaluatedItems`.
   const bare = schemas.filter((inner) => listOf(inner.type).includes("array") && !("items" in inner));
   if (bare.length > 0 && schemas.some((inner) => "unevaluatedItems" in inner))
     return { fault: "an array has no items" };

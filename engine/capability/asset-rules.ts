@@ -9,7 +9,7 @@ export type Effect = "deny" | "ask" | "allow";
 /** A harness's rule about skills, commands or agents. */
 export interface AssetRule {
   readonly effect: Effect;
-  /** A glob over ids, in any case. A skill also answers to its folder's name. */
+  /** A glob over ids, in any case. A skill also matches by its folder's name. */
   readonly id: string;
   /** A glob that its file must match too, as it was found or with links followed. */
   readonly path?: string;

@@ -29,9 +29,9 @@ export interface ToolPolicy {
   readonly rules: readonly ToolRule[];
 }
 
-/** What a server brings to the guards of its capabilities. */
+/** The guards that come with a server's own config entries. */
 export interface ServerGuards {
-  /** Every name that it was configured under. Merging or renaming a server must not free it of a pattern. */
+  /** Every name that it was configured under. A pattern for any of them still applies after a merge or a rename. */
   readonly aliases: readonly string[];
   readonly policies: readonly ToolPolicy[];
 }

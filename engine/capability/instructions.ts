@@ -1,7 +1,7 @@
 import { RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
 
-/** What a body may name besides its input. */
+/** The placeholders that a body may use besides `$ARGUMENTS` and `$1`. */
 export interface Places {
   /** `$NAME` is the word at that name's position. */
   readonly names?: readonly string[];
@@ -18,7 +18,7 @@ function placeholders(names: readonly string[]): RegExp {
   return new RegExp(`((?<!\\\\)\\\\)?\\$(${argument})|\\$\\{(CLAUDE_[A-Z_]+)\\}`, "g");
 }
 
-/** Words as one input, in which double quotes keep a phrase together. A lone one is a whole input already. */
+/** Words as one input, in which double quotes keep a phrase together. A single word is taken as the whole input. */
 export function joinedWords(words: readonly string[]): string {
   const quoted = words.map((word) => (words.length > 1 && /\s/.test(word) && !word.includes('"') ? `"${word}"` : word));
   return quoted.join(" ").trim();

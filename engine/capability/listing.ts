@@ -1,6 +1,6 @@
 import type { Capability } from "./types.ts";
 
-/** A capability as its server lists it. One server can have several names, so the catalog adds those. */
+/** A capability as its server lists it. It has no id or server name, because one server can be configured under several names. */
 export type Listed = Pick<
   Capability,
   "kind" | "name" | "description" | "keywords" | "title" | "schemaText" | "annotations" | "uri"

@@ -8,7 +8,7 @@ export interface Pin {
   readonly name: string;
   readonly description: string;
   readonly schemaText: string;
-  /** Servers give these on one connection and not on the next, so they are kept but never count as a change. */
+  /** The tool's annotations. Servers send them inconsistently, so they are stored but never count as a change. */
   readonly hints?: JsonObject;
 }
 

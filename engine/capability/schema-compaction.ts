@@ -45,7 +45,7 @@ function trimmed(schema: unknown, depth: number): unknown {
   return Object.fromEntries(entries);
 }
 
-/** The string values of `keys` anywhere in `value`. A stray one in data only keeps more than is needed. */
+/** The string values of `keys` anywhere in `value`. A false match inside example data only makes us keep too much. */
 function stringsUnder(keys: ReadonlySet<string>, value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => stringsUnder(keys, item));
   if (!isObject(value)) return [];

@@ -13,7 +13,7 @@ export interface Parameter {
 
 /** References and combinations are followed this deep for the types of an argument. */
 const MAX_TYPE_DEPTH = 64;
-/** So that one absurd name does not take the place of all others. */
+/** Longer names are clipped, so that one of them cannot fill the whole outline. */
 const MAX_NAME_CHARS = 128;
 
 /** A schema and what it refers to or combines. `alternatives` adds the branches of `anyOf` and `oneOf`. */
@@ -47,7 +47,7 @@ function typeReader(root: unknown): (schema: unknown) => string[] {
     if (depth > MAX_TYPE_DEPTH) return [];
     let types = known.get(schema);
     if (types) return types;
-    // A reference that leads back here says nothing.
+    // Ends a cycle of references.
     known.set(schema, []);
     const part = objectOf(schema);
     const within = (list: unknown): string[][] => listOf(list).map((inner) => typesOf(inner, depth + 1));
@@ -79,7 +79,7 @@ export function parametersOf(schema: unknown): Parameter[] {
   return [...types].map(([name, its]) => ({ name, types: its, isRequired: required.has(name) }));
 }
 
-/** The names in `args` that a schema does not have, unless it says that it takes others or says nothing of any. */
+/** The names in `args` that the schema does not declare. None if it allows additional properties, or declares no properties. */
 export function undeclaredNames(schema: JsonObject, args: JsonObject): string[] {
   const names = new Set(parametersOf(schema).map(({ name }) => name));
   const isOpen = schema.additionalProperties || schema.patternProperties || (!schema.properties && names.size === 0);

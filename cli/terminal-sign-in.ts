@@ -29,7 +29,7 @@ export const TERMINAL_SIGN_IN: SignInUi = {
       lines.prompt();
     }
     lines.close();
-    // A pipe gives one answer, and would keep this process alive.
+    // Only one answer is read from a pipe. Left open, it would keep this process alive.
     if (!terminal) process.stdin.destroy();
     if (!answer || !process.stdin.isTTY) tell("\n");
     return answer;

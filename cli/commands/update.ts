@@ -25,7 +25,7 @@ function install({ env, home }: Machine, [program, ...args]: readonly [string, .
   });
 }
 
-/** A private package's name may be anyone's in a registry, so none is asked. */
+/** A private package is not looked up in a registry, where someone else may own its name. */
 function fromSource(root: string, { layout }: Installation): string {
   const steps =
     layout === "git"
@@ -58,7 +58,7 @@ export async function run({ machine, switches }: Invocation): Promise<ExitCode> 
   else if (switches.has("dry-run")) finish(`${state} Would run: ${installation.command.map(shellWord).join(" ")}`);
   else {
     install(machine, installation.command, installation.cwd);
-    // Its folder holds the version under pnpm, so the harnesses' entries would go on starting the old one.
+    // Under pnpm the folder's name includes the version, so the harnesses' entries would still start the old copy.
     const entries = root.includes(".pnpm") ? ' Run "autorouter init" again for each harness.' : "";
     finish(`Installed autorouter ${latest}.${entries} Then restart your harnesses.`, true);
   }

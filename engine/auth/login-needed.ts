@@ -8,10 +8,10 @@ export interface Challenge {
   readonly error?: string;
 }
 
-/** A word with the comma before it, and its value if it is a parameter. */
+/** One word of the header, with any comma before it, and with its value if it is a parameter. */
 const PART = /(,)?[ \t]*([^\s,="]+)(?:[ \t]*(=)[ \t]*(?:"((?:[^"\\]|\\.)*)"?|([^\s,]*)))?|[ \t]+/g;
 
-/** Reads the `Bearer` challenge wherever it stands among the header's. Another scheme's error and scope are not ours. */
+/** Reads the `Bearer` challenge from a header that may hold several. The error and scope of other schemes are ignored. */
 export function challengeIn(header = ""): Challenge {
   const parameters: { scheme: string; name: string; value: string }[] = [];
   let scheme = "";
@@ -38,7 +38,7 @@ export function loginCommand(name: string, ...flags: string[]): string {
   ].join(" ");
 }
 
-/** The server turned a request away, and only the person can mend that. */
+/** The server refused a request, and the person must sign in. */
 export class LoginNeeded extends RouterError {
   readonly challenge: Challenge;
 

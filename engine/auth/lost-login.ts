@@ -1,6 +1,7 @@
 import { objectOf, stringOf } from "../base/formats/json.ts";
 
-// Some servers report a lost sign-in as a tool's failure. A false alarm interrupts the person, so doubt means no.
+// Some servers report a lost sign-in as a tool's failure. A false alarm interrupts the person, so
+// unclear text does not count.
 
 const MAX_CHARS = 1000;
 
@@ -54,7 +55,7 @@ function folded(text: string): string {
 function namesAnotherServer(text: string, own: readonly string[], others: readonly string[]): boolean {
   const named = [...text.matchAll(NAMED_SERVER)].map((match) => match.slice(1).find(Boolean) ?? "");
   if (named.some((name) => !NO_NAME.test(name) && !own.includes(name))) return true;
-  // A name with its account in it can mean nothing else. A bare one, such as "time", may be an ordinary word.
+  // A name that includes its account can only mean a server. A bare one, such as "time", may be an ordinary word.
   const words = text.split(/[^\w.-]+/).map((word) => word.replace(/\.$/, ""));
   const isNamed = (name: string): boolean =>
     name.includes("__")

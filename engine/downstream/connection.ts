@@ -60,7 +60,7 @@ export class Connection {
     const { machine, watchdog } = this.#options;
     if (spec.transport === "stdio") {
       const { ProcessTransport } = await import("./stdio/process-transport.ts");
-      return this.#greet(() => new ProcessTransport(this.#server, spec, machine, watchdog));
+      return this.#handshake(() => new ProcessTransport(this.#server, spec, machine, watchdog));
     }
     const [{ HttpEndpoint }, { SseTransport }, { StreamableTransport }] = await Promise.all([
       import("./http/endpoint.ts"),
@@ -68,10 +68,10 @@ export class Connection {
       import("./http/streamable-transport.ts"),
     ]);
     const overSse = (): Promise<Client> =>
-      this.#greet(() => new SseTransport(this.#server, new HttpEndpoint(this.#server, spec, machine)));
+      this.#handshake(() => new SseTransport(this.#server, new HttpEndpoint(this.#server, spec, machine)));
     if (spec.transport === "sse") return overSse();
     try {
-      return await this.#greet(
+      return await this.#handshake(
         () => new StreamableTransport(this.#server, new HttpEndpoint(this.#server, spec, machine), machine.clock),
       );
     } catch (error) {
@@ -81,7 +81,7 @@ export class Connection {
     }
   }
 
-  async #greet(connect: () => ServerTransport): Promise<Client> {
+  async #handshake(connect: () => ServerTransport): Promise<Client> {
     this.#opening.signal.throwIfAborted();
     const transport = connect();
     this.#transport = transport;

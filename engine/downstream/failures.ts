@@ -12,12 +12,12 @@ interface RpcError {
   readonly data?: unknown;
 }
 
-/** A JSON-RPC error: the server is alive, and said no. */
+/** The server answered a request with a JSON-RPC error. */
 export class ServerRefusal extends RouterError {
   readonly rpcCode: number;
   readonly reason: string;
   readonly data: unknown;
-  /** All that the server said, if the message could not hold it. */
+  /** The server's whole error text, if it is too long for `message`. */
   readonly unabridged: string | undefined;
 
   constructor(server: LaunchableServer, error: RpcError) {
@@ -41,13 +41,13 @@ function dataText(data: unknown): string {
   }
 }
 
-/** An error response is the server's refusal, unless a transport made it with `failedResponse`. */
+/** The error for an error response: the server's own, or the one that a transport put there with `failedResponse`. */
 export function failureOf(server: LaunchableServer, { code, message, data }: RpcError): RouterError {
   if (data instanceof RouterError) return data;
   return new ServerRefusal(server, { code, message: message.replace(/^(MCP error -?\d+: )+/, ""), data });
 }
 
-/** The server turned a request away unread, since it no longer knows our session. Only such a request is sent again. */
+/** The server no longer knows our session, and did not run the request. So the request can safely be sent again. */
 export class SessionExpired extends RouterError {
   constructor(server: LaunchableServer) {
     super("server-failed", `${server.name} does not recognise the session that it opened.`);
@@ -83,7 +83,7 @@ export function connectionLost(server: LaunchableServer, cause?: unknown): Route
   return new RouterError("server-failed", `The connection to ${server.name} was lost${reason}.`, { cause });
 }
 
-/** A server's words, fit to stand in a message of ours. */
+/** A server's text, redacted, shortened and on one line, for use in our own message. */
 export function quote(server: LaunchableServer, text: string, maxChars = MAX_QUOTE_CHARS): string {
   return clip(oneLine(redact(text, server.secrets).slice(0, maxChars * 4)), maxChars);
 }

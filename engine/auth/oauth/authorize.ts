@@ -121,7 +121,7 @@ export async function authorize(login: Login): Promise<Grant> {
   const { machine, name, place, discovery, challenge, choice } = login;
   const { env, clock } = machine;
   const [flow, settings, earlier] = [flowOf(login), settingsOf(login), place.read()];
-  const { requested: scope, pinned } = planScopes(choice, {
+  const { requested: scope, chosen } = planScopes(choice, {
     discovery,
     challenge,
     earlier,
@@ -148,7 +148,7 @@ export async function authorize(login: Login): Promise<Grant> {
       isClientGiven: isGiven,
       discovery,
       requestedScope: scope,
-      pinnedScope: pinned,
+      pinnedScope: chosen,
     };
     await withGrant(place, (locked) => locked.save(grant));
     isSignedIn = true;

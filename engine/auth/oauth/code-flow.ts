@@ -7,12 +7,12 @@ import { metadataOf } from "./discovery.ts";
 import { quoted } from "./oauth-http.ts";
 import { type OAuthClient, requestTokens } from "./token-endpoint.ts";
 
-/** Takes the person to the address. Gives the redirect's query, or a bare code. */
+/** Takes the person to the address. Resolves to the redirect's query, or a bare code. */
 export type Visit = (url: string) => Promise<URLSearchParams | string>;
 
 /**
- * What the person pasted: the redirect's address, its query, all from the code on, or the code alone. In quotes or not.
- * Undefined if it is none of these.
+ * Reads what the person pasted, with or without quotes: the redirect's address, its query, the part from the code's value
+ * to the end, or the code alone. Returns undefined for anything else.
  */
 export function pastedRedirect(pasted: string): URLSearchParams | string | undefined {
   const text = pasted.trim().replace(/^["'<]+|(?<!["'>])["'>]+$/g, "");

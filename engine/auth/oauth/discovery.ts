@@ -11,7 +11,7 @@ import type { Challenge } from "../login-needed.ts";
 import { type Discovery, type Metadata, metadataSchema } from "../store/grant.ts";
 import { quoted, type RequestContext, request } from "./oauth-http.ts";
 
-// The SDK's own discovery drops the device endpoint from OpenID metadata, and takes a failure for "no metadata".
+// The SDK's own discovery drops the device endpoint from OpenID metadata, and treats a failed request as "no metadata".
 
 /** The first of these documents that exists and has `field`. A server error throws, and does not count as "none". */
 async function firstDocument(

@@ -4,7 +4,7 @@ import type { Challenge } from "../login-needed.ts";
 import { type Discovery, type Grant, OFFLINE } from "../store/grant.ts";
 import { quoted } from "./oauth-http.ts";
 
-/** These say who the person is, or how long the grant lasts, and open nothing. */
+/** These say who the person is, or how long the grant lasts, and grant access to nothing. */
 const NEUTRAL = [OFFLINE, "openid", "profile", "email"];
 const WRITING =
   /^((read)?write|admin(istrator|istration)?|manage(ment|r)?|all|full|rw|delete|create|update|edit|modify|send|\*)s?$/;
@@ -19,8 +19,8 @@ export interface ScopeChoice {
 export interface ScopePlan {
   /** What to ask for. Without any, the server grants its default. */
   readonly requested: string | undefined;
-  /** The narrowing that later logins keep. */
-  readonly pinned: string | undefined;
+  /** The scopes that the person chose, which later logins ask for too. */
+  readonly chosen: string | undefined;
 }
 
 /** The resource's list wins: an authorization server may serve many resources. */
@@ -29,7 +29,7 @@ export function offeredScopes({ resourceMetadata, authorizationServerMetadata }:
   return own?.length ? own : (authorizationServerMetadata?.scopes_supported ?? []);
 }
 
-/** Judged by its name. One shaped like a URL usually opens a whole product, unless it says otherwise. */
+/** Guessed from the scope's name. A URL-shaped scope usually covers a whole product, so it must say "read" to count. */
 export function isReadOnlyScope(scope: string): boolean {
   const isUrl = scope.includes("://");
   const words = (isUrl ? scope.replace(/^.*?:\/\/[^/]*/, "") : scope)
@@ -57,13 +57,13 @@ export function planScopes(
   from: { discovery: Discovery; challenge: Challenge; configured: readonly string[]; earlier: Grant | undefined },
 ): ScopePlan {
   const { discovery, challenge, configured, earlier } = from;
-  const pinned = choice.isAll
+  const chosen = choice.isAll
     ? undefined
     : (chosenScopes(choice, discovery)?.join(" ") ?? earlier?.pinnedScope ?? undefined);
   const usual = configured.join(" ") || challenge.scope || discovery.resourceMetadata?.scopes_supported?.join(" ");
-  const unpinned = choice.isAll ? offeredScopes(discovery) : [usual, earlier?.requestedScope, earlier?.neededScope];
-  const scopes = splitScopes(pinned ?? unpinned.join(" "));
+  const defaults = choice.isAll ? offeredScopes(discovery) : [usual, earlier?.requestedScope, earlier?.neededScope];
+  const scopes = splitScopes(chosen ?? defaults.join(" "));
   // Many issuers give a refresh token only for this scope. Alone, it would replace the server's default scopes.
   const isOffline = scopes.length > 0 && discovery.authorizationServerMetadata?.scopes_supported?.includes(OFFLINE);
-  return { pinned, requested: [...new Set(isOffline ? [...scopes, OFFLINE] : scopes)].join(" ") || undefined };
+  return { chosen, requested: [...new Set(isOffline ? [...scopes, OFFLINE] : scopes)].join(" ") || undefined };
 }

@@ -5,15 +5,15 @@ import { type Machine, stateDir } from "../../base/machine.ts";
 import { fileNamePart } from "../../base/text.ts";
 import type { HttpSpec, LaunchableServer, ServerSpec } from "../../config/server-spec.ts";
 
-/** Whether we sign in to it. An entry that brings its own credentials is left to them. */
+/** Whether we sign in to it. We do not if its entry has credentials of its own. */
 export function usesOAuth(spec: ServerSpec): spec is HttpSpec {
   if (spec.transport === "stdio" || spec.oauth === false || new URL(spec.url).username) return false;
   return !Object.keys(spec.headers).some((name) => name.toLowerCase() === "authorization");
 }
 
 /**
- * What a grant is for: never the server's name. Headers count, since they can choose a tenant. Stored grants are named
- * by this, so it must stay as it is.
+ * The digest that ties a grant to an account, URL and headers, and not to a server's name. Headers count, since they can
+ * choose a tenant. Stored grants are named by this digest, so it must not change.
  */
 export function bindingOf({ account, url, headers }: HttpSpec): string {
   return canonicalDigest([account?.name ?? "", new URL(url).href, headers]);

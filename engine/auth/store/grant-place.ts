@@ -8,7 +8,7 @@ import type { HttpSpec, LaunchableServer } from "../../config/server-spec.ts";
 import { type Grant, parseGrant, secretsOfGrant } from "./grant.ts";
 import { bindingOf, grantPaths, usesOAuth } from "./grant-paths.ts";
 
-/** A damaged file is no grant, and the next login replaces it. */
+/** A damaged file counts as no grant, and the next login replaces it. */
 function readGrant(path: string): { grant?: Grant; damage?: string } {
   try {
     const text = readText(path, MIB);
@@ -40,14 +40,14 @@ export class GrantPlace {
     const { grant } = readGrant(path);
     if (!grant || grant.boundTo !== undefined) return grant?.boundTo === this.binding ? grant : undefined;
     const resource = grant.discovery?.resourceMetadata?.resource;
-    // A repository can give its server any name, so there the name alone proves nothing.
+    // Only the file's name ties this grant to the server, and a repository can give its server any name.
     if (resource === undefined) return this.#isCarried ? undefined : grant;
     const isOwn =
       URL.canParse(resource) && checkResourceAllowed({ requestedResource: this.#url, configuredResource: resource });
     return isOwn ? grant : undefined;
   }
 
-  /** The file that holds its grant, or would. */
+  /** The file that holds the server's grant, or else the one where a new grant goes. */
   get path(): string {
     return this.paths.find((path) => this.at(path)) ?? this.paths[0];
   }
@@ -56,7 +56,7 @@ export class GrantPlace {
     return this.at(this.path);
   }
 
-  /** Why files that might hold its grant count as none. */
+  /** A problem for each damaged file that might hold the server's grant. */
   problems(): Problem[] {
     return this.paths.flatMap((path) => {
       const { damage } = readGrant(path);

@@ -37,7 +37,7 @@ export async function withGrant<Result>(
 ): Promise<Result> {
   const { path } = place;
   let isLost = false;
-  // After a long sleep another process may take the lock over. So a writer reads again before it saves.
+  // If this process is suspended for long, another may take the lock over. So a writer reads again before it saves.
   const onCompromised = (): void => {
     isLost = true;
   };
@@ -74,7 +74,7 @@ export async function forgetGrant(place: GrantPlace): Promise<boolean> {
   const hadGrant = place.read() !== undefined;
   // A server known by several names may have been signed in to under each.
   while (place.read()) await withGrant(place, async (locked) => locked.remove());
-  // Only its own file is sure to be this server's. A damaged one may still hold a token.
+  // A damaged file may still hold a token, so it goes too, but only the one named by this server's digest.
   if (statIfPresent(place.path)?.isFile()) await withGrant(place, async (locked) => locked.remove());
   return hadGrant;
 }

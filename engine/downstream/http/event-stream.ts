@@ -25,7 +25,7 @@ export class EventStream {
   #type = "";
   #id: string | undefined;
   #hasData = false;
-  /** The current line: its field's name, then once the colon has passed its value, unless that is data. */
+  /** The current line's field name, and its value once the colon has been read. A `data` value goes to `#data` instead. */
   #name = "";
   #value: string | undefined;
   #isValueStart = false;

@@ -19,7 +19,7 @@ import {
   untilComplete,
 } from "./stateless.ts";
 
-export type { AskOptions, Client as Session, Elicit };
+export type { AskOptions, Elicit };
 
 const CLIENT_INFO = { name: "autorouter", version: VERSION };
 /** How long a server that refused `initialize` gets to show that it speaks the 2026-07-28 revision. */

@@ -8,11 +8,11 @@ import type { Client } from "./client.ts";
 import { type EntryReader, readPrompt, readResource, readTemplate, readTool } from "./list-entries.ts";
 import type { AskOptions } from "./rpc.ts";
 
-/** A list may have this many pages, and one more for every two entries. Past that its pages are taken to be endless. */
+/** A list may have this many pages, and one more for every two entries. A list with more is treated as endless. */
 const FREE_PAGES = 500;
 const MAX_ENTRIES = 250_000;
 const MAX_WARNINGS = 20;
-/** Tools are not kept waiting longer than this for a page of prompts or resources. */
+/** The time limit for a page of prompts or resources, so that a slow list of those does not hold up the tools. */
 const SIDE_PAGE_TIMEOUT_SEC = 10;
 const METHOD_NOT_FOUND = -32601;
 
@@ -32,7 +32,7 @@ const SIDE_LISTS: readonly List[] = [
 
 const NOTHING: Listing = { items: [], warnings: [] };
 
-/** All that a server offers. Its tools come whole or not at all; a broken list of anything else is a warning. */
+/** Lists all that a server offers. If the list of tools fails, so does this. Any other failed list becomes a warning. */
 export async function enumerate(server: LaunchableServer, client: Client, options: AskOptions): Promise<Listing> {
   const { capabilities, about, instructions } = client.greeting;
   const offered = SIDE_LISTS.filter((list) => capabilities[list.capability]);
@@ -110,7 +110,7 @@ async function readList(server: LaunchableServer, client: Client, list: List, op
   return { items: [...items.values()], warnings: [...warnings], ttlMs };
 }
 
-/** Resources may share a name, and a name is part of an id. All but the first then go by their URI. */
+/** Resources may share a name, and a name is part of an id. All but the first are then named by their URI. */
 function withDistinctNames(items: readonly Listed[]): Listed[] {
   const names = new Set<string>();
   return items.map((item) => {

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../../base/formats/json.ts";
 import type { Listed } from "../../capability/listing.ts";
 
 const MAX_SCHEMA_LEVELS = 128;
-/** Keywords whose value holds schemas and is not a level itself. */
+/** Keywords whose value is a map of schemas. The map does not count as a level of nesting. */
 const SCHEMA_MAPS = new Set(["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"]);
 
 /** Reads one entry of a server's list, or says what is wrong with it. */
@@ -80,7 +80,10 @@ function stringsSchema(parameters: readonly JsonObject[]): string {
   });
 }
 
-/** As the catalog's file gives it back: without half a character, or a byte order mark in front. A pin must agree with both. */
+/**
+ * A non-empty string, with lone surrogates replaced and any leading byte order mark removed. Storing it in the catalog
+ * makes the same changes, and a tool's pin must be the same for the listed text and the stored one.
+ */
 function text(value: unknown): string | undefined {
   return (typeof value === "string" && value.toWellFormed().replace(/^\ufeff+/, "")) || undefined;
 }

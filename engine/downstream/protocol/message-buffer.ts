@@ -1,22 +1,22 @@
 import { MIB } from "../../base/files/read.ts";
 
 export const MAX_MESSAGE_BYTES = 256 * MIB;
-/** How much of each end of a long message is enough to tell whose it is. */
+/** A long message's id is looked for in this many bytes at each end. */
 export const EDGE_BYTES = 512;
 
 const EMPTY = Buffer.alloc(0);
 const FIRST_CAPACITY = 128 * 1024;
-// Memory that is never written costs nothing, so growing in big steps saves copies and wastes none.
+// The system gives a buffer real memory only as it is written, so growing in big steps saves copies and wastes little.
 const GROWTH = 8;
 
 export interface MessageSink {
-  /** The bytes are the receiver's to keep. */
+  /** The receiver may keep the bytes: the buffer does not reuse them. */
   whole(bytes: Buffer): void;
   /** Called as the limit is passed, with an empty `tail`, and again at the message's end, if it has one. */
   tooLarge(head: Buffer, tail: Buffer): void;
 }
 
-/** Gathers one message at a time from its pieces, in linear time. Of one over the limit it keeps only the ends. */
+/** Gathers one message at a time from its pieces, in linear time. If one is over the limit, only its two ends are kept. */
 export class MessageBuffer {
   readonly #sink: MessageSink;
   readonly #maxBytes: number;

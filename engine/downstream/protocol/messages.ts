@@ -6,7 +6,7 @@ import { isObject, type JsonObject, objectOf } from "../../base/formats/json.ts"
 import { UnparsedResult } from "../../base/formats/unparsed-result.ts";
 import { EDGE_BYTES, MAX_MESSAGE_BYTES, type MessageSink } from "./message-buffer.ts";
 
-/** Parsing less than this takes a few milliseconds. */
+/** A message of this size or more is long. A shorter one takes only a few milliseconds to parse. */
 export const LONG_BYTES = MIB;
 const INTERNAL_ERROR = -32603;
 
@@ -21,11 +21,11 @@ const MAX_STARTS_TRIED = 4;
 interface Envelope {
   readonly id: RequestId;
   readonly body: "result" | "error" | "params";
-  /** Whether it has been seen to say `"jsonrpc": "2.0"`. */
+  /** Whether `"jsonrpc": "2.0"` was found in its first or last bytes. */
   readonly isRpc: boolean;
 }
 
-/** Tells what a message is from its two ends: writers put the id either before the body or after it. */
+/** Reads a message's id and kind from its first and last bytes. Servers put the id either before the body or after it. */
 function peek(head: Buffer, tail: Buffer): Envelope | undefined {
   const [, before, body] = HEAD.exec(head.toString()) ?? [];
   if (body === undefined) return undefined;
@@ -34,14 +34,14 @@ function peek(head: Buffer, tail: Buffer): Envelope | undefined {
   return isId(id) ? { id, body: body as Envelope["body"], isRpc: jsonrpc === "2.0" } : undefined;
 }
 
-/** An `ExactNumber` passes for the number that it is written as. */
+/** An `ExactNumber` counts as a numeric id, so that it is echoed with the same digits. */
 function isId(id: unknown): id is RequestId {
   return typeof id === "string" || typeof id === "number" || id instanceof ExactNumber;
 }
 
 /**
- * Takes the ends of each message that is over the limit. `refuse` gets the failure of the one request that the message
- * is or answers, as soon as its id is seen.
+ * Handles messages that are over the size limit. As soon as such a message's id is known, `refuse` is called once with an
+ * error response for that id. `isRequest` tells whether the message was a request or an answer.
  */
 export function refusing(refuse: (response: JSONRPCMessage, isRequest: boolean) => void): MessageSink["tooLarge"] {
   let isRefused = false;
@@ -82,7 +82,7 @@ export function tooLarge(): RouterError {
 function unparsedResponse(line: Buffer): JSONRPCMessage | undefined {
   const tail = line.subarray(-EDGE_BYTES);
   const envelope = peek(line.subarray(0, EDGE_BYTES), tail);
-  // A batch, a log line that quotes an answer and the last words of a crash all end otherwise.
+  // A line that does not end in a brace is a batch, a log line that quotes an answer, or was cut off by a crash.
   if (envelope?.body !== "result" || !envelope.isRpc || !tail.toString().trimEnd().endsWith("}")) return undefined;
   const result = new UnparsedResult(line.subarray(line.indexOf("{")));
   return { jsonrpc: "2.0", id: envelope.id, result: result as unknown as JsonObject };
@@ -92,7 +92,7 @@ function parseOrSkip(text: string): unknown {
   return /^\s*[{[]/.test(text) ? parseIfJson(text) : undefined;
 }
 
-/** A message on the same line as something printed without a line end, such as "working...". */
+/** Finds a message that follows other output on the same line, such as "working..." printed without a line end. */
 function afterNoise(text: string): unknown {
   let tried = 0;
   for (const { index } of text.matchAll(MESSAGE_START)) {
@@ -107,7 +107,7 @@ function afterNoise(text: string): unknown {
   return undefined;
 }
 
-/** The SDK drops a message with a stray member or a malformed body, which would leave its request waiting. */
+/** Rebuilds a message from its known members. The SDK would drop one with an extra member or a malformed body. */
 function wellFormed(value: unknown): JSONRPCMessage | undefined {
   if (!isObject(value) || value.jsonrpc !== "2.0") return undefined;
   const { method, params, result, error } = value;

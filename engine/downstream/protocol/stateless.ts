@@ -11,7 +11,7 @@ export const UNSUPPORTED_VERSION = -32022;
 
 const PREFIX = "io.modelcontextprotocol/";
 const MAX_ROUNDS = 100;
-/** The pause before a request is continued if the server asked nothing, and only wants more time. */
+/** The pause before continuing a request when the server asked no question and only needs more time. */
 const POLL_MS = 250;
 
 type Result = JsonObject | UnparsedResult;

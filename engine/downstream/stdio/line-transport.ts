@@ -81,7 +81,7 @@ export class LineTransport implements Transport {
   }
 }
 
-/** A result that cannot be written, being nested thousands deep, must not leave its request waiting. */
+/** A result that is nested too deep to be written becomes an error response, so that its request does not wait for ever. */
 function encode(message: JSONRPCMessage): string {
   try {
     return stringifyExact(message);

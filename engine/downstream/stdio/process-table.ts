@@ -14,7 +14,7 @@ export interface ProcessRow {
 const FILES_PER_TURN = 100;
 const WINDOWS_QUERY = "Get-CimInstance Win32_Process | % { '{0} {1} 0 R' -f $_.ProcessId, $_.ParentProcessId }";
 
-/** Every live process, or undefined where the system will not say. */
+/** Every live process, or undefined if the system does not let us list them. */
 export async function readProcessTable(platform: NodeJS.Platform): Promise<ProcessRow[] | undefined> {
   try {
     if (platform === "linux") return await fromProc();

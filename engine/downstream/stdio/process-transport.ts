@@ -14,7 +14,7 @@ import { ProcessTree } from "./process-tree.ts";
 import { ServerLog } from "./server-log.ts";
 import type { Watchdog } from "./watchdog.ts";
 
-/** How long the last output of an ended server is waited for. A grandchild may hold its pipes open for ever. */
+/** How long to wait for the last output of a server that has exited. A process that it started may keep its pipes open. */
 const LAST_OUTPUT_MS = 100;
 const LINE_FEED = Buffer.from("\n");
 

@@ -6,14 +6,17 @@ import type { Watchdog } from "./watchdog.ts";
 const END_OF_INPUT_GRACE_MS = 500;
 const TERMINATE_GRACE_MS = 1000;
 const POLL_MS = 10;
-/** However busy a server is, looking for its new processes takes one part in this many of the time. */
+/** After each survey of the process table, the next waits this many times as long as it took. That bounds the cost at 1%. */
 const SURVEY_COST_FACTOR = 100;
-/** Quiet time is saved up to this much, so that a few calls in a row are each followed by a look at once. */
+/** Up to this much idle time counts toward that wait, so that a short burst of calls is surveyed without delay. */
 const SURVEY_CREDIT_MS = 5000;
 const MAX_SURVEY_DELAY_MS = 1000;
 const TICK_MS = 1000;
 
-/** A server's process and all that it started, including those that left its process group, as browsers do. */
+/**
+ * A server's process and all that it started, including those that left its process group, as browsers do. Its waits are
+ * for the operating system, so they use real time and not the machine's clock.
+ */
 export class ProcessTree {
   readonly #root: ChildProcess;
   readonly #platform: NodeJS.Platform;
@@ -23,7 +26,7 @@ export class ProcessTree {
   #original: ReadonlySet<number> = new Set();
   #surveyDueMs = Number.NEGATIVE_INFINITY;
   #nextSurvey: NodeJS.Timeout | undefined;
-  #hasNews = false;
+  #isSurveyWanted = false;
   #isWorking = false;
   #hasEnded = false;
 
@@ -35,7 +38,7 @@ export class ProcessTree {
     if (root.pid !== undefined) this.#addGroup(root.pid);
   }
 
-  /** Takes the processes alive now for the server itself: its launchers and helpers. */
+  /** Records the processes that are alive now as the server's own: its launchers and helpers. */
   async markOriginal(): Promise<void> {
     this.#original = new Set((await this.#survey())?.map((row) => row.pid));
   }
@@ -46,8 +49,8 @@ export class ProcessTree {
   }
 
   /**
-   * Told of each message to and from the server. A process that leaves the group can be traced only while its parent
-   * lives, so we look after each answer, and every second while we wait for one.
+   * Called for each request to the server and each message from it. A process that leaves the group can be traced only
+   * while its parent lives, so we survey after each message, and every second while we wait for one.
    */
   noteTraffic(isRequest: boolean): void {
     this.#isWorking = isRequest;
@@ -93,14 +96,14 @@ export class ProcessTree {
   }
 
   #surveySoon(): void {
-    this.#hasNews = true;
+    this.#isSurveyWanted = true;
     if (this.#nextSurvey || this.#hasEnded || this.#platform === "win32") return;
     this.#nextSurvey = setTimeout(
       async () => {
-        this.#hasNews = false;
+        this.#isSurveyWanted = false;
         await this.#survey();
         this.#nextSurvey = undefined;
-        if (this.#hasNews) this.#surveySoon();
+        if (this.#isSurveyWanted) this.#surveySoon();
       },
       Math.max(0, this.#surveyDueMs - performance.now()),
     ).unref();
@@ -126,7 +129,7 @@ export class ProcessTree {
     this.#watchdog.watch(group);
   }
 
-  /** Forgets the groups that have ended, and tells whether any is left. */
+  /** Sends `signal` to every group, forgets those that have ended, and returns whether any is left. */
   #signal(signal: NodeJS.Signals | 0): boolean {
     for (const group of this.#groups) {
       try {

@@ -9,13 +9,13 @@ import { fileNamePart, printable } from "../../base/text.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 
 const FLUSH_EVERY_MS = 200;
-/** Of what a server prints between two flushes, only the end is kept. A flood then costs little more than reading it. */
+/** If a server prints more than this between two flushes, only the latest output is logged. */
 const MAX_PENDING_BYTES = 128 * 1024;
 const MAX_FILE_BYTES = MIB;
 const TAIL_CHARS = 1200;
 const TAIL_LINES = 12;
 
-/** What a server prints besides protocol: redacted, in a bounded file, with its last lines at hand for errors. */
+/** Logs what a server prints besides its messages, redacted, to a file of bounded size. It keeps the last lines for errors. */
 export class ServerLog {
   readonly #path: string;
   readonly #secrets: readonly string[];
@@ -28,7 +28,7 @@ export class ServerLog {
 
   constructor(server: LaunchableServer, machine: Machine) {
     this.#path = join(cacheDir(machine), "logs", `${fileNamePart(server.name)}-${server.key.slice(0, 8)}.log`);
-    // Text is redacted some lines at a time, so each line of a secret counts as one.
+    // A secret of several lines may be split between two flushes, so each of its lines is redacted by itself.
     this.#secrets = server.secrets.flatMap((secret) => secret.split(/\r?\n/));
   }
 
@@ -80,7 +80,7 @@ export class ServerLog {
     this.#isSaved = this.#save(text);
   }
 
-  /** A log that cannot be written must not cost a call; errors then quote the tail and name no file. */
+  /** A log that cannot be written must not fail a call. Errors then quote the last lines, and name no file. */
   #save(text: string): boolean {
     try {
       mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });

@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 
-// Each line of input lists the process groups to end. The input closes when the router is gone, however it went.
-// A shell takes a megabyte and a millisecond, where a second Node would take forty of each.
+// Each line of input lists the process groups to end. The input closes when the router exits, even if it is killed.
+// It is a shell script because a shell costs 1 MB and 1 ms, and a second Node process 40 MB and 40 ms.
 const SCRIPT = `
 trap '' INT TERM HUP
 groups=

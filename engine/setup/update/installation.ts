@@ -5,7 +5,7 @@ export type Installation =
   | { readonly layout: string; readonly command: readonly [string, ...string[]]; readonly cwd?: string }
   | { readonly layout: string; readonly command?: undefined; readonly why: string };
 
-const PASSING: readonly (readonly [string, RegExp])[] = [
+const RUNNER_CACHES: readonly (readonly [string, RegExp])[] = [
   ["npx", /\/_npx\//],
   ["bunx", /\/bunx-[^/]*\/|\/\.bun\/install\/cache\//],
   ["dlx", /\/dlx(-[^/]*)?\//],
@@ -26,12 +26,12 @@ const BY_LOCKFILE: readonly (readonly [string, readonly [string, ...string[]]])[
   ["package-lock.json", ["npm", "install"]],
 ];
 
-/** The program in whose cache a path lies, if it does. */
+/** The package runner, such as npx, whose cache holds `path`, if any. */
 export function passingRunner(path: string): string | undefined {
-  return PASSING.find(([, pattern]) => pattern.test(path.replaceAll("\\", "/")))?.[0];
+  return RUNNER_CACHES.find(([, pattern]) => pattern.test(path.replaceAll("\\", "/")))?.[0];
 }
 
-/** Judges by where the package's folder really lies. `spec` is the package and version to install. */
+/** Decides from `root`, the real path of the package's folder. `spec` is the package and version to install. */
 export function installationOf(root: string, spec: string, exists: (path: string) => boolean): Installation {
   const path = `${root.replaceAll("\\", "/")}/`;
   const runner = passingRunner(path);
@@ -46,7 +46,7 @@ export function installationOf(root: string, spec: string, exists: (path: string
   const holder = at < 0 ? undefined : root.slice(0, at);
   const local = holder && BY_LOCKFILE.find(([lockfile]) => exists(join(holder, lockfile)));
   if (local) return { layout: "project", command: [...local[1], spec], cwd: holder };
-  // The prefix is named, since the npm on PATH may belong to another Node.
+  // The prefix is passed explicitly, since the npm on PATH may belong to another Node.
   const prefix = holder && (/[/\\]lib$/.test(holder) ? dirname(holder) : /[/\\]npm$/.test(holder) && holder);
   if (prefix) return { layout: "npm", command: ["npm", "install", "--global", `--prefix=${prefix}`, spec] };
   return {

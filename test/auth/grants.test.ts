@@ -6,8 +6,8 @@ import { bindingOf } from "../../engine/auth/store/grant-paths.ts";
 import { httpServer } from "../support/http-server.ts";
 import { protectedServer, sendJson } from "../support/issuer.ts";
 import { connect } from "../support/mcp-host.ts";
-import { login } from "../support/person.ts";
 import { sandbox } from "../support/sandbox.ts";
+import { callHere } from "./in-process.ts";
 import { assertFails, assertSucceeds, tracker } from "./support.ts";
 
 async function signedIn(t, options) {
@@ -67,13 +67,13 @@ describe("grants", { concurrency: 3 }, () => {
       (response) => response.destroy(),
     ]) {
       it.as.intercept = (_request, response) => fail(response);
-      assertFails(await it.whoami(), /could not be renewed.*\n.*grant is kept/);
+      assertFails(await callHere(it), /could not be renewed.*\n.*grant is kept/);
       assert.deepEqual(it.grant(), before);
     }
     it.as.intercept = undefined;
-    assertSucceeds(await it.whoami());
+    assertSucceeds(await callHere(it));
     it.as.revokeAll();
-    assertFails(await it.whoami(), /needs a login.*\n.*autorouter login tracker/);
+    assertFails(await callHere(it), /needs a login.*\n.*autorouter login tracker/);
     assert.deepEqual([it.grant().tokens, it.grant().clientInformation], [undefined, before.clientInformation]);
   });
 
@@ -86,9 +86,9 @@ describe("grants", { concurrency: 3 }, () => {
     it.box.write(file, old);
     // As a process would write that took the lock for stale.
     it.as.intercept = () => void it.box.write(file, newer);
-    await it.whoami();
+    await callHere(it);
     assert.deepEqual([it.grant(), it.web.calls], [newer, []]);
-    assertSucceeds(await it.whoami(), /You are bo/);
+    assertSucceeds(await callHere(it), /You are bo/);
   });
 
   test("a token request follows a redirect within its origin, and none to another", async (t) => {
@@ -99,10 +99,10 @@ describe("grants", { concurrency: 3 }, () => {
     };
     it.as.expireAccessTokens();
     redirectTo(other.url);
-    assertFails(await it.whoami(), /could not be renewed.*HTTP 307/);
+    assertFails(await callHere(it), /could not be renewed.*HTTP 307/);
     assert.deepEqual(other.requests, []);
     redirectTo("/token?moved");
-    assertSucceeds(await it.whoami(), /You are ada/);
+    assertSucceeds(await callHere(it), /You are ada/);
   });
 
   test("a dead process's lock and a damaged file do not stand in the way", async (t) => {
@@ -110,10 +110,10 @@ describe("grants", { concurrency: 3 }, () => {
     const [file] = it.files();
     utimesSync(it.box.write(`${file}.lock`, "99999"), 1, 1);
     it.as.expireAccessTokens();
-    assertSucceeds(await it.whoami());
+    assertSucceeds(await callHere(it));
     assert.ok(!existsSync(`${file}.lock`));
     it.box.write(file, '{"tokens": {"access_');
-    assertFails(await it.whoami(), /needs a login/);
+    assertFails(await callHere(it), /needs a login/);
     assertFails(await it.run(["login"]), /A grant is ignored. .*json:1:\d+: a string that is not closed/);
     assertSucceeds(await it.login(), /^Signed in/);
     it.box.write(file, Buffer.from(`\ufeff${JSON.stringify(it.grant())}`, "utf16le"));
@@ -125,9 +125,9 @@ describe("grants", { concurrency: 3 }, () => {
     const it = await signedIn(t);
     const other = await protectedServer(t, it.as);
     it.box.config({ import: [], servers: { tracker: { url: other.url }, renamed: { url: it.web.url } } });
-    assertFails(await it.whoami(), /needs a login/);
+    assertFails(await callHere(it), /needs a login/);
     assert.deepEqual(tokensSentTo(other), []);
-    assertSucceeds(await it.run(["call", "mcp:renamed/whoami"]), /You are ada/);
+    assertSucceeds(await callHere(it, "mcp:renamed/whoami"), /You are ada/);
   });
 
   test("a refresh token goes only to its own issuer, whichever the server names later", async (t) => {
@@ -135,7 +135,7 @@ describe("grants", { concurrency: 3 }, () => {
     const other = await httpServer(t);
     const challenge = `Bearer resource_metadata="${other.url}"`;
     it.web.state.intercept = (_request, response) => response.writeHead(401, { "www-authenticate": challenge }).end();
-    assertFails(await it.whoami(), /needs a login/);
+    assertFails(await callHere(it), /needs a login/);
     assert.deepEqual([other.requests, it.as.count("refresh_token")], [[], 1]);
   });
 
@@ -147,7 +147,7 @@ describe("grants", { concurrency: 3 }, () => {
       const it = await signedIn(t);
       const file = asOriginalWroteIt(it, "my_tracker", change);
       it.box.config({ import: [], servers: { "my:tracker": { url: it.web.url } } });
-      const call = () => it.run(["call", "mcp:my:tracker/whoami"]);
+      const call = () => callHere(it, "mcp:my:tracker/whoami");
       assertSucceeds(await call(), /You are ada/);
       assert.deepEqual([typeof it.grant().boundTo, statSync(file).mode & 0o777], ["string", 0o600]);
       it.as.expireAccessTokens();
@@ -172,7 +172,7 @@ describe("grants", { concurrency: 3 }, () => {
     const other = await protectedServer(t, it.as);
     const file = asOriginalWroteIt(it, "tracker");
     it.box.config({ import: [], servers: { tracker: { url: other.url } } });
-    assertFails(await it.whoami(), /needs a login/);
+    assertFails(await callHere(it), /needs a login/);
 
     const { discovery, ...bare } = it.grant();
     for (const path of [file, "~/.autorouter/oauth/acme__tracker.json"]) it.box.write(path, bare);
@@ -180,8 +180,8 @@ describe("grants", { concurrency: 3 }, () => {
     it.box.config({ import: [], accounts, access: [{ path: it.box.project, accounts: ["acme"] }] });
     it.box.write("autorouter.json", { servers: { tracker: { url: other.url } } });
     assertSucceeds(await it.run(["approve", "tracker", "--yes"]));
-    assertFails(await it.whoami(), /needs a login/);
-    assertFails(await it.run(["call", "mcp:acme__tracker/whoami"]), /needs a login/);
+    assertFails(await callHere(it), /needs a login/);
+    assertFails(await callHere(it, "mcp:acme__tracker/whoami"), /needs a login/);
     assert.deepEqual(tokensSentTo(other), []);
   });
 
@@ -209,9 +209,9 @@ describe("grants", { concurrency: 3 }, () => {
   test("a server on the SSE transport is signed in to and renewed alike", async (t) => {
     const it = await tracker(t);
     it.box.config({ import: [], servers: { tracker: { url: it.web.sseUrl } } });
-    assertSucceeds(await login(it.box, ["tracker"]));
+    await it.signIn();
     it.as.expireAccessTokens();
-    assertSucceeds(await it.whoami(), /You are ada/);
+    assertSucceeds(await callHere(it), /You are ada/);
   });
 
   test("merging an imported entry keeps its sign-in settings", async (t) => {

@@ -2,10 +2,13 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { manualClock } from "../support/clock.ts";
 import { httpServer, listen } from "../support/http-server.ts";
 import { sendJson } from "../support/issuer.ts";
 import { connect } from "../support/mcp-host.ts";
 import { eventually } from "../support/servers.ts";
+import { callHere, loginHere } from "./in-process.ts";
 import { assertFails, assertSucceeds, DESKTOP, tracker } from "./support.ts";
 
 const paramOf = (address, name) => new URL(address).searchParams.get(name);
@@ -15,6 +18,13 @@ const withParam = (name, value) => (redirect) => {
   else url.searchParams.set(name, value);
   return url.href;
 };
+const [DEVICE, MANUAL] = [{ flow: "device" }, { flow: "manual" }];
+
+/** A person who is shown where to sign in, and does nothing for `seconds`. */
+function away(seconds) {
+  const clock = manualClock();
+  return { clock, onShown: () => nextTurn().then(() => clock.advance(seconds * 1000)) };
+}
 
 describe("login", { concurrency: 3 }, () => {
   for (const [flow, flags, person, grantType] of [
@@ -36,23 +46,24 @@ describe("login", { concurrency: 3 }, () => {
     });
   }
 
-  for (const [what, flags, person, pattern, options] of [
-    ["a refused consent", [], { env: DESKTOP, answer: "deny" }, /refused \(access_denied: The person said no\)/],
-    ["a refused device consent", ["--device"], { answer: "deny" }, /refused \(access_denied/],
-    ["a wrong state", [], { env: DESKTOP, tamper: withParam("state", "x") }, /state is not this login's/],
-    ["a pasted redirect without state", ["--manual"], { tamper: withParam("state") }, /state is not this login's/],
-    ["another issuer's redirect", ["--manual"], { tamper: withParam("iss", "http://localhost") }, /as its issuer/],
-    ["a wrong code", ["--manual"], { tamper: () => "wrong-code" }, /refused \(invalid_grant/],
-    ["a paste of something else", ["--manual"], { tamper: () => "what do I do" }, /neither the redirect's/],
-    ["an expired device code", ["--device"], { isAway: true }, /device code expired/, { deviceCodeSec: 1 }],
-    ["--device where there is none", ["--device"], {}, /no device login.*\n.*--manual/, { hasDevice: false }],
-    ["--read-only with nothing left", ["--scopes", "admin", "--read-only"], {}, /None of admin is a read-only/],
+  for (const [what, choice, person, pattern, options] of [
+    ["a refused consent", {}, { env: DESKTOP, answer: "deny" }, /refused \(access_denied: The person said no\)/],
+    ["a refused device consent", DEVICE, { answer: "deny" }, /refused \(access_denied/],
+    ["a wrong state", {}, { env: DESKTOP, tamper: withParam("state", "x") }, /state is not this login's/],
+    ["a pasted redirect without state", MANUAL, { tamper: withParam("state") }, /state is not this login's/],
+    ["another issuer's redirect", MANUAL, { tamper: withParam("iss", "http://localhost") }, /as its issuer/],
+    ["a wrong code", MANUAL, { tamper: () => "wrong-code" }, /refused \(invalid_grant/],
+    ["a paste of something else", MANUAL, { tamper: () => "what do I do" }, /neither the redirect's/],
+    ["an expired device code", DEVICE, away(600), /device code expired/],
+    ["a login left for 15 minutes", {}, { ...away(900), env: DESKTOP }, /not finished in 15 minutes/],
+    ["--device where there is none", DEVICE, {}, /no device login.*\n.*--manual/, { hasDevice: false }],
+    ["--read-only with nothing left", { scopes: ["admin"], isReadOnly: true }, {}, /None of admin is a read-only/],
   ]) {
     test(`${what} is a clear error, and stores nothing`, async (t) => {
       const it = await tracker(t, options);
-      const result = await it.login(flags, person);
+      const result = await loginHere(it, choice, person);
       assertFails(result, pattern);
-      if (person.env) assert.match(result.page, /failed/);
+      if (person.env && !person.clock) assert.match(result.page, /failed/);
       assert.deepEqual(it.files(), []);
     });
   }
@@ -65,7 +76,7 @@ describe("login", { concurrency: 3 }, () => {
     const manual = await it.login(["--manual"], { env: { AUTOROUTER_OAUTH_PORT: port } });
     assert.equal(paramOf(manual.address, "redirect_uri"), `http://localhost:${port}/callback`);
     assertSucceeds(manual);
-    assertSucceeds(await it.login(["--device", "--force", "--port", port]));
+    assertSucceeds(await loginHere(it, { ...DEVICE, isForced: true, port: Number(port) }));
   });
 
   test("a refused registration is explained, and a client registered beforehand gets in", async (t) => {
@@ -75,17 +86,17 @@ describe("login", { concurrency: 3 }, () => {
     it.as.secrets.push(secret);
     let attempts = 0;
     it.as.intercept = ({ url }, response) => url === "/reg" && ++attempts && response.writeHead(403).end("Forbidden");
-    assertFails(await it.login(["--manual"]), /refused to register.*HTTP 403: Forbidden.*\n.*--client-id/);
+    assertFails(await loginHere(it, MANUAL), /refused to register.*HTTP 403: Forbidden.*\n.*--client-id/);
     assert.deepEqual([it.files(), attempts], [[], 1]);
     assertSucceeds(await it.login(["--manual", "--client-id", "mine", "--client-secret", secret]));
     it.as.expireAccessTokens();
-    assertSucceeds(await it.whoami(), /You are ada/);
-    assertSucceeds(await it.login(["--manual", "--force"]));
+    assertSucceeds(await callHere(it), /You are ada/);
+    assertSucceeds(await loginHere(it, { ...MANUAL, isForced: true }));
 
     await it.run(["logout", "tracker"]);
     const oauth = { clientId: "mine", clientSecret: "${SECRET}", scopes: ["issues:read"] };
     it.box.config({ import: [], servers: { tracker: { url: it.web.url, oauth } } });
-    assertSucceeds(await it.login(["--manual"], { env: { SECRET: secret } }), /\(issues:read\)/);
+    assertSucceeds(await loginHere(it, MANUAL, { env: { SECRET: secret } }), /^issues:read$/);
     assert.equal(attempts, 1);
   });
 
@@ -94,15 +105,15 @@ describe("login", { concurrency: 3 }, () => {
     const assumed = await it.login([], { env: { ...DESKTOP, AUTOROUTER_ASSUME_HEADLESS: "1" } });
     assert.match(assumed.stderr, /enter the code [A-Z]{4}-[A-Z]{4}/);
     const plain = await tracker(t, { hasDevice: false });
-    assertSucceeds(await plain.login([], { tamper: (redirect) => ` ${paramOf(redirect, "code")} ` }));
+    assertSucceeds(await loginHere(plain, {}, { tamper: (redirect) => ` ${paramOf(redirect, "code")} ` }));
   });
 
   test("a device registration serves a later login with a redirect", async (t) => {
     const it = await tracker(t);
     await it.signIn();
-    assertSucceeds(await it.login(["--manual", "--force"], { user: "bo" }));
+    assertSucceeds(await loginHere(it, { ...MANUAL, isForced: true }, { user: "bo" }));
     assert.equal(it.as.count("registration"), 1);
-    assertSucceeds(await it.whoami(), /You are bo/);
+    assertSucceeds(await callHere(it), /You are bo/);
   });
 
   test("device polling takes an error with status 200 for an error, and waits out a 503", async (t) => {
@@ -113,7 +124,7 @@ describe("login", { concurrency: 3 }, () => {
       [200, { error: "access_denied" }],
     ];
     it.as.intercept = ({ url }, response) => url === "/token" && sendJson(response, ...answers.shift());
-    assertFails(await it.login(["--device"], { isAway: true }), /refused \(access_denied\)/);
+    assertFails(await loginHere(it, DEVICE, { onShown: () => {} }), /refused \(access_denied\)/);
     assert.deepEqual([answers, it.files()], [[], []]);
   });
 
@@ -133,16 +144,16 @@ describe("login", { concurrency: 3 }, () => {
   test("a narrowing is kept until it is replaced, and widening takes a new authorization", async (t) => {
     const it = await tracker(t);
     assertSucceeds(await it.login(["--read-only"]), /\(issues:read\)/);
-    assertSucceeds(await it.login(["--force"]), /\(issues:read\)/);
+    assertSucceeds(await loginHere(it, { isForced: true }), /^issues:read$/);
     assert.deepEqual((await it.box.json(["login", "tracker", "--list-scopes"])).scopes, [
       { scope: "issues:read", readOnly: true, granted: true },
       { scope: "issues:write", readOnly: false, granted: false },
       { scope: "admin", readOnly: false, granted: false },
     ]);
     it.web.state.scope = "issues:write";
-    assertFails(await it.whoami(), /more scopes \(issues:write\).*\n.*--scopes issues:read,issues:write/);
+    assertFails(await callHere(it), /more scopes \(issues:write\).*\n.*--scopes issues:read,issues:write/);
     assertSucceeds(await it.login(["--scopes", "issues:read, issues:write"]), /\(issues:read issues:write\)/);
-    assertSucceeds(await it.whoami());
+    assertSucceeds(await callHere(it));
     assertSucceeds(await it.login(["--all-scopes"]), /admin/);
     assert.deepEqual([it.as.count("refresh_token"), it.grant().pinnedScope], [0, undefined]);
   });
@@ -151,9 +162,9 @@ describe("login", { concurrency: 3 }, () => {
     const it = await tracker(t, { entry: { oauth: { scope: "issues:read" } } });
     await it.signIn();
     it.web.state.scope = "admin";
-    assertFails(await it.whoami(), /more scopes \(admin\).*\n.*autorouter login tracker\n/);
-    assertSucceeds(await it.login(), /\(issues:read admin\)/);
-    assertSucceeds(await it.whoami());
+    assertFails(await callHere(it), /more scopes \(admin\).*\n.*autorouter login tracker\n/);
+    assertSucceeds(await loginHere(it, {}), /^issues:read admin$/);
+    assertSucceeds(await callHere(it));
   });
 
   test("a working grant is kept, a failed --force leaves it, and only a new one reindexes", async (t) => {
@@ -184,7 +195,7 @@ describe("login", { concurrency: 3 }, () => {
       keyed: { url: it.web.url, headers: { authorization: "Bearer key-of-mine" } },
     };
     it.box.config({ import: [], servers });
-    await it.login(["--read-only"]);
+    await loginHere(it, { isReadOnly: true });
     const { code, stdout } = await it.run(["login"]);
     assert.equal(code, 1);
     assert.match(
@@ -193,7 +204,7 @@ describe("login", { concurrency: 3 }, () => {
     );
     assertSucceeds(await it.run(["login", "open"]), /asks for no login/);
     assertFails(await it.run(["login", "keyed"]), /credentials of its own/);
-    assertFails(await it.run(["call", "mcp:keyed/whoami"]), /HTTP 401.*\n.*credentials in its entry/);
+    assertFails(await callHere(it, "mcp:keyed/whoami"), /HTTP 401.*\n.*credentials in its entry/);
     assertFails(await it.run(["login", "traker"]), /Did you mean "tracker"/);
     assertFails(await it.run(["login", "tracker", "--device", "--manual"]), /not both/);
     assertFails(await it.run(["login", "tracker", "--port", "http"]), /port from 0/);

@@ -9,12 +9,18 @@ import { assertFails, DESKTOP, signIn, tracker } from "./support.ts";
 
 const ID = "mcp:acme__tracker/whoami";
 
-/** A harness with forms, in a folder whose account is signed in. The person does what each form asks, unless `answer` says otherwise. */
-async function session(t, mode, { elicitation = { form: {}, url: {} }, answer, isSignedIn = true, ...options } = {}) {
+/** A folder with one account, which is signed in unless `isSignedIn` says otherwise. */
+async function withAccount(t, mode, { isSignedIn = true, ...options } = {}) {
   const it = await tracker(t, options);
   const accounts = { acme: { servers: { tracker: { url: it.web.url, authOnSessionStart: mode } } } };
   it.box.config({ import: [], accounts, access: [{ path: it.box.project, accounts: ["acme"] }] });
   if (isSignedIn) await signIn(it.box, "acme__tracker");
+  return it;
+}
+
+/** A harness with forms in that folder. The person does what each form asks, unless `answer` says otherwise. */
+async function session(t, mode, { elicitation = { form: {}, url: {} }, answer, ...options } = {}) {
+  const it = await withAccount(t, mode, options);
   const asked = [];
   const person = async (params) => {
     asked.push(params);
@@ -122,7 +128,7 @@ describe("losing a sign-in during a call", { concurrency: 3 }, () => {
   });
 
   test("the command line gives the login command", async (t) => {
-    const it = await session(t, "always");
+    const it = await withAccount(t, "always");
     it.as.revokeAll();
     assertFails(await it.run(["call", ID]), /needs a login.\n +autorouter login acme__tracker\n/);
   });

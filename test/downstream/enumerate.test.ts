@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { systemClock } from "../../engine/base/clock.ts";
+import { manualClock } from "../support/clock.ts";
 import { httpServer } from "../support/http-server.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { connectionsIn, eventually, isAlive, launchable, scripted, UNRULY, unruly } from "../support/servers.ts";
@@ -15,9 +17,9 @@ async function listUnruly(t, modes, ...flags) {
 const tool = (name, inputSchema = { type: "object" }) => ({ name, inputSchema });
 const OFFERING_ALL = { protocolVersion: "2025-11-25", capabilities: { tools: {}, prompts: {}, resources: {} } };
 
-function listScripted(t, script, spec = {}) {
+function listScripted(t, script, options = {}) {
   const box = sandbox(t);
-  return connectionsIn(box).connections.list(launchable("scripted", { ...scripted(box, script), ...spec }));
+  return connectionsIn(box, options).connections.list(launchable("scripted", scripted(box, script)));
 }
 
 describe("listing", { concurrency: 4 }, () => {
@@ -74,13 +76,20 @@ describe("listing", { concurrency: 4 }, () => {
   });
 
   test("a list that never comes is a timeout, and the server is stopped", async (t) => {
-    for (const mode of ["hang-init", "hang-list"]) {
-      const box = sandbox(t);
+    for (const [mode, method] of [
+      ["hang-init", "initialize"],
+      ["hang-list", "tools/list"],
+    ]) {
+      const [box, clock] = [sandbox(t), manualClock()];
       const server = unruly(box, mode);
-      const listing = connectionsIn(box).connections.list(
+      const listing = connectionsIn(box, { clock }).connections.list(
         launchable("slow", { ...server.entry, startupTimeoutSec: 0.7 }),
       );
-      await assert.rejects(listing, { code: "timeout", message: /^slow did not .* in 0.7 s/ });
+      await eventually(() => server.received(method).length > 0);
+      await Promise.all([
+        assert.rejects(listing, { code: "timeout", message: /^slow did not .* in 0.7 s/ }),
+        clock.advance(700),
+      ]);
       await eventually(() => !server.pids().some(isAlive));
     }
   });
@@ -94,7 +103,9 @@ describe("listing", { concurrency: 4 }, () => {
   ]) {
     test(`a server keeps its tools when its list of resources is ${broken}`, async (t) => {
       const script = { initialize: OFFERING_ALL, "tools/list": { tools: [tool("a")] }, "resources/list": broken };
-      const listing = await listScripted(t, script, { startupTimeoutSec: broken === "hang" ? 4 : 30 });
+      // A list of resources has ten seconds. On this clock they pass at once, and other waits take their real time.
+      const after = (ms, ...rest) => systemClock.after(ms === 10_000 ? 0 : ms, ...rest);
+      const listing = await listScripted(t, script, broken === "hang" ? { clock: { ...systemClock, after } } : {});
       assert.deepEqual(names(listing), ["a"]);
       assert.ok(listing.warnings.some((warning) => warning.startsWith("resources/list failed")));
     });

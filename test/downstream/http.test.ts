@@ -4,6 +4,7 @@ import { InMemoryEventStore } from "@modelcontextprotocol/sdk/examples/shared/in
 import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { Connection } from "../../engine/downstream/connection.ts";
 import { Watchdog } from "../../engine/downstream/stdio/watchdog.ts";
+import { manualClock } from "../support/clock.ts";
 import { httpServer, listen, sampleServer } from "../support/http-server.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { connectionsIn, eventually, fixture, launchable, listening } from "../support/servers.ts";
@@ -13,7 +14,7 @@ const rpcError = (id, message) => JSON.stringify({ jsonrpc: "2.0", id, error: { 
 const send = (response, status, body) => response.writeHead(status, { "content-type": "application/json" }).end(body);
 
 /** The sample server with a tool `run`, which does `work` and counts how often. */
-async function web(t, { work = () => {}, spec, ...options } = {}) {
+async function web(t, { work = () => {}, spec, clock, ...options } = {}) {
   const runs = [];
   const create = () => {
     const server = sampleServer();
@@ -26,7 +27,7 @@ async function web(t, { work = () => {}, spec, ...options } = {}) {
   const http = await httpServer(t, { create, ...options });
   const server = launchable("web", { url: spec?.transport === "sse" ? http.sseUrl : http.url, ...spec });
   const calls = () => http.requests.filter(({ body }) => isCall(body));
-  return { http, server, runs, calls, ...connectionsIn(sandbox(t)) };
+  return { http, server, runs, calls, ...connectionsIn(sandbox(t), { clock }) };
 }
 
 const answering = (name) => async () => ({ action: "accept", content: { name } });
@@ -237,8 +238,10 @@ describe("HTTP servers", { concurrency: 4 }, () => {
       response.write(`data: {"jsonrpc":"2.0","id":${body.id},"result":{"content":[]}}\n\n`);
       return true;
     };
-    const { server, call } = await web(t, { intercept });
+    const clock = manualClock();
+    const { server, call } = await web(t, { intercept, clock });
     assert.deepEqual(await call(server, "run"), { content: [] });
+    await clock.advance(2000);
     await eventually(() => isClosed);
   });
 

@@ -3,9 +3,10 @@ import { execFile } from "node:child_process";
 import { chmodSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import { readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
+import { manualClock } from "../support/clock.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 import { connectionsIn, eventually, fixture, isAlive, launchable, scripted, unruly } from "../support/servers.ts";
 
@@ -122,10 +123,15 @@ describe("servers that we start", { concurrency: 4 }, () => {
   });
 
   test("an idle server stops, but not during a call, and the next call is told", async (t) => {
-    const { server, text, log } = unrulyIn(t, { idleTimeoutSec: 0.2 });
-    await Promise.all([text(server, "counter"), text(server, "sleep", { ms: 800 })]);
+    const clock = manualClock();
+    const { server, text, log } = unrulyIn(t, { clock, idleTimeoutSec: 0.2 });
+    await text(server, "counter");
+    const sleeping = text(server, "sleep", { ms: 100 });
+    await clock.advance(800);
+    await sleeping;
+    assert.equal(JSON.parse(await text(server, "counter")).n, 2);
     assert.equal(log.events("start").length, 1);
-    await eventually(() => !log.pids().some(isAlive));
+    await eventually(() => clock.advance(200).then(() => !log.pids().some(isAlive)));
     let notice;
     await text(server, "counter", {}, { onNotice: (words) => (notice = words) });
     assert.match(notice, /restarted after 0.2 s without a call/);
@@ -141,13 +147,17 @@ describe("servers that we start", { concurrency: 4 }, () => {
 
   for (const detached of [false, true]) {
     test(`a server is not idle while a process that a call started lives${detached ? " in another group" : ""}`, async (t) => {
-      const { server, text } = scriptedIn(t, { idleTimeoutSec: 0.1 });
+      const clock = manualClock();
+      const { server, text } = scriptedIn(t, { clock });
       const browser = Number(await text(server, "launch", { detached }));
       const { parent } = (await readProcessTable(process.platform)).find(({ pid }) => pid === browser);
-      await sleep(900);
+      // Each round leaves the router time to read the process table, and to stop the server if it is going to.
+      for (let round = 0; round < 3; round++)
+        await clock.advance(600_000).then(() => readProcessTable(process.platform));
+      await text(server, "request", {}, { onNotice: assert.fail });
       assert.ok(isAlive(parent) && isAlive(browser));
       process.kill(browser, "SIGKILL");
-      await eventually(() => !isAlive(parent));
+      await eventually(() => clock.advance(600_000).then(() => !isAlive(parent)));
     });
   }
 
@@ -160,11 +170,13 @@ describe("servers that we start", { concurrency: 4 }, () => {
   });
 
   test("progress is relayed in full, and keeps a call alive past its timeout", async (t) => {
-    const { server, text } = scriptedIn(t, { spec: { toolTimeoutSec: 2 } });
+    const clock = manualClock();
+    const { server, text } = scriptedIn(t, { clock, spec: { toolTimeoutSec: 2 } });
     const seen = [];
-    const [watched, unwatched] = await Promise.all([
-      text(server, "ticks", { count: 25, ms: 100 }, { onProgress: (progress) => seen.push(progress) }),
-      text(server, "ticks", { count: 25, ms: 100 }),
+    const onProgress = (progress) => seen.push(progress) && clock.advance(200);
+    const [unwatched, watched] = await Promise.all([
+      text(server, "ticks", { count: 25, ms: 5 }),
+      text(server, "ticks", { count: 25, ms: 5 }, { onProgress }),
     ]);
     assert.deepEqual([watched, unwatched, seen.length], ["done", "done", 25]);
     assert.deepEqual(seen.at(-1), { progress: 25, total: 25, message: "step 25" });
@@ -186,8 +198,13 @@ describe("servers that we start", { concurrency: 4 }, () => {
   });
 
   test("the time that a person takes to answer does not count", async (t) => {
-    const { server, text } = unrulyIn(t, { spec: { toolTimeoutSec: 1.5 } });
-    const ask = ({ message }) => sleep(2000, { action: "accept", content: { name: message } });
+    const clock = manualClock();
+    const { server, text } = unrulyIn(t, { clock, spec: { toolTimeoutSec: 1.5 } });
+    const ask = async ({ message }) => {
+      await nextTurn();
+      await clock.advance(2000);
+      return { action: "accept", content: { name: message } };
+    };
     const answer = await text(server, "elicit", {}, { elicitation: { capability: {}, ask } });
     assert.equal(JSON.parse(answer).content.name, "[unruly] Your name?");
   });

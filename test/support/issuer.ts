@@ -28,7 +28,7 @@ function storeIn(records) {
   };
 }
 
-function providerSettings(records, { hasDevice = true, deviceCodeSec = 600, accessTokenSec = 3600, clients = [] }) {
+function providerSettings(records, { hasDevice = true, accessTokenSec = 3600, clients = [] }) {
   const day = 86_400;
   return {
     adapter: storeIn(records),
@@ -38,7 +38,7 @@ function providerSettings(records, { hasDevice = true, deviceCodeSec = 600, acce
     scopes: ["openid", "offline_access", ...SCOPES],
     ttl: {
       AccessToken: accessTokenSec,
-      DeviceCode: deviceCodeSec,
+      DeviceCode: 600,
       Grant: day,
       Interaction: day,
       RefreshToken: day,

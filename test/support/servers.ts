@@ -67,10 +67,10 @@ export async function listening(box, command, args) {
 }
 
 /** Connections that close with the sandbox. `listings` collects what `onListing` is given. */
-export function connectionsIn(box, options = {}) {
+export function connectionsIn(box, { clock, ...options } = {}) {
   const listings = [];
   const connections = new Connections({
-    machine: box.machine,
+    machine: clock ? { ...box.machine, clock } : box.machine,
     idleTimeoutSec: 600,
     isStale: () => false,
     onListing: (_server, listing) => listings.push(listing),

@@ -1,12 +1,18 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, test } from "node:test";
+import { after, describe, test } from "node:test";
 import { ollamaUrl } from "../../engine/base/http/provider-request.ts";
+import { problemText } from "../../engine/base/notice.ts";
+import { Runtime } from "../../engine/runtime/runtime.ts";
 import { modelOf } from "../../engine/search/embedding/model.ts";
 import { EmbeddingService } from "../../engine/search/embedding/service.ts";
 import { readVectorFile } from "../../engine/search/embedding/vector-file.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { Session } from "../../engine/session/session.ts";
+import { Pool } from "../../workers/pool.ts";
+import { routerJobs } from "../../workers/router-jobs.ts";
+import { manualClock } from "../support/clock.ts";
+import { connect, connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { embeddingsReply, idsOf, OFFICE, office, provider, toolServer, topicVector } from "../support/meaning.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
@@ -14,12 +20,28 @@ import { eventually } from "../support/servers.ts";
 const FORECAST = "mcp:office/get_forecast";
 const sent = (mock) => mock.requests.splice(0).flatMap(({ body }) => body.input);
 
+// Its embedding worker runs one build at a time, so the tests that share it run one after another.
+const pool = new Pool();
+after(() => pool.close());
+
+function runtimeOnPool(box, { clock = box.machine.clock, isLongLived = true } = {}) {
+  const runtime = new Runtime({ machine: { ...box.machine, clock }, jobs: routerJobs(pool), isLongLived });
+  box.defer(() => runtime.close());
+  return runtime;
+}
+
+/** What one `search` command finds. */
+async function search(box, query) {
+  const { value } = await new Session(runtimeOnPool(box, { isLongLived: false })).find(query);
+  return { hits: value.hits, note: value.notes.map(problemText).join(" ") };
+}
+
 async function embedded(t) {
   const box = sandbox(t);
   const mock = await provider(t, (body) => embeddingsReply(body));
   const embeddings = { provider: "openai-compatible", baseUrl: `${mock.url}/v1`, model: "toy" };
   const configure = office(box, { embeddings });
-  assert.equal((await box.json(["reindex"])).embedded, 7);
+  assert.equal(await new Session(runtimeOnPool(box, { isLongLived: false })).embedCatalog(() => {}), 7);
   return { box, mock, embeddings, configure };
 }
 
@@ -137,7 +159,7 @@ describe("providers", { concurrency: true }, () => {
   });
 });
 
-describe("a search with embeddings", { concurrency: 3 }, () => {
+describe("a search with embeddings", () => {
   test("finds by meaning, and a changed tool re-embeds only itself", async (t) => {
     const { box, mock, embeddings } = await embedded(t);
     assert.equal(sent(mock).length, 1 + 7);
@@ -147,7 +169,7 @@ describe("a search with embeddings", { concurrency: 3 }, () => {
 
     const servers = { office: toolServer(box, { ...OFFICE, move_mail: "Move money" }) };
     box.config({ import: [], pinTools: "off", embeddings, servers });
-    await box.run(["reindex"]);
+    assert.equal((await box.json(["reindex"])).embedded, 7);
     assert.deepEqual(sent(mock), ["test", "office move mail: Move money"]);
   });
 
@@ -168,6 +190,17 @@ describe("a search with embeddings", { concurrency: 3 }, () => {
     const late = await eventually(async () => /^1\..*/s.exec(await host.find("umbrella"))?.[0]);
     assert.deepEqual(hitIds(late), [FORECAST]);
     assert.doesNotMatch(late, /words only/);
+
+    // A request that the provider never answers does not keep the process alive.
+    mock.answer = () => undefined;
+    sent(mock);
+    host.send({
+      id: "last",
+      method: "tools/call",
+      params: { name: "find_capabilities", arguments: { query: "rain" } },
+    });
+    await eventually(() => mock.requests.length > 0);
+    host.notify("notifications/cancelled", { requestId: "last" });
     assert.equal(await host.close(), 0);
   });
 
@@ -175,9 +208,12 @@ describe("a search with embeddings", { concurrency: 3 }, () => {
     const { box, mock } = await embedded(t);
     sent(mock);
     mock.answer = () => undefined;
-    const host = await connect(box);
-    for (const query of ["weather", "city weather"]) {
-      const text = await host.find(query);
+    const clock = manualClock();
+    const host = await connectInProcess(box, { runtime: runtimeOnPool(box, { clock }) });
+    const first = host.find("weather");
+    await eventually(() => mock.requests.length > 0);
+    await clock.advance(5000);
+    for (const text of [await first, await host.find("city weather")]) {
       assert.deepEqual(hitIds(text), [FORECAST]);
       assert.match(text, /words only\. toy did not answer in 5000 ms/);
     }
@@ -188,7 +224,7 @@ describe("a search with embeddings", { concurrency: 3 }, () => {
   test("gives hits and a note when the reply is garbled, and mends damaged vectors", async (t) => {
     const { box, mock } = await embedded(t);
     mock.answer = (_, response) => void response.end("<html>");
-    const found = await box.json(["search", "weather"]);
+    const found = await search(box, "weather");
     assert.deepEqual(idsOf(found), [FORECAST]);
     assert.match(found.note, /words only\. openai-compatible did not answer in JSON/);
 
@@ -199,12 +235,12 @@ describe("a search with embeddings", { concurrency: 3 }, () => {
       readdirSync(folder, { recursive: true }).find((name) => name.endsWith(".vectors")),
     );
     writeFileSync(path, readFileSync(path).reverse());
-    await eventually(async () => idsOf(await box.json(["search", "umbrella"]))[0] === FORECAST);
+    await eventually(async () => idsOf(await search(box, "umbrella"))[0] === FORECAST);
   });
 
   test("gives hits and a note when the dimension or the model changes, and then recovers", async (t) => {
     const { box, mock, embeddings, configure } = await embedded(t);
-    const host = await connect(box);
+    const host = await connectInProcess(box, { runtime: runtimeOnPool(box) });
     const recovery = () => eventually(async () => hitIds(await host.find("umbrella"))[0] === FORECAST);
     mock.answer = (body) => embeddingsReply(body, 20);
     assert.match(await host.find("weather"), /^1\. mcp:office\/get_forecast.*went from 8 to 20 dimensions/s);
@@ -227,7 +263,7 @@ describe("a search with embeddings", { concurrency: 3 }, () => {
       [{ provider: "voyage", apiKeyEnv: "pa-pasted-key" }, /The variable that embeddings\.apiKeyEnv names is not set/],
     ]) {
       configure({ embeddings });
-      const found = await box.json(["search", "weather"]);
+      const found = await search(box, "weather");
       assert.deepEqual(idsOf(found), [FORECAST]);
       assert.match(found.note, note);
     }

@@ -4,12 +4,16 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { addLesson, readHistory, trimHistory } from "../../engine/search/learning/history.ts";
 import { RecentSearches } from "../../engine/search/learning/recent-searches.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { idsOf, OFFICE, office, toolServer } from "../support/meaning.ts";
+import { inSession } from "../support/runtime.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const HISTORY = "~/.autorouter/learned.jsonl";
 const PAY = "mcp:office/pay_invoice";
+
+/** What one `search` command finds. */
+const search = async (box, query) => (await inSession(box, (session) => session.find(query))).value;
 
 function everythingIn(folder) {
   const paths = readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
@@ -20,7 +24,7 @@ describe("learning", { concurrency: 3 }, () => {
   test("a search and a successful call teach this session and later ones, until --forget", async (t) => {
     const box = sandbox(t);
     office(box);
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     assert.notEqual(hitIds(await host.find("message the plumber's dues"))[0], PAY);
     await host.call(PAY, { amount: "the secret argument" });
     assert.equal(hitIds(await host.find("message the plumber's dues"))[0], PAY);
@@ -35,7 +39,7 @@ describe("learning", { concurrency: 3 }, () => {
     assert.deepEqual([hits[0].capability.id, hits[0].reason], [PAY, "past searches"]);
     await box.run(["reindex", "--forget"]);
     assert.doesNotMatch(everythingIn(box.home), /plumber|secret argument/);
-    assert.deepEqual(idsOf(await box.json(["search", "plumber"])), []);
+    assert.deepEqual(idsOf(await search(box, "plumber")), []);
   });
 
   test("search and call at the command line teach too, with configured secrets left out", async (t) => {
@@ -50,7 +54,7 @@ describe("learning", { concurrency: 3 }, () => {
     const box = sandbox(t);
     office(box);
     box.write(HISTORY, '{"query":"inbox message","relevant":["mcp:office/delete_mail"]}');
-    const text = await (await connect(box)).find("inbox message", { auto: true, arguments: {} });
+    const text = await (await connectInProcess(box)).find("inbox message", { auto: true, arguments: {} });
     assert.match(text, /Not run: mcp:office\/delete_mail is not clearly the best match/);
   });
 
@@ -58,7 +62,7 @@ describe("learning", { concurrency: 3 }, () => {
     const box = sandbox(t);
     const failing = toolServer(box, OFFICE, { "tools/call": { content: [], isError: true } });
     box.config({ import: [], servers: { office: failing } });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await host.find("pay");
     assert.equal((await host.call(PAY)).isError, true);
     await host.close();
@@ -69,7 +73,7 @@ describe("learning", { concurrency: 3 }, () => {
     const box = sandbox(t);
     office(box, { learn: false });
     box.write(HISTORY, `{"query":"plumber","relevant":["${PAY}"]}\n`);
-    assert.deepEqual(idsOf(await box.json(["search", "plumber", "zebra"])), []);
+    assert.deepEqual(idsOf(await search(box, "plumber zebra")), []);
     await box.run(["call", PAY]);
     assert.doesNotMatch(everythingIn(box.home), /zebra/);
   });
@@ -83,9 +87,9 @@ describe("learning", { concurrency: 3 }, () => {
     assert.match(found.note, /learned\.jsonl: is not UTF-8 text.*Save it as UTF-8.*reindex --forget/);
 
     box.write(HISTORY, `{"query":"tab","relevant":["${PAY}"]}\r\n\r\n{"query":"two","relevant":["a"],}\r\n{}`);
-    const edited = await box.json(["search", "tab"]);
+    const edited = await search(box, "tab");
     assert.deepEqual(idsOf(edited), [PAY]);
-    assert.match(edited.note, /learned\.jsonl:3: is not a lesson, and is passed over, like 1 later line\./);
+    assert.match(edited.notes[0].message, /learned\.jsonl:3: is not a lesson, and is passed over, like 1 later line\./);
   });
 });
 

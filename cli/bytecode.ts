@@ -13,7 +13,7 @@ declare const BUILD_NAME: string;
 
 const PROGRAM_FILE = "program.js";
 const CHECKSUM_BYTES = 4;
-/** Each is under 1 MB. */
+/** Each is about 1 MB. */
 const MAX_FILES = 40;
 
 export interface LoadedProgram {
@@ -33,6 +33,11 @@ function isOurs(stats: Stats): boolean {
 function isPrivate(path: string): boolean {
   const stats = lstatSync(path);
   return isOurs(stats) && !stats.isSymbolicLink() && (uid === undefined || (stats.mode & 0o022) === 0);
+}
+
+function isPrivateAndWritable(folder: string): boolean {
+  accessSync(folder, constants.W_OK);
+  return isPrivate(folder);
 }
 
 function unlessItFails<Value>(attempt: () => Value): Value | undefined {
@@ -63,26 +68,22 @@ function bytecodeFolder(buildFolder: string): string | undefined {
     const folder = unlessItFails(place);
     if (!folder) continue;
     unlessItFails(() => mkdirSync(folder, { recursive: true, mode: 0o700 }));
-    if (unlessItFails(() => isPrivate(folder) && (accessSync(folder, constants.W_OK) ?? true))) return folder;
+    if (unlessItFails(() => isPrivateAndWritable(folder))) return folder;
   }
   return undefined;
 }
 
-/** V8 checks only the length of the source, and crashes on damaged bytecode. So the checksum covers both in full. */
-function checksumOf(source: Buffer, bytecode: Buffer): number {
-  return crc32(bytecode, crc32(source));
-}
-
-function readBytecode(path: string, source: Buffer): Buffer | undefined {
+/** V8 checks only the length of the source, and crashes on damaged bytecode. So our checksum covers both in full. */
+function readBytecode(path: string, sourceChecksum: number): Buffer | undefined {
   if (!isPrivate(path)) return undefined;
   const file = readFileSync(path);
   const bytecode = file.subarray(0, -CHECKSUM_BYTES);
-  return file.readUInt32LE(bytecode.length) === checksumOf(source, bytecode) ? bytecode : undefined;
+  return file.readUInt32LE(bytecode.length) === crc32(bytecode, sourceChecksum) ? bytecode : undefined;
 }
 
-function writeBytecode(path: string, source: Buffer, bytecode: Buffer): void {
+function writeBytecode(path: string, sourceChecksum: number, bytecode: Buffer): void {
   const file = Buffer.concat([bytecode], bytecode.length + CHECKSUM_BYTES);
-  file.writeUInt32LE(checksumOf(source, bytecode), bytecode.length);
+  file.writeUInt32LE(crc32(bytecode, sourceChecksum), bytecode.length);
   writeCacheFile(path, file);
   sweep(dirname(path), MAX_FILES, () => false);
 }
@@ -93,10 +94,12 @@ export function loadProgram(distFolder: string, command: string): LoadedProgram 
   const programPath = (): string => builtFile(PROGRAM_FILE, buildFolder);
   const filename = programPath();
   const source = readFileSync(filename);
+  const checksum = crc32(source);
   const folder = /^[a-z-]+$/.test(command) ? bytecodeFolder(buildFolder) : undefined;
   const path = folder && join(folder, `${BUILD_NAME}-${process.version}-${process.arch}-${command}`);
-  const cachedData = path ? unlessItFails(() => readBytecode(path, source)) : undefined;
-  const script = new Script(source.toString(), { filename, cachedData });
+  const cachedData = path ? unlessItFails(() => readBytecode(path, checksum)) : undefined;
+  // The build leaves only ASCII in the program, so it needs no decoding.
+  const script = new Script(source.toString("latin1"), { filename, cachedData });
 
   // A package is loaded only while this build is installed, since an upgrade replaces the packages too.
   const require = (name: string): unknown =>
@@ -108,7 +111,7 @@ export function loadProgram(distFolder: string, command: string): LoadedProgram 
   let isSaved = false;
   const saveBytecode = (): void => {
     // After an upgrade, saving would bring back a folder of the removed build.
-    if (!isSaved && existsSync(filename)) unlessItFails(() => writeBytecode(path, source, script.createCachedData()));
+    if (!isSaved && existsSync(filename)) unlessItFails(() => writeBytecode(path, checksum, script.createCachedData()));
     isSaved = true;
   };
   return { program: module.exports, saveBytecode };

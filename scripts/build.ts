@@ -34,6 +34,15 @@ async function bundle(outdir: string, options: BuildOptions): Promise<Metafile> 
   return (await build({ ...BUNDLING, outdir, ...options, metafile: true })).metafile;
 }
 
+/**
+ * esbuild escapes other characters everywhere but in regular expressions. One of them makes V8 keep the whole source at
+ * two bytes a character, which costs each start 4 ms and 1.5 MB.
+ */
+function escapeToAscii(path: string): void {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(path, readFileSync(path, "utf8").replace(/[\u0080-\uffff]/g, escaped));
+}
+
 async function buildProgram(folder: string): Promise<void> {
   const jobs = readdirSync(join(root, "workers", "jobs")).map((file) => ({
     in: `workers/jobs/${file}`,
@@ -51,6 +60,7 @@ async function buildProgram(folder: string): Promise<void> {
     // It imports the model's library, an ES module, from wherever that was installed.
     bundle(folder, { entryPoints: ["workers/embedding-thread.ts"], supported: {} }),
   ]);
+  escapeToAscii(join(folder, "program.js"));
   const inputs = metafiles.flatMap((metafile) => Object.keys(metafile.inputs));
   writeFileSync(join(dist, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(root, inputs));
 }

@@ -73,17 +73,17 @@ function bytecodeFolder(buildFolder: string): string | undefined {
   return undefined;
 }
 
-/** V8 checks only the length of the source, and crashes on damaged bytecode. So our checksum covers both in full. */
-function readBytecode(path: string, sourceChecksum: number): Buffer | undefined {
+/** V8 crashes on damaged bytecode, so the file ends in a checksum. */
+function readBytecode(path: string, seed: number): Buffer | undefined {
   if (!isPrivate(path)) return undefined;
   const file = readFileSync(path);
   const bytecode = file.subarray(0, -CHECKSUM_BYTES);
-  return file.readUInt32LE(bytecode.length) === crc32(bytecode, sourceChecksum) ? bytecode : undefined;
+  return file.readUInt32LE(bytecode.length) === crc32(bytecode, seed) ? bytecode : undefined;
 }
 
-function writeBytecode(path: string, sourceChecksum: number, bytecode: Buffer): void {
+function writeBytecode(path: string, seed: number, bytecode: Buffer): void {
   const file = Buffer.concat([bytecode], bytecode.length + CHECKSUM_BYTES);
-  file.writeUInt32LE(crc32(bytecode, sourceChecksum), bytecode.length);
+  file.writeUInt32LE(crc32(bytecode, seed), bytecode.length);
   writeCacheFile(path, file);
   sweep(dirname(path), MAX_FILES, () => false);
 }
@@ -93,13 +93,13 @@ export function loadProgram(distFolder: string, command: string): LoadedProgram 
   const buildFolder = join(distFolder, BUILD_NAME);
   const programPath = (): string => builtFile(PROGRAM_FILE, buildFolder);
   const filename = programPath();
-  const source = readFileSync(filename);
-  const checksum = crc32(source);
+  // V8 checks only the length of the source. So the file's name has the build's hash, and its checksum starts from the
+  // source's modification time, in case somebody has edited that.
+  const seed = crc32(String(statSync(filename).mtimeMs));
   const folder = /^[a-z-]+$/.test(command) ? bytecodeFolder(buildFolder) : undefined;
   const path = folder && join(folder, `${BUILD_NAME}-${process.version}-${process.arch}-${command}`);
-  const cachedData = path ? unlessItFails(() => readBytecode(path, checksum)) : undefined;
-  // The build leaves only ASCII in the program, so it needs no decoding.
-  const script = new Script(source.toString("latin1"), { filename, cachedData });
+  const cachedData = path ? unlessItFails(() => readBytecode(path, seed)) : undefined;
+  const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
 
   // A package is loaded only while this build is installed, since an upgrade replaces the packages too.
   const require = (name: string): unknown =>
@@ -111,7 +111,7 @@ export function loadProgram(distFolder: string, command: string): LoadedProgram 
   let isSaved = false;
   const saveBytecode = (): void => {
     // After an upgrade, saving would bring back a folder of the removed build.
-    if (!isSaved && existsSync(filename)) unlessItFails(() => writeBytecode(path, checksum, script.createCachedData()));
+    if (!isSaved && existsSync(filename)) unlessItFails(() => writeBytecode(path, seed, script.createCachedData()));
     isSaved = true;
   };
   return { program: module.exports, saveBytecode };

@@ -84,7 +84,7 @@ rmSync(draft, { recursive: true, force: true });
 mkdirSync(draft, { recursive: true });
 await Promise.all([buildKernels(root, draft), buildProgram(draft)]);
 const buildName = nameAfterContent(draft);
-// An unchanged build keeps its folder, and with it the saved bytecode and any router that runs from it.
+// An unchanged build keeps its folder, so a router that runs from it is not disturbed.
 mkdirSync(join(dist, buildName), { recursive: true });
 for (const name of readdirSync(draft)) renameSync(join(draft, name), join(dist, buildName, name));
 await buildEntries(buildName);

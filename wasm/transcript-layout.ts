@@ -8,6 +8,8 @@ export enum Keep {
   String,
   /** A string that recurs, such as a type or a model, as its number in the scanner's list of words. */
   Word,
+  /** A string that is only compared, as its fingerprint. */
+  Id,
   /** A number. A string or a negative number here makes the line unreadable, since taking it as 0 would falsify totals. */
   Count,
   /** Whether it is `true`. */
@@ -19,7 +21,7 @@ export enum Keep {
 }
 
 /**
- * A row is a run of slots: first the address of the next row of its list, then one slot for each field. A field's slot
- * holds a u32 `start`, a u32 `length` and an f64 `amount`.
+ * A row is a run of slots: first the address of the next row of its list, then one slot for each field. `Slot` in
+ * kernels/transcripts/shape.ts gives a slot's layout.
  */
 export const SLOT_BYTES = 16;

@@ -12,18 +12,20 @@ interface Kernel {
   startScan(from: number, to: number): void;
   nextLine(shape: number): number;
   fingerprint(start: number, length: number): number;
-  timeMsOf(start: number, length: number): number;
-  firstCharacter(string: number): number;
+  timeMsIn(slot: number): number;
 }
 
-type FieldKind = "string" | "word" | "count" | "flag" | "text" | "list";
+type FieldKind = "string" | "word" | "id" | "count" | "flag" | "text" | "list";
 
 /** The offset of a field in its row, in 32-bit words. The kind exists only for the type checker. */
 export type Field<Kind extends FieldKind> = number & { readonly kind: Kind };
 
 const SLOT_WORDS = SLOT_BYTES / 4;
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
+// Offsets in a slot, in 32-bit words.
+const LENGTH = 1;
+const NUMBER = 2;
+const SIZE = 2;
+const FIRST_CODE = 3;
 
 /** The fields to pick out of a JSON object, each named by its dotted path. `Keep` says what each kind holds. */
 export class Shape {
@@ -35,6 +37,10 @@ export class Shape {
 
   word(path: string): Field<"word"> {
     return this.#add(path, Keep.Word);
+  }
+
+  id(path: string): Field<"id"> {
+    return this.#add(path, Keep.Id);
   }
 
   count(path: string): Field<"count"> {
@@ -69,7 +75,7 @@ class Instance {
   /** The strings that `word` fields have held, by their numbers. */
   readonly words = [""];
   bytes = Buffer.alloc(0);
-  ints = new Uint32Array(0);
+  ints = new Int32Array(0);
   floats = new Float64Array(0);
 
   constructor() {
@@ -86,7 +92,7 @@ class Instance {
     if (this.ints.length > 0) return;
     const { buffer } = this.kernel.memory;
     this.bytes = Buffer.from(buffer);
-    this.ints = new Uint32Array(buffer);
+    this.ints = new Int32Array(buffer);
     this.floats = new Float64Array(buffer);
   }
 
@@ -114,68 +120,66 @@ class Instance {
 
 /** The fields of one line, or of one object of a list in it. A missing value reads as "" or 0. Valid until the next line. */
 export class Row {
-  readonly #instance: Instance;
+  // These are read a million times in an audit, mostly before V8 has optimised the code, where `#private` is slower.
+  declare private readonly instance: Instance;
   /** In 32-bit words. */
-  readonly #at: number;
+  declare private readonly at: number;
 
   constructor(instance: Instance, address: number) {
-    this.#instance = instance;
-    this.#at = address >>> 2;
+    this.instance = instance;
+    this.at = address >>> 2;
   }
 
   /** Whether a flag is true, or whether any other field has a value. */
   has(field: Field<"flag" | "count" | "text">): boolean {
-    return this.#instance.ints[this.#at + field] !== 0;
+    return this.instance.ints[this.at + field] !== 0;
   }
 
-  /** The value of a count, or the size of a text in bytes. */
-  amount(field: Field<"count" | "text">): number {
-    return this.#instance.floats[(this.#at + field + 2) >>> 1] ?? 0;
+  count(field: Field<"count">): number {
+    return this.instance.floats[(this.at + field + NUMBER) >> 1] as number;
+  }
+
+  /** The size of a text in bytes. */
+  size(field: Field<"text">): number {
+    return this.instance.ints[this.at + field + SIZE] as number;
   }
 
   word(field: Field<"word">): string {
-    const { words, floats } = this.#instance;
-    return words[floats[(this.#at + field + 2) >>> 1] ?? 0] ?? "";
+    const { words, ints } = this.instance;
+    return words[ints[this.at + field] as number] as string;
   }
 
   /** A string, or the JSON of a text as the line spells it. */
   string(field: Field<"string" | "text">): string {
-    const start = this.#int(field);
-    return start === 0 ? "" : this.#instance.decode(start, start + this.#int(field + 1));
+    const { instance, at } = this;
+    const start = instance.ints[at + field] as number;
+    return start === 0 ? "" : instance.decode(start, start + (instance.ints[at + field + LENGTH] as number));
   }
 
-  /** The same as `fingerprint(row.string(field))`, without making the string. */
-  id(field: Field<"string">): number {
-    return this.#instance.kernel.fingerprint(this.#int(field), this.#int(field + 1));
+  /** The `fingerprint` of a string. */
+  id(field: Field<"id">): number {
+    return this.instance.floats[(this.at + field + NUMBER) >> 1] as number;
   }
 
   /** What Date.parse makes of a string, or 0. */
   timeMs(field: Field<"string">): number {
-    return this.#instance.kernel.timeMsOf(this.#int(field), this.#int(field + 1));
+    return this.instance.kernel.timeMsIn((this.at + field) * 4);
   }
 
-  /** Whether a text is a string that starts with this punctuation mark. */
-  startsWith(field: Field<"text">, sign: "<" | "{" | "["): boolean {
-    const { bytes, kernel } = this.#instance;
-    const start = this.#int(field);
-    if (start === 0 || bytes[start] !== QUOTE) return false;
-    const first = bytes[start + 1];
-    return (first === BACKSLASH ? kernel.firstCharacter(start) : first) === sign.charCodeAt(0);
+  /** The code of a text's first character if that is ASCII. It is 0 if there is no text. */
+  firstCode(field: Field<"text">): number {
+    return this.instance.ints[this.at + field + FIRST_CODE] as number;
   }
 
   /** The first row of a list. */
   first(field: Field<"list">): Row | undefined {
-    const address = this.#int(field);
-    return address === 0 ? undefined : new Row(this.#instance, address);
+    const address = this.instance.ints[this.at + field] as number;
+    return address === 0 ? undefined : new Row(this.instance, address);
   }
 
   /** The row after this one in its list. */
   next(): Row | undefined {
     return this.first(0 as Field<"list">);
-  }
-
-  #int(offset: number): number {
-    return this.#instance.ints[this.#at + offset] ?? 0;
   }
 }
 

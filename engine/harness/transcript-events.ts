@@ -155,10 +155,28 @@ export interface EventLog {
 // Only the uses that still wait for a result need telling apart, so 30 bits of an id are plenty.
 const USE_KEY_MASK = 2 ** 30 - 1;
 
+// Enough for most ranges.
+const FIRST_CAPACITY = 2048;
+
+function copied<Numbers extends Int32Array | Float64Array>(from: Numbers, into: Numbers): Numbers {
+  into.set(from);
+  return into;
+}
+
+function writeUsage(events: Float64Array, at: number, usage: Usage): void {
+  events[at + EventField.Input] = usage.input;
+  events[at + EventField.CacheWrite] = usage.cacheWrite;
+  events[at + EventField.CacheWrite1h] = usage.cacheWrite1h;
+  events[at + EventField.CacheRead] = usage.cacheRead;
+  events[at + EventField.Output] = usage.output;
+}
+
 /** Writes the log of one range. */
 export class Recorder {
-  readonly #events: number[] = [];
-  readonly #blocks: number[] = [];
+  #events = new Float64Array(FIRST_CAPACITY * EventField.Count);
+  #eventCount = 0;
+  #blocks = new Int32Array(FIRST_CAPACITY * BlockField.Count);
+  #blockCount = 0;
   readonly #notes: { event: number; note: Note }[] = [];
   readonly #tools = new Map<string, number>();
   #model = "";
@@ -166,21 +184,21 @@ export class Recorder {
   #callAt = 0;
   #callUsage = noUsage();
 
-  /** Starts a call. Give its usage to `usage`, once for each line that records it. */
-  call(kind: EventKind, id: number, timeMs: number, isOwn: boolean): void {
-    this.#callAt = this.#events.length;
-    this.#callUsage = noUsage();
-    this.#addEvent(kind, id, timeMs, isOwn);
+  call(kind: EventKind, id: number, timeMs: number, isOwn: boolean, usage: Usage): void {
+    const at = this.#addEvent(kind);
+    const events = this.#events;
+    events[at + EventField.Id] = id;
+    events[at + EventField.TimeMs] = timeMs;
+    events[at + EventField.IsOwn] = isOwn ? 1 : 0;
+    this.#callAt = at;
+    this.#callUsage = usage;
+    writeUsage(events, at, usage);
   }
 
-  usage(usage: Usage): void {
-    const [events, at, known] = [this.#events, this.#callAt, this.#callUsage];
-    raiseUsage(known, usage);
-    events[at + EventField.Input] = known.input;
-    events[at + EventField.CacheWrite] = known.cacheWrite;
-    events[at + EventField.CacheWrite1h] = known.cacheWrite1h;
-    events[at + EventField.CacheRead] = known.cacheRead;
-    events[at + EventField.Output] = known.output;
+  /** Takes the usage from a further line of the latest call. */
+  continueCall(usage: Usage): void {
+    raiseUsage(this.#callUsage, usage);
+    writeUsage(this.#events, this.#callAt, this.#callUsage);
   }
 
   /** Names the model of the calls that follow. An empty name changes nothing. */
@@ -191,44 +209,59 @@ export class Recorder {
   }
 
   note(note: Note): void {
-    this.#notes.push({ event: this.#events.length / EventField.Count, note });
-    this.#addEvent(note.type === "compaction" ? EventKind.Compaction : EventKind.Nothing, 0, 0, false);
+    this.#notes.push({ event: this.#eventCount, note });
+    this.#addEvent(note.type === "compaction" ? EventKind.Compaction : EventKind.Nothing);
   }
 
   text(kind: TextKind, tokens: number): void {
-    this.#blocks.push(BlockTag.Text, tokens, kind, 0);
+    this.#addBlock(BlockTag.Text, tokens, kind, 0);
   }
 
   /** For a call through the router, `capabilityId` is the capability that it names. */
   toolUse(useId: number, name: string, tokens: number, capabilityId = ""): void {
-    this.#blocks.push(BlockTag.ToolUse, tokens, useId & USE_KEY_MASK, this.#numberOfTool(name, capabilityId));
+    this.#addBlock(BlockTag.ToolUse, tokens, useId & USE_KEY_MASK, this.#numberOfTool(name, capabilityId));
   }
 
   innerUse(name: string, capabilityId: string): void {
-    this.#blocks.push(BlockTag.InnerUse, 0, 0, this.#numberOfTool(name, capabilityId));
+    this.#addBlock(BlockTag.InnerUse, 0, 0, this.#numberOfTool(name, capabilityId));
   }
 
   /** An image in a result. Record it before the result itself. */
   toolImage(useId: number): void {
-    this.#blocks.push(BlockTag.ToolImage, IMAGE_TOKENS, useId & USE_KEY_MASK, 0);
+    this.#addBlock(BlockTag.ToolImage, IMAGE_TOKENS, useId & USE_KEY_MASK, 0);
   }
 
   toolResult(useId: number, tokens: number): void {
-    this.#blocks.push(BlockTag.ToolResult, tokens, useId & USE_KEY_MASK, 0);
+    this.#addBlock(BlockTag.ToolResult, tokens, useId & USE_KEY_MASK, 0);
   }
 
   finish(): EventLog {
     this.note({ type: "end" });
     return {
-      events: new Float64Array(this.#events),
-      blocks: new Int32Array(this.#blocks),
+      events: this.#events.slice(0, this.#eventCount * EventField.Count),
+      blocks: this.#blocks.slice(0, this.#blockCount * BlockField.Count),
       notes: this.#notes,
       tools: [...this.#tools.keys()],
     };
   }
 
-  #addEvent(kind: EventKind, id: number, timeMs: number, isOwn: boolean): void {
-    this.#events.push(kind, this.#blocks.length / BlockField.Count, id, timeMs, isOwn ? 1 : 0, 0, 0, 0, 0, 0);
+  /** Returns where the event is in `#events`. */
+  #addEvent(kind: EventKind): number {
+    const at = this.#eventCount++ * EventField.Count;
+    if (at === this.#events.length) this.#events = copied(this.#events, new Float64Array(2 * at));
+    this.#events[at + EventField.Kind] = kind;
+    this.#events[at + EventField.BlocksEnd] = this.#blockCount;
+    return at;
+  }
+
+  #addBlock(tag: BlockTag, tokens: number, key: number, tool: number): void {
+    const at = this.#blockCount++ * BlockField.Count;
+    if (at === this.#blocks.length) this.#blocks = copied(this.#blocks, new Int32Array(2 * at));
+    const blocks = this.#blocks;
+    blocks[at + BlockField.Tag] = tag;
+    blocks[at + BlockField.Tokens] = tokens;
+    blocks[at + BlockField.Key] = key;
+    blocks[at + BlockField.Tool] = tool;
   }
 
   #numberOfTool(name: string, capabilityId: string): number {
@@ -243,6 +276,15 @@ export const OUTPUT_BYTES_PER_TOKEN = 3.4;
 export const JSON_OUTPUT_BYTES_PER_TOKEN = 2.8;
 export const ARGUMENT_BYTES_PER_TOKEN = 3.3;
 export const IMAGE_TOKENS = 1600;
+
+const OPEN_BRACE = "{".charCodeAt(0);
+const OPEN_BRACKET = "[".charCodeAt(0);
+const OPEN_TAG = "<".charCodeAt(0);
+
+/** Whether a text starts with `<`, as do the reminders that a harness writes in the person's name. */
+export function startsWithTag(row: Row, text: Field<"text">): boolean {
+  return row.firstCode(text) === OPEN_TAG;
+}
 
 export type CountTokens = (text: string) => number;
 
@@ -275,12 +317,13 @@ export class TokenMeter {
   }
 
   toolOutput(row: Row, text: Field<"text">): number {
-    const isJson = row.startsWith(text, "{") || row.startsWith(text, "[");
+    const first = row.firstCode(text);
+    const isJson = first === OPEN_BRACE || first === OPEN_BRACKET;
     return this.#tokens(row, text, isJson ? JSON_OUTPUT_BYTES_PER_TOKEN : OUTPUT_BYTES_PER_TOKEN);
   }
 
   #tokens(row: Row, text: Field<"text">, bytesPerToken: number): number {
     if (this.#countTokens && row.has(text)) return this.#countTokens(textOf(row.string(text)));
-    return Math.ceil(row.amount(text) / bytesPerToken);
+    return Math.ceil(row.size(text) / bytesPerToken);
   }
 }

@@ -5,11 +5,10 @@ import { LINE_FEED } from "./transcripts/ascii";
 import { skipSpaces } from "./transcripts/grammar";
 import { text } from "./transcripts/memory";
 import { pick, pickedEnd } from "./transcripts/picker";
-import { Row, Shape } from "./transcripts/shape";
+import { Row, Shape, Slot } from "./transcripts/shape";
+import { timeMsOf } from "./transcripts/time";
 
 export { reserve } from "./transcripts/memory";
-export { firstCharacter } from "./transcripts/strings";
-export { timeMsOf } from "./transcripts/time";
 export { fingerprint } from "./transcripts/words";
 
 const BYTE_ORDER_MARK = 0xbfbbef;
@@ -40,6 +39,10 @@ export function startScan(from: usize, to: usize): void {
   position = text + from;
   scanEnd = text + to;
   unreadableLines = 0;
+}
+
+export function timeMsIn(string: Slot): f64 {
+  return timeMsOf(string.start, string.length);
 }
 
 function findLineFeed(from: usize): usize {

@@ -90,10 +90,9 @@ function weigh(
 /** Walks a context backward, so that the re-reads after each block are already summed when the block is reached. */
 function charge({ events, blocks }: History, context: Context, weights: Weights, sums: Sums): void {
   let rereads = 0;
-  let thinking = 0;
   for (let event = context.lastEvent; event !== NO_EVENT; event = events.previous[event] ?? NO_EVENT) {
     rereads = events.kind[event] === EventKind.Compaction ? 0 : rereads + (weights.reread[event] ?? 0);
-    thinking += (weights.thinking[event] ?? 0) * rereads;
+    sums.charged[TextKind.thinking] = (sums.charged[TextKind.thinking] ?? 0) + rereads * (weights.thinking[event] ?? 0);
     const isCovered = weights.followsCounted[event] ?? 0;
     const blocksEnd = events.blocksEnd[event] ?? 0;
     for (let block = events.blocksEnd[event - 1] ?? 0; block < blocksEnd; block++) {
@@ -104,7 +103,6 @@ function charge({ events, blocks }: History, context: Context, weights: Weights,
       sums.blockTokens[source] = (sums.blockTokens[source] ?? 0) + isCovered * tokens;
     }
   }
-  sums.charged[TextKind.thinking] = (sums.charged[TextKind.thinking] ?? 0) + thinking;
 }
 
 export function attribute(history: History): Attribution {

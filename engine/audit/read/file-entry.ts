@@ -131,61 +131,67 @@ export class FileEntry {
     const draft = this.#draft;
     const firstBlock = draft.blockCount;
     draft.reserve(log.events.length / EventField.Count, log.blocks.length / BlockField.Count);
-    this.#enterBlocks(log);
+    this.#enterBlocks(log.blocks, new Int32Array(log.tools.map((key) => draft.sources.ofTool(key))));
     let entered = 0;
     for (const { event, note } of log.notes) {
-      for (; entered <= event; entered++) this.#enterEvent(log.events, entered * EventField.Count, firstBlock);
+      this.#enterEvents(log.events, entered, event + 1, firstBlock);
+      entered = event + 1;
       this.#applyNote(note, draft.eventCount - 1);
     }
   }
 
-  #enterBlocks({ blocks: logged, tools }: EventLog): void {
+  #enterBlocks(logged: Int32Array, toolSources: Int32Array): void {
     const draft = this.#draft;
-    const toolSources = Int32Array.from(tools, (key) => draft.sources.ofTool(key));
     for (let at = 0; at < logged.length; at += BlockField.Count) {
       const tag = logged[at + BlockField.Tag] ?? 0;
-      const tool = toolSources[logged[at + BlockField.Tool] ?? 0] ?? 0;
+      const tool =
+        tag === BlockTag.ToolUse || tag === BlockTag.InnerUse
+          ? (toolSources[logged[at + BlockField.Tool] ?? 0] ?? 0)
+          : 0;
       const block = draft.blockCount++;
       draft.blocks.source[block] = this.#linker.sourceOf(tag, logged[at + BlockField.Key] ?? 0, tool);
       draft.blocks.tokens[block] = logged[at + BlockField.Tokens] ?? 0;
     }
   }
 
-  #enterEvent(logged: Float64Array, at: number, firstBlock: number): void {
+  /** Enters the logged events from `from` up to `to`, which all have the same context and model. */
+  #enterEvents(logged: Float64Array, from: number, to: number, firstBlock: number): void {
     const draft = this.#draft;
     const { events } = draft;
     const context = this.#context;
-    const event = draft.eventCount++;
-    const kind = logged[at + EventField.Kind] ?? EventKind.Nothing;
-    const timeMs = logged[at + EventField.TimeMs] || this.#timeMs;
-    const input = logged[at + EventField.Input] ?? 0;
-    const cacheWrite = logged[at + EventField.CacheWrite] ?? 0;
-    const cacheRead = logged[at + EventField.CacheRead] ?? 0;
-    this.#timeMs = timeMs;
+    for (let at = from * EventField.Count; at < to * EventField.Count; at += EventField.Count) {
+      const event = draft.eventCount++;
+      const kind = logged[at + EventField.Kind] ?? EventKind.Nothing;
+      const timeMs = logged[at + EventField.TimeMs] || this.#timeMs;
+      const input = logged[at + EventField.Input] ?? 0;
+      const cacheWrite = logged[at + EventField.CacheWrite] ?? 0;
+      const cacheRead = logged[at + EventField.CacheRead] ?? 0;
+      this.#timeMs = timeMs;
 
-    events.kind[event] = kind;
-    events.counts[event] = kind >= EventKind.CompactionCall && timeMs >= draft.sinceMs ? 1 : 0;
-    events.isOwn[event] = logged[at + EventField.IsOwn] ?? 0;
-    events.context[event] = context.index;
-    events.model[event] = this.#model;
-    events.blocksEnd[event] = firstBlock + (logged[at + EventField.BlocksEnd] ?? 0);
-    events.timeMs[event] = timeMs;
-    events.input[event] = input;
-    events.cacheWrite[event] = cacheWrite;
-    events.cacheWrite1h[event] = logged[at + EventField.CacheWrite1h] ?? 0;
-    events.cacheRead[event] = cacheRead;
-    events.output[event] = logged[at + EventField.Output] ?? 0;
-    events.size[event] = input + cacheWrite + cacheRead;
+      events.kind[event] = kind;
+      events.counts[event] = kind >= EventKind.CompactionCall && timeMs >= draft.sinceMs ? 1 : 0;
+      events.isOwn[event] = logged[at + EventField.IsOwn] ?? 0;
+      events.context[event] = context.index;
+      events.model[event] = this.#model;
+      events.blocksEnd[event] = firstBlock + (logged[at + EventField.BlocksEnd] ?? 0);
+      events.timeMs[event] = timeMs;
+      events.input[event] = input;
+      events.cacheWrite[event] = cacheWrite;
+      events.cacheWrite1h[event] = logged[at + EventField.CacheWrite1h] ?? 0;
+      events.cacheRead[event] = cacheRead;
+      events.output[event] = logged[at + EventField.Output] ?? 0;
+      events.size[event] = input + cacheWrite + cacheRead;
 
-    events.previous[event] = context.lastEvent;
-    if (context.lastEvent === NO_EVENT) context.firstEvent = event;
-    else events.next[context.lastEvent] = event;
-    context.lastEvent = event;
+      events.previous[event] = context.lastEvent;
+      if (context.lastEvent === NO_EVENT) context.firstEvent = event;
+      else events.next[context.lastEvent] = event;
+      context.lastEvent = event;
 
-    const isDropped = this.#lateUsage?.accept(event, kind) === false;
-    const id = logged[at + EventField.Id] ?? 0;
-    // A running total is unique only within the thread that it began in. A record without an id can match no other.
-    if (id !== 0) draft.calls.add(event, kind === EventKind.Tally ? this.#thread : EVERYWHERE, id, isDropped);
+      const isDropped = this.#lateUsage?.accept(event, kind) === false;
+      const id = logged[at + EventField.Id] ?? 0;
+      // A running total is unique only within the thread that it began in. A record without an id can match no other.
+      if (id !== 0) draft.calls.add(event, kind === EventKind.Tally ? this.#thread : EVERYWHERE, id, isDropped);
+    }
   }
 
   #applyNote(note: Note, event: number): void {

@@ -39,7 +39,7 @@ export const MAX_LINE_BYTES = 256 * 1024 * 1024;
 
 const LINE_FEED = 0x0a;
 // Small enough that the bytes just read are still in the processor's cache when they are scanned.
-const PIECE_BYTES = 256 * 1024;
+const PIECE_BYTES = 1024 * 1024;
 // Most lines that run past the end of a range end within this.
 const OVERRUN_BYTES = 64 * 1024;
 // WebAssembly memory never shrinks, so a scanner that a long line has grown past this is not reused.

@@ -1,7 +1,15 @@
 // Turns Claude Code's transcript lines into events. Only `message.content` and `rendered` reach the model.
 // `toolUseResult` is a second copy of a result, and the `usage` in it is also in the subagent's own file.
 import { type Field, fingerprint, type Row, Shape } from "../../../wasm/transcript-scanner.ts";
-import { EventKind, IMAGE_TOKENS, type Recorder, TextKind, type TokenMeter, type Usage } from "../transcript-events.ts";
+import {
+  EventKind,
+  IMAGE_TOKENS,
+  type Recorder,
+  startsWithTag,
+  TextKind,
+  type TokenMeter,
+  type Usage,
+} from "../transcript-events.ts";
 import type { TranscriptRange } from "../transcript-format.ts";
 
 const PART = new Shape();
@@ -11,11 +19,11 @@ const PART_TEXT = PART.text("text");
 const BLOCK = new Shape();
 const BLOCK_TYPE = BLOCK.word("type");
 const BLOCK_TEXT = BLOCK.text("text");
-const USE_ID = BLOCK.string("id");
+const USE_ID = BLOCK.id("id");
 const USE_NAME = BLOCK.word("name");
 const USE_INPUT = BLOCK.json("input");
 const USE_CAPABILITY = BLOCK.string("input.id");
-const RESULT_ID = BLOCK.string("tool_use_id");
+const RESULT_ID = BLOCK.id("tool_use_id");
 const RESULT_TEXT = BLOCK.text("content");
 const RESULT_PARTS = BLOCK.list("content", PART);
 
@@ -25,12 +33,12 @@ const RENDERED_TEXT = RENDERING.text("content");
 const LINE = new Shape();
 const TYPE = LINE.word("type");
 const SUBTYPE = LINE.word("subtype");
-const UUID = LINE.string("uuid");
+const UUID = LINE.id("uuid");
 const TIMESTAMP = LINE.string("timestamp");
 const CWD = LINE.string("cwd");
-const SESSION_ID = LINE.string("sessionId");
-const REQUEST_SESSION_ID = LINE.string("requestSessionId");
-const REQUEST_ID = LINE.string("requestId");
+const SESSION_ID = LINE.id("sessionId");
+const REQUEST_SESSION_ID = LINE.id("requestSessionId");
+const REQUEST_ID = LINE.id("requestId");
 const AGENT_ID = LINE.word("agentId");
 const IS_SIDECHAIN = LINE.flag("isSidechain");
 const IS_META = LINE.flag("isMeta");
@@ -38,7 +46,7 @@ const IS_SUMMARY = LINE.flag("isCompactSummary");
 const SOURCE_USE_ID = LINE.text("sourceToolUseID");
 const ORIGIN_KIND = LINE.word("origin.kind");
 
-const MESSAGE_ID = LINE.string("message.id");
+const MESSAGE_ID = LINE.id("message.id");
 const MODEL = LINE.word("message.model");
 const CONTENT = LINE.text("message.content");
 const BLOCKS = LINE.list("message.content", BLOCK);
@@ -56,7 +64,7 @@ const HOOK_COMMAND = LINE.string("attachment.command");
 const HOOK_STDOUT = LINE.text("attachment.stdout");
 const SIDE_SOURCE = LINE.word("attachment.source");
 const SIDE_MODEL = LINE.word("attachment.sent.model");
-const SIDE_REQUEST_ID = LINE.string("attachment.came.requestId");
+const SIDE_REQUEST_ID = LINE.id("attachment.came.requestId");
 
 type UsageFields = Record<keyof Usage | "cacheWrite5m", Field<"count">>;
 
@@ -77,14 +85,13 @@ const ROUTER_CALL = "mcp__autorouter__call_capability";
 
 /** Undefined if the line records no tokens. */
 function usageOf(line: Row, fields: UsageFields): Usage | undefined {
-  const hourly = line.amount(fields.cacheWrite1h);
+  const hourly = line.count(fields.cacheWrite1h);
+  const split = line.count(fields.cacheWrite5m) + hourly;
   // A fork zeroes the totals of a message that it copies, but not their split by lifetime, so the total comes first.
-  const cacheWrite = line.has(fields.cacheWrite)
-    ? line.amount(fields.cacheWrite)
-    : line.amount(fields.cacheWrite5m) + hourly;
-  const input = line.amount(fields.input);
-  const cacheRead = line.amount(fields.cacheRead);
-  const output = line.amount(fields.output);
+  const cacheWrite = line.has(fields.cacheWrite) ? line.count(fields.cacheWrite) : split;
+  const input = line.count(fields.input);
+  const cacheRead = line.count(fields.cacheRead);
+  const output = line.count(fields.output);
   if (input + cacheWrite + cacheRead + output === 0) return undefined;
   return { input, cacheWrite, cacheWrite1h: Math.min(hourly, cacheWrite), cacheRead, output };
 }
@@ -93,11 +100,11 @@ function isImage(type: string): boolean {
   return type === "image" || type === "document";
 }
 
-function userTextKind(line: Row, startsWithTag: boolean): TextKind {
+function userTextKind(line: Row, isTagged: boolean): TextKind {
   if (line.has(IS_SUMMARY)) return TextKind.summary;
   if (line.word(ORIGIN_KIND) === "task-notification") return TextKind.agentReport;
   if (line.has(IS_META) && line.has(SOURCE_USE_ID)) return TextKind.skill;
-  return startsWithTag ? TextKind.reminder : TextKind.prompt;
+  return isTagged ? TextKind.reminder : TextKind.prompt;
 }
 
 function attachmentKind(line: Row): TextKind {
@@ -109,6 +116,13 @@ function attachmentKind(line: Row): TextKind {
 }
 
 class LineReader {
+  static readonly #BY_TYPE = new Map<string, (reader: LineReader, line: Row) => void>([
+    ["assistant", (reader, line) => reader.#readAssistant(line)],
+    ["user", (reader, line) => reader.#readUser(line)],
+    ["attachment", (reader, line) => reader.#readAttachment(line)],
+    ["system.compact_boundary", (reader, line) => reader.#readBoundary(line)],
+  ]);
+
   readonly #recorder: Recorder;
   readonly #tokens: TokenMeter;
   readonly #sessionId: number;
@@ -125,14 +139,10 @@ class LineReader {
 
   read(line: Row): void {
     const type = line.word(TYPE);
-    const isBoundary = type === "system" && line.word(SUBTYPE) === "compact_boundary";
-    if (type !== "assistant" && type !== "user" && type !== "attachment" && !isBoundary) return;
+    const read = LineReader.#BY_TYPE.get(type === "system" ? `system.${line.word(SUBTYPE)}` : type);
+    if (!read) return;
     this.#noteContext(line);
-    if (type === "assistant") this.#readAssistant(line);
-    else if (type === "user") this.#readUser(line);
-    else if (isBoundary) this.#readBoundary(line);
-    else if (line.word(ATTACHMENT_TYPE) === "model_call") this.#readSideCall(line);
-    else this.#readAttachment(line);
+    read(this, line);
   }
 
   #noteContext(line: Row): void {
@@ -161,10 +171,9 @@ class LineReader {
       if (id === 0 || id !== this.#callId) {
         const madeIn = line.id(REQUEST_SESSION_ID) || line.id(SESSION_ID);
         recorder.model(model);
-        recorder.call(EventKind.Turn, id, line.timeMs(TIMESTAMP), madeIn === this.#sessionId);
+        recorder.call(EventKind.Turn, id, line.timeMs(TIMESTAMP), madeIn === this.#sessionId, usage);
         this.#callId = id;
-      }
-      recorder.usage(usage);
+      } else recorder.continueCall(usage);
     }
     if (line.has(CONTENT)) recorder.text(TextKind.reply, this.#tokens.prose(line, CONTENT));
     for (let block = line.first(BLOCKS); block; block = block.next()) {
@@ -190,7 +199,7 @@ class LineReader {
 
   #readUserText(line: Row, holder: Row, text: Field<"text">): void {
     if (!holder.has(text)) return;
-    this.#recorder.text(userTextKind(line, holder.startsWith(text, "<")), this.#tokens.prose(holder, text));
+    this.#recorder.text(userTextKind(line, startsWithTag(holder, text)), this.#tokens.prose(holder, text));
   }
 
   #readToolResult(block: Row): void {
@@ -204,6 +213,10 @@ class LineReader {
   }
 
   #readAttachment(line: Row): void {
+    if (line.word(ATTACHMENT_TYPE) === "model_call") {
+      this.#readSideCall(line);
+      return;
+    }
     const kind = attachmentKind(line);
     if (kind === TextKind.startHook && line.word(ATTACHMENT_TYPE) === "hook_success") {
       this.#recorder.note({
@@ -212,7 +225,7 @@ class LineReader {
         timeMs: line.timeMs(TIMESTAMP),
         command: line.string(HOOK_COMMAND),
         event: line.string(HOOK_NAME) || line.word(HOOK_EVENT),
-        stdoutBytes: line.amount(HOOK_STDOUT),
+        stdoutBytes: line.size(HOOK_STDOUT),
       });
     }
     let tokens = 0;
@@ -231,8 +244,7 @@ class LineReader {
     if (!usage) return;
     const kind = line.word(SIDE_SOURCE) === "compact" ? EventKind.CompactionCall : EventKind.SideCall;
     const id = line.id(SIDE_REQUEST_ID) || line.id(UUID);
-    this.#recorder.call(kind, id, line.timeMs(TIMESTAMP), line.id(SESSION_ID) === this.#sessionId);
-    this.#recorder.usage(usage);
+    this.#recorder.call(kind, id, line.timeMs(TIMESTAMP), line.id(SESSION_ID) === this.#sessionId, usage);
     this.#callId = 0;
   }
 
@@ -242,8 +254,8 @@ class LineReader {
       id: line.id(UUID),
       timeMs: line.timeMs(TIMESTAMP),
       trigger: line.word(TRIGGER) === "manual" ? "manual" : "auto",
-      preTokens: line.amount(PRE_TOKENS),
-      postTokens: line.amount(POST_TOKENS),
+      preTokens: line.count(PRE_TOKENS),
+      postTokens: line.count(POST_TOKENS),
       callId: 0,
     });
   }

@@ -1,6 +1,14 @@
 // Turns Codex's transcript lines into events.
 import { type Field, fingerprint, type Row, Shape } from "../../../wasm/transcript-scanner.ts";
-import { EventKind, IMAGE_TOKENS, type Recorder, TextKind, type TokenMeter, type Usage } from "../transcript-events.ts";
+import {
+  EventKind,
+  IMAGE_TOKENS,
+  type Recorder,
+  startsWithTag,
+  TextKind,
+  type TokenMeter,
+  type Usage,
+} from "../transcript-events.ts";
 import type { TranscriptRange } from "../transcript-format.ts";
 
 const PART = new Shape();
@@ -18,8 +26,8 @@ const SUBAGENT = LINE.json("payload.source.subagent");
 const CWD = LINE.string("payload.cwd");
 const MODEL = LINE.word("payload.model");
 
-const THREAD_ID = LINE.string("payload.thread_id");
-const RESPONSE_ID = LINE.string("payload.response_id");
+const THREAD_ID = LINE.id("payload.thread_id");
+const RESPONSE_ID = LINE.id("payload.response_id");
 const TOTAL_INPUT = LINE.count("payload.info.total_token_usage.input_tokens");
 const TOTAL_OUTPUT = LINE.count("payload.info.total_token_usage.output_tokens");
 const MODEL_WINDOW = LINE.count("payload.info.model_context_window");
@@ -27,7 +35,7 @@ const MODEL_WINDOW = LINE.count("payload.info.model_context_window");
 const ROLE = LINE.word("payload.role");
 const PARTS = LINE.list("payload.content", PART);
 
-const CALL_ID = LINE.string("payload.call_id");
+const CALL_ID = LINE.id("payload.call_id");
 const NAME = LINE.word("payload.name");
 const NAMESPACE = LINE.word("payload.namespace");
 const ARGUMENTS = LINE.json("payload.arguments");
@@ -41,8 +49,8 @@ const ITEM_TOOL = LINE.word("payload.item.tool");
 const ITEM_CAPABILITY = LINE.string("payload.item.arguments.id");
 
 const SUMMARY = LINE.text("payload.message");
-const WINDOW_ID = LINE.string("payload.window_id");
-const COMPACTION_RESPONSE_ID = LINE.string("payload.compaction_response_id");
+const WINDOW_ID = LINE.id("payload.window_id");
+const COMPACTION_RESPONSE_ID = LINE.id("payload.compaction_response_id");
 
 type UsageFields = Record<Exclude<keyof Usage, "cacheWrite1h">, Field<"count">>;
 
@@ -58,11 +66,11 @@ const USAGE = usageFields("payload.usage");
 const LAST_USAGE = usageFields("payload.info.last_token_usage");
 
 function usageOf(line: Row, fields: UsageFields): Usage {
-  const cacheRead = line.amount(fields.cacheRead);
-  const cacheWrite = line.amount(fields.cacheWrite);
+  const cacheRead = line.count(fields.cacheRead);
+  const cacheWrite = line.count(fields.cacheWrite);
   // Codex's input count includes the cached tokens.
-  const input = Math.max(line.amount(fields.input) - cacheRead - cacheWrite, 0);
-  return { input, cacheWrite, cacheWrite1h: 0, cacheRead, output: line.amount(fields.output) };
+  const input = Math.max(line.count(fields.input) - cacheRead - cacheWrite, 0);
+  return { input, cacheWrite, cacheWrite1h: 0, cacheRead, output: line.count(fields.output) };
 }
 
 /** A tool without a name, such as `web_search_call`, is named after its item's type. */
@@ -103,8 +111,7 @@ class LineReader {
     if (!line.has(USAGE.input)) return;
     const isOwn = line.id(THREAD_ID) === this.#sessionId;
     this.#recorder.model(line.word(MODEL));
-    this.#recorder.call(EventKind.Turn, line.id(RESPONSE_ID), line.timeMs(TIMESTAMP), isOwn);
-    this.#recorder.usage(usageOf(line, USAGE));
+    this.#recorder.call(EventKind.Turn, line.id(RESPONSE_ID), line.timeMs(TIMESTAMP), isOwn, usageOf(line, USAGE));
   }
 
   #readEvent(line: Row): void {
@@ -117,14 +124,13 @@ class LineReader {
   }
 
   #readTally(line: Row): void {
-    const tokens = line.amount(MODEL_WINDOW);
+    const tokens = line.count(MODEL_WINDOW);
     if (tokens > 0 && tokens !== this.#modelWindow) this.#recorder.note({ type: "modelWindow", tokens });
     this.#modelWindow = tokens;
-    if (line.amount(LAST_USAGE.input) === 0) return;
+    if (line.count(LAST_USAGE.input) === 0) return;
     // Codex repeats these lines, and gives them no id. The running total tells one call from the next.
-    const id = fingerprint(`${line.amount(TOTAL_INPUT)}+${line.amount(TOTAL_OUTPUT)}`);
-    this.#recorder.call(EventKind.Tally, id, line.timeMs(TIMESTAMP), false);
-    this.#recorder.usage(usageOf(line, LAST_USAGE));
+    const id = fingerprint(`${line.count(TOTAL_INPUT)}+${line.count(TOTAL_OUTPUT)}`);
+    this.#recorder.call(EventKind.Tally, id, line.timeMs(TIMESTAMP), false, usageOf(line, LAST_USAGE));
   }
 
   #readItem(line: Row): void {
@@ -143,7 +149,7 @@ class LineReader {
     // Developer messages survive a compaction, as the system prompt does, so they are left to count as start-up.
     if (role !== "assistant" && role !== "user") return;
     for (let part = line.first(PARTS); part; part = part.next()) {
-      const userKind = part.startsWith(PART_TEXT, "<") ? TextKind.reminder : TextKind.prompt;
+      const userKind = startsWithTag(part, PART_TEXT) ? TextKind.reminder : TextKind.prompt;
       if (part.word(PART_TYPE) === "input_image") this.#recorder.text(TextKind.image, IMAGE_TOKENS);
       else this.#recorder.text(role === "user" ? userKind : TextKind.reply, this.#tokens.prose(part, PART_TEXT));
     }

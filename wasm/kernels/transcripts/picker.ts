@@ -5,8 +5,8 @@ import { countItem, readColon, readKey, readScalar, size, skipSpaces, skipValue,
 import { parseNumber } from "./imports";
 import { clearArena, takeFromArena } from "./memory";
 import { Place, Row, Shape, Slot } from "./shape";
-import { decode, escapeBytes, INVALID } from "./strings";
-import { numberOfWord } from "./words";
+import { decode, escapeBytes, firstCharacter, INVALID } from "./strings";
+import { fingerprint, numberOfWord } from "./words";
 
 /** Keeps the rows of one line to a few hundred MiB. */
 const MAX_ROWS = 1_000_000;
@@ -29,7 +29,7 @@ function newRow(shape: Shape): Row {
 function emptyFields(place: Place, row: Row): void {
   if (place.items) row.at(place.listField).start = 0;
   if (place.keep === Keep.Nothing) return;
-  if (row.at(place.field).amount === NOT_A_COUNT) wrongCounts--;
+  if (place.keep === Keep.Count && row.at(place.field).number === NOT_A_COUNT) wrongCounts--;
   memory.fill(changetype<usize>(row.at(place.field)), 0, SLOT_BYTES);
 }
 
@@ -53,7 +53,9 @@ function countOf(start: usize, end: usize): f64 {
 function fill(value: Slot, keep: Keep, start: usize, end: usize, bytes: usize): void {
   const first = i32(load<u8>(start));
   if (keep === Keep.Word) {
-    if (first === QUOTE) value.amount = numberOfWord(decoded(start, end), bytes);
+    if (first === QUOTE) value.start = numberOfWord(decoded(start, end), bytes);
+  } else if (keep === Keep.Id) {
+    if (first === QUOTE) value.number = fingerprint(decoded(start, end), bytes);
   } else if (keep === Keep.String) {
     if (first !== QUOTE) return;
     value.start = decoded(start, end);
@@ -61,14 +63,15 @@ function fill(value: Slot, keep: Keep, start: usize, end: usize, bytes: usize): 
   } else if (keep === Keep.Count) {
     if (first !== QUOTE && first !== MINUS && !isDigit(first)) return;
     value.start = start;
-    value.amount = countOf(start, end);
-    if (value.amount === NOT_A_COUNT) wrongCounts++;
+    value.number = countOf(start, end);
+    if (value.number === NOT_A_COUNT) wrongCounts++;
   } else if (keep === Keep.Flag) {
     if (load<u32>(start) === TRUE) value.start = start;
   } else if (keep === Keep.Json || first === QUOTE) {
     value.start = start;
     value.length = end - start;
-    value.amount = f64(bytes);
+    value.size = bytes;
+    if (first === QUOTE) value.firstCode = firstCharacter(start);
   }
 }
 

@@ -6,11 +6,21 @@ import { copyOf, sameBytes } from "./memory";
 /** One field of a row. It is all zeros if the line has no such value. */
 @unmanaged
 export class Slot {
-  /** The decoded bytes of a `String`, the source text of a `Text` or `Json`, or the first row of a list. */
+  /** The decoded bytes of a `String`, the source of a `Text` or `Json`, the first row of a list, or a `Word`'s number. */
   start: usize = 0;
   length: usize = 0;
-  /** A `Count`, the number of a `Word`, or the size of a `Text` or `Json`. */
-  amount: f64 = 0;
+  /** Of a `Text` or `Json`. */
+  size: usize = 0;
+  firstCode: i32 = 0;
+
+  /** A `Count` or an `Id`. It takes the place of `size` and `firstCode`. */
+  get number(): f64 {
+    return load<f64>(changetype<usize>(this), offsetof<Slot>("size"));
+  }
+
+  set number(value: f64) {
+    store<f64>(changetype<usize>(this), value, offsetof<Slot>("size"));
+  }
 }
 
 /** The fields picked out of a line, or out of one object of a list in it. */

@@ -5,12 +5,10 @@ import { Keep, SLOT_BYTES } from "./transcript-layout.ts";
 
 interface Kernel {
   readonly memory: WebAssembly.Memory;
-  readonly unreadableLines: { readonly value: number };
   reserve(bytes: number): number;
   newShape(rowBytes: number): number;
   addField(shape: number, pathBytes: number, offset: number, keep: Keep, items: number): void;
-  startScan(from: number, to: number): void;
-  nextLine(shape: number): number;
+  scan(shape: number, from: number, to: number): number;
   fingerprint(start: number, length: number): number;
   timeMsIn(slot: number): number;
 }
@@ -74,12 +72,17 @@ class Instance {
   readonly kernel: Kernel;
   /** The strings that `word` fields have held, by their numbers. */
   readonly words = [""];
+  onLine: ((line: Row) => void) | undefined;
   bytes = Buffer.alloc(0);
   ints = new Int32Array(0);
   floats = new Float64Array(0);
 
   constructor() {
     const imports = {
+      onLine: (address: number) => {
+        this.refreshViews();
+        this.onLine?.(new Row(this, address));
+      },
       parseNumber: (start: number, end: number) => Number(this.decode(start, end)),
       parseTime: (start: number, end: number) => Date.parse(this.decode(start, end)) || 0,
       addWord: (start: number, end: number) => this.words.push(this.decode(start, end)) - 1,
@@ -221,13 +224,7 @@ export class TranscriptScanner {
    * ones. The byte before `to` must be a line feed.
    */
   scan(from: number, to: number, onLine: (line: Row) => void): number {
-    const instance = this.#instance;
-    const { kernel } = instance;
-    kernel.startScan(from, to);
-    for (let address = kernel.nextLine(this.#shape); address !== 0; address = kernel.nextLine(this.#shape)) {
-      instance.refreshViews();
-      onLine(new Row(instance, address));
-    }
-    return kernel.unreadableLines.value;
+    this.#instance.onLine = onLine;
+    return this.#instance.kernel.scan(this.#shape, from, to);
   }
 }

@@ -1,10 +1,11 @@
 import { bytesText, DAY_MS } from "../../engine/audit/figures.ts";
-import { FORMATS, formatOf } from "../../engine/audit/formats.ts";
+import { AUDITED_HARNESSES, formatOf } from "../../engine/audit/formats.ts";
 import type { HistoryRequest } from "../../engine/audit/read-history.ts";
 import type { Coverage } from "../../engine/audit/report/report.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
 import { counted } from "../../engine/base/text.ts";
+import { DEFAULT_HARNESS } from "../../engine/harness/registry.ts";
 import { type Invocation, oneOf } from "../invocation.ts";
 import { showProgress } from "../output.ts";
 
@@ -14,8 +15,6 @@ export interface Selection extends Omit<HistoryRequest, "scan"> {
   readonly days: number | undefined;
 }
 
-const HARNESS_NAMES = FORMATS.map(({ name }) => name);
-const DEFAULT_HARNESS = "claude";
 const DEFAULT_DAYS = 14;
 const PROGRESS_CELLS = 20;
 
@@ -37,7 +36,7 @@ export function selectionOf(invocation: Invocation): Selection {
   const days = daysOf(values.days);
   return {
     machine,
-    harness: oneOf(invocation, "harness", HARNESS_NAMES) ?? DEFAULT_HARNESS,
+    harness: oneOf(invocation, "harness", AUDITED_HARNESSES) ?? DEFAULT_HARNESS.name,
     days,
     sinceMs: days === undefined ? Number.NEGATIVE_INFINITY : machine.clock.now() - days * DAY_MS,
     project: values.project && resolveUserPath(values.project, machine, machine.cwd),
@@ -53,7 +52,7 @@ export function titleOf({ harness, days, project }: Selection): string {
 
 /** What to say when there were no calls, and what to try. */
 export function nothingFoundText({ harness, machine, days, project }: Selection, { files }: Coverage): string {
-  const others = HARNESS_NAMES.filter((name) => name !== harness);
+  const others = AUDITED_HARNESSES.filter((name) => name !== harness);
   const tries = [
     days !== undefined && "--days all",
     project && "another --project",

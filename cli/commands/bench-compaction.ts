@@ -1,7 +1,6 @@
 import { tokensText } from "../../engine/audit/figures.ts";
-import { formatOf } from "../../engine/audit/formats.ts";
+import { formatOf, type HarnessFormat } from "../../engine/audit/formats.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import type { TranscriptFormat } from "../../engine/harness/transcript-format.ts";
 import { rounded } from "../audit/json-report.ts";
 import { selectionOf } from "../audit/selection.ts";
 import { compactionReport } from "../bench/compaction-report.ts";
@@ -12,7 +11,7 @@ import { print, printJson } from "../output.ts";
 const MAX_WINDOWS = 100;
 const MULTIPLES: Readonly<Record<string, number>> = { k: 1e3, m: 1e6 };
 
-function windowsOf(list: string, { title, compaction: { smallestWindow } }: TranscriptFormat): number[] {
+function windowsOf(list: string, { title, compaction: { smallestWindow } }: HarnessFormat): number[] {
   const refuse = (message: string): RouterError =>
     new RouterError("usage", message, { fix: "Give sizes in tokens, such as --windows 120k,160k,200000." });
   const texts = list.split(/[,\s]+/).filter(Boolean);

@@ -1,13 +1,17 @@
 import { RouterError } from "../base/errors.ts";
-import { CLAUDE_TRANSCRIPTS } from "../harness/claude/transcripts.ts";
-import { CODEX_TRANSCRIPTS } from "../harness/codex/transcripts.ts";
+import { HARNESSES, harnessNamed } from "../harness/registry.ts";
 import type { TranscriptFormat } from "../harness/transcript-format.ts";
 
-/** The formats of the harnesses that can be audited. */
-export const FORMATS: readonly TranscriptFormat[] = [CLAUDE_TRANSCRIPTS, CODEX_TRANSCRIPTS];
+export const AUDITED_HARNESSES = HARNESSES.filter(({ transcripts }) => transcripts).map(({ name }) => name);
 
-export function formatOf(harness: string): TranscriptFormat {
-  const format = FORMATS.find(({ name }) => name === harness);
-  if (!format) throw new RouterError("usage", `The transcripts of "${harness}" cannot be audited.`);
-  return format;
+/** A transcript format, with the name and title of its harness. */
+export interface HarnessFormat extends TranscriptFormat {
+  readonly name: string;
+  readonly title: string;
+}
+
+export function formatOf(harness: string): HarnessFormat {
+  const { name, title, transcripts } = harnessNamed(harness);
+  if (!transcripts) throw new RouterError("usage", `The transcripts of ${title} cannot be audited.`);
+  return { ...transcripts, name, title };
 }

@@ -104,16 +104,14 @@ export interface Remedies {
 }
 
 export interface TranscriptFormat {
-  /** The harness's name, as `--harness` and `--target` take it. */
-  readonly name: string;
-  readonly title: string;
   /** The folder to name when no transcript is found. */
   transcriptFolder(machine: Machine): string;
   /** `projects` holds the spellings of the one folder to cover, and is empty to cover all. */
   list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]>;
   /**
    * Records the events of a range. It may run on any thread, and a range may start at any line, so it must not depend
-   * on earlier lines. It records an MCP tool as `mcp__SERVER__TOOL`.
+   * on earlier lines. It records an MCP tool as `mcp__SERVER__TOOL`. Pool threads load it by path: it must be the export
+   * `readTranscript` of `transcript-reader.ts`, in a folder that has the harness's name.
    */
   read(range: TranscriptRange): Promise<void>;
   /** Whether a call's usage is written after its reply, and not with it. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { test } from "node:test";
 import { generateTranscripts } from "../../bench/generated-transcripts.ts";
-import { MAX_LINE_BYTES, scanRanges } from "../../engine/audit/read/range-reader.ts";
+import { MAX_LINE_BYTES } from "../../engine/audit/read/range-reader.ts";
 import { sandbox } from "../support/sandbox.ts";
 import {
   assistant,
@@ -10,6 +10,7 @@ import {
   boundary,
   FOLDER,
   jsonl,
+  scanHere,
   sharesOf,
   text,
   toolResult,
@@ -45,7 +46,7 @@ function changing(change) {
   return {
     async scan(job) {
       change();
-      return scanRanges(job);
+      return scanHere(job);
     },
   };
 }

@@ -1,4 +1,6 @@
 // Builds transcript records in the shapes that Claude Code and Codex write, with blocks of known estimated size.
+
+import { formatOf } from "../../engine/audit/formats.ts";
 import { scanRanges } from "../../engine/audit/read/range-reader.ts";
 import { audit } from "../../engine/audit/report/report.ts";
 import {
@@ -99,10 +101,11 @@ export function growing(contexts, { output = 1000, ...fields } = {}) {
   });
 }
 
+export const scanHere = ({ harness, ranges }) => scanRanges(ranges, formatOf(harness).read);
+
 /** The whole audit, with its scan jobs run on this thread. */
 export function auditOf(box, request = {}) {
-  const scan = async (job) => scanRanges(job);
-  return audit({ machine: box.machine, harness: "claude", sinceMs: 0, scan, ...request });
+  return audit({ machine: box.machine, harness: "claude", sinceMs: 0, scan: scanHere, ...request });
 }
 
 export const totalsOf = ({ calls, uncachedInput, cacheRead, cacheWrite, output }) => ({

@@ -3,20 +3,16 @@
 import { Keep } from "../transcript-layout";
 import { LINE_FEED } from "./transcripts/ascii";
 import { skipSpaces } from "./transcripts/grammar";
+import { onLine } from "./transcripts/imports";
 import { text } from "./transcripts/memory";
 import { pick, pickedEnd } from "./transcripts/picker";
-import { Row, Shape, Slot } from "./transcripts/shape";
+import { Shape, Slot } from "./transcripts/shape";
 import { timeMsOf } from "./transcripts/time";
 
 export { reserve } from "./transcripts/memory";
 export { fingerprint } from "./transcripts/words";
 
 const BYTE_ORDER_MARK = 0xbfbbef;
-
-let position: usize = 0;
-let scanEnd: usize = 0;
-/** Counted since `startScan`. */
-export let unreadableLines = 0;
 
 export function newShape(rowBytes: usize): Shape {
   return new Shape(rowBytes);
@@ -34,13 +30,6 @@ export function addField(shape: Shape, pathBytes: usize, offset: usize, keep: Ke
   }
 }
 
-/** Starts on the lines between two offsets of the text buffer. The byte before `to` must be a line feed. */
-export function startScan(from: usize, to: usize): void {
-  position = text + from;
-  scanEnd = text + to;
-  unreadableLines = 0;
-}
-
 export function timeMsIn(string: Slot): f64 {
   return timeMsOf(string.start, string.length);
 }
@@ -54,15 +43,19 @@ function findLineFeed(from: usize): usize {
   }
 }
 
-/** Returns the row of the next readable line, or null after the last. The row is valid until the next call. */
-export function nextLine(shape: Shape): Row | null {
-  while (position < scanEnd) {
-    const start = skipSpaces((load<u32>(position) & 0xffffff) === BYTE_ORDER_MARK ? position + 3 : position);
+/**
+ * Calls `onLine` for each readable line between two offsets of the text buffer, and returns the number of unreadable
+ * ones. The byte before `to` must be a line feed.
+ */
+export function scan(shape: Shape, from: usize, to: usize): i32 {
+  let unreadableLines = 0;
+  for (let at = text + from; at < text + to; ) {
+    const start = skipSpaces((load<u32>(at) & 0xffffff) === BYTE_ORDER_MARK ? at + 3 : at);
     const row = pick(shape, start);
     const end = row ? skipSpaces(pickedEnd) : start;
-    position = findLineFeed(end) + 1;
     if (load<u8>(end) !== LINE_FEED) unreadableLines++;
-    else if (row) return row;
+    else if (row) onLine(changetype<usize>(row));
+    at = findLineFeed(end) + 1;
   }
-  return null;
+  return unreadableLines;
 }

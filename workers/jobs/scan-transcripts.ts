@@ -1,5 +1,5 @@
 import type { ScanJob, ScannedRange } from "../../engine/audit/read/range-reader.ts";
-import { scanRanges } from "../../engine/audit/read/range-reader.ts";
 import { job } from "../job.ts";
+import { runScanJob } from "../transcript-job.ts";
 
-export default job((input: ScanJob): Promise<ScannedRange[]> => scanRanges(input));
+export default job((input: ScanJob): Promise<ScannedRange[]> => runScanJob(input));

@@ -1,6 +1,7 @@
 // Makes a history ready to replay: what a compaction does in it, and when each conversation would compact today.
 import { contextOf, EventKind } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat, WindowSettings } from "../../harness/transcript-format.ts";
+import type { HarnessFormat } from "../formats.ts";
 import { median, quantile } from "../statistics.ts";
 import { type Conversation, conversationsOf, startingContexts } from "./conversations.ts";
 import type { Compaction, History } from "./history.ts";
@@ -31,7 +32,7 @@ export interface ReplayModel {
   readonly history: History;
   readonly tracks: readonly Track[];
   readonly calibration: Calibration;
-  readonly format: TranscriptFormat;
+  readonly format: HarnessFormat;
   readonly settings: WindowSettings;
   /** The router's own config file, in which an advised setting of ours goes. */
   readonly configPath: string;
@@ -84,7 +85,7 @@ export function windowOf(conversation: Conversation, format: TranscriptFormat, s
 
 export function replayModelOf(
   history: History,
-  format: TranscriptFormat,
+  format: HarnessFormat,
   settings: WindowSettings,
   configPath: string,
 ): ReplayModel {

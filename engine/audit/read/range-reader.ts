@@ -5,7 +5,6 @@ import { type Row, type Shape, TranscriptScanner } from "../../../wasm/transcrip
 import { isMissing } from "../../base/errors.ts";
 import { type CountTokens, type EventLog, Recorder, TokenMeter } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat } from "../../harness/transcript-format.ts";
-import { formatOf } from "../formats.ts";
 
 /** The lines of a file whose first byte lies from `start` up to `end`. */
 export interface Range {
@@ -160,12 +159,12 @@ async function scanLines(range: Range, shape: Shape, onLine: (line: Row) => void
   if (scanner.memoryBytes <= MAX_KEPT_BYTES) idleScanners.set(shape, scanner);
 }
 
-async function scanRange(format: TranscriptFormat, range: Range, tokens: TokenMeter): Promise<ScannedRange> {
+async function scanRange(read: TranscriptFormat["read"], range: Range, tokens: TokenMeter): Promise<ScannedRange> {
   const { path, sessionId } = range;
   const recorder = new Recorder();
   const losses: Losses = { unparsedLines: 0, longLines: 0, failure: undefined };
   try {
-    await format.read({
+    await read({
       path,
       sessionId,
       recorder,
@@ -181,9 +180,13 @@ async function scanRange(format: TranscriptFormat, range: Range, tokens: TokenMe
 }
 
 /** The work of a scan job. With `countTokens`, each block's tokens are counted and not estimated. */
-export async function scanRanges({ harness, ranges }: ScanJob, countTokens?: CountTokens): Promise<ScannedRange[]> {
+export async function scanRanges(
+  ranges: readonly Range[],
+  read: TranscriptFormat["read"],
+  countTokens?: CountTokens,
+): Promise<ScannedRange[]> {
   const tokens = new TokenMeter(countTokens);
   const scanned: ScannedRange[] = [];
-  for (const range of ranges) scanned.push(await scanRange(formatOf(harness), range, tokens));
+  for (const range of ranges) scanned.push(await scanRange(read, range, tokens));
   return scanned;
 }

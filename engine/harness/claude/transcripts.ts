@@ -12,7 +12,7 @@ import type {
   WindowSetting,
   WindowSettings,
 } from "../transcript-format.ts";
-import { readClaudeLines } from "./transcript-lines.ts";
+import { readTranscript } from "./transcript-reader.ts";
 
 const WINDOW_KEY = "autoCompactWindow";
 const WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW";
@@ -94,11 +94,9 @@ function spell([key, ...inner]: readonly string[], value: number | string): stri
 }
 
 export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
-  name: "claude",
-  title: "Claude Code",
   transcriptFolder,
   list,
-  read: readClaudeLines,
+  read: readTranscript,
   usageFollowsReply: false,
   ownTools: {
     bash: ["Bash", "BashOutput", "PowerShell"],

@@ -10,7 +10,7 @@ import type {
   TranscriptFormat,
   WindowSettings,
 } from "../transcript-format.ts";
-import { readCodexLines } from "./transcript-lines.ts";
+import { readTranscript } from "./transcript-reader.ts";
 
 const WINDOW_KEY = "model_auto_compact_token_limit";
 const USUAL_MODEL_WINDOW = 258_400;
@@ -52,11 +52,9 @@ function windowsOf({ modelWindow }: ModelUse): ModelWindows {
 const spell = (keys: readonly string[], value: number): string => `${keys.join(".")} = ${value}`;
 
 export const CODEX_TRANSCRIPTS: TranscriptFormat = {
-  name: "codex",
-  title: "Codex",
   transcriptFolder: (machine) => join(codexDir(machine), "sessions"),
   list,
-  read: readCodexLines,
+  read: readTranscript,
   usageFollowsReply: true,
   ownTools: {
     bash: ["exec", "exec_command", "write_stdin", "wait", "shell", "shell_command", "local_shell"],

@@ -1,4 +1,7 @@
-// What the kernel leaves to JavaScript. Each function is given the addresses of some text.
+// What the kernel leaves to JavaScript.
+
+/** Reads the row of a line, which is valid only during this call. */
+export declare function onLine(row: usize): void;
 
 /** Parses a JSON number that is more than a few plain digits. */
 export declare function parseNumber(start: usize, end: usize): f64;

@@ -71,7 +71,7 @@ export function strandedHook(
     tools.some(
       (tool) =>
         (firesOn(matcher, tool) && !firesOn(matcher, routerTool)) ||
-        (/Tool|Permission/.test(event) && text.includes(tool)),
+        (/tool|permission/i.test(event) && text.includes(tool)),
     ),
   );
   return hook && missedBy(hook);

@@ -123,32 +123,52 @@ interface Sorted {
   readonly carried: CarriedItem[];
 }
 
+/** Equal for two declarations of one entry, as when two harnesses read the same file. */
+function entryKey({ file, name }: Pick<DeclaredServer, "file" | "name">): string {
+  return JSON.stringify([file, name]);
+}
+
+function distinct<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}
+
+/** Pairs each server with its approval, if it needs one. One harness's approval holds for another that reads the entry alike. */
+function withApprovals(candidates: readonly Candidate[], approvals: Approvals): [Candidate, CarriedItem | undefined][] {
+  const launchKey = (candidate: Candidate): string => entryKey(candidate) + identityOf(candidate.spec);
+  const paired = candidates.map((candidate) => [candidate, carriedServer(candidate, approvals)] as const);
+  const approved = new Map(paired.flatMap(([it, item]) => (item?.approvedBy ? [[launchKey(it), item]] : [])));
+  return paired.map(([candidate, item]) => [candidate, item && (approved.get(launchKey(candidate)) ?? item)]);
+}
+
 /** The trust gate: nothing that a repository carries becomes launchable without an approval. */
 function sortServers(declared: readonly DeclaredServer[], context: HarnessContext, approvals: Approvals): Sorted {
-  const sorted: Sorted = { servers: [], withheld: [], carried: [] };
-  const permitted: Candidate[] = [];
-  const waiting: [Candidate, CarriedItem][] = [];
-  for (const server of declared) {
-    const { name, file, reading } = server;
-    if (reading.state === "unusable") sorted.withheld.push(notRouted(name, file, reading.reason));
-    if (reading.state !== "ready") continue;
-    if (isRouterCommand(reading.spec) || opensDesktopApp(reading.spec, context.machine, context.files)) continue;
-    const candidate = { spec: reading.spec, ...server };
-    const item = carriedServer(candidate, approvals);
-    if (item) sorted.carried.push(item);
-    if (item && !item.approvedBy) waiting.push([candidate, item]);
-    else permitted.push(candidate);
-  }
-  const merged = mergeServers(permitted);
+  const ready = declared.flatMap((it) => (it.reading.state === "ready" ? { spec: it.reading.spec, ...it } : []));
+  const usable = new Set(ready.map(entryKey));
+  const withheld = distinct(declared, entryKey).flatMap(({ name, file, reading }) =>
+    reading.state === "unusable" && !usable.has(entryKey({ name, file })) ? notRouted(name, file, reading.reason) : [],
+  );
+  const candidates = withApprovals(
+    ready.filter(({ spec }) => !isRouterCommand(spec) && !opensDesktopApp(spec, context.machine, context.files)),
+    approvals,
+  );
+  const merged = mergeServers(candidates.flatMap(([candidate, item]) => (!item || item.approvedBy ? candidate : [])));
+  const servers: RoutedServer[] = [];
   for (const server of merged) {
     // Reaching the same server through another harness's entry would be a way round the rule.
     const barred = server.members.find(({ barredBy }) => barredBy);
-    if (barred?.barredBy) sorted.withheld.push(notRouted(server.name, barred.file, barred.barredBy));
-    else sorted.servers.push(routed(server, context.project.dir));
+    if (barred?.barredBy) withheld.push(notRouted(server.name, barred.file, barred.barredBy));
+    else servers.push(routed(server, context.project.dir));
   }
   const identities = new Set(merged.map(({ identity }) => identity));
-  for (const [{ spec }, item] of waiting) if (!identities.has(identityOf(spec))) sorted.withheld.push(unapproved(item));
-  return sorted;
+  const waiting = candidates.flatMap(([{ spec }, item]) =>
+    item && !item.approvedBy && !identities.has(identityOf(spec)) ? item : [],
+  );
+  const items = candidates.flatMap(([, item]) => item ?? []);
+  return {
+    servers,
+    withheld: [...withheld, ...distinct(waiting, entryKey).map(unapproved)],
+    carried: distinct(items, (item) => entryKey(item) + item.approvedBy),
+  };
 }
 
 export interface ResolveOptions {

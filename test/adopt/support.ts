@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { parseDocument } from "../../engine/base/formats/document.ts";
 import { ListingStore } from "../../engine/catalog/listing-store.ts";
-import { harnessNamed } from "../../engine/harness/registry.ts";
+import { HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
 import { restore } from "../../engine/setup/apply/restore.ts";
 import { execute, prepare } from "../../engine/setup/apply/run.ts";
 import { planAdoption } from "../../engine/setup/plan/adoption.ts";
@@ -14,7 +14,9 @@ import { ENTRY } from "../support/sandbox.ts";
 export const ROUTER = { command: process.execPath, args: [ENTRY, "serve"] };
 export const CONFIG = "~/.config/autorouter/config.json";
 export const SETTINGS = "~/.claude/settings.json";
+/** The user's file of each harness in the registry. Those written out here are thereby also checked against it. */
 export const FILES = {
+  ...Object.fromEntries(HARNESSES.map(({ name, files }) => [name, files({ home: "~", cwd: "/", env: {} })[0]])),
   claude: "~/.claude.json",
   codex: "~/.codex/config.toml",
   cursor: "~/.cursor/mcp.json",

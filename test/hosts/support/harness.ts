@@ -38,9 +38,8 @@ async function run(program, args, { turns = [], ...options }) {
   return { code, stdout: lines.join("\n"), stderr };
 }
 
-/** The real `claude`, `codex`, `gemini` or `opencode`, put on the sandbox's PATH with a few shell tools. */
-export function harness(box, name) {
-  const launch = LAUNCHES[name];
+/** A real harness, put on the sandbox's PATH with a few shell tools. A test file may bring its own `launch`. */
+export function harness(box, name, launch = LAUNCHES[name]) {
   if (!existsSync(launch.program)) throw new Error(`${name} is not installed. Run: npm run test:hosts`);
   putOnPath(box, name, launch.program);
   for (const tool of SHELL_TOOLS) putOnPath(box, tool, [`/usr/bin/${tool}`, `/bin/${tool}`].find(existsSync));

@@ -1,9 +1,10 @@
-// How each harness is started against a scripted model, with dummy keys and telemetry off.
+// How each harness is started against a scripted model, with dummy keys and telemetry off. `separator` is what it puts
+// between a server's name and a tool's, and `elicits` whether it offers servers a way to ask the user.
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { HOSTS } from "../programs.ts";
 
-const installed = (...path) => join(HOSTS, "node_modules", ...path);
+export const installed = (...path) => join(HOSTS, "node_modules", ...path);
 const mapServers = (servers, entry) =>
   Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, entry(server)]));
 
@@ -15,6 +16,8 @@ function toml(value) {
 }
 
 const claude = {
+  separator: "__",
+  elicits: true,
   program: installed("@anthropic-ai", `claude-code-linux-${process.arch}`, "claude"),
   env: (url) => ({
     ANTHROPIC_BASE_URL: url,
@@ -40,6 +43,8 @@ const claude = {
 const CODEX_TARGET = `${process.arch === "arm64" ? "aarch64" : "x86_64"}-unknown-linux-musl`;
 
 const codex = {
+  separator: "__",
+  elicits: true,
   program: installed("@openai", `codex-linux-${process.arch}`, "vendor", CODEX_TARGET, "bin", "codex"),
   env: () => ({ OPENAI_API_KEY: "sk-dummy" }),
   // Settings go on the command line, which leaves the home folder's config.toml to the test.
@@ -63,6 +68,7 @@ const codex = {
 };
 
 const gemini = {
+  separator: "_",
   program: installed("@google", "gemini-cli", "bundle", "gemini.js"),
   env: (url) => ({
     GEMINI_API_KEY: "dummy",
@@ -75,7 +81,7 @@ const gemini = {
     const file = box.path("~/.gemini/settings.json");
     const present = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
     const mcpServers = { ...present.mcpServers, ...servers };
-    for (const name of allow) mcpServers[name] = { ...mcpServers[name], trust: true };
+    for (const name of allow) if (servers[name]) mcpServers[name] = { ...servers[name], trust: true };
     box.write(file, {
       ...present,
       security: { auth: { selectedType: "gemini-api-key" } },
@@ -89,6 +95,7 @@ const gemini = {
 };
 
 const opencode = {
+  separator: "_",
   program: installed("opencode-linux-x64", "bin", "opencode"),
   env: () => ({
     OPENCODE_DISABLE_AUTOUPDATE: "1",

@@ -5,6 +5,7 @@ import { countTokens } from "../../../workers/tokenizer.ts";
 import { ROOT } from "../../support/sandbox.ts";
 import { scripted, unruly } from "../../support/servers.ts";
 import { harness } from "./harness.ts";
+import { LAUNCHES } from "./launches.ts";
 
 const real = (name, ...args) => ({
   command: process.execPath,
@@ -40,10 +41,11 @@ export function typicalServers(box) {
   };
 }
 
-/** A request as a model reads it: the tools as JSON, and every other string as its text. */
+/** A request as a model reads it: the tools that are not deferred as JSON, and every other string as its text. */
 function tokensOf({ body: { tools = [], ...rest } }) {
   const strings = (value) => (typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(strings));
-  return countTokens(JSON.stringify(tools)) + countTokens(strings(rest).join("\n"));
+  const loaded = tools.filter((tool) => !tool.defer_loading);
+  return countTokens(JSON.stringify(loaded)) + countTokens(strings(rest).join("\n"));
 }
 
 export async function succeeds(running) {
@@ -55,20 +57,25 @@ export async function succeeds(running) {
  * With the servers in place and `counter` of `probe` denied: init, adopt, use everything through the router, restore.
  * `more` maps further ids to what calling them must show, and `options` go to each session.
  */
-export async function roundTrip(t, box, name, { probe, servers }, { more = {}, options = {} } = {}) {
+export async function roundTrip(
+  t,
+  box,
+  name,
+  { probe, servers },
+  { more = {}, options = {}, launch = LAUNCHES[name] } = {},
+) {
   // Everything that follows is done by the commands.
   box.config({ selector: { mode: "off" }, activation: "off", autoAdopt: false });
-  const host = harness(box, name);
-  const spellsMcp = name === "claude" || name === "codex";
-  const session = (script, allow) => host.session({ script, ...options, ...(spellsMcp && { allow }) });
+  const host = harness(box, name, launch);
+  const session = (script, allow) => host.session({ script, ...options, allow });
   const calls = () => probe.received("tools/call").map(({ params }) => params.name);
   async function worksDirectly() {
     const { requests, results } = await session(
-      [{ tool: spellsMcp ? "probe__echo" : "probe_echo", input: { text: "directly" } }],
+      [{ tool: `probe${launch.separator}echo`, input: { text: "directly" } }],
       ["probe"],
     );
     assert.match(results[0], /directly/);
-    assert.doesNotMatch(requests[0].text, /probe_+counter/);
+    assert.doesNotMatch(requests[0].text, /probe[_-]+counter/);
     return requests[0];
   }
 
@@ -86,7 +93,7 @@ export async function roundTrip(t, box, name, { probe, servers }, { more = {}, o
   const idle = await session([{ text: "nothing" }], ["autorouter"]);
   assert.equal(probe.events("start").length, starts, "the harness started a server besides the router");
   for (const server of Object.keys(servers))
-    assert.doesNotMatch(idle.requests[0].text, new RegExp(`(mcp_+${server}|"${server}_)`));
+    assert.doesNotMatch(idle.requests[0].text, new RegExp(`(mcp_+${server}|"${server}${launch.separator[0]})`));
 
   const saved = tokensOf(before) - tokensOf(idle.requests[0]);
   t.diagnostic(`${name}: doctor said ${savedTokens} tokens, and the request shrank by ${saved}`);
@@ -107,7 +114,7 @@ export async function roundTrip(t, box, name, { probe, servers }, { more = {}, o
     .filter(({ kind }) => kind === "tool" || kind === "skill")
     .map(({ id }) => id)
     // The everything server offers these only to a host that can ask the user.
-    .filter((id) => spellsMcp || !id.includes("elicitation"));
+    .filter((id) => launch.elicits || !id.includes("elicitation"));
   const { results } = await session(
     [
       ...Object.entries(uses).map(([id, [input]]) => ({ tool: "call_capability", input: { id, arguments: input } })),

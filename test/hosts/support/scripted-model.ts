@@ -9,7 +9,9 @@ import { conversationParts, dialectOf, offeredTools, toolResults } from "./model
 function resolved(block, { tools, text }) {
   if (!block.tool) return block;
   const { tool: name, input = {} } = block;
-  const offered = tools.find((tool) => tool.name === name) ?? tools.find((tool) => tool.name.endsWith(`_${name}`));
+  const offered =
+    tools.find((tool) => tool.name === name) ??
+    tools.find((tool) => ["_", "-"].some((separator) => tool.name.endsWith(separator + name)));
   if (offered) return { tool: offered.name, namespace: offered.namespace, input };
 
   // Codex's default model reaches MCP tools through one tool that runs JavaScript.

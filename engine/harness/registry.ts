@@ -5,6 +5,7 @@ import { claudePlugins } from "./claude/plugin-servers.ts";
 import { claudeDesktop } from "./claude-desktop/descriptor.ts";
 import { cmux } from "./cmux/descriptor.ts";
 import { codex } from "./codex/descriptor.ts";
+import { copilot } from "./copilot/descriptor.ts";
 import { cursor } from "./cursor/descriptor.ts";
 import { gemini } from "./gemini/descriptor.ts";
 import type { Client, Harness, Source } from "./harness.ts";
@@ -26,6 +27,7 @@ const REGISTRY: readonly (Harness | Source | Client)[] = [
   gemini,
   opencode,
   claudeDesktop,
+  copilot,
   pi,
 ];
 

@@ -5,8 +5,9 @@ import { describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import { signIn } from "../auth/support.ts";
+import { manualClock } from "../support/clock.ts";
 import { issuer, protectedServer } from "../support/issuer.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const ROUTING = "~/.pi/mcp-router.json";
@@ -185,13 +186,15 @@ describe("two folders, two accounts, one URL", { concurrency: 2 }, () => {
   test("so does each through serve, as the host's roots and the rules change", async (t) => {
     const { box, at, web, routing } = await signedIn(t);
     let roots = [at("code/proj2")];
+    const clock = manualClock();
+    const neverAnswer = () => new Promise(() => setImmediate(() => clock.advance(2000)));
     const answers = {
       "roots/list": () =>
         roots
           ? { roots: roots.map((path) => ({ uri: path.includes(":") ? path : pathToFileURL(path).href })) }
-          : new Promise(() => {}),
+          : neverAnswer(),
     };
-    const host = await connect(box, { cwd: at("code/proj"), capabilities: { roots: {} }, answers });
+    const host = await connectInProcess(box, { cwd: at("code/proj"), capabilities: { roots: {} }, answers, clock });
     assert.match(await whoami(host, "acme"), /No capability has the id/);
     assert.match(await whoami(host, "beta"), /You are bo/);
     assert.deepEqual(hitIds(await host.find("member")), ["mcp:beta__tracker/whoami"]);
@@ -212,9 +215,9 @@ describe("two folders, two accounts, one URL", { concurrency: 2 }, () => {
     }
     assert.deepEqual(web.calls, ["bo", "ada", "ada", "ada", "ada"]);
 
-    const desktop = await connect(box, { cwd: at("code/proj"), name: "claude-ai" });
+    const desktop = await connectInProcess(box, { cwd: at("code/proj"), name: "claude-ai" });
     assert.match(await desktop.find("member"), /names no project folder/);
-    const rootless = await connect(box, { cwd: at("code/proj") });
+    const rootless = await connectInProcess(box, { cwd: at("code/proj") });
     assert.match(await whoami(rootless, "acme"), /You are ada/);
     box.write(ROUTING, { ...routing, access: [] });
     assert.deepEqual(hitIds(await rootless.find("member")), []);

@@ -27,13 +27,17 @@ function weightOf(word: string): number {
 export function scoreQuery(query: string, index: IndexReader, ranker: Ranker): void {
   ranker.dropStored();
   const terms = new QueryTerms(index, ranker);
-  let chunkCount = 0;
+  const words: { text: string; keys: number[] }[] = [];
+  for (const chunks = new Chunks(query); chunks.next(); ) {
+    const text = chunks.text();
+    words.push({ text, keys: terms.addChunk(text) });
+  }
+
+  // Then what neighbouring chunks mean together.
   let joins = 0;
   let previousKey: number | undefined;
   let joinable = "";
-  for (const chunks = new Chunks(query); chunks.next(); chunkCount++) {
-    const text = chunks.text();
-    const keys = terms.addChunk(text);
+  for (const { text, keys } of words) {
     const [first] = keys;
     if (previousKey && first) terms.addPair(previousKey, first);
     previousKey = keys.at(-1) ?? previousKey;
@@ -44,7 +48,7 @@ export function scoreQuery(query: string, index: IndexReader, ranker: Ranker): v
     }
     joinable = first ? text : "";
   }
-  if (chunkCount > 1) terms.addSpacedName(query);
+  if (words.length > 1) terms.addSpacedName(query);
   ranker.score(REPEAT_GAIN, index.nameCoverBonus);
 }
 

@@ -13,9 +13,9 @@ import { concurrency, memory, overhead, realOverhead } from "./calls/small-calls
 import { type BenchOptions, type Finding, isMissed, row, rowOf } from "./finding.ts";
 import { audit, auditTenfold } from "./peers/audit.ts";
 import { index } from "./peers/index-race.ts";
-import { pi, piLacks } from "./pi-start.ts";
-import { search, start } from "./processes.ts";
 import { meaning, meaningLacks } from "./semantic/findings.ts";
+import { pi, piLacks } from "./startup/pi.ts";
+import { search, start } from "./startup/router.ts";
 
 interface Part {
   measure(options: BenchOptions): Promise<Finding[]>;

@@ -4,8 +4,8 @@ import { systemClock } from "../engine/base/clock.ts";
 import { problemOf, RouterError } from "../engine/base/errors.ts";
 import type { Machine } from "../engine/base/machine.ts";
 import { parseArguments } from "./arguments.ts";
-import { clearProgress, warn } from "./output.ts";
 import type { Pi } from "./pi/pi-api.ts";
+import { clearProgress, warn } from "./render/output.ts";
 
 /** By now a server has answered its handshake and its tool list. */
 const STARTED_AFTER_MS = 1000;

@@ -1,5 +1,5 @@
 import { printable } from "../engine/base/text.ts";
-import { clearProgress } from "./output.ts";
+import { clearProgress } from "./render/output.ts";
 
 export function hasTerminal(): boolean {
   return process.stdin.isTTY === true && process.stderr.isTTY === true;

@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
 import type { SignInUi } from "../engine/auth/sign-in-ui.ts";
 import { printable } from "../engine/base/text.ts";
-import { clearProgress } from "./output.ts";
 import { hasTerminal } from "./question.ts";
+import { clearProgress } from "./render/output.ts";
 
 const PROMPT = "Address or code: ";
 

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { generateTranscripts } from "../bench/generated-transcripts.ts";
+import { generateTranscripts } from "../bench/generated/transcripts.ts";
 import { ScratchHome } from "../bench/scratch-home.ts";
 import type { JsonObject } from "../engine/base/formats/json.ts";
 import { listOf, objectOf } from "../engine/base/formats/json.ts";

@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import { formatOf } from "../engine/audit/formats.ts";
+import type { HistoryRequest } from "../engine/audit/read/history-reader.ts";
 import type { ScanRanges } from "../engine/audit/read/range-reader.ts";
 import { scanRanges } from "../engine/audit/read/range-reader.ts";
-import type { HistoryRequest } from "../engine/audit/read-history.ts";
 import { MIB } from "../engine/base/files/read.ts";
 import { Pool } from "./pool.ts";
 

@@ -1,7 +1,6 @@
-import { type Finding, ratio } from "../finding.ts";
+import { type Finding, median, ratio } from "../finding.ts";
 import { type Call, directly, ECHO_SERVER, echoMs, throughRouter } from "../speed/call-speed.ts";
 import { residentMib, sideBySide } from "../speed/measurement.ts";
-import { median } from "../timing.ts";
 import { EVERYTHING, type Rig, UNRULY } from "./rig.ts";
 
 const RUNS = 81;

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
-import type { Truth } from "../generated-session.ts";
-import { generateTranscripts } from "../generated-transcripts.ts";
+import type { Truth } from "../generated/session.ts";
+import { generateTranscripts } from "../generated/transcripts.ts";
 
 /** A home folder with a history of transcripts. It is written only if it is not there. */
 export interface Corpus {

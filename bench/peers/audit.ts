@@ -2,9 +2,8 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { type BenchOptions, type Finding, ratio, timesFaster } from "../finding.ts";
-import type { TrueUsage, Truth } from "../generated-session.ts";
-import { median } from "../timing.ts";
+import { type BenchOptions, type Finding, median, ratio, timesFaster } from "../finding.ts";
+import type { TrueUsage, Truth } from "../generated/session.ts";
 import { type Corpus, generated, inOneFile, projectsOf, TOKEN_KINDS, tenfoldOf } from "./audit-corpora.ts";
 
 type Tokens = Omit<TrueUsage, "calls">;

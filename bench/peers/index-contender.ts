@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { statIfPresent } from "../../engine/base/files/read.ts";
 import type { Capability } from "../../engine/capability/types.ts";
 import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
-import { generateCatalog, generateQueries } from "../generated-catalog.ts";
+import { median } from "../finding.ts";
+import { generateCatalog, generateQueries } from "../generated/catalog.ts";
 import { QUERIES_FILE, readSet, readTools, toolFolders } from "../retrieval/data.ts";
-import { lexicalSearch, type Search } from "../retrieval/runs.ts";
-import { median } from "../timing.ts";
+import { lexicalSearch, type Search } from "../retrieval/set-report.ts";
 import { miniSearch } from "./minisearch.ts";
 
 export interface Order {

@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { build } from "esbuild";
-import { type BenchOptions, type Finding, ratio, timesFaster } from "../finding.ts";
+import { type BenchOptions, type Finding, median, ratio, timesFaster } from "../finding.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { runNode } from "../speed/measurement.ts";
-import { median } from "../timing.ts";
 import type { Order, Timings } from "./index-contender.ts";
 
 const ROUNDS = 5;

@@ -5,7 +5,7 @@ import { DEFAULT_RANKING } from "../../engine/config/ranking.ts";
 import { schemaWords } from "../../engine/search/text/schema-words.ts";
 import { isStopWord } from "../../engine/search/text/words.ts";
 import { RANKS_JUDGED } from "../retrieval/metrics.ts";
-import type { Search } from "../retrieval/runs.ts";
+import type { Search } from "../retrieval/set-report.ts";
 
 /**
  * MiniSearch with our fields, weights, stop words and stemmer. Its fuzzy and prefix matching stay off: they would make

@@ -1,4 +1,4 @@
-import { percentText } from "../../engine/audit/figures.ts";
+import { percentText } from "../../engine/audit/report/figures.ts";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import type { Settings } from "../../engine/config/load.ts";
 import { INSTALL } from "../../engine/search/embedding/model.ts";

@@ -1,4 +1,4 @@
-import { meanOf } from "../../engine/audit/statistics.ts";
+import { meanOf } from "../../engine/audit/model/statistics.ts";
 import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import type { Capability } from "../../engine/capability/types.ts";

@@ -1,4 +1,4 @@
-import { meanOf, sumOf } from "../../engine/audit/statistics.ts";
+import { meanOf, sumOf } from "../../engine/audit/model/statistics.ts";
 import { meanQuality, type Quality } from "./metrics.ts";
 
 /** For each set, the quality of each of its queries. */

@@ -1,4 +1,4 @@
-import { meanOf, sumOf } from "../../engine/audit/statistics.ts";
+import { meanOf, sumOf } from "../../engine/audit/model/statistics.ts";
 
 /** Each from 0 to 1. */
 export interface Quality {

@@ -1,10 +1,9 @@
 import { RouterError } from "../../engine/base/errors.ts";
-import { backendsFor } from "../../engine/search/selector/backends.ts";
-import { isDecisive } from "../../engine/search/selector/decisive.ts";
+import { backendsFor, isDecisive } from "../../engine/search/selector/backends.ts";
 import { select } from "../../engine/search/selector/selector.ts";
 import type { Workspace } from "../../engine/workspace/types.ts";
 import { ScratchHome } from "../scratch-home.ts";
-import { type Run, reportSet, runOf } from "./runs.ts";
+import { type Run, reportSet, runOf } from "./set-report.ts";
 import { type Stage, stageOf } from "./stages.ts";
 import type { Testbed, Trial } from "./testbed.ts";
 

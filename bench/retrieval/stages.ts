@@ -3,7 +3,7 @@ import { buildLessonIndex, LessonIndex } from "../../engine/search/learning/less
 import { isInSecondHalf, type LabelledQuery, type RetrievalSet } from "./data.ts";
 import type { Outcomes } from "./gain.ts";
 import { meanQuality, type Quality } from "./metrics.ts";
-import { type Measured, measureSet, type SetReport } from "./runs.ts";
+import { type Measured, measureSet, type SetReport } from "./set-report.ts";
 import type { Testbed, Trial } from "./testbed.ts";
 
 export interface StageReport {

@@ -14,7 +14,7 @@ import { buildIndex } from "../../engine/search/index/builder.ts";
 import { type LexicalIndex, openIndex } from "../../engine/search/index/lexical-index.ts";
 import type { LessonIndex } from "../../engine/search/learning/lesson-index.ts";
 import { VectorScan } from "../../wasm/vectors.ts";
-import { median } from "../timing.ts";
+import { median } from "../finding.ts";
 import type { RetrievalSet } from "./data.ts";
 import { RANKS_JUDGED } from "./metrics.ts";
 

@@ -3,7 +3,7 @@ import { Graph, type GraphLibrary } from "../../engine/search/embedding/graph.ts
 import { matrixOf, quantize } from "../../engine/search/embedding/vector.ts";
 import { SHORTLIST } from "../../engine/search/fusion.ts";
 import { type Matrix, rowWidth, VectorScan } from "../../wasm/vectors.ts";
-import { median } from "../timing.ts";
+import { median } from "../finding.ts";
 import { bestDocs, exactTop, recall } from "./vectors.ts";
 
 export interface Contender {

@@ -1,5 +1,5 @@
 import { unitVector } from "../../engine/search/embedding/vector.ts";
-import { Dice } from "../random.ts";
+import { Dice } from "../generated/random.ts";
 
 /** How far a variation strays from its text's vector, towards each of two others. */
 const STRAY = 0.6;

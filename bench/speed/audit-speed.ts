@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { generateTranscripts } from "../generated-transcripts.ts";
+import { generateTranscripts } from "../generated/transcripts.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { elapsedMs, type Measurement, runNode, type SpeedRun, sideBySide } from "./measurement.ts";
 

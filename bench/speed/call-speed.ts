@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { listOf, objectOf } from "../../engine/base/formats/json.ts";
+import { median } from "../finding.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { StdioClient } from "../stdio-client.ts";
-import { median } from "../timing.ts";
 import { type Measurement, type SpeedRun, sideBySide } from "./measurement.ts";
 
 /** A server that does next to nothing, so that a call's time is all transport. */

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { median } from "../finding.ts";
 import type { ScratchHome } from "../scratch-home.ts";
-import { median } from "../timing.ts";
 
 export interface Measurement {
   readonly name: string;

@@ -10,8 +10,8 @@ import { userConfigPath } from "../../engine/config/user-path.ts";
 import { checkSavedServers } from "../../engine/session/new-server-check.ts";
 import { splitPair } from "../call-arguments.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, warn } from "../output.ts";
-import { withSession } from "../router-session.ts";
+import { print, warn } from "../render/output.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 /** Words, with quotes around those that hold spaces. */
 function splitCommandLine(line: string): string[] {

@@ -11,10 +11,10 @@ import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { CarriedItem, Workspace } from "../../engine/workspace/types.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, warn } from "../output.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";
-import { withSession } from "../router-session.ts";
-import { changeReport, changeText } from "../tool-changes.ts";
+import { print, printJson, warn } from "../render/output.ts";
+import { changeReport, changeText } from "../render/tool-changes.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 /** The carried items that `names` name. Each name must be one of theirs, or of `others`. */
 function named({ carried, project }: Workspace, names: readonly string[], others?: ReadonlySet<string>): CarriedItem[] {

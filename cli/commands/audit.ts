@@ -4,11 +4,10 @@ import { messageOf, RouterError } from "../../engine/base/errors.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
-import { rounded } from "../audit/json-report.ts";
-import { selectionOf } from "../audit/selection.ts";
-import { terminalReport } from "../audit/terminal-report.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../output.ts";
+import { terminalReport } from "../render/audit/terminal-report.ts";
+import { print, printJson, rounded } from "../render/output.ts";
+import { selectionOf } from "../transcript-selection.ts";
 
 function writePage(path: string, page: string): void {
   try {
@@ -28,7 +27,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   else print(terminalReport(report, selection));
   if (values.html) {
     const path = resolveUserPath(values.html, machine, machine.cwd);
-    const { htmlReport } = await import("../audit/html-report.ts");
+    const { htmlReport } = await import("../render/audit/html-report.ts");
     writePage(path, htmlReport(report, selection));
     if (!switches.has("json")) print(`\nWrote ${oneLine(path)}`);
   }

@@ -1,12 +1,14 @@
-import { tokensText } from "../../engine/audit/figures.ts";
+import { benchCompaction, type CompactionReport } from "../../bench/compaction.ts";
 import { formatOf, type HarnessFormat } from "../../engine/audit/formats.ts";
+import { tokensText } from "../../engine/audit/report/figures.ts";
+import { type Coverage, readReplayModel } from "../../engine/audit/report/report.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import { rounded } from "../audit/json-report.ts";
-import { selectionOf } from "../audit/selection.ts";
-import { compactionReport } from "../bench/compaction-report.ts";
-import { replayTranscripts } from "../bench/compaction-session.ts";
+import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../output.ts";
+import { compactionReport } from "../render/compaction-report.ts";
+import { print, printJson, rounded } from "../render/output.ts";
+import type { Selection } from "../transcript-selection.ts";
+import { selectionOf } from "../transcript-selection.ts";
 
 const MAX_WINDOWS = 100;
 const MULTIPLES: Readonly<Record<string, number>> = { k: 1e3, m: 1e6 };
@@ -24,6 +26,17 @@ function windowsOf(list: string, { title, compaction: { smallestWindow } }: Harn
       throw refuse(`"${text}" is too small: for ${title}, windows start at ${tokensText(smallestWindow)}.`);
     return tokens;
   });
+}
+
+/** Runs the compaction benchmark on the selected transcripts. */
+export async function replayTranscripts(
+  selection: Selection,
+  windows?: readonly number[],
+): Promise<CompactionReport & Coverage> {
+  const { coverage, model } = await withTranscriptPool(false, (scanning) =>
+    readReplayModel({ ...selection, ...scanning }),
+  );
+  return { ...coverage, ...benchCompaction(model, windows) };
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {

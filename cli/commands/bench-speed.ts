@@ -7,8 +7,8 @@ import { measureRouter, measureSurface } from "../../bench/speed/router-speed.ts
 import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
 import { type ExitCode, type Invocation, positiveInteger } from "../invocation.ts";
-import { print, printJson, showProgress } from "../output.ts";
-import { tableLines } from "../table.ts";
+import { print, printJson, showProgress } from "../render/output.ts";
+import { tableLines } from "../render/table.ts";
 
 function figure(value: number, unit: string): string {
   return `${value.toFixed(unit === "tokens" || value >= 100 ? 0 : value >= 1 ? 1 : 3)} ${unit}`;

@@ -1,10 +1,9 @@
-import { rounded } from "../audit/json-report.ts";
-import { selectionOf } from "../audit/selection.ts";
-import { compactionReport } from "../bench/compaction-report.ts";
-import { replayTranscripts } from "../bench/compaction-session.ts";
-import { benchRetrieval } from "../bench/retrieval-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { painter, print, printJson } from "../output.ts";
+import { compactionReport } from "../render/compaction-report.ts";
+import { painter, print, printJson, rounded } from "../render/output.ts";
+import { selectionOf } from "../transcript-selection.ts";
+import { replayTranscripts } from "./bench-compaction.ts";
+import { benchRetrieval } from "./bench-retrieval.ts";
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, switches } = invocation;

@@ -4,12 +4,12 @@ import { reportOf } from "../../engine/capability/report.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
 import { type CallOutcome, labelOf } from "../../engine/session/call.ts";
 import type { Caller } from "../../engine/session/session.ts";
-import { blockText } from "../block-text.ts";
 import { parseJsonArguments, splitPair, typedArguments, undeclaredArguments } from "../call-arguments.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, showProgress, warn } from "../output.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";
-import { withSession } from "../router-session.ts";
+import { blockText } from "../render/block-text.ts";
+import { print, printJson, showProgress, warn } from "../render/output.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 function outcomeText(outcome: CallOutcome): string {
   const texts = withStructureInText(outcome).content.map((block) => blockText(block, "; --json has its data"));

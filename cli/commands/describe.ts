@@ -2,8 +2,8 @@ import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json
 import { reportOf } from "../../engine/capability/report.ts";
 import { descriptionText } from "../../engine/session/description.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, warn } from "../output.ts";
-import { withSession } from "../router-session.ts";
+import { print, printJson, warn } from "../render/output.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 export async function run({ machine, words: [id = ""], switches }: Invocation): Promise<ExitCode> {
   const description = await withSession(machine, (session) => session.describe(id));

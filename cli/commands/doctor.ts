@@ -1,13 +1,13 @@
-import { readHistory } from "../../engine/audit/read-history.ts";
-import { type StartHook, startHooksOf } from "../../engine/audit/start-hooks.ts";
+import { type StartHook, startHooksOf } from "../../engine/audit/model/history.ts";
+import { readHistory } from "../../engine/audit/read/history-reader.ts";
+import { DAY_MS } from "../../engine/audit/report/figures.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { readAncestors } from "../../engine/setup/doctor/ancestors.ts";
 import { examine } from "../../engine/setup/doctor/report.ts";
 import { readScene } from "../../engine/setup/plan/plan-context.ts";
-import { DAY_MS } from "../../wasm/history-terms.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { painter, print, printJson } from "../output.ts";
+import { painter, print, printJson } from "../render/output.ts";
 import { withCheckup } from "../setup/checkup.ts";
 import { doctorLines } from "../setup/doctor-report.ts";
 import { requestFor } from "../setup/request.ts";

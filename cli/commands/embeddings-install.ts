@@ -6,8 +6,8 @@ import { DEFAULT_LOCAL_MODEL, isHubName, modelFolder, modelOf } from "../../engi
 import { installModel } from "../../engine/search/embedding/model-download.ts";
 import { MIN_GRAPH_VECTORS } from "../../engine/search/embedding/semantic-search.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, showProgress, warn } from "../output.ts";
-import { showEmbeddingProgress, withSession } from "../router-session.ts";
+import { print, printJson, showProgress, warn } from "../render/output.ts";
+import { showEmbeddingProgress, withSession } from "../runtime-wiring.ts";
 
 export async function run({ machine, values, switches }: Invocation): Promise<ExitCode> {
   const installation = { machine, isForced: switches.has("force"), onProgress: showProgress };

@@ -2,7 +2,7 @@ import sade from "sade";
 import { ROUTE_COMMANDS } from "../../engine/accounts/route-commands.ts";
 import { type Command, findCommand, flagsOf, subcommandsOf } from "../command.ts";
 import type { CommandModule } from "../invocation.ts";
-import { tableLines } from "../table.ts";
+import { tableLines } from "../render/table.ts";
 
 const ABOUT = [
   "One MCP server in front of all your MCP servers and skills.",

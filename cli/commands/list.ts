@@ -1,10 +1,9 @@
 import { clip, oneLine } from "../../engine/base/text.ts";
 import { reportOf } from "../../engine/capability/report.ts";
 import { KINDS } from "../../engine/capability/types.ts";
-import { warnOfGaps } from "../gaps.ts";
 import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
-import { painter, print, printJsonList } from "../output.ts";
-import { withSession } from "../router-session.ts";
+import { painter, print, printJsonList, warnOfGaps } from "../render/output.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 const MAX_ID_COLUMN = 48;
 const DESCRIPTION_CHARS = 70;

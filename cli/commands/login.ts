@@ -12,9 +12,9 @@ import { serverNamed } from "../../engine/session/not-found.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, warn } from "../output.ts";
-import { withSession } from "../router-session.ts";
-import { tableLines } from "../table.ts";
+import { print, printJson, warn } from "../render/output.ts";
+import { tableLines } from "../render/table.ts";
+import { withSession } from "../runtime-wiring.ts";
 import { TERMINAL_SIGN_IN } from "../terminal-sign-in.ts";
 
 const EXCLUSIVE_FLAGS = [

@@ -5,7 +5,7 @@ import { serverNamed } from "../../engine/session/not-found.ts";
 import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../output.ts";
+import { print, printJson } from "../render/output.ts";
 
 export async function run({ machine, words: [wanted = ""], switches }: Invocation): Promise<ExitCode> {
   const server = serverNamed(resolveWorkspace(machine, defaultProjectDir(machine)), wanted);

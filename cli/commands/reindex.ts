@@ -8,11 +8,10 @@ import { forgetLessons } from "../../engine/search/learning/learner.ts";
 import { selectorDir } from "../../engine/search/selector/answer-cache.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import type { Session } from "../../engine/session/session.ts";
-import { warnOfGaps } from "../gaps.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, warn } from "../output.ts";
-import { showEmbeddingProgress, withSession } from "../router-session.ts";
-import { tableLines } from "../table.ts";
+import { print, printJson, warn, warnOfGaps } from "../render/output.ts";
+import { tableLines } from "../render/table.ts";
+import { showEmbeddingProgress, withSession } from "../runtime-wiring.ts";
 
 /** Gives how many capabilities have vectors, if embeddings are on and work. */
 async function embedAll(session: Session): Promise<number | undefined> {

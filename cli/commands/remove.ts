@@ -5,7 +5,7 @@ import { userConfigPath } from "../../engine/config/user-path.ts";
 import { defaultProjectDir } from "../../engine/workspace/host.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../output.ts";
+import { print, printJson } from "../render/output.ts";
 
 export async function run({ machine, words: [name = ""], switches }: Invocation): Promise<ExitCode> {
   const file = userConfigPath(machine);

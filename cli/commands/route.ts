@@ -9,8 +9,8 @@ import type { Machine } from "../../engine/base/machine.ts";
 import { shellWord } from "../../engine/base/text.ts";
 import { copyToClipboard } from "../clipboard.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../output.ts";
 import { askLine, askYesOrNo, hasTerminal } from "../question.ts";
+import { print, printJson } from "../render/output.ts";
 
 const RESTART_NOTE =
   "Running routers follow the file by themselves. Pi needs /reload for a folder's first rule, and for sandbox rules.";

@@ -4,10 +4,9 @@ import { KINDS } from "../../engine/capability/types.ts";
 import type { WithGaps } from "../../engine/catalog/catalog.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import type { Found, FoundHit } from "../../engine/session/finder.ts";
-import { warnOfGaps } from "../gaps.ts";
 import { type ExitCode, type Invocation, oneOf, positiveInteger } from "../invocation.ts";
-import { type Paint, painter, print, printJson, warn } from "../output.ts";
-import { withSession } from "../router-session.ts";
+import { type Paint, painter, print, printJson, warn, warnOfGaps } from "../render/output.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 const RAW_LIMIT = 20;
 const DESCRIPTION_CHARS = 180;

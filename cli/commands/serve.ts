@@ -5,8 +5,8 @@ import { serve } from "../../engine/mcp/server.ts";
 import type { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { writeStderr } from "../output.ts";
-import { startRuntime } from "../router-session.ts";
+import { writeStderr } from "../render/output.ts";
+import { startRuntime } from "../runtime-wiring.ts";
 import { adoptAutomatically } from "../setup/automatic.ts";
 
 /** Late enough not to slow the handshake. */

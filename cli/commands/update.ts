@@ -8,7 +8,7 @@ import { oneLine, shellWord } from "../../engine/base/text.ts";
 import { type Installation, installationOf } from "../../engine/setup/update/installation.ts";
 import { latestVersion } from "../../engine/setup/update/latest-version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../output.ts";
+import { print, printJson } from "../render/output.ts";
 
 interface Manifest {
   readonly name: string;

@@ -11,7 +11,7 @@ import type { DeclaredServer } from "../../engine/config/declared-server.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import { Session } from "../../engine/session/session.ts";
 import type { ResolveOptions } from "../../engine/workspace/resolve.ts";
-import { startRuntime } from "../router-session.ts";
+import { startRuntime } from "../runtime-wiring.ts";
 import { serversInMcpConfig } from "./mcp-config.ts";
 import type { Person } from "./person.ts";
 import type { Pi } from "./pi-api.ts";

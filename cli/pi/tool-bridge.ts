@@ -11,7 +11,7 @@ import { Peer } from "../../engine/downstream/protocol/protocol.ts";
 import { serve } from "../../engine/mcp/server.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
 import type { Session } from "../../engine/session/session.ts";
-import { blockText } from "../block-text.ts";
+import { blockText } from "../render/block-text.ts";
 import type { Person } from "./person.ts";
 import type { Pi, PiContent, PiTool, PiToolResult } from "./pi-api.ts";
 

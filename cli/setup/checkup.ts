@@ -5,8 +5,8 @@ import { cacheDir } from "../../engine/base/machine.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
 import { type Checker, Checkup } from "../../engine/setup/plan/server-health.ts";
-import { showProgress } from "../output.ts";
-import { withSession } from "../router-session.ts";
+import { showProgress } from "../render/output.ts";
+import { withSession } from "../runtime-wiring.ts";
 
 /** One server at a time, since a session reports by name and two projects may use one name. */
 export function refreshBy(session: Session): Checker["refresh"] {

@@ -2,7 +2,7 @@ import { oneLine } from "../../engine/base/text.ts";
 import type { Outcome } from "../../engine/setup/apply/run.ts";
 import type { Step } from "../../engine/setup/plan/plan.ts";
 import type { Invocation } from "../invocation.ts";
-import { type Paint, painter, print, printJson } from "../output.ts";
+import { type Paint, painter, print, printJson } from "../render/output.ts";
 
 const ACTION_CHARS = "register".length;
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { generateTranscripts } from "../../bench/generated-transcripts.ts";
+import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { matchesPattern } from "../../engine/capability/pattern.ts";
 import { ToolNames } from "../../engine/mcp/tool-names.ts";
 import { sandbox } from "../support/sandbox.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { generateTranscripts } from "../../bench/generated-transcripts.ts";
-import { bytesText, tokensText } from "../../engine/audit/figures.ts";
+import { generateTranscripts } from "../../bench/generated/transcripts.ts";
+import { bytesText, tokensText } from "../../engine/audit/report/figures.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { assistant, FOLDER, growing, jsonl, startHook, toolResult, toolUse, totalsOf } from "./support.ts";
 

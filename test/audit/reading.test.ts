@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { appendFileSync, chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { test } from "node:test";
-import { generateTranscripts } from "../../bench/generated-transcripts.ts";
+import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { MAX_LINE_BYTES } from "../../engine/audit/read/range-reader.ts";
 import { sandbox } from "../support/sandbox.ts";
 import {

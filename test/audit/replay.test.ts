@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { generateTranscripts } from "../../bench/generated-transcripts.ts";
+import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { assistant, auditOf, boundary, compactionCall, FOLDER, growing, jsonl } from "./support.ts";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { generateTranscripts } from "../../bench/generated-transcripts.ts";
+import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { kernelEvents, referenceEvents } from "./reference.ts";
 import { assistant, toolUse, user } from "./support.ts";

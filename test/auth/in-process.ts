@@ -1,6 +1,6 @@
 // Starting the command costs half a second, so the tests that are not about its flags or its output use these instead.
 import assert from "node:assert/strict";
-import { withSession } from "../../cli/router-session.ts";
+import { withSession } from "../../cli/runtime-wiring.ts";
 import { scopesOfGrant } from "../../engine/auth/store/grant.ts";
 import { visit } from "../support/person.ts";
 

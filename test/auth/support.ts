@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { withSession } from "../../cli/router-session.ts";
+import { withSession } from "../../cli/runtime-wiring.ts";
 import { issuer, protectedServer } from "../support/issuer.ts";
 import { login, visit } from "../support/person.ts";
 import { sandbox } from "../support/sandbox.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { generateCatalog, generateQueries } from "../../bench/generated-catalog.ts";
+import { generateCatalog, generateQueries } from "../../bench/generated/catalog.ts";
 import { readSet } from "../../bench/retrieval/data.ts";
 import { qualityOf } from "../../bench/retrieval/metrics.ts";
 import { sandbox } from "../support/sandbox.ts";

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { generateTranscripts } from "../../bench/generated-transcripts.ts";
+import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { offering, offeringAs, tool } from "../support/offering.ts";
 import { addressIn, signInAt } from "../support/person.ts";
 import { ENTRY, ROOT, sandbox } from "../support/sandbox.ts";

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { cpSync, existsSync, readFileSync, realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { test } from "node:test";
-import { generateCatalog } from "../../bench/generated-catalog.ts";
+import { generateCatalog } from "../../bench/generated/catalog.ts";
 import { raceGraph } from "../../bench/semantic/nearest.ts";
 import { variationsOf } from "../../bench/semantic/vectors.ts";
 import { digest } from "../../engine/base/digest.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { generateCatalog } from "../../bench/generated-catalog.ts";
+import { generateCatalog } from "../../bench/generated/catalog.ts";
 import { paths, searcher, tool } from "./support.ts";
 
 const search = searcher([

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { generateCatalog, generateQueries } from "../../bench/generated-catalog.ts";
+import { generateCatalog, generateQueries } from "../../bench/generated/catalog.ts";
 import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import { DEFAULT_RANKING, rankingSchema } from "../../engine/config/ranking.ts";
 import { buildIndex } from "../../engine/search/index/builder.ts";

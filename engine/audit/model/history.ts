@@ -1,7 +1,9 @@
 // A history holds what the transcripts recorded: events (calls, compactions and notes), and the blocks of text between
 // them. Both come by the hundred thousand, so they are kept in columns of typed arrays and named by their index.
+
 import type { HookNote, Trigger, Usage } from "../../harness/transcript-events.ts";
 import type { Source } from "./sources.ts";
+import { groupBy, median } from "./statistics.ts";
 
 /** Event 0 is a placeholder, so that 0 can end a chain of events and every real event has one before it. */
 export const NO_EVENT = 0;
@@ -88,4 +90,24 @@ export interface History {
   /** These two lists hold only what the audit covers, each item once. */
   readonly compactions: readonly Compaction[];
   readonly startHooks: readonly HookNote[];
+}
+
+export interface StartHook {
+  readonly command: string;
+  readonly runs: number;
+  readonly medianStdoutBytes: number;
+  /** What it ran on, such as `SessionStart:compact`. */
+  readonly events: readonly string[];
+}
+
+/** The SessionStart hooks that ran, the one that prints most first. */
+export function startHooksOf({ startHooks }: History): StartHook[] {
+  return [...groupBy(startHooks, ({ command }) => command)]
+    .map(([command, runs]) => ({
+      command,
+      runs: runs.length,
+      medianStdoutBytes: Math.round(median(runs.map(({ stdoutBytes }) => stdoutBytes)) ?? 0),
+      events: [...new Set(runs.map(({ event }) => event))].sort(),
+    }))
+    .sort((a, b) => b.medianStdoutBytes - a.medianStdoutBytes);
 }

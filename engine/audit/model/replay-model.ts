@@ -2,9 +2,9 @@
 import { contextOf, EventKind } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat, WindowSettings } from "../../harness/transcript-format.ts";
 import type { HarnessFormat } from "../formats.ts";
-import { median, quantile } from "../statistics.ts";
 import { type Conversation, conversationsOf, startingContexts } from "./conversations.ts";
 import type { Compaction, History } from "./history.ts";
+import { median, quantile } from "./statistics.ts";
 
 /** What a compaction does. A context of x tokens comes out at `startup + summary + keptFraction * x`. */
 export interface Calibration {

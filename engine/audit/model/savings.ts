@@ -1,12 +1,12 @@
 // What smaller blocks would have saved. A replay is too noisy for this: a small cut moves every later compaction, and
 // where those happen to fall changes the cost by more than the cut does. So each block gets a marginal price instead.
 import { EventKind } from "../../harness/transcript-events.ts";
-import { sumOf } from "../statistics.ts";
 import { type Conversation, Opening } from "./conversations.ts";
 import { type History, NO_EVENT } from "./history.ts";
 import { PRICES } from "./prices.ts";
 import type { Calibration, ReplayModel } from "./replay-model.ts";
 import type { Source } from "./sources.ts";
+import { sumOf } from "./statistics.ts";
 
 /** A setting that makes blocks smaller. Of a block over `overTokens`, `part` of what lies beyond `leftTokens` goes. */
 export interface Limit {

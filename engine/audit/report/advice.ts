@@ -1,13 +1,13 @@
 import { clip } from "../../base/text.ts";
-import { bytesText, countOf, percentText, tokensText } from "../figures.ts";
 import type { Attribution, Charge } from "../model/attribution.ts";
+import type { StartHook } from "../model/history.ts";
 import { replay } from "../model/replay.ts";
 import type { ReplayModel } from "../model/replay-model.ts";
 import { isSpillable, type Limit, savingsOf, spilling, trimming, truncating } from "../model/savings.ts";
 import type { Tool } from "../model/sources.ts";
-import type { StartHook } from "../start-hooks.ts";
-import { ratio, sumOf } from "../statistics.ts";
+import { ratio, sumOf } from "../model/statistics.ts";
 import type { Totals } from "./bill.ts";
+import { bytesText, countOf, percentText, tokensText } from "./figures.ts";
 import type { WindowReport } from "./window.ts";
 
 /** A command to run, or a line to put in a file. */

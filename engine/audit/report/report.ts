@@ -1,12 +1,12 @@
 import { userConfigPath } from "../../config/user-path.ts";
-import { countOf } from "../figures.ts";
 import { formatOf } from "../formats.ts";
 import { attribute } from "../model/attribution.ts";
+import { type StartHook, startHooksOf } from "../model/history.ts";
 import { type ReplayModel, replayModelOf } from "../model/replay-model.ts";
-import { type HistoryRequest, type HistoryResult, readHistory } from "../read-history.ts";
-import { type StartHook, startHooksOf } from "../start-hooks.ts";
+import { type HistoryRequest, type HistoryResult, readHistory } from "../read/history-reader.ts";
 import { type Advice, advise } from "./advice.ts";
 import { type Bill, billOf, type LongestSession, longestSessionOf } from "./bill.ts";
+import { countOf } from "./figures.ts";
 import { type Shares, sharesOf } from "./shares.ts";
 import { sweepWindows, USUAL_WINDOWS, type WindowReport } from "./window.ts";
 

@@ -1,6 +1,6 @@
 import type { Attribution, Charge } from "../model/attribution.ts";
 import { CATEGORY_LABELS, type Category } from "../model/sources.ts";
-import { apportion, groupBy, ratio, sumOf } from "../statistics.ts";
+import { apportion, groupBy, ratio, sumOf } from "../model/statistics.ts";
 
 interface Part {
   /** Of the input processed. */

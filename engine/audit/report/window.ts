@@ -3,7 +3,7 @@ import { counted } from "../../base/text.ts";
 import type { Conversation } from "../model/conversations.ts";
 import { type Outcome, replay, type Scenario } from "../model/replay.ts";
 import { type Calibration, type ReplayModel, type Track, windowOf } from "../model/replay-model.ts";
-import { groupBy, median, quantile, ratio, sumOf } from "../statistics.ts";
+import { groupBy, median, quantile, ratio, sumOf } from "../model/statistics.ts";
 
 export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
 

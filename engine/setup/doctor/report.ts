@@ -1,4 +1,4 @@
-import type { StartHook } from "../../audit/start-hooks.ts";
+import type { StartHook } from "../../audit/model/history.ts";
 import { type Problem, problemOf } from "../../base/errors.ts";
 import { isGuarded } from "../../capability/guards.ts";
 import { capabilityId } from "../../capability/id.ts";

@@ -1,4 +1,4 @@
-import type { StartHook } from "../../audit/start-hooks.ts";
+import type { StartHook } from "../../audit/model/history.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import { claudeHooks } from "../../harness/claude/rules.ts";
 import type { HarnessContext } from "../../harness/harness.ts";

@@ -1,12 +1,12 @@
 import type { CompactionReport, GroupSweep } from "../../bench/compaction.ts";
-import { changeText, countOf, countText, percentText, tokensText } from "../../engine/audit/figures.ts";
+import { sumOf } from "../../engine/audit/model/statistics.ts";
+import { changeText, countOf, countText, percentText, tokensText } from "../../engine/audit/report/figures.ts";
 import type { Coverage } from "../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../engine/audit/report/window.ts";
-import { sumOf } from "../../engine/audit/statistics.ts";
-import type { Table } from "../audit/sections.ts";
-import type { Selection } from "../audit/selection.ts";
-import type { TerminalLayout } from "../audit/terminal-layout.ts";
-import { addActions, addWindow, openReport } from "../audit/terminal-report.ts";
+import type { Selection } from "../transcript-selection.ts";
+import type { Table } from "./audit/sections.ts";
+import type { TerminalLayout } from "./audit/terminal-layout.ts";
+import { addActions, addWindow, openReport } from "./audit/terminal-report.ts";
 
 const MAX_GROUPS = 20;
 const NONE = "-";

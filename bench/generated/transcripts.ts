@@ -3,9 +3,9 @@
 // replies; `usage` inside results, tool inputs and strings; compaction calls in a file of their own; half-written lines.
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { DAY_MS } from "../engine/audit/figures.ts";
-import { GeneratedSession, type SessionPlan, type TrueUsage, type Truth } from "./generated-session.ts";
+import { DAY_MS } from "../../engine/audit/report/figures.ts";
 import { Dice } from "./random.ts";
+import { GeneratedSession, type SessionPlan, type TrueUsage, type Truth } from "./session.ts";
 import { TranscriptText } from "./transcript-text.ts";
 
 export interface HistoryPlan {

@@ -1,11 +1,11 @@
-import { percentText } from "../../engine/audit/figures.ts";
-import type { Action } from "../../engine/audit/report/advice.ts";
-import type { AuditReport, Coverage } from "../../engine/audit/report/report.ts";
-import type { WindowReport } from "../../engine/audit/report/window.ts";
+import type { Action } from "../../../engine/audit/report/advice.ts";
+import { percentText } from "../../../engine/audit/report/figures.ts";
+import type { AuditReport, Coverage } from "../../../engine/audit/report/report.ts";
+import type { WindowReport } from "../../../engine/audit/report/window.ts";
+import type { Selection } from "../../transcript-selection.ts";
+import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
 import { painter } from "../output.ts";
 import * as say from "./sections.ts";
-import type { Selection } from "./selection.ts";
-import { nothingFoundText, shortenHome, titleOf } from "./selection.ts";
 import { TerminalLayout } from "./terminal-layout.ts";
 
 const PIPE_COLUMNS = 80;

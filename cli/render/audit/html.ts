@@ -1,4 +1,4 @@
-import { printable } from "../../engine/base/text.ts";
+import { printable } from "../../../engine/base/text.ts";
 
 /** Markup that we wrote. Only the `html` template makes any, so all other text gets escaped. */
 class Html {

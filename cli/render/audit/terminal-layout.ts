@@ -1,4 +1,4 @@
-import { clip, oneLine } from "../../engine/base/text.ts";
+import { clip, oneLine } from "../../../engine/base/text.ts";
 import type { Paint } from "../output.ts";
 import type { Row, Table } from "./sections.ts";
 

@@ -1,4 +1,4 @@
-import type { Capability } from "../engine/capability/types.ts";
+import type { Capability } from "../../engine/capability/types.ts";
 import { Dice } from "./random.ts";
 
 // Text is drawn from a Zipf distribution whose head is the plain words of tool descriptions and whose tail is made up.

@@ -1,8 +1,10 @@
 import { styleText } from "node:util";
-import { hasCode, type Problem } from "../engine/base/errors.ts";
-import { stringifyExact } from "../engine/base/formats/exact-json.ts";
-import type { Env } from "../engine/base/machine.ts";
-import { oneLine, printable } from "../engine/base/text.ts";
+import { hasCode, type Problem } from "../../engine/base/errors.ts";
+import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
+import type { Env } from "../../engine/base/machine.ts";
+import { oneLine, printable } from "../../engine/base/text.ts";
+import type { WithGaps } from "../../engine/catalog/catalog.ts";
+import { uncoveredCause, uncoveredRemedy } from "../../engine/session/coverage-text.ts";
 
 export type Paint = (style: "bold" | "dim" | "red" | "green" | "yellow" | "cyan", text: string) => string;
 
@@ -51,6 +53,13 @@ export function printJson(value: unknown): void {
   print(printable(stringifyExact(value, 2)));
 }
 
+/** Shares to four decimals, as the JSON reports give them. */
+export function rounded(report: object): unknown {
+  const round = (_key: string, value: unknown): unknown =>
+    typeof value === "number" && !Number.isInteger(value) ? Number(value.toFixed(4)) : value;
+  return JSON.parse(JSON.stringify(report, round));
+}
+
 const ITEMS_PER_PRINT = 500;
 
 /** Prints the items' reports as one JSON array, in batches, since a whole catalog may not fit in one string. */
@@ -69,4 +78,10 @@ export async function printJsonList<Item>(items: readonly Item[], reportOf: (ite
 export function warn({ message, fix }: Problem): void {
   clearProgress();
   writeStderr(`autorouter: ${oneLine(message)}\n${fix ? `  ${oneLine(fix)}\n` : ""}`);
+}
+
+/** Tells on stderr what a result leaves out, and what mends that. */
+export function warnOfGaps({ uncovered, problems }: WithGaps<unknown>): void {
+  for (const problem of problems) warn(problem);
+  for (const gap of uncovered) warn({ message: `Left out: ${uncoveredCause(gap)}`, fix: uncoveredRemedy(gap) });
 }

@@ -1,4 +1,4 @@
-import { objectOf, stringOf } from "../engine/base/formats/json.ts";
+import { objectOf, stringOf } from "../../engine/base/formats/json.ts";
 
 /** A content block as text. A block that has no text is described instead, followed by `hint`. */
 export function blockText(block: unknown, hint = ""): string {

@@ -1,5 +1,5 @@
 // Labels are HTML around a drawing that stretches, so a chart stays legible at any width without a script.
-import { tokensText } from "../../engine/audit/figures.ts";
+import { tokensText } from "../../../engine/audit/report/figures.ts";
 import { type Html, html } from "./html.ts";
 
 export interface Column {

@@ -1,9 +1,17 @@
 // What the audit says, for the terminal and the page to lay out each in its own way. All text here is raw.
-import { bytesText, changeText, countOf, countText, percentText, tokensText } from "../../engine/audit/figures.ts";
-import { PRICES } from "../../engine/audit/model/prices.ts";
-import type { AuditReport } from "../../engine/audit/report/report.ts";
-import { isClose, TOLERANCE, type WindowReport } from "../../engine/audit/report/window.ts";
-import { ratio } from "../../engine/audit/statistics.ts";
+
+import { PRICES } from "../../../engine/audit/model/prices.ts";
+import { ratio } from "../../../engine/audit/model/statistics.ts";
+import {
+  bytesText,
+  changeText,
+  countOf,
+  countText,
+  percentText,
+  tokensText,
+} from "../../../engine/audit/report/figures.ts";
+import type { AuditReport } from "../../../engine/audit/report/report.ts";
+import { isClose, TOLERANCE, type WindowReport } from "../../../engine/audit/report/window.ts";
 
 export interface Row {
   /** A name, then figures. */

@@ -1,8 +1,8 @@
 import { diffLines } from "diff";
-import { stringifyExact } from "../engine/base/formats/exact-json.ts";
-import { oneLine, printable } from "../engine/base/text.ts";
-import { canonicalSchema, type Pin } from "../engine/capability/pin.ts";
-import type { ToolChange } from "../engine/session/pinning.ts";
+import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
+import { oneLine, printable } from "../../engine/base/text.ts";
+import { canonicalSchema, type Pin } from "../../engine/capability/pin.ts";
+import type { ToolChange } from "../../engine/session/pinning.ts";
 
 const CONTEXT_LINES = 2;
 /** Past this many changed lines, comparing takes long and tells little: the old and the new are shown whole. */

@@ -1,15 +1,15 @@
-import { realPathIfPresent } from "../base/files/project.ts";
-import { MIB } from "../base/files/read.ts";
-import type { Machine } from "../base/machine.ts";
-import { counted } from "../base/text.ts";
-import type { TranscriptFile } from "../harness/transcript-format.ts";
-import { formatOf } from "./formats.ts";
-import type { History } from "./model/history.ts";
-import { FileEntry } from "./read/file-entry.ts";
-import { HistoryDraft } from "./read/history-draft.ts";
-import { findFiles, type Scope, type Skipped } from "./read/listing.ts";
-import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./read/range-reader.ts";
-import { sumOf } from "./statistics.ts";
+import { realPathIfPresent } from "../../base/files/project.ts";
+import { MIB } from "../../base/files/read.ts";
+import type { Machine } from "../../base/machine.ts";
+import { counted } from "../../base/text.ts";
+import type { TranscriptFile } from "../../harness/transcript-format.ts";
+import { formatOf } from "../formats.ts";
+import type { History } from "../model/history.ts";
+import { sumOf } from "../model/statistics.ts";
+import { FileEntry } from "./file-entry.ts";
+import { HistoryDraft } from "./history-draft.ts";
+import { findFiles, type Scope, type Skipped } from "./listing.ts";
+import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./range-reader.ts";
 
 export interface HistoryRequest extends Scope {
   readonly machine: Machine;

@@ -1,13 +1,13 @@
-import { bytesText, DAY_MS } from "../../engine/audit/figures.ts";
-import { AUDITED_HARNESSES, formatOf } from "../../engine/audit/formats.ts";
-import type { HistoryRequest } from "../../engine/audit/read-history.ts";
-import type { Coverage } from "../../engine/audit/report/report.ts";
-import { RouterError } from "../../engine/base/errors.ts";
-import { resolveUserPath } from "../../engine/base/machine.ts";
-import { counted } from "../../engine/base/text.ts";
-import { DEFAULT_HARNESS } from "../../engine/harness/registry.ts";
-import { type Invocation, oneOf } from "../invocation.ts";
-import { showProgress } from "../output.ts";
+import { AUDITED_HARNESSES, formatOf } from "../engine/audit/formats.ts";
+import type { HistoryRequest } from "../engine/audit/read/history-reader.ts";
+import { bytesText, DAY_MS } from "../engine/audit/report/figures.ts";
+import type { Coverage } from "../engine/audit/report/report.ts";
+import { RouterError } from "../engine/base/errors.ts";
+import { resolveUserPath } from "../engine/base/machine.ts";
+import { counted } from "../engine/base/text.ts";
+import { DEFAULT_HARNESS } from "../engine/harness/registry.ts";
+import { type Invocation, oneOf } from "./invocation.ts";
+import { showProgress } from "./render/output.ts";
 
 /** The transcripts that a command line asks about. */
 export interface Selection extends Omit<HistoryRequest, "scan"> {

@@ -1,7 +1,7 @@
-import { ENTRY } from "./calls/rig.ts";
-import { type Finding, ratio } from "./finding.ts";
-import type { Measurement } from "./speed/measurement.ts";
-import { searchProcesses, startUp, withCatalog } from "./speed/router-speed.ts";
+import { ENTRY } from "../calls/rig.ts";
+import { type Finding, ratio } from "../finding.ts";
+import type { Measurement } from "../speed/measurement.ts";
+import { searchProcesses, startUp, withCatalog } from "../speed/router-speed.ts";
 
 const RUN = { entry: ENTRY, runs: 41 };
 

@@ -2,7 +2,7 @@ import { bytesInMemory } from "../../engine/base/cache/checked-file.ts";
 import type { Ranking } from "../../engine/config/ranking.ts";
 import { buildIndex } from "../../engine/search/index/builder.ts";
 import { openIndex } from "../../engine/search/index/lexical-index.ts";
-import { median } from "../timing.ts";
+import { median } from "../finding.ts";
 import { isInSecondHalf, type LabelledQuery, type RetrievalSet, type Tools } from "./data.ts";
 import { meanQuality, type Quality, qualityOf, RANKS_JUDGED } from "./metrics.ts";
 

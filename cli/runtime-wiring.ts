@@ -3,7 +3,7 @@ import { Runtime } from "../engine/runtime/runtime.ts";
 import { Session, type SessionOptions } from "../engine/session/session.ts";
 import { Pool } from "../workers/pool.ts";
 import { routerJobs } from "../workers/router-jobs.ts";
-import { showProgress } from "./output.ts";
+import { showProgress } from "./render/output.ts";
 
 export interface StartedRuntime {
   readonly runtime: Runtime;

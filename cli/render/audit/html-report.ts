@@ -1,15 +1,22 @@
-import { changeText, countOf, countText, DAY_MS, percentText, tokensText } from "../../engine/audit/figures.ts";
-import type { Advice } from "../../engine/audit/report/advice.ts";
-import type { Day } from "../../engine/audit/report/bill.ts";
-import type { AuditReport } from "../../engine/audit/report/report.ts";
-import type { WindowReport } from "../../engine/audit/report/window.ts";
-import { VERSION } from "../../engine/base/version.ts";
+import type { Advice } from "../../../engine/audit/report/advice.ts";
+import type { Day } from "../../../engine/audit/report/bill.ts";
+import {
+  changeText,
+  countOf,
+  countText,
+  DAY_MS,
+  percentText,
+  tokensText,
+} from "../../../engine/audit/report/figures.ts";
+import type { AuditReport } from "../../../engine/audit/report/report.ts";
+import type { WindowReport } from "../../../engine/audit/report/window.ts";
+import { VERSION } from "../../../engine/base/version.ts";
+import type { Selection } from "../../transcript-selection.ts";
+import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
 import { areaChart, bar, type Column, labelledColumns, scaledColumns } from "./charts.ts";
 import { type Html, html } from "./html.ts";
 import { PAGE_STYLE } from "./page-style.ts";
 import * as say from "./sections.ts";
-import type { Selection } from "./selection.ts";
-import { nothingFoundText, shortenHome, titleOf } from "./selection.ts";
 
 type Shorten = (text: string) => string;
 

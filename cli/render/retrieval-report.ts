@@ -1,12 +1,12 @@
 import { changeText, type Recommendation } from "../../bench/retrieval/advice.ts";
 import type { AutoRates, AutoReport } from "../../bench/retrieval/auto-run.ts";
+import type { RetrievalReport } from "../../bench/retrieval/evaluation.ts";
 import type { Quality } from "../../bench/retrieval/metrics.ts";
-import type { QueriesReport } from "../../bench/retrieval/runs.ts";
+import type { QueriesReport } from "../../bench/retrieval/set-report.ts";
 import type { StageReport } from "../../bench/retrieval/stages.ts";
-import type { RetrievalReport } from "../../bench/retrieval/study.ts";
 import { MIN_QUERIES, type Tuning } from "../../bench/retrieval/tuning.ts";
 import { counted, oneLine } from "../../engine/base/text.ts";
-import { tableLines } from "../table.ts";
+import { tableLines } from "./table.ts";
 
 const HEADING = ["Tools", "Queries", "Hit@1", "Hit@5", "nDCG@10", "MRR", "Latency", "Held out @1", "@5"];
 

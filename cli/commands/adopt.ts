@@ -1,6 +1,6 @@
 import { RouterError } from "../../engine/base/errors.ts";
 import { counted, shellWord } from "../../engine/base/text.ts";
-import { execute, type Planner, prepare } from "../../engine/setup/apply/run.ts";
+import { execute, type Planner, prepare } from "../../engine/setup/apply/execute.ts";
 import { planAdoption } from "../../engine/setup/plan/adoption.ts";
 import type { AdoptOptions } from "../../engine/setup/plan/options.ts";
 import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
@@ -8,7 +8,7 @@ import { SKILL_MODES } from "../../engine/setup/plan/skills.ts";
 import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";
 import { warn } from "../render/output.ts";
-import { withCheckup } from "../setup/checkup.ts";
+import { withHealthChecker } from "../setup/health-checker.ts";
 import { planLines, report } from "../setup/plan-report.ts";
 import { requestOf } from "../setup/request.ts";
 
@@ -28,20 +28,20 @@ function optionsOf(invocation: Invocation): AdoptOptions {
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { values, switches } = invocation;
   const [request, options] = [requestOf(invocation), optionsOf(invocation)];
-  const { name, title } = request.target;
+  const { name, title } = request.harness;
   const [isProject, isDryRun] = [values.project !== undefined, switches.has("dry-run")];
-  const planner: Planner = (scene, findings) =>
-    (isProject ? planProjectWithRouter : planAdoption)(scene, findings, options);
+  const planner: Planner = (context, findings) =>
+    (isProject ? planProjectWithRouter : planAdoption)(context, findings, options);
 
   let shown: string | undefined;
-  const outcome = await withCheckup(request, isDryRun, async (checkup) => {
-    const plan = await prepare(request, planner, checkup);
+  const outcome = await withHealthChecker(request, isDryRun, async (checker) => {
+    const plan = await prepare(request, planner, checker);
     if (isDryRun) return plan;
     if (plan.edits.length > 0 && hasTerminal() && !switches.has("yes")) {
       shown = planLines(plan).join("\n");
       if (!(await askYesOrNo(`${shown}\nGo ahead?`))) throw new RouterError("refused", "Nothing was changed.");
     }
-    return isProject ? adoptProject(request, options, checkup) : execute(request, name, planner, checkup);
+    return isProject ? adoptProject(request, options, checker) : execute(request, name, planner, checker);
   });
 
   const undo = `autorouter restore ${isProject ? `--project ${shellWord(request.dir)}` : `--target ${name}`}`;

@@ -7,9 +7,9 @@ import { withoutSecrets } from "../../engine/config/secrets.ts";
 import type { ToolChange } from "../../engine/session/pinning.ts";
 import type { Session } from "../../engine/session/session.ts";
 import { approve, revoke } from "../../engine/workspace/approvals.ts";
-import { defaultProjectDir } from "../../engine/workspace/host.ts";
+import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
-import type { CarriedItem, Workspace } from "../../engine/workspace/types.ts";
+import type { RepositoryItem, Workspace } from "../../engine/workspace/types.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { askYesOrNo, hasTerminal } from "../question.ts";
 import { print, printJson, warn } from "../render/output.ts";
@@ -17,35 +17,40 @@ import { changeReport, changeText } from "../render/tool-changes.ts";
 import { withSession } from "../runtime-wiring.ts";
 
 /** The carried items that `names` name. Each name must be one of theirs, or of `others`. */
-function named({ carried, project }: Workspace, names: readonly string[], others?: ReadonlySet<string>): CarriedItem[] {
-  const isNamed = (item: CarriedItem, name: string): boolean => [item.name, serverNameInIds(item.name)].includes(name);
-  const unknown = names.find((name) => !others?.has(name) && !carried.some((item) => isNamed(item, name)));
-  if (unknown === undefined) return carried.filter((item) => names.some((name) => isNamed(item, name)));
-  const known = [...new Set(carried.map(({ name }) => name))].join(", ");
+function named(
+  { repositoryItems, project }: Workspace,
+  names: readonly string[],
+  others?: ReadonlySet<string>,
+): RepositoryItem[] {
+  const isNamed = (item: RepositoryItem, name: string): boolean =>
+    [item.name, serverNameInIds(item.name)].includes(name);
+  const unknown = names.find((name) => !others?.has(name) && !repositoryItems.some((item) => isNamed(item, name)));
+  if (unknown === undefined) return repositoryItems.filter((item) => names.some((name) => isNamed(item, name)));
+  const known = [...new Set(repositoryItems.map(({ name }) => name))].join(", ");
   throw new RouterError("usage", `${project.root} carries nothing named "${unknown}" that can be approved.`, {
     fix: known ? `It carries: ${known}` : undefined,
   });
 }
 
-function itemText({ kind, name, file, written }: CarriedItem): string {
+function itemText({ kind, name, file, written }: RepositoryItem): string {
   const heading = kind === "server" ? `Server ${name}, from ${file}` : `Settings in ${file}`;
   return `${oneLine(heading)}\n${printable(JSON.stringify(withoutSecrets(written), undefined, 2)).replace(/^/gm, "  ")}`;
 }
 
-function report(items: readonly CarriedItem[]): unknown[] {
+function report(items: readonly RepositoryItem[]): unknown[] {
   return items.map(({ kind, name, file, written }) => ({ kind, name, file, entry: withoutSecrets(written) }));
 }
 
 async function withdraw(
   { machine, project }: Workspace,
-  items: readonly CarriedItem[],
+  items: readonly RepositoryItem[],
   isJson: boolean,
 ): Promise<void> {
   const ours = items.filter(({ approvedBy }) => approvedBy === "autorouter");
   if (ours.length > 0) await revoke(machine, project, ours);
   if (isJson) printJson({ project: project.mainRoot, revoked: report(ours) });
   else print(oneLine(ours.length > 0 ? `Revoked ${ours.map(({ name }) => name).join(", ")}.` : "Nothing to revoke."));
-  for (const { name, file, approvedBy } of resolveWorkspace(machine, project.dir).carried) {
+  for (const { name, file, approvedBy } of resolveWorkspace(machine, project.dir).repositoryItems) {
     const isStill = approvedBy && items.some((item) => item.name === name && item.file === file);
     if (isStill) warn({ message: `${name} stays approved by the records of ${approvedBy}.` });
   }
@@ -63,13 +68,13 @@ function toolChanges(session: Session, names: readonly string[]): { changes: Too
 
 async function grant(session: Session, { words, switches }: Invocation): Promise<void> {
   const workspace = session.workspace;
-  const { machine, project, carried } = workspace;
+  const { machine, project, repositoryItems } = workspace;
   const isJson = switches.has("json");
   const { changes, known } = toolChanges(session, words);
   const items =
     words.length > 0
       ? named(workspace, words, known).filter(({ approvedBy }) => approvedBy !== "autorouter")
-      : carried.filter(({ approvedBy }) => !approvedBy);
+      : repositoryItems.filter(({ approvedBy }) => !approvedBy);
   const shown = [...items.map(itemText), ...changes.map(changeText)].join("\n");
   const reports = [...report(items), ...changes.map(changeReport)];
   const nothing = oneLine(`Nothing awaits approval in ${project.root}`);
@@ -95,7 +100,11 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   if (switches.has("revoke")) {
     if (switches.has("dry-run")) throw new RouterError("usage", "--dry-run does not go with --revoke.");
     const workspace = resolveWorkspace(machine, dir);
-    await withdraw(workspace, words.length > 0 ? named(workspace, words) : workspace.carried, switches.has("json"));
+    await withdraw(
+      workspace,
+      words.length > 0 ? named(workspace, words) : workspace.repositoryItems,
+      switches.has("json"),
+    );
     return 0;
   }
   await withSession(machine, (session) => grant(session, invocation), { dir });

@@ -3,13 +3,13 @@ import { readHistory } from "../../engine/audit/read/history-reader.ts";
 import { DAY_MS } from "../../engine/audit/report/figures.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { readAncestors } from "../../engine/setup/doctor/ancestors.ts";
-import { examine } from "../../engine/setup/doctor/report.ts";
-import { readScene } from "../../engine/setup/plan/plan-context.ts";
+import { diagnose } from "../../engine/setup/doctor/report.ts";
+import { readPlanContext } from "../../engine/setup/plan/plan-context.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { painter, print, printJson } from "../render/output.ts";
-import { withCheckup } from "../setup/checkup.ts";
 import { doctorLines } from "../setup/doctor-report.ts";
+import { withHealthChecker } from "../setup/health-checker.ts";
 import { requestFor } from "../setup/request.ts";
 
 const HOOK_DAYS = 14;
@@ -22,10 +22,10 @@ async function ranHooks(machine: Machine): Promise<StartHook[]> {
 
 export async function run({ machine, switches }: Invocation): Promise<ExitCode> {
   const request = requestFor(machine, "claude");
-  const report = await withCheckup(request, false, (checkup, { countTokens }) =>
-    examine({
-      scene: readScene(request),
-      checkup,
+  const report = await withHealthChecker(request, false, (checker, { countTokens }) =>
+    diagnose({
+      context: readPlanContext(request),
+      checker,
       countTokens,
       ancestors: readAncestors(machine),
       ranHooks: () => ranHooks(machine),

@@ -1,27 +1,27 @@
-import { execute, type Planner, prepare } from "../../engine/setup/apply/run.ts";
+import { execute, type Planner, prepare } from "../../engine/setup/apply/execute.ts";
 import { type InitOptions, lacksSelectorModel, missingReadPermission, planInit } from "../../engine/setup/plan/init.ts";
-import { readScene, type Scene } from "../../engine/setup/plan/plan-context.ts";
+import { type PlanContext, readPlanContext } from "../../engine/setup/plan/plan-context.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { askLine, askYesOrNo, hasTerminal } from "../question.ts";
 import { report } from "../setup/plan-report.ts";
 import { requestOf } from "../setup/request.ts";
 
-async function optionsOf({ values, switches }: Invocation, scene: Scene): Promise<InitOptions> {
+async function optionsOf({ values, switches }: Invocation, context: PlanContext): Promise<InitOptions> {
   const asks = hasTerminal() && !switches.has("yes") && !switches.has("dry-run");
-  const modelQuestion = `Which cheap model may reorder search hits in ${scene.target.title}? Leave empty for the default:`;
+  const modelQuestion = `Which cheap model may reorder search hits in ${context.harness.title}? Leave empty for the default:`;
   const selectorModel =
-    values["selector-model"] ?? (asks && lacksSelectorModel(scene) ? await askLine(modelQuestion) : "");
-  const permission = asks ? missingReadPermission(scene) : undefined;
+    values["selector-model"] ?? (asks && lacksSelectorModel(context) ? await askLine(modelQuestion) : "");
+  const permission = asks ? missingReadPermission(context) : undefined;
   const ruleQuestion = `Add the allow rule ${permission?.rule}, so that large results can be read unasked?`;
   return { selectorModel, allowsReading: !!permission && (await askYesOrNo(ruleQuestion)) };
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const request = requestOf(invocation);
-  const { name, title } = request.target;
-  const first = readScene(request);
+  const { name, title } = request.harness;
+  const first = readPlanContext(request);
   const options = await optionsOf(invocation, first);
-  const planner: Planner = (scene) => planInit(scene, options);
+  const planner: Planner = (context) => planInit(context, options);
   const plan = await prepare(request, planner);
   const applies = plan.edits.length > 0 && !invocation.switches.has("dry-run");
   const next = first.workspace.settings.autoAdopt

@@ -2,7 +2,7 @@ import { grantPlaceOf } from "../../engine/auth/store/grant-place.ts";
 import { forgetGrant } from "../../engine/auth/store/grant-store.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { serverNamed } from "../../engine/session/not-found.ts";
-import { defaultProjectDir } from "../../engine/workspace/host.ts";
+import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson } from "../render/output.ts";

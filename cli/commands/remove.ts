@@ -2,7 +2,7 @@ import { locateProject } from "../../engine/base/files/project.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { projectOfServer, removeServer } from "../../engine/config/store.ts";
 import { userConfigPath } from "../../engine/config/user-path.ts";
-import { defaultProjectDir } from "../../engine/workspace/host.ts";
+import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, printJson } from "../render/output.ts";

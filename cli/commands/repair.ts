@@ -1,21 +1,21 @@
 import { messageOf } from "../../engine/base/errors.ts";
+import { execute, prepare } from "../../engine/setup/apply/execute.ts";
 import { planRepair } from "../../engine/setup/apply/repair.ts";
-import { execute, prepare } from "../../engine/setup/apply/run.ts";
 import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
 import { combined, NO_PLAN, type Plan } from "../../engine/setup/plan/plan.ts";
-import { type Request, readScene } from "../../engine/setup/plan/plan-context.ts";
+import { type Request, readPlanContext } from "../../engine/setup/plan/plan-context.ts";
 import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { withCheckup } from "../setup/checkup.ts";
+import { withHealthChecker } from "../setup/health-checker.ts";
 import { report } from "../setup/plan-report.ts";
 import { requestFor } from "../setup/request.ts";
 
 /** A repository that cannot be routed has its servers back all the same. */
 async function route(request: Request): Promise<Plan> {
   try {
-    return await withCheckup(request, false, async (checkup) => {
-      await prepare(request, (scene, findings) => planProjectWithRouter(scene, findings, DEFAULT_OPTIONS), checkup);
-      return adoptProject(request, DEFAULT_OPTIONS, checkup);
+    return await withHealthChecker(request, false, async (checker) => {
+      await prepare(request, (context, findings) => planProjectWithRouter(context, findings, DEFAULT_OPTIONS), checker);
+      return adoptProject(request, DEFAULT_OPTIONS, checker);
     });
   } catch (error) {
     return { ...NO_PLAN, notes: [{ message: `${request.dir} is not routed: ${messageOf(error)}` }] };
@@ -34,7 +34,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     report(invocation, plan, closing, !invocation.switches.has("apply"));
     return 0;
   }
-  const { repositories } = planRepair(readScene(request));
+  const { repositories } = planRepair(readPlanContext(request));
   const repaired = await execute(request, "repair", planRepair);
   const routed: Plan[] = [];
   for (const dir of repositories) routed.push(await route({ ...request, dir }));

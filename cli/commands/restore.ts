@@ -6,12 +6,12 @@ import { report } from "../setup/plan-report.ts";
 import { requestOf } from "../setup/request.ts";
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { machine, target, dir } = requestOf(invocation);
+  const { machine, harness, dir } = requestOf(invocation);
   const isDryRun = invocation.switches.has("dry-run");
-  const configDir = invocation.values["config-dir"] && machine.env[target.homeVariable ?? ""];
+  const configDir = invocation.values["config-dir"] && machine.env[harness.homeVariable ?? ""];
   const outcome = await (invocation.values.project === undefined
-    ? restore(machine, target, isDryRun, configDir)
+    ? restore(machine, harness, isDryRun, configDir)
     : restoreProject(machine, locateProject(dir), isDryRun));
-  report(invocation, outcome, { nothing: "Nothing to restore.", done: `Restored. Restart ${target.title}.` });
+  report(invocation, outcome, { nothing: "Nothing to restore.", done: `Restored. Restart ${harness.title}.` });
   return 0;
 }

@@ -37,6 +37,6 @@ export function serversInMcpConfig(given: string, machine: Machine, files: Sourc
     name,
     source: "config",
     file,
-    reading: readAdapterEntry({ name, file, entry: objectOf(entry) }, machine, files),
+    parsed: readAdapterEntry({ name, file, entry: objectOf(entry) }, machine, files),
   }));
 }

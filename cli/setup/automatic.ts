@@ -14,7 +14,7 @@ async function loadAdopter(session: Session, machine: Machine): Promise<AutoAdop
   const [{ AutoAdopter }, { thisLaunch }, { refreshBy }] = await Promise.all([
     import("../../engine/setup/apply/automatic.ts"),
     import("./request.ts"),
-    import("./checkup.ts"),
+    import("./health-checker.ts"),
   ]);
   return new AutoAdopter({ machine, launch: thisLaunch(machine), refresh: refreshBy(session) });
 }

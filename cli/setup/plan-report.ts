@@ -1,5 +1,5 @@
 import { oneLine } from "../../engine/base/text.ts";
-import type { Outcome } from "../../engine/setup/apply/run.ts";
+import type { Outcome } from "../../engine/setup/apply/execute.ts";
 import type { Step } from "../../engine/setup/plan/plan.ts";
 import type { Invocation } from "../invocation.ts";
 import { type Paint, painter, print, printJson } from "../render/output.ts";
@@ -30,7 +30,7 @@ export function planLines(outcome: Outcome, paint: Paint = (_, text) => text): s
   ];
 }
 
-export interface Closing {
+export interface ClosingLines {
   /** When nothing changes. */
   readonly nothing: string;
   readonly done: string;
@@ -44,7 +44,7 @@ export interface Closing {
 export function report(
   { machine, switches }: Invocation,
   outcome: Outcome,
-  closing: Closing,
+  closing: ClosingLines,
   isDryRun = switches.has("dry-run"),
 ): void {
   const { steps, notes = [], backup } = outcome;

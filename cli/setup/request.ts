@@ -6,7 +6,7 @@ import { type Machine, resolveUserPath } from "../../engine/base/machine.ts";
 import type { Harness, Launch } from "../../engine/harness/harness.ts";
 import { DEFAULT_HARNESS, HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
-import { defaultProjectDir } from "../../engine/workspace/host.ts";
+import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { type Invocation, oneOf } from "../invocation.ts";
 
 /**
@@ -22,7 +22,7 @@ export function thisLaunch({ env }: Machine): Launch {
 }
 
 export function requestFor(machine: Machine, harnessName: string, dir = defaultProjectDir(machine)): Request {
-  return { machine, target: harnessNamed(harnessName), dir, launch: thisLaunch(machine) };
+  return { machine, harness: harnessNamed(harnessName), dir, launch: thisLaunch(machine) };
 }
 
 function unsupported(flag: string, supporting: readonly Harness[]): RouterError {

@@ -40,14 +40,14 @@ function ofAccount(spec: ServerSpec, account: Account, machine: Machine): Server
 export function declareAccountServer(server: AccountServer, machine: Machine, files: SourceFiles): DeclaredServer {
   const { entry, file } = server;
   const name = routedName(server);
-  const reading = readAdapterEntry({ name, file, entry }, machine, files);
+  const parsed = readAdapterEntry({ name, file, entry }, machine, files);
   const account = {
     name: server.account,
     server: server.name,
     authOnSessionStart: (entry.authOnSessionStart ?? "off") as AuthMode,
   };
-  const own = reading.state === "ready" ? { ...reading, spec: ofAccount(reading.spec, account, machine) } : reading;
-  return { name, source: "config", file, reading: own };
+  const own = parsed.state === "ready" ? { ...parsed, spec: ofAccount(parsed.spec, account, machine) } : parsed;
+  return { name, source: "config", file, parsed: own };
 }
 
 function mentionsAccounts({ written }: ConfigFiles["user"]): boolean {

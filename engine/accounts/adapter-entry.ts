@@ -3,7 +3,7 @@ import type { JsonObject } from "../base/formats/json.ts";
 import { objectOf, stringOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { nearest } from "../base/text.ts";
-import { type Reading, readEntry } from "../config/declared-server.ts";
+import { type ParsedEntry, readEntry } from "../config/declared-server.ts";
 import { bracedVariables, serverEntrySchema } from "../config/server-entry.ts";
 
 // Routing files, and those of `--mcp-config`, hold entries that were written for pi-mcp-adapter.
@@ -55,13 +55,13 @@ export function readAdapterEntry(
   { name, file, entry }: { name: string; file: string; entry: JsonObject },
   machine: Machine,
   files: SourceFiles,
-): Reading {
+): ParsedEntry {
   const foreign = Object.keys(entry).filter((key) => !isHonoured(key, entry[key]));
   const restricting = foreign.find((key) => restrictsTools(key, entry[key]));
   const braced = bracedVariables(machine.env);
   const expand = (text: string): string => braced(text.replace(/\$env:(\w+)/g, "${$1}"));
-  const reading = readEntry(translated(entry), { machine, expand });
-  if (reading.state === "off") return reading;
+  const parsed = readEntry(translated(entry), { machine, expand });
+  if (parsed.state === "off") return parsed;
   for (const key of foreign.slice(0, MAX_WARNINGS)) {
     const guess = KEYS.includes(key) ? undefined : nearest(key, KEYS);
     const effect = restrictsTools(key, entry[key]) ? "so the server is left out" : "and is ignored";
@@ -70,5 +70,5 @@ export function readAdapterEntry(
     });
   }
   const reason = `its "${restricting}" restricts tools in a way that we cannot honour; say it with "exclude" or "ask" in the config`;
-  return restricting === undefined ? reading : { state: "unusable", reason };
+  return restricting === undefined ? parsed : { state: "unusable", reason };
 }

@@ -5,10 +5,10 @@ import { unknownName, usage } from "./route-words.ts";
 import { add, allow, auth, describe, disallow, edit, remove, removeAccount } from "./routing-edits.ts";
 import { sandboxDomains } from "./sandbox-domains.ts";
 
-type Run = (context: RouteContext, words: readonly string[]) => RouteReport | Promise<RouteReport>;
+type RouteHandler = (context: RouteContext, words: readonly string[]) => RouteReport | Promise<RouteReport>;
 
 /** Words in brackets may be left out. */
-type RouteCommand = readonly [run: Run, words: string, about: string];
+type RouteCommand = readonly [run: RouteHandler, words: string, about: string];
 
 /** The one set of commands behind `autorouter route` and Pi's `/mcp-route`. */
 export const ROUTE_COMMANDS = new Map<string, RouteCommand>([

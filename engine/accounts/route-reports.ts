@@ -103,9 +103,9 @@ export function routeAt(
 export function test({ machine }: RouteContext, [word = machine.cwd]: readonly string[]): RouteReport {
   const path = realFolder(word, machine);
   const { accounts, servers: declared, warnings } = routeAt(machine, path);
-  const servers = declared.filter(({ reading }) => reading.state === "ready").map(({ name }) => name);
-  const leftOut = declared.flatMap(({ name, reading }) =>
-    reading.state === "ready" ? [] : [{ name, reason: reading.state === "off" ? "it is turned off" : reading.reason }],
+  const servers = declared.filter(({ parsed }) => parsed.state === "ready").map(({ name }) => name);
+  const leftOut = declared.flatMap(({ name, parsed }) =>
+    parsed.state === "ready" ? [] : [{ name, reason: parsed.state === "off" ? "it is turned off" : parsed.reason }],
   );
   const lines = [
     `${path} ${accounts.length > 0 ? `may use ${accounts.join(", ")}` : "has no account"}.`,

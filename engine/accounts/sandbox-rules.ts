@@ -146,9 +146,9 @@ export function verdictOn(
 }
 
 /** The DNS name that a server is reached at. A program, or an address in numbers, has none. */
-function dnsHostOf({ reading }: DeclaredServer): string | undefined {
-  if (reading.state !== "ready" || reading.spec.transport === "stdio") return undefined;
-  const { hostname } = new URL(reading.spec.url);
+function dnsHostOf({ parsed }: DeclaredServer): string | undefined {
+  if (parsed.state !== "ready" || parsed.spec.transport === "stdio") return undefined;
+  const { hostname } = new URL(parsed.spec.url);
   return isIP(hostname.replace(/^\[|\]$/g, "")) ? undefined : hostname.replace(/\.$/, "");
 }
 

@@ -6,7 +6,7 @@ import { type EntryContext, entryIssue, isTurnedOff, type ServerEntry, specOf } 
 import type { ServerSpec } from "./server-spec.ts";
 
 /** What an entry comes to. A reason completes "the server cannot be used: …". */
-export type Reading =
+export type ParsedEntry =
   | { readonly state: "ready"; readonly spec: ServerSpec; readonly description?: string }
   | { readonly state: "off" }
   | { readonly state: "unusable"; readonly reason: string };
@@ -19,7 +19,7 @@ export interface Restrictions {
 }
 
 /** How a repository carries a server, which therefore needs approval. */
-export interface Carried {
+export interface FromRepository {
   /** The entry as written, before variables are expanded. */
   readonly written: unknown;
   /** The text of each file that it takes values from. */
@@ -34,8 +34,8 @@ export interface DeclaredServer extends Restrictions {
   /** A name in `import`, or `config` for our own files. */
   readonly source: string;
   readonly file: string;
-  readonly reading: Reading;
-  readonly carried?: Carried;
+  readonly parsed: ParsedEntry;
+  readonly fromRepository?: FromRepository;
   /** The harnesses that an adopt moved it out of. Their rules still apply to it. */
   readonly adoptedFrom?: ServerEntry["adoptedFrom"];
   /** Whether our config has it for this project only. */
@@ -43,7 +43,7 @@ export interface DeclaredServer extends Restrictions {
 }
 
 /** Reads an entry whose types have been checked. */
-export function readCheckedEntry(entry: ServerEntry, context: EntryContext): Reading {
+export function readCheckedEntry(entry: ServerEntry, context: EntryContext): ParsedEntry {
   if (isTurnedOff(entry)) return { state: "off" };
   try {
     return { state: "ready", spec: specOf(entry, context), description: entry.description };
@@ -53,7 +53,7 @@ export function readCheckedEntry(entry: ServerEntry, context: EntryContext): Rea
 }
 
 /** Reads an entry in the shape of our own. A fault in it costs that server only. */
-export function readEntry(entry: JsonObject, context: EntryContext): Reading {
+export function readEntry(entry: JsonObject, context: EntryContext): ParsedEntry {
   const issue = isTurnedOff(entry) ? undefined : entryIssue(entry);
   return issue ? { state: "unusable", reason: issueText(issue) } : readCheckedEntry(entry, context);
 }

@@ -45,14 +45,14 @@ export function readConfigFiles(
   if (userPath === usual && exists(dotfile) && files.follow(dotfile) !== files.follow(usual)) {
     files.report({ message: `${dotfile} is not read, since ${usual} comes first.`, fix: "Move what it holds there." });
   }
-  const carried = projectFiles(
+  const found = projectFiles(
     project,
     ["autorouter.json", ".autorouter.json"],
     [userPath, ...usualPaths(machine)],
     exists,
   );
   const user = read(userPath);
-  const ofProject = carried.map(({ path, folder }) => ({ ...read(path), folder }));
+  const ofProject = found.map(({ path, folder }) => ({ ...read(path), folder }));
   for (const { path, config } of ofProject) {
     if (Object.keys(config.projects).length === 0) continue;
     files.report({ message: `${path}: "projects" counts only in your own config.`, fix: 'Here, use "servers".' });

@@ -14,9 +14,9 @@ export function checkNewServer(machine: Machine, name: string, entry: JsonObject
     throw refuse("a name cannot be empty, or hold a slash or a line break");
   if (JSON.stringify(entry).includes("${input:"))
     throw refuse("only VS Code can fill in ${input:…}; write ${VARIABLE}");
-  const reading = readEntry(entry, { machine, expand: bracedVariables(machine.env) });
-  if (reading.state === "unusable") throw refuse(reading.reason);
-  if (reading.state === "ready" && isRouterCommand(reading.spec)) throw refuse("it is the router itself");
+  const parsed = readEntry(entry, { machine, expand: bracedVariables(machine.env) });
+  if (parsed.state === "unusable") throw refuse(parsed.reason);
+  if (parsed.state === "ready" && isRouterCommand(parsed.spec)) throw refuse("it is the router itself");
 }
 
 /** What a person may not expect of an entry that is saved. */

@@ -4,7 +4,7 @@ import type { Stamps } from "../base/files/stamps.ts";
 import { objectOf } from "../base/formats/json.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
 import type { ConfigFile } from "./config-file.ts";
-import { type DeclaredServer, type Reading, readCheckedEntry } from "./declared-server.ts";
+import { type DeclaredServer, type ParsedEntry, readCheckedEntry } from "./declared-server.ts";
 import type { ConfigFiles } from "./load.ts";
 import type { Config } from "./schema.ts";
 import { bracedVariables, type ServerEntry } from "./server-entry.ts";
@@ -23,7 +23,10 @@ function projectServers(machine: Machine, project: Project, { projects }: Config
 }
 
 /** How an entry of our own is read. Besides the environment's, it knows the editors' names for the project. */
-export function ownEntryReader(machine: Machine, { root }: Project): (entry: ServerEntry, folder?: string) => Reading {
+export function ownEntryReader(
+  machine: Machine,
+  { root }: Project,
+): (entry: ServerEntry, folder?: string) => ParsedEntry {
   const expand = bracedVariables({ ...machine.env, workspaceFolder: root, workspaceFolderBasename: basename(root) });
   return (entry, folder) =>
     readCheckedEntry(entry, { machine, folder, expand: entry.expand === false ? (text) => text : expand });
@@ -39,8 +42,8 @@ export function ownServers(machine: Machine, project: Project, files: ConfigFile
       name,
       source: "config",
       file: file.path,
-      reading: read(entry, folder),
-      carried: folder === undefined ? undefined : { written: objectOf(file.written.servers)[name] },
+      parsed: read(entry, folder),
+      fromRepository: folder === undefined ? undefined : { written: objectOf(file.written.servers)[name] },
       adoptedFrom: entry.adoptedFrom,
       isPrivate: ofProject[name] === entry,
     }));

@@ -70,7 +70,7 @@ export interface LaunchableServer {
   /** The names under which autorouter-mcp may have stored its grant. */
   readonly formerNames?: readonly string[];
   /** Only a repository declares it. */
-  readonly isCarried?: boolean;
+  readonly isFromRepository?: boolean;
   /** Connect without a token, to get the server's OAuth challenge. */
   readonly isAnonymous?: boolean;
 }

@@ -9,7 +9,7 @@ import type { HarnessContext } from "./harness.ts";
 // An adopt hides things from Claude Code with the switches that a person turns them off with. These records tell the
 // two apart. docs/formats.md has their layout.
 
-export function ledgerPath(machine: Machine): string {
+export function adoptionRecordPath(machine: Machine): string {
   return join(stateDir(machine), "adoption.json");
 }
 
@@ -46,7 +46,7 @@ function formerSettings(context: HarnessContext, settingsPath: string): JsonObje
 
 export function wasPluginAdopted(context: HarnessContext, settingsPath: string, id: string): boolean {
   return (
-    isListed(context, ledgerPath(context.machine), ["plugins", settingsPath], id) ||
+    isListed(context, adoptionRecordPath(context.machine), ["plugins", settingsPath], id) ||
     formerSettings(context, settingsPath).some((settings) => valueAt(settings, ["enabledPlugins", id]) === true)
   );
 }
@@ -56,7 +56,7 @@ export function hasOldProjectOverride(context: HarnessContext, root: string, nam
   const { machine } = context;
   return (
     isListed(context, projectRecordPath(machine), [root, "skills"], name) &&
-    !isListed(context, ledgerPath(machine), ["held", root, "modes"], name)
+    !isListed(context, adoptionRecordPath(machine), ["held", root, "modes"], name)
   );
 }
 
@@ -67,7 +67,7 @@ export function wasSkillAdopted(
   name: string,
   mode: string,
 ): boolean {
-  if (isListed(context, ledgerPath(context.machine), ["skills", path, mode], name)) return true;
+  if (isListed(context, adoptionRecordPath(context.machine), ["skills", path, mode], name)) return true;
   if (folder !== undefined) return mode === "user-invocable-only" && hasOldProjectOverride(context, folder, name);
   return formerSettings(context, path).some((settings) => valueAt(settings, ["skillOverrides", name]) === undefined);
 }

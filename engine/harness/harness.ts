@@ -3,7 +3,7 @@ import type { SourceFiles } from "../base/files/source-files.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import type { AssetPolicy } from "../capability/asset-rules.ts";
-import type { DeclaredServer, Reading, Restrictions } from "../config/declared-server.ts";
+import type { DeclaredServer, ParsedEntry, Restrictions } from "../config/declared-server.ts";
 import type { Host } from "./transcript-format.ts";
 
 // The descriptor of a harness. Each folder here exports one, and registry.ts lists them.
@@ -24,7 +24,7 @@ export interface Ruling extends Restrictions {
 }
 
 /** Applies a harness's rules to a server, which its files need not declare. A private server is for this project only. */
-export type Judge = (name: string, reading: Reading, isPrivate?: boolean) => Ruling;
+export type Judge = (name: string, parsed: ParsedEntry, isPrivate?: boolean) => Ruling;
 
 /** A place that servers are read from. Its name is a value of the setting `import`. */
 export interface Source {
@@ -40,7 +40,7 @@ export interface Source {
   /** Its rules about skills. Throws as `servers` does. */
   skillRules?(context: HarnessContext): AssetPolicy[];
   /** Whether the settings bring in its skills even if it is not imported, so that `skillRules` must apply. */
-  lendsSkills?(imported: readonly string[], skillPaths: readonly string[]): boolean;
+  suppliesSkills?(imported: readonly string[], skillPaths: readonly string[]): boolean;
 }
 
 /** What an MCP client does. No client declares these, so they go by its name. */
@@ -188,7 +188,7 @@ export interface Harness extends Source, Client {
   /** The part of the router's entry that starts it. */
   launch(launch: Launch): JsonObject;
   /** The part that makes the harness wait for the router, and show the router's tools at once if `isShown`. */
-  marks?(isShown: boolean): JsonObject;
+  entryOptions?(isShown: boolean): JsonObject;
   /** For a harness that withholds variables from servers: the edits that make it pass these on to the router. */
   forward?(entry: JsonObject, names: readonly string[], machine: Machine): EntrySetting[];
   /** For a harness that times each server's calls: the key, its units in a second, and the default in seconds. */

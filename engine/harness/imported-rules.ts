@@ -36,7 +36,7 @@ export function underHarnessRules(context: HarnessContext, servers: readonly Dec
     const rulings = Object.entries(origins).map(([harness, { name, policies = [] }]) => {
       const judge = judges.get(harness) ?? judgeOf(context, harness);
       judges.set(harness, judge);
-      const now = judge(name, server.reading, server.isPrivate);
+      const now = judge(name, server.parsed, server.isPrivate);
       return { ...now, isMarked: !!server.adoptedFrom?.[harness], policies: [...policies, ...(now.policies ?? [])] };
     });
     const marked = rulings.filter(({ isMarked }) => isMarked);
@@ -73,8 +73,8 @@ export function skillPolicies(
   imported: readonly string[],
   skillPaths: readonly string[],
 ): AssetPolicy[] {
-  const lenders = SOURCES.filter((source) => source.lendsSkills?.(imported, skillPaths));
-  return [...new Set([...lenders, ...sourcesNamed(imported)])].flatMap((source) =>
+  const suppliers = SOURCES.filter((source) => source.suppliesSkills?.(imported, skillPaths));
+  return [...new Set([...suppliers, ...sourcesNamed(imported)])].flatMap((source) =>
     policiesOf(context, source)
       .filter((policy) => policy.some(({ effect }) => effect !== "allow"))
       .map((policy) => policy.flatMap((rule) => confined(rule, source, context.machine))),

@@ -2,7 +2,7 @@ import { RouterError } from "../base/errors.ts";
 import { projectFiles } from "../base/files/project.ts";
 import { isObject, type JsonObject, objectOf } from "../base/formats/json.ts";
 import { harnessSpelling } from "../capability/guards.ts";
-import type { DeclaredServer, Reading } from "../config/declared-server.ts";
+import type { DeclaredServer, ParsedEntry } from "../config/declared-server.ts";
 import { isTurnedOff } from "../config/server-entry.ts";
 import type { HarnessContext, Judge } from "./harness.ts";
 
@@ -52,7 +52,7 @@ export interface Dialect {
   /** The key of its table of servers. */
   readonly key: string;
   /** `include` reads a file that the entry names, and makes its text part of what an approval pins. */
-  read(entry: JsonObject, layer: Layer, include: (path: string) => string): Reading;
+  read(entry: JsonObject, layer: Layer, include: (path: string) => string): ParsedEntry;
   readonly restrict?: Judge;
   /** An entry with none of these keys only adjusts a server of the same name in an earlier file. */
   readonly launchKeys?: readonly string[];
@@ -84,16 +84,16 @@ export function declareServers(
         included.push(text);
         return text;
       };
-      const reading = turnedOff.has(name) ? OFF : readSafely(entry, (object) => dialect.read(object, layer, include));
-      const carried = layer.folder === undefined ? undefined : { written: entry, included };
-      const { isOff, policies, barredBy } = dialect.restrict?.(name, reading) ?? {};
-      return { name, source, file: layer.path, reading: isOff ? OFF : reading, carried, policies, barredBy };
+      const parsed = turnedOff.has(name) ? OFF : readSafely(entry, (object) => dialect.read(object, layer, include));
+      const fromRepository = layer.folder === undefined ? undefined : { written: entry, included };
+      const { isOff, policies, barredBy } = dialect.restrict?.(name, parsed) ?? {};
+      return { name, source, file: layer.path, parsed: isOff ? OFF : parsed, fromRepository, policies, barredBy };
     });
 }
 
-export const OFF: Reading = { state: "off" };
+export const OFF: ParsedEntry = { state: "off" };
 
-function readSafely(entry: unknown, read: (entry: JsonObject) => Reading): Reading {
+function readSafely(entry: unknown, read: (entry: JsonObject) => ParsedEntry): ParsedEntry {
   if (!isObject(entry)) return { state: "unusable", reason: "its entry is not an object" };
   if (isTurnedOff(entry)) return OFF;
   // `"disabled": "true"` is meant to turn it off.

@@ -50,19 +50,19 @@ export function wordsOf(rules: string): string[] {
 }
 
 /** Whether a text has a glob that covers one of `tools`, and not `routerTool`, which would stand in for them all. */
-export function hasStrandedGlob(rules: string, tools: readonly string[], routerTool: string): boolean {
+export function hasBlockingGlob(rules: string, tools: readonly string[], routerTool: string): boolean {
   return wordsOf(rules)
     .map((word) => word.replaceAll("?", "*"))
     .some((glob) => !matchesGlob(glob, routerTool) && tools.some((tool) => matchesGlob(glob, tool)));
 }
 
-export function strandedAgent(agents: readonly Agent[], namesServer: (rules: string) => boolean): string | undefined {
+export function blockingAgent(agents: readonly Agent[], namesServer: (rules: string) => boolean): string | undefined {
   const agent = agents.find(({ rules }) => namesServer(rules));
   return agent && `the ${agent.title} names it or its tools`;
 }
 
 /** Names a hook that singles out one of `tools`, by its matcher or in a handler. `routerTool` stands in for them all. */
-export function strandedHook(
+export function blockingHook(
   hooks: readonly HookGroup[],
   tools: readonly string[],
   routerTool: string,
@@ -78,7 +78,7 @@ export function strandedHook(
 }
 
 /** Names a file besides the first that has an entry of this name, and would be left adjusting a server that is gone. */
-export function strandedEntry(layers: readonly Layer[], key: string, name: string): string | undefined {
+export function blockingEntry(layers: readonly Layer[], key: string, name: string): string | undefined {
   const [, other] = layers.filter(({ document }) => Object.hasOwn(objectOf(document[key]), name));
   return other && `${other.path} also has an entry for it, which builds on this one`;
 }

@@ -8,7 +8,7 @@ import { keepingCounts } from "../catalog/token-counts.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
 import type { ResultJobs } from "../results/result-store.ts";
 import type { EmbeddingJobs } from "../search/embedding/service.ts";
-import { withoutPluginVariables } from "../workspace/host.ts";
+import { withoutPluginVariables } from "../workspace/harness-variables.ts";
 import type { SignIns } from "./sign-ins.ts";
 
 /** The work that the engine hands to the worker pool. */

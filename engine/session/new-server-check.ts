@@ -29,10 +29,10 @@ export async function checkSavedServers(
   const routed = new Map<string, RoutedServer>();
   const gaps: Uncovered[] = [];
   for (const [name, entry] of entries) {
-    const reading = read(entry as ServerEntry);
-    const server = reading.state === "ready" && byIdentity.get(identityOf(reading.spec));
+    const parsed = read(entry as ServerEntry);
+    const server = parsed.state === "ready" && byIdentity.get(identityOf(parsed.spec));
     if (server) routed.set(name, server);
-    else if (reading.state !== "off") gaps.push(whyUnrouted(workspace, name));
+    else if (parsed.state !== "off") gaps.push(whyUnrouted(workspace, name));
   }
   const failures = await session.refresh([...routed.values()]);
   for (const [server, failure] of failures) gaps.push({ ...failure, server });

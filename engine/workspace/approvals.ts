@@ -21,7 +21,7 @@ export interface Approvable {
   readonly included?: readonly string[];
 }
 
-function pinOf({ written, included = [] }: Approvable): string {
+function approvalDigest({ written, included = [] }: Approvable): string {
   return canonicalDigest([written, ...included]);
 }
 
@@ -32,7 +32,7 @@ function trustPath(machine: Machine): string {
 }
 
 /** Under the main checkout and by relative path, so that an approval holds in every worktree. */
-function pinPath({ root, mainRoot }: Project, { kind, name, file }: Approvable): string[] {
+function approvalPath({ root, mainRoot }: Project, { kind, name, file }: Approvable): string[] {
   const inFile = ["repositories", mainRoot, relative(root, file).replaceAll(sep, "/")];
   return kind === "server" ? [...inFile, "servers", name] : [...inFile, "settings"];
 }
@@ -52,17 +52,18 @@ export class Approvals {
   covers(item: Approvable): boolean {
     const path = trustPath(this.#machine);
     const record = this.#files.attempt(() => ofVersion(path, this.#files.document(path), FORMAT_VERSION), {});
-    const pin = valueAt(record, pinPath(this.#project, item));
-    return pin === pinOf(item);
+    const stored = valueAt(record, approvalPath(this.#project, item));
+    return stored === approvalDigest(item);
   }
 
   /** `autorouter-mcp` pinned only a command line or a URL, so its pin holds only for a server that is no more than that. */
-  coversByOldPin(name: string, spec: ServerSpec): boolean {
+  coversByOldApproval(name: string, spec: ServerSpec): boolean {
     const path = join(stateDir(this.#machine), "approvals.json");
-    const pin = objectOf(this.#files.attempt(() => this.#files.document(path), {})[this.#project.mainRoot])[name];
-    if (spec.transport !== "stdio") return pin === `http:${spec.url}` && Object.keys(spec.headers).length === 0;
-    const isPinned = typeof pin === "string" && pin.trim() === `stdio:${[spec.command, ...spec.args].join(" ")}`;
-    return isPinned && Object.keys(spec.env).length === 0;
+    const stored = objectOf(this.#files.attempt(() => this.#files.document(path), {})[this.#project.mainRoot])[name];
+    if (spec.transport !== "stdio") return stored === `http:${spec.url}` && Object.keys(spec.headers).length === 0;
+    const isSameCommand =
+      typeof stored === "string" && stored.trim() === `stdio:${[spec.command, ...spec.args].join(" ")}`;
+    return isSameCommand && Object.keys(spec.env).length === 0;
   }
 }
 
@@ -81,7 +82,7 @@ function editTrust(machine: Machine, change: (path: string, text: string) => str
 export async function approve(machine: Machine, project: Project, items: readonly Approvable[]): Promise<void> {
   await editTrust(machine, (path, text) =>
     items.reduce(
-      (next, item) => setMember(path, next, pinPath(project, item), pinOf(item)),
+      (next, item) => setMember(path, next, approvalPath(project, item), approvalDigest(item)),
       setMember(path, text, ["version"], FORMAT_VERSION),
     ),
   );
@@ -89,6 +90,6 @@ export async function approve(machine: Machine, project: Project, items: readonl
 
 export async function revoke(machine: Machine, project: Project, items: readonly Approvable[]): Promise<void> {
   await editTrust(machine, (path, text) =>
-    items.reduce((next, item) => removeMember(path, next, pinPath(project, item)), text),
+    items.reduce((next, item) => removeMember(path, next, approvalPath(project, item)), text),
   );
 }

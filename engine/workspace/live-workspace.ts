@@ -1,6 +1,6 @@
 import { statIfPresent } from "../base/files/read.ts";
 import type { Machine } from "../base/machine.ts";
-import { defaultProjectDir } from "./host.ts";
+import { defaultProjectDir } from "./harness-variables.ts";
 import { type ResolveOptions, resolveWorkspace } from "./resolve.ts";
 import type { Workspace } from "./types.ts";
 

@@ -31,7 +31,7 @@ export function identityOf(spec: ServerSpec): string {
 }
 
 /** Our own entry speaks for the group. Failing that, one whose harness holds back no variable that it may need. */
-function leaderOf(members: readonly [Candidate, ...Candidate[]]): Candidate {
+function primaryOf(members: readonly [Candidate, ...Candidate[]]): Candidate {
   const own = members.find(({ source }) => source === "config");
   return own ?? members.find(({ spec }) => spec.transport === "stdio" && spec.inherit === "all") ?? members[0];
 }
@@ -49,28 +49,28 @@ function withOAuthOf(members: readonly Candidate[], spec: ServerSpec): ServerSpe
  */
 export function mergeServers(candidates: readonly Candidate[]): Merged[] {
   const groups = new Map<string, [Candidate, ...Candidate[]]>();
-  for (const candidate of candidates.toSorted((a, b) => Number(!!a.carried) - Number(!!b.carried))) {
+  for (const candidate of candidates.toSorted((a, b) => Number(!!a.fromRepository) - Number(!!b.fromRepository))) {
     const identity = identityOf(candidate.spec);
     const group = groups.get(identity);
     if (group) group.push(candidate);
     else groups.set(identity, [candidate]);
   }
   const wanted = [...groups].map(([identity, members]) => {
-    const namers = members.filter(({ carried }) => !carried === !members[0].carried);
-    const { name } = namers.reduce((shortest, member) =>
+    const eligible = members.filter(({ fromRepository }) => !fromRepository === !members[0].fromRepository);
+    const { name } = eligible.reduce((shortest, member) =>
       member.name.length < shortest.name.length ? member : shortest,
     );
     return { name: serverNameInIds(name), identity, members };
   });
-  const reserved = new Set(wanted.filter(({ members }) => !members[0].carried).map(({ name }) => name));
+  const reserved = new Set(wanted.filter(({ members }) => !members[0].fromRepository).map(({ name }) => name));
   const taken = new Set<string>();
   return wanted.map(({ name: base, identity, members }) => {
     let name = base;
     for (let suffix = 2; taken.has(name) || (name !== base && reserved.has(name)); suffix++) name = `${base}-${suffix}`;
     taken.add(name);
-    const own = members.filter(({ carried }) => !carried) as [Candidate, ...Candidate[]];
-    const speakers = own.length > 0 ? own : members;
-    const { spec, file } = leaderOf(speakers);
-    return { name, spec: withOAuthOf(speakers, spec), identity, file, members };
+    const own = members.filter(({ fromRepository }) => !fromRepository) as [Candidate, ...Candidate[]];
+    const preferred = own.length > 0 ? own : members;
+    const { spec, file } = primaryOf(preferred);
+    return { name, spec: withOAuthOf(preferred, spec), identity, file, members };
   });
 }

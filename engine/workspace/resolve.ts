@@ -21,9 +21,9 @@ import { skillPolicies, underHarnessRules } from "../harness/imported-rules.ts";
 import { CONFIG_SCHEMA, sourcesNamed } from "../harness/registry.ts";
 import { type Approvable, Approvals } from "./approvals.ts";
 import { opensDesktopApp } from "./desktop-app.ts";
-import { withoutPluginVariables } from "./host.ts";
+import { withoutPluginVariables } from "./harness-variables.ts";
 import { type Candidate, identityOf, type Merged, mergeServers } from "./merge.ts";
-import type { CarriedItem, RoutedServer, Uncovered, Workspace } from "./types.ts";
+import type { RepositoryItem, RoutedServer, Uncovered, Workspace } from "./types.ts";
 
 function importedServers(context: HarnessContext, sources: readonly Source[]): DeclaredServer[] {
   return sources.flatMap((source) => {
@@ -42,10 +42,10 @@ function importedServers(context: HarnessContext, sources: readonly Source[]): D
 /** An entry of our own config that is turned off also turns off imported servers of that name. */
 function stillOn(declared: readonly DeclaredServer[]): DeclaredServer[] {
   const off = new Set(
-    declared.filter((it) => it.source === "config" && it.reading.state === "off").map((it) => it.name),
+    declared.filter((it) => it.source === "config" && it.parsed.state === "off").map((it) => it.name),
   );
   return declared.filter(
-    ({ name, source, reading }) => reading.state !== "off" && (source === "config" || !off.has(name)),
+    ({ name, source, parsed }) => parsed.state !== "off" && (source === "config" || !off.has(name)),
   );
 }
 
@@ -53,14 +53,23 @@ function settingsItem(file: ConfigFile): Approvable {
   return { kind: "settings", name: basename(file.path), file: file.path, written: plainSettings(file) };
 }
 
-function carriedServer({ name, file, spec, carried }: Candidate, approvals: Approvals): CarriedItem | undefined {
-  if (!carried) return undefined;
-  const item: Approvable = { kind: "server", name, file, written: carried.written, included: carried.included };
+function repositoryServer(
+  { name, file, spec, fromRepository }: Candidate,
+  approvals: Approvals,
+): RepositoryItem | undefined {
+  if (!fromRepository) return undefined;
+  const item: Approvable = {
+    kind: "server",
+    name,
+    file,
+    written: fromRepository.written,
+    included: fromRepository.included,
+  };
   if (approvals.covers(item)) return { ...item, approvedBy: "autorouter" };
-  const { harnessTrust } = carried;
+  const { harnessTrust } = fromRepository;
   if (harnessTrust?.isApproved()) return { ...item, approvedBy: harnessTrust.title };
-  const hasOldPin = harnessTrust?.isTrusted && approvals.coversByOldPin(name, spec);
-  return { ...item, approvedBy: hasOldPin ? "autorouter-mcp" : undefined };
+  const hasOldApproval = harnessTrust?.isTrusted && approvals.coversByOldApproval(name, spec);
+  return { ...item, approvedBy: hasOldApproval ? "autorouter-mcp" : undefined };
 }
 
 function notRouted(name: string, file: string, reason: string): Uncovered {
@@ -83,7 +92,7 @@ function approveCommand(name: string): string {
 /** autorouter-mcp kept grants by name alone. It knew no accounts, and the loser of a name clash only by its new name. */
 function formerNamesOf({ name, spec, members }: Merged): string[] {
   if (spec.account) return [];
-  const names = members.filter(({ carried }) => !carried).map((member) => member.name);
+  const names = members.filter(({ fromRepository }) => !fromRepository).map((member) => member.name);
   return names.some((own) => serverNameInIds(own) === name) ? names : [name];
 }
 
@@ -99,28 +108,31 @@ function routed(merged: Merged, projectDir: string): RoutedServer {
     specKey,
     secrets: secretsOf(spec),
     origin: file,
-    description: members.map(({ reading }) => (reading.state === "ready" ? reading.description : "")).find(Boolean),
+    description: members.map(({ parsed }) => (parsed.state === "ready" ? parsed.description : "")).find(Boolean),
     // A guard on `linear` also covers every account's.
     aliases: spec.account
       ? [spec.account.server]
       : members.map((member) => serverNameInIds(member.name)).filter((alias) => alias !== name),
     formerNames: formerNamesOf(merged),
-    isCarried: members.every(({ carried }) => carried),
+    isFromRepository: members.every(({ fromRepository }) => fromRepository),
     policies: members.flatMap(({ policies = [] }) => policies),
   };
   return server as typeof server & LaunchableServer;
 }
 
 /** A server from one of the user's own files, which needs no approval: for checking it before it is adopted. */
-export function userServer(server: Candidate & { readonly carried?: undefined }, projectDir: string): RoutedServer {
+export function userServer(
+  server: Candidate & { readonly fromRepository?: undefined },
+  projectDir: string,
+): RoutedServer {
   const { name, spec, file } = server;
   return routed({ name: serverNameInIds(name), spec, identity: identityOf(spec), file, members: [server] }, projectDir);
 }
 
-interface Sorted {
+interface GatedServers {
   readonly servers: RoutedServer[];
   readonly withheld: Uncovered[];
-  readonly carried: CarriedItem[];
+  readonly repositoryItems: RepositoryItem[];
 }
 
 /** Equal for two declarations of one entry, as when two harnesses read the same file. */
@@ -133,19 +145,22 @@ function distinct<Item>(items: readonly Item[], keyOf: (item: Item) => string): 
 }
 
 /** Pairs each server with its approval, if it needs one. One harness's approval holds for another that reads the entry alike. */
-function withApprovals(candidates: readonly Candidate[], approvals: Approvals): [Candidate, CarriedItem | undefined][] {
+function withApprovals(
+  candidates: readonly Candidate[],
+  approvals: Approvals,
+): [Candidate, RepositoryItem | undefined][] {
   const launchKey = (candidate: Candidate): string => entryKey(candidate) + identityOf(candidate.spec);
-  const paired = candidates.map((candidate) => [candidate, carriedServer(candidate, approvals)] as const);
+  const paired = candidates.map((candidate) => [candidate, repositoryServer(candidate, approvals)] as const);
   const approved = new Map(paired.flatMap(([it, item]) => (item?.approvedBy ? [[launchKey(it), item]] : [])));
   return paired.map(([candidate, item]) => [candidate, item && (approved.get(launchKey(candidate)) ?? item)]);
 }
 
 /** The trust gate: nothing that a repository carries becomes launchable without an approval. */
-function sortServers(declared: readonly DeclaredServer[], context: HarnessContext, approvals: Approvals): Sorted {
-  const ready = declared.flatMap((it) => (it.reading.state === "ready" ? { spec: it.reading.spec, ...it } : []));
+function gateServers(declared: readonly DeclaredServer[], context: HarnessContext, approvals: Approvals): GatedServers {
+  const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
   const usable = new Set(ready.map(entryKey));
-  const withheld = distinct(declared, entryKey).flatMap(({ name, file, reading }) =>
-    reading.state === "unusable" && !usable.has(entryKey({ name, file })) ? notRouted(name, file, reading.reason) : [],
+  const withheld = distinct(declared, entryKey).flatMap(({ name, file, parsed }) =>
+    parsed.state === "unusable" && !usable.has(entryKey({ name, file })) ? notRouted(name, file, parsed.reason) : [],
   );
   const candidates = withApprovals(
     ready.filter(({ spec }) => !isRouterCommand(spec) && !opensDesktopApp(spec, context.machine, context.files)),
@@ -167,7 +182,7 @@ function sortServers(declared: readonly DeclaredServer[], context: HarnessContex
   return {
     servers,
     withheld: [...withheld, ...distinct(waiting, entryKey).map(unapproved)],
-    carried: distinct(items, (item) => entryKey(item) + item.approvedBy),
+    repositoryItems: distinct(items, (item) => entryKey(item) + item.approvedBy),
   };
 }
 
@@ -181,10 +196,10 @@ export interface ResolveOptions {
 const NOTHING_ELSE = { import: [], skillPaths: [], allowAddServer: false, autoAdopt: false, autoAdoptProject: false };
 
 /** Reads all that applies in the project at `dir`. It launches no server. A fault in our own config throws. */
-export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], only }: ResolveOptions = {}): Workspace {
+export function resolveWorkspace(given: Machine, dir: string, { roots = [dir], only }: ResolveOptions = {}): Workspace {
   const files = new SourceFiles();
   const project = locateProject(dir);
-  const machine = withoutPluginVariables(host);
+  const machine = withoutPluginVariables(given);
   const inProject = { ...machine, cwd: project.dir };
   const context = { machine: inProject, project, files };
   const approvals = new Approvals(machine, project, files);
@@ -192,11 +207,11 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
   const configFiles = readConfigFiles(machine, project, files, CONFIG_SCHEMA);
   const configured = settingsOf(machine, configFiles, (file) => approvals.covers(settingsItem(file)));
   const settings = only ? { ...configured, ...NOTHING_ELSE } : configured;
-  const carriedSettings = configFiles.project
+  const repositorySettings = configFiles.project
     .filter((file) => Object.keys(plainSettings(file)).length > 0)
     .map(settingsItem)
-    .map((item): CarriedItem => ({ ...item, approvedBy: approvals.covers(item) ? "autorouter" : undefined }));
-  for (const { name, file } of carriedSettings.filter(({ approvedBy }) => !approvedBy)) {
+    .map((item): RepositoryItem => ({ ...item, approvedBy: approvals.covers(item) ? "autorouter" : undefined }));
+  for (const { name, file } of repositorySettings.filter(({ approvedBy }) => !approvedBy)) {
     files.report({
       message: `${file}: only its guards apply until its settings are approved.`,
       fix: approveCommand(name),
@@ -217,7 +232,7 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
       ...importedServers(context, sources),
     ],
   );
-  const { servers, withheld, carried } = sortServers(declared, context, approvals);
+  const { servers, withheld, repositoryItems } = gateServers(declared, context, approvals);
   const plugins = sources.includes(claudePlugins) ? files.attempt(() => activePlugins(context), []) : [];
   const harnessSkills = sources.flatMap((source) => source.skillPaths?.(machine) ?? []);
   return {
@@ -227,7 +242,7 @@ export function resolveWorkspace(host: Machine, dir: string, { roots = [dir], on
     servers: new Map(servers.map((server) => [server.name, server])),
     secrets: servers.flatMap(({ secrets }) => secrets),
     withheld,
-    carried: [...carried, ...carriedSettings],
+    repositoryItems: [...repositoryItems, ...repositorySettings],
     skillPaths: [...new Set([...settings.skillPaths, ...harnessSkills])],
     plugins,
     hasAccountRules: accounts.hasRules,

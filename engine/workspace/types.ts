@@ -19,7 +19,7 @@ export interface Uncovered extends Problem {
   readonly state: "indexing" | "needs-login" | "unapproved" | "failed" | "not-routed";
 }
 
-export interface CarriedItem extends Approvable {
+export interface RepositoryItem extends Approvable {
   /** Where it was approved, if it was: `autorouter`, `autorouter-mcp`, or the title of a harness. */
   readonly approvedBy: string | undefined;
 }
@@ -40,7 +40,7 @@ export interface Workspace {
   readonly plugins: readonly Plugin[];
   readonly problems: readonly Problem[];
   /** What the repository carries that needs approval. */
-  readonly carried: readonly CarriedItem[];
+  readonly repositoryItems: readonly RepositoryItem[];
   /** Whether the person routes accounts by folder, here or elsewhere. */
   readonly hasAccountRules: boolean;
   /** Whether every file that it was read from is as it was. */

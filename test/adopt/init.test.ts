@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
-import { execute, prepare } from "../../engine/setup/apply/run.ts";
+import { execute, prepare } from "../../engine/setup/apply/execute.ts";
 import { missingReadPermission, planInit } from "../../engine/setup/plan/init.ts";
-import { readScene } from "../../engine/setup/plan/plan-context.ts";
+import { readPlanContext } from "../../engine/setup/plan/plan-context.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { data, FILES, inProcess, ROUTER, read, SETTINGS, tree } from "./support.ts";
 
 const init = (box, target, options = {}, env = {}) =>
-  execute(inProcess(box, env).request(target), `init-${target}`, (scene) => planInit(scene, options));
+  execute(inProcess(box, env).request(target), `init-${target}`, (context) => planInit(context, options));
 
 const ENTRIES = {
   claude: { type: "stdio", ...ROUTER, alwaysLoad: true },
@@ -104,7 +104,7 @@ test("the rule for reading results is printed without a terminal, and written on
   await init(box, "claude", { allowsReading: true });
   assert.deepEqual(data(box, SETTINGS), { permissions: { allow: [rule] } });
   box.config({ resultsDir: "/srv/results" });
-  assert.equal(missingReadPermission(readScene(inProcess(box).request("claude"))).rule, "Read(//srv/results/**)");
+  assert.equal(missingReadPermission(readPlanContext(inProcess(box).request("claude"))).rule, "Read(//srv/results/**)");
 });
 
 test("a config that the environment names is written into the entry, for a harness that has no shell", async (t) => {
@@ -119,7 +119,7 @@ test("a copy in the cache of npx warns that the harness may lose it", async (t) 
     command: "node",
     args: ["/home/me/.npm/_npx/1a/node_modules/autorouter-engine/dist/autorouter.cjs"],
   };
-  const notesOf = async (its) => (await prepare(its, (scene) => planInit(scene, { allowsReading: false }))).notes;
+  const notesOf = async (its) => (await prepare(its, (context) => planInit(context, { allowsReading: false }))).notes;
   assert.match((await notesOf({ ...request, launch }))[0].message, /cache of npx/);
   assert.deepEqual(await notesOf(request), []);
 });

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
 import { locateProject } from "../../engine/base/files/project.ts";
+import { prepare } from "../../engine/setup/apply/execute.ts";
 import { restoreProject } from "../../engine/setup/apply/project-restore.ts";
-import { prepare } from "../../engine/setup/apply/run.ts";
 import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
 import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -31,8 +31,8 @@ function project(t, { mcpServers = { autorouter: ROUTER } } = {}) {
       { ...commands.request("claude"), dir },
       { ...DEFAULT_OPTIONS, ...given },
     ];
-    await prepare(request, (scene, findings) => planProjectWithRouter(scene, findings, options), commands.checkup);
-    return adoptProject(request, options, commands.checkup);
+    await prepare(request, (context, findings) => planProjectWithRouter(context, findings, options), commands.checker);
+    return adoptProject(request, options, commands.checker);
   }
   return {
     box,

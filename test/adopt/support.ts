@@ -3,11 +3,11 @@ import { join, relative } from "node:path";
 import { parseDocument } from "../../engine/base/formats/document.ts";
 import { ListingStore } from "../../engine/catalog/listing-store.ts";
 import { HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
+import { execute, prepare } from "../../engine/setup/apply/execute.ts";
 import { restore } from "../../engine/setup/apply/restore.ts";
-import { execute, prepare } from "../../engine/setup/apply/run.ts";
 import { planAdoption } from "../../engine/setup/plan/adoption.ts";
 import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
-import { Checkup } from "../../engine/setup/plan/server-health.ts";
+import { HealthChecker } from "../../engine/setup/plan/server-health.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import { ENTRY } from "../support/sandbox.ts";
 
@@ -81,17 +81,18 @@ export function inProcess(box, env = {}) {
     new ListingStore(cacheDir).save(key, { items, warnings: [] });
     return undefined;
   };
-  const checkup = new Checkup({ refresh, cacheDir });
-  const request = (target) => ({ machine, target: harnessNamed(target), dir: box.project, launch: ROUTER });
-  const planner = (options) => (scene, findings) => planAdoption(scene, findings, { ...DEFAULT_OPTIONS, ...options });
-  const plan = (target, options) => prepare(request(target), planner(options), checkup);
+  const checker = new HealthChecker({ refresh, cacheDir });
+  const request = (target) => ({ machine, harness: harnessNamed(target), dir: box.project, launch: ROUTER });
+  const planner = (options) => (context, findings) =>
+    planAdoption(context, findings, { ...DEFAULT_OPTIONS, ...options });
+  const plan = (target, options) => prepare(request(target), planner(options), checker);
   return {
-    checkup,
+    checker,
     refresh,
     request,
     plan,
     adopt: async (target, options) =>
-      (await plan(target, options)) && execute(request(target), target, planner(options), checkup),
+      (await plan(target, options)) && execute(request(target), target, planner(options), checker),
     restore: (target) => restore(machine, harnessNamed(target), false),
     workspace: (dir = box.project) => resolveWorkspace(machine, dir),
   };

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { execute } from "../../engine/setup/apply/run.ts";
+import { execute } from "../../engine/setup/apply/execute.ts";
 import { planInit } from "../../engine/setup/plan/init.ts";
 import { approve } from "../../engine/workspace/approvals.ts";
 import { CONFIG, data, FILES, inProcess, outline, ROUTER, read, reasonFor, tree } from "../adopt/support.ts";
@@ -165,8 +165,8 @@ test("Copilot CLI: an entry of .mcp.json is approved once, and is under the rule
   assert.deepEqual([excluded(), workspaceIn(box).names, workspaceIn(box).gaps], [["drop"], ["db", "token"], {}]);
 
   trust({});
-  const { machine, project, carried, withheld } = workspaceIn(box);
-  assert.deepEqual([carried.map(({ name }) => name), withheld.length], [["db", "token"], 2]);
-  await approve(machine, project, carried);
+  const { machine, project, repositoryItems, withheld } = workspaceIn(box);
+  assert.deepEqual([repositoryItems.map(({ name }) => name), withheld.length], [["db", "token"], 2]);
+  await approve(machine, project, repositoryItems);
   assert.deepEqual(excluded(), ["drop"]);
 });

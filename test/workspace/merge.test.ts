@@ -35,13 +35,13 @@ test("merging loses no server, keeps names unique, and lets a repository take no
   const candidate = fc.record({
     name: fc.constantFrom("a", "a-2", "a/2", "bb"),
     spec: fc.constantFrom(..."uvwxyz").map((command) => ({ transport: "stdio", command, args: [], env: {} })),
-    carried: fc.constantFrom(undefined, { written: {} }),
+    fromRepository: fc.constantFrom(undefined, { written: {} }),
   });
   const property = fc.property(fc.array(candidate), (candidates) => {
     const merged = mergeServers(candidates);
     const count = new Set(candidates.map(({ spec }) => spec.command)).size;
     assert.deepEqual([merged.length, new Set(merged.map(({ name }) => name)).size], [count, count]);
-    for (const { name, spec } of mergeServers(candidates.filter(({ carried }) => !carried))) {
+    for (const { name, spec } of mergeServers(candidates.filter(({ fromRepository }) => !fromRepository))) {
       assert.equal(merged.find((server) => server.name === name)?.spec.command, spec.command);
     }
   });

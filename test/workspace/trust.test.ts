@@ -24,7 +24,7 @@ const CARRIERS = {
 const trust = (box, more) =>
   box.write("~/.claude.json", { projects: { [box.project]: { hasTrustDialogAccepted: true, ...more } } });
 const carry = (box, entry = { command: "db" }) => box.write(".mcp.json", { mcpServers: { db: entry } });
-const approveAll = (box) => approve(box.machine, workspaceIn(box).project, workspaceIn(box).carried);
+const approveAll = (box) => approve(box.machine, workspaceIn(box).project, workspaceIn(box).repositoryItems);
 
 test("no server that a repository carries runs, by any route, until it is approved", async (t) => {
   const box = sandbox(t);
@@ -183,7 +183,7 @@ test("trust and approval cover subfolders and worktrees, but not a folder that o
   await approve(
     box.machine,
     workspaceIn(box).project,
-    workspaceIn(box).carried.filter(({ name }) => name === "ours"),
+    workspaceIn(box).repositoryItems.filter(({ name }) => name === "ours"),
   );
   const [tree, claimer] = ["tree", "claimer"].map((name) => join(box.dir, name));
   git("worktree", "add", "-q", tree);

@@ -26,11 +26,11 @@ export class GrantPlace {
   readonly binding: string;
   readonly paths: readonly [string, ...string[]];
   readonly #url: string;
-  readonly #isCarried: boolean;
+  readonly #isFromRepository: boolean;
 
   constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec) {
     this.#url = spec.url;
-    this.#isCarried = server.isCarried ?? false;
+    this.#isFromRepository = server.isFromRepository ?? false;
     this.binding = bindingOf(spec);
     this.paths = grantPaths(machine, server, spec);
   }
@@ -41,7 +41,7 @@ export class GrantPlace {
     if (!grant || grant.boundTo !== undefined) return grant?.boundTo === this.binding ? grant : undefined;
     const resource = grant.discovery?.resourceMetadata?.resource;
     // Only the file's name ties this grant to the server, and a repository can give its server any name.
-    if (resource === undefined) return this.#isCarried ? undefined : grant;
+    if (resource === undefined) return this.#isFromRepository ? undefined : grant;
     const isOwn =
       URL.canParse(resource) && checkResourceAllowed({ requestedResource: this.#url, configuredResource: resource });
     return isOwn ? grant : undefined;

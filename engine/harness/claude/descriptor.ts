@@ -3,7 +3,7 @@ import { type JsonObject, objectOf, stringsOf } from "../../base/formats/json.ts
 import type { Machine } from "../../base/machine.ts";
 import type { Harness, HarnessContext, ReadPermission, SelectorCli } from "../harness.ts";
 import type { HookGroup } from "../hooks.ts";
-import { type Agent, agentFiles, agentFolders, strandedAgent, strandedHook, wordsOf } from "../obstacles.ts";
+import { type Agent, agentFiles, agentFolders, blockingAgent, blockingHook, wordsOf } from "../obstacles.ts";
 import { claudeDir, claudeSettingsPath, claudeStatePath, hiddenProjectServers, readClaudeRecords } from "./files.ts";
 import { claudePlugins } from "./plugin-servers.ts";
 import { enabledPlugins } from "./plugins.ts";
@@ -38,9 +38,9 @@ function obstacles(context: HarnessContext): (name: string, tools: readonly stri
   return (name, tools) => {
     const names = tools.map((tool) => claudeToolName(name, tool));
     return (
-      strandedHook(hooks, names, routerTool) ??
+      blockingHook(hooks, names, routerTool) ??
       callingHook(hooks, name) ??
-      strandedAgent(agents, (rules) => namesServer(rules, name))
+      blockingAgent(agents, (rules) => namesServer(rules, name))
     );
   };
 }
@@ -103,7 +103,7 @@ export const claude: Harness = {
   skillPaths: (machine) => [join(claudeDir(machine), "skills"), ".claude/skills"],
   skillRules: claudeSkillRules,
   // Its folders are among the default `skillPaths`.
-  lendsSkills: (imported, skillPaths) =>
+  suppliesSkills: (imported, skillPaths) =>
     imported.includes(claudePlugins.name) || skillPaths.some((path) => path.includes(".claude")),
 
   files: (machine) => [claudeStatePath(machine)],
@@ -127,7 +127,7 @@ export const claude: Harness = {
   adoptsProjects: true,
 
   launch: (launch) => ({ type: "stdio", ...launch }),
-  marks: (isShown) => ({ alwaysLoad: isShown || undefined }),
+  entryOptions: (isShown) => ({ alwaysLoad: isShown || undefined }),
   // It shows the model a server's instructions, so it needs no primer.
   formerPrimer: (machine) => join(claudeDir(machine), "CLAUDE.md"),
   readPermission,

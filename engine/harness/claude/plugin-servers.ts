@@ -64,11 +64,11 @@ export function serversOf(context: HarnessContext, plugin: Plugin): DeclaredServ
       }
       return readClaudeEntry({ ...entry, env: { ...own, ...objectOf(entry.env) } }, { machine, expand });
     },
-    restrict: (name, reading) => claudeRuling(context, records, inClaude(name), reading),
+    restrict: (name, parsed) => claudeRuling(context, records, inClaude(name), parsed),
   }).map((server) => ({
     ...server,
     name: `${plugin.name}:${server.name}`,
-    reading: isDisabledInClaude(records, inClaude(server.name)) ? OFF : server.reading,
+    parsed: isDisabledInClaude(records, inClaude(server.name)) ? OFF : server.parsed,
   }));
 }
 

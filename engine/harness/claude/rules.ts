@@ -3,7 +3,7 @@ import { listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
 import { memoize } from "../../base/memoize.ts";
 import { harnessSpelling, type ToolRule } from "../../capability/guards.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
-import type { Reading } from "../../config/declared-server.ts";
+import type { ParsedEntry } from "../../config/declared-server.ts";
 import type { HarnessContext, Ruling } from "../harness.ts";
 import { type HookGroup, hookGroups, missedBy } from "../hooks.ts";
 import { canReach, type Layer, serverLayers } from "../layers.ts";
@@ -11,18 +11,18 @@ import { type ClaudeRecords, claudeSettings } from "./files.ts";
 import { enabledPlugins, type Plugin } from "./plugins.ts";
 
 /** Whether an item of `allowedMcpServers` or `deniedMcpServers` means this server. */
-function isListed(item: unknown, name: string, reading: Reading): boolean {
+function isListed(item: unknown, name: string, parsed: ParsedEntry): boolean {
   const { serverName, serverCommand, serverUrl } = objectOf(item);
   if (serverName === name) return true;
-  if (reading.state !== "ready") return false;
-  const { spec } = reading;
+  if (parsed.state !== "ready") return false;
+  const { spec } = parsed;
   if (spec.transport !== "stdio") return typeof serverUrl === "string" && matchesGlob(serverUrl, spec.url);
   return JSON.stringify(serverCommand) === JSON.stringify([spec.command, ...spec.args]);
 }
 
-function barredByLists({ settings, canGrant }: ClaudeRecords, name: string, reading: Reading): string | undefined {
+function barredByLists({ settings, canGrant }: ClaudeRecords, name: string, parsed: ParsedEntry): string | undefined {
   const lists = (key: string, { document }: Layer): boolean =>
-    listOf(document[key]).some((item) => isListed(item, name, reading));
+    listOf(document[key]).some((item) => isListed(item, name, parsed));
   const denying = settings.find((layer) => lists("deniedMcpServers", layer));
   if (denying) return `deniedMcpServers in ${denying.path} lists it`;
   const limiting = settings.filter(({ document }) => Array.isArray(document.allowedMcpServers));
@@ -55,11 +55,16 @@ export function permissionParts(rule: string): [tool: string, condition: string 
 }
 
 /** What Claude Code's settings and hooks say of a server, which it knows as `name`. */
-export function claudeRuling(context: HarnessContext, records: ClaudeRecords, name: string, reading: Reading): Ruling {
+export function claudeRuling(
+  context: HarnessContext,
+  records: ClaudeRecords,
+  name: string,
+  parsed: ParsedEntry,
+): Ruling {
   const prefix = toolPrefix(name);
   const rules: ToolRule[] = [];
   const hook = claudeHooks(context).find(({ event, text }) => event === "PreToolUse" && mentionsServer(text, name));
-  let ban = barredByLists(records, name, reading);
+  let ban = barredByLists(records, name, parsed);
   let unhonoured = hook && missedBy(hook);
   // Deny beats ask, whichever file says it, so it comes last.
   for (const effect of ["ask", "deny"] as const) {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type JsonObject, objectOf, stringsOf } from "../../base/formats/json.ts";
-import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
+import { type DeclaredServer, type ParsedEntry, readEntry } from "../../config/declared-server.ts";
 import { bracedVariables, type EntryContext } from "../../config/server-entry.ts";
 import { projectRecordPath } from "../adopt-records.ts";
 import type { HarnessContext, Judge } from "../harness.ts";
@@ -13,7 +13,7 @@ export function claudeEntry(entry: JsonObject): JsonObject {
   return pick(entry, [...COMMON_KEYS, "oauth"]);
 }
 
-export function readClaudeEntry(entry: JsonObject, context: EntryContext): Reading {
+export function readClaudeEntry(entry: JsonObject, context: EntryContext): ParsedEntry {
   refuseKeys(entry, ["headersHelper"]);
   return readEntry(claudeEntry(entry), context);
 }
@@ -64,18 +64,18 @@ export function claudeServers(context: HarnessContext): DeclaredServer[] {
     source: "claude",
     key: "mcpServers",
     read: (entry, { folder }) => readClaudeEntry(entry, { machine, expand, folder }),
-    restrict: (name, reading) => claudeRuling(context, records, name, reading),
+    restrict: (name, parsed) => claudeRuling(context, records, name, parsed),
   }).map((server) => {
-    const { name, carried } = server;
-    if (isDisabledInClaude(records, name) || (carried && isDeclined(context, records, name))) {
-      return { ...server, reading: OFF };
+    const { name, fromRepository } = server;
+    if (isDisabledInClaude(records, name) || (fromRepository && isDeclined(context, records, name))) {
+      return { ...server, parsed: OFF };
     }
     const harnessTrust = {
       title: "Claude Code",
       isTrusted: records.isTrusted,
       isApproved: () => isApproved(records, name),
     };
-    return { ...server, carried: carried && { ...carried, harnessTrust } };
+    return { ...server, fromRepository: fromRepository && { ...fromRepository, harnessTrust } };
   });
 }
 
@@ -84,8 +84,8 @@ export function claudeJudge(context: HarnessContext): Judge {
   const fixed = fixedServerFile(context);
   const isReplaced = (name: string): boolean =>
     records.projectStates.some(({ mcpServers }) => Object.hasOwn(objectOf(mcpServers), name));
-  return (name, reading, isPrivate) => ({
-    ...claudeRuling(context, records, name, reading),
+  return (name, parsed, isPrivate) => ({
+    ...claudeRuling(context, records, name, parsed),
     ...(fixed && { barredBy: `${fixed} fixes the set of servers`, isBanned: true }),
     isOff: isDisabledInClaude(records, name) || (!isPrivate && isReplaced(name)),
   });

@@ -24,8 +24,8 @@ function servers({ machine, files }: HarnessContext): DeclaredServer[] {
       ...(env.CMUX_SURFACE_ID && { CMUX_CUA_DEFAULT_SESSION: `cmux-${env.CMUX_SURFACE_ID}` }),
     },
   };
-  const reading = readEntry(entry, { machine, expand: (text) => text });
-  return [{ name: "cmux-cua", source: "cmux", file: command, reading }];
+  const parsed = readEntry(entry, { machine, expand: (text) => text });
+  return [{ name: "cmux-cua", source: "cmux", file: command, parsed }];
 }
 
 export const cmux: Source = { name: "cmux", servers };

@@ -3,7 +3,7 @@ import { type JsonObject, listOf, objectOf, stringsOf, valueAt } from "../../bas
 import type { Harness, SentServer } from "../harness.ts";
 import { hookGroups } from "../hooks.ts";
 import { pick, present, serverLayers } from "../layers.ts";
-import { agentFolders, filesUnder, strandedEntry, strandedHook } from "../obstacles.ts";
+import { agentFolders, blockingEntry, blockingHook, filesUnder } from "../obstacles.ts";
 import { definition } from "../request-cost.ts";
 import { orEmpty, untranslatable, verbatim } from "../translation.ts";
 import { codexRequirements } from "./rules.ts";
@@ -70,7 +70,7 @@ export const codex: Harness = {
     [codexDir(machine), ...project.folders].map((dir) => join(dir, "AGENTS.md")),
 
   launch: (launch) => ({ ...launch }),
-  marks: (isShown) => ({
+  entryOptions: (isShown) => ({
     startup_timeout_sec: STARTUP_TIMEOUT_SEC,
     required: true,
     omit_tools_from: isShown ? ["deferred"] : undefined,
@@ -101,8 +101,8 @@ export const codex: Harness = {
     return (name, tools) => {
       const names = tools.map((tool) => `mcp__${name}__${tool}`.replace(/\W/g, "_"));
       return (
-        strandedEntry([...layers, ...agents], "mcp_servers", name) ??
-        strandedHook(hooks, names, "mcp__autorouter__call_capability")
+        blockingEntry([...layers, ...agents], "mcp_servers", name) ??
+        blockingHook(hooks, names, "mcp__autorouter__call_capability")
       );
     };
   },

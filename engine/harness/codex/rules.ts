@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { isObject, type JsonObject, listOf, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { policyDir } from "../../base/machine.ts";
 import type { ToolPolicy, ToolRule } from "../../capability/guards.ts";
-import type { Reading } from "../../config/declared-server.ts";
+import type { ParsedEntry } from "../../config/declared-server.ts";
 import type { HarnessContext } from "../harness.ts";
 import { type Layer, ruleLayers } from "../layers.ts";
 
@@ -47,9 +47,9 @@ function fits(wanted: unknown, text: string): boolean {
   }
 }
 
-function hasIdentity({ command, url }: JsonObject, reading: Reading): boolean {
-  if (reading.state !== "ready") return true;
-  const { spec } = reading;
+function hasIdentity({ command, url }: JsonObject, parsed: ParsedEntry): boolean {
+  if (parsed.state !== "ready") return true;
+  const { spec } = parsed;
   if (spec.transport !== "stdio") return fits(url, spec.url);
   if (!isObject(command)) return command === spec.command;
   const args = listOf(command.args);
@@ -61,10 +61,14 @@ function hasIdentity({ command, url }: JsonObject, reading: Reading): boolean {
 }
 
 /** Requirements that have `mcp_servers` allow only those, each by its name and what it starts. */
-export function unmetRequirement(requirements: readonly Layer[], name: string, reading: Reading): string | undefined {
+export function unmetRequirement(
+  requirements: readonly Layer[],
+  name: string,
+  parsed: ParsedEntry,
+): string | undefined {
   const unmet = requirements.find(
     ({ document: { mcp_servers: allowed } }) =>
-      allowed !== undefined && !hasIdentity(objectOf(valueAt(allowed, [name, "identity"])), reading),
+      allowed !== undefined && !hasIdentity(objectOf(valueAt(allowed, [name, "identity"])), parsed),
   );
   return unmet && `mcp_servers in ${unmet.path} leaves it out`;
 }

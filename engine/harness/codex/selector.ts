@@ -5,7 +5,7 @@ import type { SelectorCli } from "../harness.ts";
 import { codexConfigPath } from "./servers.ts";
 
 /** Where the model is and how to sign in. Without them the text could go to a provider that the person does not use. */
-const CARRIED = ["model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"];
+const PROVIDER_KEYS = ["model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"];
 /** These hold secrets, and any user of the machine can read a command line. */
 const SECRET_FIELDS = ["experimental_bearer_token", "http_headers"];
 
@@ -37,8 +37,8 @@ function providerTable(config: JsonObject): JsonObject {
 /** The `-c` flags for a Codex that ignores the user's config. */
 function settingFlags(machine: Machine): string[] {
   const config = new SourceFiles().document(codexConfigPath(machine));
-  const carried = Object.fromEntries(CARRIED.filter((key) => key in config).map((key) => [key, config[key]]));
-  return Object.entries({ ...carried, ...providerTable(config), ...QUIET }).flatMap(([key, value]) => [
+  const provider = Object.fromEntries(PROVIDER_KEYS.filter((key) => key in config).map((key) => [key, config[key]]));
+  return Object.entries({ ...provider, ...providerTable(config), ...QUIET }).flatMap(([key, value]) => [
     "-c",
     `${key}=${inlineToml(value)}`,
   ]);

@@ -2,7 +2,7 @@ import { dirname, join, resolve } from "node:path";
 import { type JsonObject, listOf, objectOf, stringOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { type Machine, resolveUserPath } from "../../base/machine.ts";
 import type { AssetPolicy, AssetRule } from "../../capability/asset-rules.ts";
-import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
+import { type DeclaredServer, type ParsedEntry, readEntry } from "../../config/declared-server.ts";
 import type { HarnessContext, Judge } from "../harness.ts";
 import { declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
 import { codexPolicies, codexRequirements, unmetRequirement } from "./rules.ts";
@@ -35,7 +35,7 @@ export function codexOauth({ oauth, scopes }: JsonObject): JsonObject {
   return oauthOf(objectOf(oauth).client_id, undefined, scopes);
 }
 
-function readCodexEntry(entry: JsonObject, machine: Machine, folder: string | undefined): Reading {
+function readCodexEntry(entry: JsonObject, machine: Machine, folder: string | undefined): ParsedEntry {
   refuseKeys(entry, ["http_headers_helper"]);
   const startupMs = entry.startup_timeout_ms;
   const translated = {
@@ -66,8 +66,8 @@ export function codexLayers(context: HarnessContext): Layer[] {
 
 export function codexJudge(context: HarnessContext, layers = codexLayers(context)): Judge {
   const requirements = codexRequirements(context);
-  return (name, reading) => {
-    const barredBy = unmetRequirement(requirements, name, reading);
+  return (name, parsed) => {
+    const barredBy = unmetRequirement(requirements, name, parsed);
     const policies = layers.flatMap(({ document }) =>
       codexPolicies(objectOf(valueAt(document, ["mcp_servers", name]))),
     );

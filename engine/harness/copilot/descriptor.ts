@@ -3,7 +3,7 @@ import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import type { Harness, HarnessContext, RequestCost } from "../harness.ts";
 import type { HookGroup } from "../hooks.ts";
 import { serverLayers } from "../layers.ts";
-import { agentFiles, filesUnder, strandedAgent, strandedHook } from "../obstacles.ts";
+import { agentFiles, blockingAgent, blockingHook, filesUnder } from "../obstacles.ts";
 import { definition } from "../request-cost.ts";
 import { copilotConfigPath, copilotDir, copilotServerFiles, copilotSettings, SERVERS_KEY } from "./files.ts";
 import { copilotHooks, copilotJudge, copilotSkillRules, copilotToolName, hooksIn } from "./rules.ts";
@@ -39,8 +39,8 @@ function obstacles(context: HarnessContext): (name: string, tools: readonly stri
     const hidden = ofRepository.find(({ document }) => valueAt(document, [SERVERS_KEY, name]) !== undefined);
     return (
       (hidden && `${hidden.path} has an entry of the same name, which Copilot CLI would start in its place`) ??
-      strandedHook(hooks, names, copilotToolName("autorouter", "call_capability")) ??
-      strandedAgent(agents, (rules) => namesServer(rules, name))
+      blockingHook(hooks, names, copilotToolName("autorouter", "call_capability")) ??
+      blockingAgent(agents, (rules) => namesServer(rules, name))
     );
   };
 }
@@ -96,7 +96,7 @@ export const copilot: Harness = {
     files.attempt(() => stringsOf(files.document(join(copilotDir(machine), "config.json")).trustedFolders), []),
 
   launch: (launch) => ({ type: "local", ...launch }),
-  marks: (isShown) => ({ deferTools: isShown ? "never" : undefined }),
+  entryOptions: (isShown) => ({ deferTools: isShown ? "never" : undefined }),
   callTimeout: { key: "timeout", perSecond: 1000, defaultSec: CALL_TIMEOUT_SEC },
   // It does not show the model the instructions of a server whose tools are not deferred.
   primer: (machine) => ({ path: join(copilotDir(machine), "copilot-instructions.md") }),

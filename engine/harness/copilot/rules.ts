@@ -3,7 +3,7 @@ import { type JsonObject, listOf, objectOf, stringsOf, valueAt } from "../../bas
 import type { AssetPolicy } from "../../capability/asset-rules.ts";
 import type { ToolPolicy, ToolRule } from "../../capability/guards.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
-import type { Reading } from "../../config/declared-server.ts";
+import type { ParsedEntry } from "../../config/declared-server.ts";
 import { bracedVariables, type Expand } from "../../config/server-entry.ts";
 import type { HarnessContext, Judge } from "../harness.ts";
 import { type HookGroup, hookGroups, missedBy } from "../hooks.ts";
@@ -53,9 +53,9 @@ function matchesUrl(pattern: string, url: string): boolean {
 }
 
 /** Why the administrator's `deniedMcpServers` or `allowedMcpServers` stops a server, if one does. */
-function listedBan({ path, document }: Layer, name: string, reading: Reading, expand: Expand): string | undefined {
-  if (reading.state !== "ready") return undefined;
-  const { spec } = reading;
+function listedBan({ path, document }: Layer, name: string, parsed: ParsedEntry, expand: Expand): string | undefined {
+  if (parsed.state !== "ready") return undefined;
+  const { spec } = parsed;
   const launchKey = spec.transport === "stdio" ? "serverCommand" : "serverUrl";
   const matchesLaunch = ({ serverCommand, serverUrl }: JsonObject): boolean =>
     spec.transport === "stdio"
@@ -123,8 +123,8 @@ function guards({ event, matcher }: HookGroup, server: string): boolean {
 export function settingsJudge(context: HarnessContext): Judge {
   const [settings, managed, hooks] = [copilotSettings(context), managedSettings(context), copilotHooks(context)];
   const expand = bracedVariables(context.machine.env);
-  return (name, reading) => {
-    const ban = managed.map((layer) => listedBan(layer, name, reading, expand)).find(Boolean);
+  return (name, parsed) => {
+    const ban = managed.map((layer) => listedBan(layer, name, parsed, expand)).find(Boolean);
     const hook = hooks.find((it) => guards(it, name));
     return {
       isOff: settings.some(({ document }) => stringsOf(document.disabledMcpServers).includes(name)),
@@ -141,8 +141,8 @@ export function settingsJudge(context: HarnessContext): Judge {
 export function copilotJudge(context: HarnessContext): Judge {
   const judge = settingsJudge(context);
   const entries = context.files.document(copilotConfigPath(context.machine))[SERVERS_KEY];
-  return (name, reading) => {
-    const { policies = [], ...ruling } = judge(name, reading);
+  return (name, parsed) => {
+    const { policies = [], ...ruling } = judge(name, parsed);
     return { ...ruling, policies: [...toolFilter(valueAt(entries, [name])), ...policies] };
   };
 }

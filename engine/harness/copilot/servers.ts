@@ -124,8 +124,8 @@ export function copilotServers(context: HarnessContext): DeclaredServer[] {
         const reason = confines("url" in ours);
         return reason ? { state: "unusable", reason } : readEntry(ours, { machine, expand, folder });
       },
-      restrict(name, reading) {
-        const { policies = [], ...ruling } = judge(name, reading);
+      restrict(name, parsed) {
+        const { policies = [], ...ruling } = judge(name, parsed);
         return { ...ruling, policies: [...toolFilter(valueAt(layer.document, [SERVERS_KEY, name])), ...policies] };
       },
     }),

@@ -4,7 +4,7 @@ import { looksSecret } from "../../config/secrets.ts";
 import type { Harness } from "../harness.ts";
 import { hookGroups } from "../hooks.ts";
 import type { Layer } from "../layers.ts";
-import { agentFiles, agentFolders, hasStrandedGlob, strandedAgent, strandedEntry, strandedHook } from "../obstacles.ts";
+import { agentFiles, agentFolders, blockingAgent, blockingEntry, blockingHook, hasBlockingGlob } from "../obstacles.ts";
 import { everySchema } from "../request-cost.ts";
 import { respell } from "../translation.ts";
 import { geminiDir, geminiEntry, geminiJudge, geminiLayers, geminiServers, geminiSkillRules } from "./servers.ts";
@@ -16,9 +16,9 @@ const ROUTER_TOOL = "mcp_autorouter_call_capability";
 const MAY_HOLD_PASSWORD = /ur[il]|dsn|connection/i;
 
 /** `tools.core` denies all that it does not list, so it would allow these tools and not the router's. */
-function strandedInCore(layers: readonly Layer[], tools: readonly string[]): string | undefined {
+function blockingCoreList(layers: readonly Layer[], tools: readonly string[]): string | undefined {
   const layer = layers.find(({ document }) =>
-    hasStrandedGlob(stringsOf(objectOf(document.tools).core).join(), tools, ROUTER_TOOL),
+    hasBlockingGlob(stringsOf(objectOf(document.tools).core).join(), tools, ROUTER_TOOL),
   );
   return layer && `tools.core in ${layer.path} lists its tools by name`;
 }
@@ -64,10 +64,10 @@ export const gemini: Harness = {
     return (name, tools) => {
       const names = tools.map((tool) => `mcp_${name}_${tool}`);
       return (
-        strandedEntry(layers, "mcpServers", name) ??
-        strandedInCore(layers, names) ??
-        strandedHook(hooks, names, ROUTER_TOOL) ??
-        strandedAgent(agents, (rules) => hasStrandedGlob(rules, names, ROUTER_TOOL))
+        blockingEntry(layers, "mcpServers", name) ??
+        blockingCoreList(layers, names) ??
+        blockingHook(hooks, names, ROUTER_TOOL) ??
+        blockingAgent(agents, (rules) => hasBlockingGlob(rules, names, ROUTER_TOOL))
       );
     };
   },

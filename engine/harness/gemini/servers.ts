@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { type JsonObject, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { type Env, type Machine, policyDir } from "../../base/machine.ts";
 import type { AssetPolicy } from "../../capability/asset-rules.ts";
-import { type DeclaredServer, type Reading, readEntry } from "../../config/declared-server.ts";
+import { type DeclaredServer, type ParsedEntry, readEntry } from "../../config/declared-server.ts";
 import { bracedVariables, type Expand } from "../../config/server-entry.ts";
 import type { HarnessContext, Judge } from "../harness.ts";
 import { COMMON_KEYS, declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
@@ -26,7 +26,7 @@ export function geminiEntry(entry: JsonObject): JsonObject {
   };
 }
 
-function readGeminiEntry(entry: JsonObject, machine: Machine, folder: string | undefined): Reading {
+function readGeminiEntry(entry: JsonObject, machine: Machine, folder: string | undefined): ParsedEntry {
   refuseKeys(entry, ["authProviderType", "targetServiceAccount"]);
   const expand = shellVariables(machine.env);
   return readEntry(geminiEntry(entry), { machine, folder, expand, inherit: "all-but-secrets" });

@@ -8,7 +8,7 @@ import { matchesGlob } from "../../capability/pattern.ts";
 import { type DeclaredServer, type Restrictions, readEntry } from "../../config/declared-server.ts";
 import type { Harness, HarnessContext, Judge } from "../harness.ts";
 import { canReach, type Dialect, declareServers, type Layer, oauthOf, pick, present, ruleLayers } from "../layers.ts";
-import { type Agent, agentFiles, agentFolders, hasStrandedGlob, strandedAgent, strandedEntry } from "../obstacles.ts";
+import { type Agent, agentFiles, agentFolders, blockingAgent, blockingEntry, hasBlockingGlob } from "../obstacles.ts";
 import { everySchema } from "../request-cost.ts";
 import { orEmpty, respell, untranslatable } from "../translation.ts";
 
@@ -156,8 +156,8 @@ export const opencode: Harness = {
     return (name, tools) => {
       const names = tools.map((tool) => harnessSpelling(`${name}_${tool}`));
       return (
-        strandedEntry(layers, "mcp", name) ??
-        strandedAgent(agents, (rules) => hasStrandedGlob(rules, names, "autorouter_call_capability"))
+        blockingEntry(layers, "mcp", name) ??
+        blockingAgent(agents, (rules) => hasBlockingGlob(rules, names, "autorouter_call_capability"))
       );
     };
   },

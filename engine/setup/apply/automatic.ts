@@ -10,49 +10,53 @@ import { DEFAULT_HARNESS, HARNESSES } from "../../harness/registry.ts";
 import type { RoutedServer, Workspace } from "../../workspace/types.ts";
 import { needsRenewal, registrationFor } from "../plan/adoption.ts";
 import { KEPT } from "../plan/eligibility.ts";
-import { held, isHeld, readLedger, restoredProject } from "../plan/keep-list.ts";
+import { isKept, keepEntry, readKeepList, restoredProject } from "../plan/keep-list.ts";
 import { DEFAULT_OPTIONS } from "../plan/options.ts";
 import { combined, NO_PLAN, type Step } from "../plan/plan.ts";
-import { type Request, readScene, type Scene } from "../plan/plan-context.ts";
+import { type PlanContext, type Request, readPlanContext } from "../plan/plan-context.ts";
 import { planProject, projectScope, projectServers, projectSkills } from "../plan/project.ts";
 import { registrationOf, routerFault, routerSettings } from "../plan/registration.ts";
-import { type Checker, Checkup } from "../plan/server-health.ts";
+import { HealthChecker, type HealthCheckOptions } from "../plan/server-health.ts";
 import { planServers } from "../plan/servers.ts";
 import { type UserEntry, userEntries } from "../plan/user-entries.ts";
-import { execute, type Planner, prepare } from "./run.ts";
+import { execute, type Planner, prepare } from "./execute.ts";
 
 /** A server that failed is not launched again just to see whether it could be adopted, for this long. */
 const RETRY_AFTER_MS = 10 * 60_000;
 
 /** Whether the harness has a router that would serve what we move, and whose own settings allow that. */
-function isWilling(scene: Scene, setting: "autoAdopt" | "autoAdoptProject", context: HarnessContext): boolean {
-  return !!registrationOf(scene) && !routerFault(scene, context) && routerSettings(scene)[setting];
+function allowsAutoAdopt(
+  context: PlanContext,
+  setting: "autoAdopt" | "autoAdoptProject",
+  harnessContext: HarnessContext,
+): boolean {
+  return !!registrationOf(context) && !routerFault(context, harnessContext) && routerSettings(context)[setting];
 }
 
 /** Kept, restored, put back by hand after an adopt, or private to another project. */
-function isLeftAlone({ here, target, machine }: Scene, { declared: { name }, project }: UserEntry): boolean {
+function isLeftAlone({ here, harness, machine }: PlanContext, { declared: { name }, project }: UserEntry): boolean {
   const config = here.files.document(userConfigPath(machine));
   const table = project === undefined ? config : objectOf(config.projects)[project];
   return (
-    isHeld(readLedger(here), held(target.name, "servers", name)) ||
-    valueAt(table, ["servers", name, "adoptedFrom", target.name]) !== undefined ||
+    isKept(readKeepList(here), keepEntry(harness.name, "servers", name)) ||
+    valueAt(table, ["servers", name, "adoptedFrom", harness.name]) !== undefined ||
     (project !== undefined && realPathIfPresent(project) !== here.project.mainRoot)
   );
 }
 
-const planNewServers: Planner = (scene, findings) => {
-  if (!isWilling(scene, "autoAdopt", scene.anywhere)) return NO_PLAN;
-  const stays = (entry: UserEntry): typeof KEPT | undefined => (isLeftAlone(scene, entry) ? KEPT : undefined);
-  const servers = planServers(scene, findings, { isForced: false, stays });
+const planNewServers: Planner = (context, findings) => {
+  if (!allowsAutoAdopt(context, "autoAdopt", context.anywhere)) return NO_PLAN;
+  const stays = (entry: UserEntry): typeof KEPT | undefined => (isLeftAlone(context, entry) ? KEPT : undefined);
+  const servers = planServers(context, findings, { isForced: false, stays });
   // Only a person replaces the program that a harness starts.
-  if (needsRenewal(scene, servers)) return NO_PLAN;
-  return combined([registrationFor(scene, servers), ...servers]);
+  if (needsRenewal(context, servers)) return NO_PLAN;
+  return combined([registrationFor(context, servers), ...servers]);
 };
 
-const planThisProject: Planner = (scene, findings) => {
-  const isRestored = isHeld(readLedger(scene.here), restoredProject(scene.here.project.root));
-  if (isRestored || !isWilling(scene, "autoAdoptProject", scene.here)) return NO_PLAN;
-  return planProject(scene, findings, { ...DEFAULT_OPTIONS, isAutomatic: true });
+const planThisProject: Planner = (context, findings) => {
+  const isRestored = isKept(readKeepList(context.here), restoredProject(context.here.project.root));
+  if (isRestored || !allowsAutoAdopt(context, "autoAdoptProject", context.here)) return NO_PLAN;
+  return planProject(context, findings, { ...DEFAULT_OPTIONS, isAutomatic: true });
 };
 
 function summary(steps: readonly Step[]): string {
@@ -65,14 +69,14 @@ function summary(steps: readonly Step[]): string {
 export interface AutoAdopterOptions {
   readonly machine: Machine;
   readonly launch: Launch;
-  readonly refresh: Checker["refresh"];
+  readonly refresh: HealthCheckOptions["refresh"];
 }
 
 /** Adopts what is new, by the planners and the journal of the commands. */
 export class AutoAdopter {
   readonly #options: AutoAdopterOptions;
   readonly #reported = new Set<string>();
-  #last: Scene | undefined;
+  #last: PlanContext | undefined;
   #hasUnreachable = false;
 
   constructor(options: AutoAdopterOptions) {
@@ -85,16 +89,18 @@ export class AutoAdopter {
     const isSame = last?.dir === project.dir && last.here.files.isCurrent() && last.workspace.isCurrent();
     if (isSame && !(retries && this.#hasUnreachable)) return [];
     const { machine, launch } = this.#options;
-    const base = readScene({ machine, launch, dir: project.dir, target: DEFAULT_HARNESS });
+    const base = readPlanContext({ machine, launch, dir: project.dir, harness: DEFAULT_HARNESS });
     [this.#last, this.#hasUnreachable] = [base, false];
 
     const notices: Problem[] = [];
-    for (const target of HARNESSES.filter(({ name }) => settings.import.includes(name))) {
-      const scene = { ...base, target };
+    for (const harness of HARNESSES.filter(({ name }) => settings.import.includes(name))) {
+      const context = { ...base, harness };
       const hasNew = (): boolean =>
-        settings.autoAdopt && !!registrationOf(scene) && userEntries(scene).some((it) => !isLeftAlone(scene, it));
-      const undo = `autorouter restore --target ${target.name}`;
-      notices.push(...(await this.#attempt(scene, target.name, hasNew, planNewServers, `from ${target.title}`, undo)));
+        settings.autoAdopt && !!registrationOf(context) && userEntries(context).some((it) => !isLeftAlone(context, it));
+      const undo = `autorouter restore --target ${harness.name}`;
+      notices.push(
+        ...(await this.#attempt(context, harness.name, hasNew, planNewServers, `from ${harness.title}`, undo)),
+      );
     }
     const hasOwn = (): boolean =>
       settings.autoAdoptProject &&
@@ -120,13 +126,13 @@ export class AutoAdopter {
       if (!isDue()) return [];
       // By the cached lists first, or a server that has to stay would be launched at every look.
       const listed = new Set<string>();
-      const checkup = this.#checkup(listed, false);
-      for (const its of [this.#checkup(listed, true), checkup]) {
+      const checker = this.#healthChecker(listed, false);
+      for (const its of [this.#healthChecker(listed, true), checker]) {
         const plan = await prepare(request, planner, its);
         this.#hasUnreachable ||= plan.steps.some(({ isUnreachable }) => isUnreachable);
         if (plan.edits.length === 0) return [];
       }
-      const { steps, backup } = await execute(request, scope, planner, checkup);
+      const { steps, backup } = await execute(request, scope, planner, checker);
       return backup
         ? [{ message: `Adopted ${summary(steps)} ${whose}; they are found by search.`, fix: `To undo: ${undo}` }]
         : [];
@@ -141,7 +147,7 @@ export class AutoAdopter {
   }
 
   /** Launches no server that has failed lately, or whose key is in `listed`, to which it adds those that it launches. */
-  #checkup(listed: Set<string>, trustsCache: boolean): Checkup {
+  #healthChecker(listed: Set<string>, trustsCache: boolean): HealthChecker {
     const folder = cacheDir(this.#options.machine);
     const store = new ListingStore(folder);
     const refresh = async (server: RoutedServer): Promise<Failure | undefined> => {
@@ -152,6 +158,6 @@ export class AutoAdopter {
       if (!fresh) listed.add(server.key);
       return fresh;
     };
-    return new Checkup({ refresh, cacheDir: folder });
+    return new HealthChecker({ refresh, cacheDir: folder });
   }
 }

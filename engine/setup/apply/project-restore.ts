@@ -9,13 +9,13 @@ import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { projectRecordPath } from "../../harness/adopt-records.ts";
 import { type Change, type FileEdit, undoChanges } from "../plan/change.ts";
-import { restoredProject, updateLedger } from "../plan/keep-list.ts";
+import { restoredProject, updateKeepList } from "../plan/keep-list.ts";
 import { editOf, type Step } from "../plan/plan.ts";
 import { DISABLED_SERVERS, localSettingsPath, projectScope, type Routed } from "../plan/project.ts";
 import { overrideIn, overridePath } from "../plan/skills.ts";
+import type { Outcome } from "./execute.ts";
 import { exclusively, journalPaths, readJournal, retireJournal } from "./journal.ts";
 import { undoneOutcome } from "./restore.ts";
-import type { Outcome } from "./run.ts";
 import { type Leftover, undo } from "./transaction.ts";
 
 /** What the record says that we added, as edits to undo. It covers what `autorouter-mcp` added, which has no journal. */
@@ -57,7 +57,7 @@ export async function restoreProject(machine: Machine, project: Project, isDryRu
     );
 
   return exclusively(machine, async () => {
-    await updateLedger(machine, [restoredProject(project.root)]);
+    await updateKeepList(machine, [restoredProject(project.root)]);
     const [undone, left]: [FileEdit[], Leftover[]] = [[], []];
     for (const path of journals()) {
       const journal = readJournal(path);

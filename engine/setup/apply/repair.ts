@@ -4,13 +4,13 @@ import { isToml, parseDocument } from "../../base/formats/document.ts";
 import { type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
 import { userConfigPath } from "../../config/user-path.ts";
-import { ledgerPath, oldBackupPaths } from "../../harness/adopt-records.ts";
+import { adoptionRecordPath, oldBackupPaths } from "../../harness/adopt-records.ts";
 import { codexPolicies } from "../../harness/codex/rules.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import type { Change, FileEdit } from "../plan/change.ts";
-import { isHeld, readLedger } from "../plan/keep-list.ts";
+import { isKept, readKeepList } from "../plan/keep-list.ts";
 import { editOf, NO_PLAN, type Plan, type Step } from "../plan/plan.ts";
-import type { Scene } from "../plan/plan-context.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
 import { isSameData } from "../plan/same-data.ts";
 import { readJournal } from "./journal.ts";
 import { inferredChanges, SERVER_KEYS, serverPaths } from "./old-backup.ts";
@@ -32,7 +32,7 @@ export interface RepairPlan extends Plan {
 
 const REPAIRED = ["repaired"];
 
-function oldFiles({ here }: Scene): OldFile[] {
+function oldFiles({ here }: PlanContext): OldFile[] {
   const read = (backup: string): OldFile[] =>
     Object.entries(readJournal(backup).files).map(([path, text]) => ({
       backup: basename(backup),
@@ -58,18 +58,18 @@ class Repair {
   readonly committed = new Map<string, FileEdit>();
   /** Of our config, by path, so that a server named in two backups is changed once. */
   readonly changes = new Map<string, Change>();
-  readonly #scene: Scene;
+  readonly #context: PlanContext;
   readonly #old: readonly OldFile[];
   readonly #config: JsonObject;
 
-  constructor(scene: Scene, old: readonly OldFile[]) {
-    this.#scene = scene;
+  constructor(context: PlanContext, old: readonly OldFile[]) {
+    this.#context = context;
     this.#old = old;
-    this.#config = scene.here.files.document(userConfigPath(scene.machine));
+    this.#config = context.here.files.document(userConfigPath(context.machine));
   }
 
   putBack({ path, text, document }: OldFile): void {
-    const { files } = this.#scene.here;
+    const { files } = this.#context.here;
     const project = dirname(path);
     if (!files.watch(project)) return;
     for (const { path: at, before, source } of inferredChanges(path, text, files.document(path))) {
@@ -95,7 +95,7 @@ class Repair {
     }
   }
 
-  carryFilters({ document }: OldFile): void {
+  restoreFilters({ document }: OldFile): void {
     for (const [name, entry] of Object.entries(objectOf(document.mcp_servers))) {
       const policies = codexPolicies(objectOf(entry)).filter(({ rules }) =>
         rules.some(({ effect }) => effect !== "allow"),
@@ -135,16 +135,16 @@ class Repair {
   }
 }
 
-export function planRepair(scene: Scene): RepairPlan {
-  const { here, machine } = scene;
-  const old = oldFiles(scene);
+export function planRepair(context: PlanContext): RepairPlan {
+  const { here, machine } = context;
+  const old = oldFiles(context);
   if (old.length === 0) return { ...NO_PLAN, repositories: [] };
-  const ledger = readLedger(here);
-  const due = old.filter(({ backup }) => !isHeld(ledger, [REPAIRED, backup]));
-  const repair = new Repair(scene, old);
+  const keepList = readKeepList(here);
+  const due = old.filter(({ backup }) => !isKept(keepList, [REPAIRED, backup]));
+  const repair = new Repair(context, old);
   for (const file of due) {
     if (basename(file.path) === ".mcp.json") repair.putBack(file);
-    else if (isToml(file.path)) repair.carryFilters(file);
+    else if (isToml(file.path)) repair.restoreFilters(file);
     else repair.rescope(file);
   }
   if (repair.steps.length === 0) return { ...NO_PLAN, repositories: [] };
@@ -158,7 +158,7 @@ export function planRepair(scene: Scene): RepairPlan {
     edits: [
       ...repair.committed.values(),
       editOf(userConfigPath(machine), "config", ...repair.changes.values()),
-      editOf(ledgerPath(machine), "state", ...marks),
+      editOf(adoptionRecordPath(machine), "state", ...marks),
     ],
     repositories: [...new Set(folders)].filter((folder) => here.files.watch(folder)),
   };

@@ -10,8 +10,9 @@ import { projectRecordPath } from "../../harness/adopt-records.ts";
 import { HIDDEN_SERVERS_KEY } from "../../harness/claude/files.ts";
 import type { Harness } from "../../harness/harness.ts";
 import type { Change, FileEdit } from "../plan/change.ts";
-import { held, updateLedger } from "../plan/keep-list.ts";
+import { keepEntry, updateKeepList } from "../plan/keep-list.ts";
 import { NO_PLAN, type Step } from "../plan/plan.ts";
+import type { Outcome } from "./execute.ts";
 import {
   exclusively,
   JOURNAL_VERSION,
@@ -23,7 +24,6 @@ import {
   saveJournal,
 } from "./journal.ts";
 import { inferredEdits, serverPaths, undoOldAdopt } from "./old-backup.ts";
-import type { Outcome } from "./run.ts";
 import { type Leftover, undo } from "./transaction.ts";
 
 const KINDS = new Map<string | undefined, Step["kind"]>([
@@ -82,17 +82,17 @@ async function undoOld(machine: Machine, { harness, files }: Journal, edits: rea
 }
 
 /** A routed repository relies on the router too, whichever command registered it. */
-function isRouterNeeded(machine: Machine, target: Harness): boolean {
-  const projects = target.adoptsProjects ? new SourceFiles().document(projectRecordPath(machine)) : {};
+function isRouterNeeded(machine: Machine, harness: Harness): boolean {
+  const projects = harness.adoptsProjects ? new SourceFiles().document(projectRecordPath(machine)) : {};
   return Object.entries(projects).some(
     ([root, routed]) => Object.values(objectOf(routed)).flatMap(stringsOf).length > 0 && statIfPresent(root),
   );
 }
 
 /** Every server that the harness will have once the journal is undone. */
-function serversAfter(machine: Machine, target: Harness, outcome: Outcome): string[] {
+function serversAfter(machine: Machine, harness: Harness, outcome: Outcome): string[] {
   const files = new SourceFiles();
-  const present = target.files(machine).flatMap((path) => serverPaths(files.document(path), target.key));
+  const present = harness.files(machine).flatMap((path) => serverPaths(files.document(path), harness.key));
   const restored = outcome.steps.filter(({ kind }) => kind === "server");
   return [...present.map((path) => path.at(-1) ?? ""), ...restored.map(({ name }) => name)];
 }
@@ -107,8 +107,13 @@ function refuseOtherFolder(machine: Machine, journal: Journal, within: string): 
 }
 
 /** Undoes the latest adopt of a harness, which must have been in the folder `within` if that is given. */
-export async function restore(machine: Machine, target: Harness, isDryRun: boolean, within?: string): Promise<Outcome> {
-  const latest = (): string | undefined => journalPaths(machine, target.name).at(-1);
+export async function restore(
+  machine: Machine,
+  harness: Harness,
+  isDryRun: boolean,
+  within?: string,
+): Promise<Outcome> {
+  const latest = (): string | undefined => journalPaths(machine, harness.name).at(-1);
   const planned = latest();
   if (!planned) return NO_PLAN;
   if (within) refuseOtherFolder(machine, readJournal(planned), within);
@@ -119,13 +124,13 @@ export async function restore(machine: Machine, target: Harness, isDryRun: boole
     const journal = readJournal(path);
     const edits = editsOf(machine, journal);
     // First, so that a running router does not move them straight back.
-    const names = serversAfter(machine, target, undoneOutcome(edits, []));
-    await updateLedger(
+    const names = serversAfter(machine, harness, undoneOutcome(edits, []));
+    await updateKeepList(
       machine,
-      names.map((name) => held(target.name, "servers", name)),
+      names.map((name) => keepEntry(harness.name, "servers", name)),
     );
     const left = await (journal.edits
-      ? undo(journal, isRouterNeeded(machine, target))
+      ? undo(journal, isRouterNeeded(machine, harness))
       : undoOld(machine, journal, edits));
     retireJournal(machine, path);
     return undoneOutcome(edits, left);

@@ -45,7 +45,7 @@ function edited(
 }
 
 /** The edits that would change their file. Throws, with nothing written, if one of them cannot be made. */
-export function rehearse(edits: readonly FileEdit[]): FileEdit[] {
+export function checkEdits(edits: readonly FileEdit[]): FileEdit[] {
   return edits.filter((edit) => {
     if (edit.changes.length === 0) return false;
     const before = readVerbatim(edit.path, MAX_CONFIG_BYTES);

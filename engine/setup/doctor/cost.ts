@@ -3,15 +3,15 @@ import { clientTraits, refetchesTools } from "../../harness/clients.ts";
 import type { SentServer } from "../../harness/harness.ts";
 import { instructions, routerTools } from "../../mcp/surface.ts";
 import type { Workspace } from "../../workspace/types.ts";
-import { findingsIn } from "../apply/run.ts";
+import { findingsIn } from "../apply/execute.ts";
 import { planAdoption } from "../plan/adoption.ts";
 import { PRIMER } from "../plan/init.ts";
 import { DEFAULT_OPTIONS } from "../plan/options.ts";
 import { NO_PLAN, type Plan, type Step } from "../plan/plan.ts";
-import type { Scene } from "../plan/plan-context.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
 import { planProject } from "../plan/project.ts";
 import { registrationOf } from "../plan/registration.ts";
-import type { Checkup } from "../plan/server-health.ts";
+import type { HealthChecker } from "../plan/server-health.ts";
 import { loadedBy } from "./loaded.ts";
 
 /** What one harness sends with every request. A session runs in one harness, so these are never summed. */
@@ -60,42 +60,46 @@ export async function total(count: CountTokens, texts: readonly string[]): Promi
 }
 
 /** With `expose: "all"` the router lists every tool again, so adopting takes none out of the request. */
-function routerAsSent(scene: Scene, checkup: Checkup): SentServer {
-  const { workspace, target } = scene;
-  const surface = routerSurface(workspace, target.client.name);
+function routerAsSent(context: PlanContext, checker: HealthChecker): SentServer {
+  const { workspace, harness } = context;
+  const surface = routerSurface(workspace, harness.client.name);
   const exposesAll = workspace.settings.expose === "all";
   const exposed = [...(exposesAll ? workspace.servers.values() : [])].flatMap((server) => {
-    const health = checkup.healthOf(server);
+    const health = checker.healthOf(server);
     return health && !health.failure
       ? health.tools.map((tool) => ({ ...tool, name: `${server.name}__${tool.name}` }))
       : [];
   });
-  return { ...surface, tools: [...surface.tools, ...exposed], entry: target.marks?.(!exposesAll) };
+  return { ...surface, tools: [...surface.tools, ...exposed], entry: harness.entryOptions?.(!exposesAll) };
 }
 
-export async function harnessCost(scene: Scene, checkup: Checkup, count: CountTokens): Promise<HarnessCost> {
-  const { target, here } = scene;
-  const { name, title } = target;
-  const model = target.requestCost;
-  const findings = findingsIn(scene, (server) => checkup.healthOf(server));
+export async function harnessCost(
+  context: PlanContext,
+  checker: HealthChecker,
+  count: CountTokens,
+): Promise<HarnessCost> {
+  const { harness, here } = context;
+  const { name, title } = harness;
+  const model = harness.requestCost;
+  const findings = findingsIn(context, (server) => checker.healthOf(server));
   const planned = (plan: () => Plan): Plan => here.files.attempt(plan, NO_PLAN);
-  const ofUser = planned(() => planAdoption(scene, findings, DEFAULT_OPTIONS));
-  const hasProject = target.adoptsProjects && here.project.root !== scene.machine.home;
-  const ofProject = hasProject ? planned(() => planProject(scene, findings, DEFAULT_OPTIONS)) : NO_PLAN;
+  const ofUser = planned(() => planAdoption(context, findings, DEFAULT_OPTIONS));
+  const hasProject = harness.adoptsProjects && here.project.root !== context.machine.home;
+  const ofProject = hasProject ? planned(() => planProject(context, findings, DEFAULT_OPTIONS)) : NO_PLAN;
   // The servers of other projects have not been checked, and cost nothing here.
   const steps = [...ofUser.steps, ...ofProject.steps].filter(
     ({ project }) => !project || project === here.project.mainRoot,
   );
 
-  const [now, after] = [loadedBy(scene, checkup), loadedBy(scene, checkup, steps)];
+  const [now, after] = [loadedBy(context, checker), loadedBy(context, checker, steps)];
   const router = [
-    ...model.text({ servers: [routerAsSent(scene, checkup)], assets: [] }, here),
-    target.primer ? PRIMER : "",
+    ...model.text({ servers: [routerAsSent(context, checker)], assets: [] }, here),
+    harness.primer ? PRIMER : "",
   ];
   const [loadedTokens = 0, leftTokens = 0, routerTokens = 0] = await Promise.all(
     [model.text(now, here), model.text(after, here), router].map((texts) => total(count, texts)),
   );
-  const isRegistered = registrationOf(scene) !== undefined;
+  const isRegistered = registrationOf(context) !== undefined;
   const commands = [
     !isRegistered && `autorouter init --target ${name}`,
     ofUser.edits.length > 0 && `autorouter adopt --target ${name}`,

@@ -2,17 +2,17 @@ import { isAbsolute } from "node:path";
 import type { Problem } from "../../base/errors.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import { neededVariables, ownEntries } from "../plan/init.ts";
-import type { Scene } from "../plan/plan-context.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
 import { registrationOf, routerFault } from "../plan/registration.ts";
 
 /** What is wrong with the router's own entry in a harness. */
-export function entryFaults(scene: Scene): Problem[] {
-  const { target, here, machine } = scene;
-  const { name, title } = target;
+export function entryFaults(context: PlanContext): Problem[] {
+  const { harness, here, machine } = context;
+  const { name, title } = harness;
   const fix = `autorouter init --target ${name}`;
-  const registration = registrationOf(scene);
+  const registration = registrationOf(context);
   if (!registration) {
-    const hasAdopted = ownEntries(scene).some((entry) => valueAt(entry, ["adoptedFrom", name]));
+    const hasAdopted = ownEntries(context).some((entry) => valueAt(entry, ["adoptedFrom", name]));
     return hasAdopted
       ? [{ message: `${title} has no router, so it lacks the servers that were adopted from it.`, fix }]
       : [];
@@ -21,8 +21,8 @@ export function entryFaults(scene: Scene): Problem[] {
   const gone = [...stringsOf(entry.command), ...stringsOf(entry.args)].find(
     (word) => isAbsolute(word) && !here.files.watch(word),
   );
-  const withheld = registration.entry && target.forward?.(entry, neededVariables(scene), machine).length;
-  const fault = routerFault(scene);
+  const withheld = registration.entry && harness.forward?.(entry, neededVariables(context), machine).length;
+  const fault = routerFault(context);
   return [
     isOld && `${title} still starts autorouter-mcp.`,
     gone && `${title} starts the router with ${gone}, which does not exist.`,

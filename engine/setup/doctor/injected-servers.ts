@@ -4,7 +4,7 @@ import { parseJsonc } from "../../base/formats/jsonc.ts";
 import { readEntry } from "../../config/declared-server.ts";
 import { bracedVariables } from "../../config/server-entry.ts";
 import { routedAs } from "../plan/eligibility.ts";
-import type { Scene } from "../plan/plan-context.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
 import { isRouter } from "../plan/registration.ts";
 import type { Ancestor } from "./ancestors.ts";
 
@@ -29,7 +29,10 @@ function configsOf({ argv }: Ancestor): string[] {
   });
 }
 
-export function injectedServers({ here, machine, workspace }: Scene, ancestors: readonly Ancestor[]): InjectedServer[] {
+export function injectedServers(
+  { here, machine, workspace }: PlanContext,
+  ancestors: readonly Ancestor[],
+): InjectedServer[] {
   const { files } = here;
   const entries = ancestors.flatMap((ancestor) =>
     configsOf(ancestor).flatMap((config) => {
@@ -42,10 +45,9 @@ export function injectedServers({ here, machine, workspace }: Scene, ancestors: 
     }),
   );
   const found = [...new Map(entries)].flatMap(([name, entry]) => {
-    const reading = readEntry(objectOf(entry), { machine, expand: bracedVariables(machine.env) });
-    if (isRouter({ reading })) return [];
-    const isImported =
-      workspace.servers.has(name) || (reading.state === "ready" && !!routedAs(workspace, reading.spec));
+    const parsed = readEntry(objectOf(entry), { machine, expand: bracedVariables(machine.env) });
+    if (isRouter({ parsed })) return [];
+    const isImported = workspace.servers.has(name) || (parsed.state === "ready" && !!routedAs(workspace, parsed.spec));
     return { name, by: FLAG, isImported };
   });
   const isInCmux = found.length === 0 && CMUX_VARIABLES.some((name) => machine.env[name]);

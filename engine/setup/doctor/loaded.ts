@@ -10,10 +10,10 @@ import { enabledPlugins, type Plugin } from "../../harness/claude/plugins.ts";
 import type { Sent, SentAsset, SentServer } from "../../harness/harness.ts";
 import { routedAs } from "../plan/eligibility.ts";
 import type { Step } from "../plan/plan.ts";
-import type { Scene } from "../plan/plan-context.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
 import { projectSkills } from "../plan/project.ts";
 import { isRouter } from "../plan/registration.ts";
-import type { Checkup } from "../plan/server-health.ts";
+import type { HealthChecker } from "../plan/server-health.ts";
 import { overrideIn, skillsIn } from "../plan/skills.ts";
 
 /** What a harness loads by itself in this project. */
@@ -23,37 +23,41 @@ export interface Loaded extends Sent {
 }
 
 /** The servers that the harness starts here, by the names that it gives them. */
-export function directServers(scene: Scene, plugins: readonly Plugin[]): DeclaredServer[] {
-  const { here, target } = scene;
-  const hidden = target.hiddenServers?.(here) ?? [];
+export function directServers(context: PlanContext, plugins: readonly Plugin[]): DeclaredServer[] {
+  const { here, harness } = context;
+  const hidden = harness.hiddenServers?.(here) ?? [];
   const ofPlugins = plugins
     .flatMap((plugin) => serversOf(here, plugin))
     .map((it) => ({ ...it, name: `plugin:${it.name}` }));
-  return [...target.servers(here), ...ofPlugins].filter(
-    (it) => it.reading.state !== "off" && !isRouter(it) && !(it.carried && hidden.includes(it.name)),
+  return [...harness.servers(here), ...ofPlugins].filter(
+    (it) => it.parsed.state !== "off" && !isRouter(it) && !(it.fromRepository && hidden.includes(it.name)),
   );
 }
 
 function sentServer(
-  { here, target, workspace }: Scene,
-  checkup: Checkup,
+  { here, harness, workspace }: PlanContext,
+  checker: HealthChecker,
   declared: DeclaredServer,
 ): SentServer | undefined {
-  const { name, file, reading, policies = [] } = declared;
-  const server = reading.state === "ready" ? routedAs(workspace, reading.spec) : undefined;
-  const health = server && checkup.healthOf(server);
+  const { name, file, parsed, policies = [] } = declared;
+  const server = parsed.state === "ready" ? routedAs(workspace, parsed.spec) : undefined;
+  const health = server && checker.healthOf(server);
   if (!health || health.failure) return undefined;
   return {
     name,
     // A harness does not send a tool that it denies.
     tools: health.tools.filter((tool) => !isGuarded("exclude", tool, NO_PATTERNS, { aliases: [], policies })),
     instructions: health.listing.instructions,
-    entry: objectOf(valueAt(here.files.document(file), [target.key, name])),
+    entry: objectOf(valueAt(here.files.document(file), [harness.key, name])),
   };
 }
 
-function claudeAssets(scene: Scene, plugins: readonly Plugin[], isHidden: (skill: string) => boolean): SentAsset[] {
-  const { here, machine, workspace } = scene;
+function claudeAssets(
+  context: PlanContext,
+  plugins: readonly Plugin[],
+  isHidden: (skill: string) => boolean,
+): SentAsset[] {
+  const { here, machine, workspace } = context;
   const { settings } = readClaudeRecords(here);
   const sent = (file: AssetFile, name: (own: string) => string, isNameOnly = false): SentAsset[] =>
     here.files.attempt(() => {
@@ -62,7 +66,7 @@ function claudeAssets(scene: Scene, plugins: readonly Plugin[], isHidden: (skill
       return [{ name: name(own), description: isNameOnly ? undefined : description, isAgent: file.kind === "agent" }];
     }, []);
   const skills = new Map(
-    [...projectSkills(scene), ...skillsIn(here, claudeDir(machine))].map((it) => [it.name, it.path]),
+    [...projectSkills(context), ...skillsIn(here, claudeDir(machine))].map((it) => [it.name, it.path]),
   );
   return [
     ...[...skills].flatMap(([name, path]) => {
@@ -77,17 +81,17 @@ function claudeAssets(scene: Scene, plugins: readonly Plugin[], isHidden: (skill
 }
 
 /** What the harness would load once `steps` have been taken. */
-export function loadedBy(scene: Scene, checkup: Checkup, steps: readonly Step[] = []): Loaded {
+export function loadedBy(context: PlanContext, checker: HealthChecker, steps: readonly Step[] = []): Loaded {
   const isGone = (kind: Step["kind"], name: string): boolean =>
     steps.some((step) => step.action !== "skip" && step.kind === kind && step.name === name);
-  const hasPlugins = scene.target.plugins !== undefined;
-  const plugins = hasPlugins ? enabledPlugins(scene.here).filter(({ id }) => !isGone("plugin", id)) : [];
-  const servers = directServers(scene, plugins)
+  const hasPlugins = context.harness.plugins !== undefined;
+  const plugins = hasPlugins ? enabledPlugins(context.here).filter(({ id }) => !isGone("plugin", id)) : [];
+  const servers = directServers(context, plugins)
     .filter(({ name }) => !isGone("server", name))
-    .map((declared) => [declared.name, sentServer(scene, checkup, declared)] as const);
+    .map((declared) => [declared.name, sentServer(context, checker, declared)] as const);
   return {
     servers: servers.flatMap(([, sent]) => sent ?? []),
     unmeasured: servers.flatMap(([name, sent]) => (sent ? [] : name)),
-    assets: hasPlugins ? claudeAssets(scene, plugins, (name) => isGone("skill", name)) : [],
+    assets: hasPlugins ? claudeAssets(context, plugins, (name) => isGone("skill", name)) : [],
   };
 }

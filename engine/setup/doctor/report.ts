@@ -10,8 +10,8 @@ import { definition } from "../../harness/request-cost.ts";
 import type { RoutedServer, Uncovered } from "../../workspace/types.ts";
 import { planRepair } from "../apply/repair.ts";
 import type { Step } from "../plan/plan.ts";
-import type { Scene } from "../plan/plan-context.ts";
-import type { Checkup } from "../plan/server-health.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
+import type { HealthChecker } from "../plan/server-health.ts";
 import type { Ancestor } from "./ancestors.ts";
 import { type HarnessCost, harnessCost, routerSurface, total } from "./cost.ts";
 import { entryFaults } from "./entry-faults.ts";
@@ -43,19 +43,19 @@ export interface Report {
   readonly problems: readonly Problem[];
 }
 
-export interface Examination {
+export interface DoctorInput {
   /** Read for Claude Code. */
-  readonly scene: Scene;
-  readonly checkup: Checkup;
+  readonly context: PlanContext;
+  readonly checker: HealthChecker;
   readonly countTokens: CountTokens;
   readonly ancestors: readonly Ancestor[];
   /** Reads recent transcripts. It is called only if a hook is configured. */
   ranHooks(): Promise<readonly StartHook[]>;
 }
 
-function healthOf(server: RoutedServer, checkup: Checkup): ServerHealth {
+function healthOf(server: RoutedServer, checker: HealthChecker): ServerHealth {
   const { name, origin } = server;
-  const health = checkup.healthOf(server);
+  const health = checker.healthOf(server);
   if (health && !health.failure) {
     return { name, origin, state: "ok", tools: health.tools.length, message: health.listing.warnings[0] };
   }
@@ -67,9 +67,9 @@ function healthOf(server: RoutedServer, checkup: Checkup): ServerHealth {
   return { name, origin, state, message, fix };
 }
 
-function offeredIn({ workspace, here }: Scene, checkup: Checkup): Offered[] {
+function offeredIn({ workspace, here }: PlanContext, checker: HealthChecker): Offered[] {
   const served = [...workspace.servers.values()].flatMap((server) => {
-    const health = checkup.healthOf(server);
+    const health = checker.healthOf(server);
     const items = health && !health.failure ? health.listing.items : [];
     return items.map(
       (item): Offered => [
@@ -88,11 +88,11 @@ function offeredIn({ workspace, here }: Scene, checkup: Checkup): Offered[] {
 }
 
 async function exposedCost(
-  { scene, countTokens }: Examination,
+  { context, countTokens }: DoctorInput,
   offered: readonly Offered[],
 ): Promise<Report["exposed"]> {
   const shown = offered
-    .filter(([it, server]) => !isGuarded("exclude", it, scene.workspace.settings, server))
+    .filter(([it, server]) => !isGuarded("exclude", it, context.workspace.settings, server))
     .map(([it]) => it);
   const tools = shown
     .filter(({ kind }) => kind === "tool")
@@ -102,40 +102,40 @@ async function exposedCost(
 }
 
 /** Checks every server and looks the set-up over. It edits nothing, and a part that cannot be read costs only itself. */
-export async function examine(examination: Examination): Promise<Report> {
-  const { scene, checkup, countTokens, ancestors } = examination;
-  const { workspace, machine } = scene;
-  const { files } = scene.here;
+export async function diagnose(input: DoctorInput): Promise<Report> {
+  const { context, checker, countTokens, ancestors } = input;
+  const { workspace, machine } = context;
+  const { files } = context.here;
   const servers = [...workspace.servers.values()];
-  const hooks = files.attempt(() => configuredHooks(scene.here), []);
-  const [ran] = await Promise.all([hooks.length > 0 ? examination.ranHooks() : [], checkup.check(servers)]);
+  const hooks = files.attempt(() => configuredHooks(context.here), []);
+  const [ran] = await Promise.all([hooks.length > 0 ? input.ranHooks() : [], checker.check(servers)]);
 
   const present = HARNESSES.filter(
-    (target) =>
-      target.files(machine).some((path) => files.watch(path)) ||
-      (target.plugins !== undefined && workspace.plugins.length > 0),
-  ).map((target) => ({ ...scene, target }));
+    (harness) =>
+      harness.files(machine).some((path) => files.watch(path)) ||
+      (harness.plugins !== undefined && workspace.plugins.length > 0),
+  ).map((harness) => ({ ...context, harness }));
   const costs = await Promise.all(
-    present.map((its) => harnessCost(its, checkup, countTokens).catch((error) => files.report(problemOf(error)))),
+    present.map((its) => harnessCost(its, checker, countTokens).catch((error) => files.report(problemOf(error)))),
   );
-  const offered = offeredIn(scene, checkup);
+  const offered = offeredIn(context, checker);
   const surface = routerSurface(workspace, "");
   const findings = {
     servers: [
-      ...servers.map((server) => healthOf(server, checkup)),
+      ...servers.map((server) => healthOf(server, checker)),
       ...workspace.withheld.map(({ server, ...gap }) => ({ name: server, ...gap })),
     ],
-    exposed: await exposedCost(examination, offered),
+    exposed: await exposedCost(input, offered),
     routerTokens: await total(countTokens, [
       ...surface.tools.map((tool) => definition(tool.name, tool)),
       surface.instructions ?? "",
     ]),
     harnesses: costs.flatMap((cost) => cost ?? []),
     hooks: withSizes(hooks, ran),
-    staleReferences: files.attempt(() => staleReferences(scene), []),
-    injected: injectedServers(scene, ancestors),
+    staleReferences: files.attempt(() => staleReferences(context), []),
+    injected: injectedServers(context, ancestors),
     idlePatterns: idlePatterns(workspace.settings, offered),
-    pendingRepair: files.attempt(() => planRepair(scene).steps, []),
+    pendingRepair: files.attempt(() => planRepair(context).steps, []),
   };
   const faults = present.flatMap((its) => files.attempt(() => entryFaults(its), []));
   const problems = [...files.problems, ...workspace.problems, ...faults];

@@ -1,7 +1,7 @@
 import { capabilityId } from "../../capability/id.ts";
 import { enabledPlugins } from "../../harness/claude/plugins.ts";
 import { DEFAULT_HARNESS, HARNESSES } from "../../harness/registry.ts";
-import type { Scene } from "../plan/plan-context.ts";
+import type { PlanContext } from "../plan/plan-context.ts";
 import { PRIMER_BLOCK } from "../plan/text-blocks.ts";
 import { directServers } from "./loaded.ts";
 
@@ -19,9 +19,9 @@ function folded(name: string): string {
   return name.replace(/[^A-Za-z0-9]/g, "_");
 }
 
-function staleIn(scene: Scene, paths: readonly string[]): StaleReference[] {
-  const { here, workspace, target } = scene;
-  const direct = directServers(scene, target.plugins ? enabledPlugins(here) : []).map(({ name }) => folded(name));
+function staleIn(context: PlanContext, paths: readonly string[]): StaleReference[] {
+  const { here, workspace, harness } = context;
+  const direct = directServers(context, harness.plugins ? enabledPlugins(here) : []).map(({ name }) => folded(name));
   const behind = [...workspace.servers.values()]
     .flatMap(({ name, aliases }) =>
       [name, ...aliases].map((its) => [folded(its.includes(":") ? `plugin:${its}` : its), name] as const),
@@ -42,13 +42,13 @@ function staleIn(scene: Scene, paths: readonly string[]): StaleReference[] {
   });
 }
 
-export function staleReferences(scene: Scene): StaleReference[] {
-  const { machine, here } = scene;
+export function staleReferences(context: PlanContext): StaleReference[] {
+  const { machine, here } = context;
   return HARNESSES.flatMap((harness) => {
     const paths = harness.instructionFiles?.(here);
     if (!paths) return [];
     // Several harnesses read a file such as AGENTS.md, so it is checked even if this one is not set up.
     const isSetUp = here.files.watch(harness.files(machine)[0]);
-    return staleIn({ ...scene, target: isSetUp ? harness : DEFAULT_HARNESS }, paths);
+    return staleIn({ ...context, harness: isSetUp ? harness : DEFAULT_HARNESS }, paths);
   });
 }

@@ -2,79 +2,79 @@ import type { Problem } from "../../base/errors.ts";
 import { claudeDir, claudeSettingsPath } from "../../harness/claude/files.ts";
 import { activePlugins } from "../../harness/claude/plugins.ts";
 import { KEPT } from "./eligibility.ts";
-import { held } from "./keep-list.ts";
+import { keepEntry } from "./keep-list.ts";
 import { type AdoptOptions, checkKept } from "./options.ts";
 import { combined, editOf, type Findings, NO_PLAN, type Plan, skip } from "./plan.ts";
-import type { Scene } from "./plan-context.ts";
+import type { PlanContext } from "./plan-context.ts";
 import { planPlugins } from "./plugins.ts";
 import { registrationOf, routerFault, routerSettings } from "./registration.ts";
 import { planRegistration, variablesOf } from "./router-entry.ts";
 import { planServers, type ServerPlan } from "./servers.ts";
-import { hideSkill, overrideIn, skillsIn, unfitSkill } from "./skills.ts";
+import { hideSkill, overrideIn, skillRefusal, skillsIn } from "./skills.ts";
 import { userEntries } from "./user-entries.ts";
 
-function planSkills(scene: Scene, findings: Findings, settingsPath: string, options: AdoptOptions): Plan[] {
-  const settings = scene.here.files.document(settingsPath);
-  const skills = skillsIn(scene.here, claudeDir(scene.machine));
+function planSkills(context: PlanContext, findings: Findings, settingsPath: string, options: AdoptOptions): Plan[] {
+  const settings = context.here.files.document(settingsPath);
+  const skills = skillsIn(context.here, claudeDir(context.machine));
   const plans = skills
     .filter(({ name }) => overrideIn(settings, name) === undefined)
     .map((skill): Plan => {
       const { name } = skill;
-      const refusal = options.keepSkills.includes(name) ? KEPT : unfitSkill(skill, findings);
+      const refusal = options.keepSkills.includes(name) ? KEPT : skillRefusal(skill, findings);
       if (refusal) return { steps: [skip({ kind: "skill", name }, refusal)], edits: [] };
-      const edits = hideSkill(scene.machine, editOf(settingsPath, "harness"), name, options.skillMode);
+      const edits = hideSkill(context.machine, editOf(settingsPath, "harness"), name, options.skillMode);
       return { steps: [{ action: "hide", kind: "skill", name, reason: options.skillMode }], edits };
     });
   return [checkKept("--keep-skill", options.keepSkills, skills), ...plans];
 }
 
-function planClaudeExtras(scene: Scene, findings: Findings, options: AdoptOptions): Plan[] {
-  const settingsPath = claudeSettingsPath(scene.machine);
-  const settings = routerSettings(scene);
+function planClaudeExtras(context: PlanContext, findings: Findings, options: AdoptOptions): Plan[] {
+  const settingsPath = claudeSettingsPath(context.machine);
+  const settings = routerSettings(context);
   const keep = options.keepPlugins;
-  const plugins = activePlugins(scene.anywhere).flatMap(({ id, name }) => [{ name: id }, { name }]);
+  const plugins = activePlugins(context.anywhere).flatMap(({ id, name }) => [{ name: id }, { name }]);
   return [
-    ...planSkills(scene, findings, settingsPath, options),
+    ...planSkills(context, findings, settingsPath, options),
     checkKept("--keep-plugin", keep, plugins),
-    ...planPlugins(scene, findings, { settingsPath, imported: settings.import, keep }),
+    ...planPlugins(context, findings, { settingsPath, imported: settings.import, keep }),
   ];
 }
 
 /** Whether the harness starts `autorouter-mcp`, and an entry has a key that it would ignore, such as a rule. */
-export function needsRenewal(scene: Scene, servers: readonly ServerPlan[]): boolean {
+export function needsRenewal(context: PlanContext, servers: readonly ServerPlan[]): boolean {
   const newKeys = ["adoptedFrom", "inheritEnv", "bearerTokenEnv", "expand"];
   return (
-    !!registrationOf(scene)?.isOld &&
+    !!registrationOf(context)?.isOld &&
     servers.some(({ moved }) => moved.some((entry) => newKeys.some((key) => key in entry)))
   );
 }
 
 /** What the router's entry needs in order to serve these servers as their harness did. */
-export function registrationFor(scene: Scene, servers: readonly ServerPlan[]): Plan {
-  const { name, title } = scene.target;
-  const isRenewed = needsRenewal(scene, servers);
+export function registrationFor(context: PlanContext, servers: readonly ServerPlan[]): Plan {
+  const { name, title } = context.harness;
+  const isRenewed = needsRenewal(context, servers);
   const moved = servers.flatMap((plan) => plan.moved);
-  const variables = variablesOf(moved, scene.machine);
+  const variables = variablesOf(moved, context.machine);
   const callTimeoutSec = Math.max(0, ...moved.map(({ toolTimeoutSec }) => Number(toolTimeoutSec ?? 0)));
   const note = { message: `${title} still starts autorouter-mcp.`, fix: `autorouter init --target ${name}` };
   return combined([
-    planRegistration(scene, { isRenewed, variables, callTimeoutSec }),
-    { ...NO_PLAN, notes: registrationOf(scene)?.isOld && !isRenewed ? [note] : [] },
+    planRegistration(context, { isRenewed, variables, callTimeoutSec }),
+    { ...NO_PLAN, notes: registrationOf(context)?.isOld && !isRenewed ? [note] : [] },
   ]);
 }
 
 /** Says where we looked, for a user whose servers are in another file or under another key. */
-function noServers(scene: Scene): Problem[] {
-  const { target, machine, here } = scene;
-  const [file] = target.files(machine);
-  const fault = here.files.watch(file) ? `has no servers under "${target.key}"` : "does not exist";
-  return registrationOf(scene) ? [] : [{ message: `${file} ${fault}.` }];
+function noServers(context: PlanContext): Problem[] {
+  const { harness, machine, here } = context;
+  const [file] = harness.files(machine);
+  const fault = here.files.watch(file) ? `has no servers under "${harness.key}"` : "does not exist";
+  return registrationOf(context) ? [] : [{ message: `${file} ${fault}.` }];
 }
 
 /** What the user must see to, once servers have moved. */
-function caveats(scene: Scene): Problem[] {
-  const { target, workspace } = scene;
-  const { name, title } = target;
+function caveats(context: PlanContext): Problem[] {
+  const { harness, workspace } = context;
+  const { name, title } = harness;
   const primer = {
     message: `${title} also needs a few lines that tell the model of the router.`,
     fix: `autorouter init --target ${name}`,
@@ -84,32 +84,35 @@ function caveats(scene: Scene): Problem[] {
     fix: 'Name them in "exclude".',
   };
   return [
-    ...(!registrationOf(scene) && target.primer && workspace.settings.expose !== "all" ? [primer] : []),
-    ...(target.hasUnreadSwitches ? [switches] : []),
+    ...(!registrationOf(context) && harness.primer && workspace.settings.expose !== "all" ? [primer] : []),
+    ...(harness.hasUnreadSwitches ? [switches] : []),
   ];
 }
 
 /** Moves a harness's servers behind the router, and for Claude Code its skills and plugins too. */
-export function planAdoption(scene: Scene, findings: Findings, options: AdoptOptions): Plan {
-  const { target } = scene;
+export function planAdoption(context: PlanContext, findings: Findings, options: AdoptOptions): Plan {
+  const { harness } = context;
   const { isForced, keep } = options;
-  const declared = userEntries(scene).map((entry) => entry.declared);
-  const servers = planServers(scene, findings, {
+  const declared = userEntries(context).map((entry) => entry.declared);
+  const servers = planServers(context, findings, {
     isForced,
     stays: (it) => (keep.includes(it.declared.name) ? KEPT : undefined),
   });
-  const hasExtras = target.plugins !== undefined && !options.isServersOnly;
+  const hasExtras = harness.plugins !== undefined && !options.isServersOnly;
   const plan = combined([
-    { ...checkKept("--keep", keep, declared), holds: keep.map((name) => held(target.name, "servers", name)) },
+    {
+      ...checkKept("--keep", keep, declared),
+      keepEntries: keep.map((name) => keepEntry(harness.name, "servers", name)),
+    },
     ...servers,
-    ...(hasExtras ? planClaudeExtras(scene, findings, options) : []),
+    ...(hasExtras ? planClaudeExtras(context, findings, options) : []),
   ]);
   // A broken file of rules or servers may be why a server stays, or why it will be withheld once it has moved.
-  const unread = { ...NO_PLAN, notes: [...scene.workspace.problems, ...scene.here.files.problems] };
+  const unread = { ...NO_PLAN, notes: [...context.workspace.problems, ...context.here.files.problems] };
   if (plan.edits.length === 0)
-    return combined([plan, unread, { ...NO_PLAN, notes: declared.length > 0 ? [] : noServers(scene) }]);
-  const fault = routerFault(scene);
+    return combined([plan, unread, { ...NO_PLAN, notes: declared.length > 0 ? [] : noServers(context) }]);
+  const fault = routerFault(context);
   if (fault) throw fault;
-  const advice = { ...NO_PLAN, notes: caveats(scene) };
-  return combined([registrationFor(scene, servers), plan, unread, advice]);
+  const advice = { ...NO_PLAN, notes: caveats(context) };
+  return combined([registrationFor(context, servers), plan, unread, advice]);
 }

@@ -3,21 +3,21 @@ import { clip } from "../../base/text.ts";
 import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
 import { capabilityId } from "../../capability/id.ts";
 import { matchesPattern } from "../../capability/pattern.ts";
-import type { DeclaredServer, Reading } from "../../config/declared-server.ts";
+import type { DeclaredServer, ParsedEntry } from "../../config/declared-server.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { opensDesktopApp } from "../../workspace/desktop-app.ts";
 import { identityOf } from "../../workspace/merge.ts";
 import type { RoutedServer, Workspace } from "../../workspace/types.ts";
 import type { Findings, Refusal } from "./plan.ts";
-import { contextIn, type Scene } from "./plan-context.ts";
+import { harnessContextIn, type PlanContext } from "./plan-context.ts";
 import { banOn, routerBan } from "./registration.ts";
 
 /** What in a harness's files keeps a server from moving, if anything does. */
-type Obstacles = (name: string, reading: Reading, tools: readonly string[]) => string | undefined;
+type Obstacles = (name: string, parsed: ParsedEntry, tools: readonly string[]) => string | undefined;
 
 /** A server that might leave its harness. */
-export interface Mover {
+export interface MoveCandidate {
   readonly declared: DeclaredServer;
   /** As the router would start it. */
   readonly server: RoutedServer;
@@ -34,25 +34,31 @@ const ANY_TOOL = "tool";
 export const KEPT: Refusal = { message: "kept by request" };
 
 /** The harness's files in one project, read once for all the servers that are judged by them. */
-export function obstaclesIn(scene: Scene, context: HarnessContext): Obstacles {
-  const { target, here, anywhere } = scene;
+export function obstaclesIn(context: PlanContext, harnessContext: HarnessContext): Obstacles {
+  const { harness, here, anywhere } = context;
   // A project whose files are broken has no rules in the harness either, and the router withholds the server there.
-  const rules = here.files.attempt(() => target.judge?.(context), undefined);
-  const stranded = here.files.attempt(() => target.obstacles?.(context), undefined);
+  const rules = here.files.attempt(() => harness.judge?.(harnessContext), undefined);
+  const obstacles = here.files.attempt(() => harness.obstacles?.(harnessContext), undefined);
   // A ban in every project stops the whole command.
-  const ban = rules && routerBan(scene, context);
-  const shutOut =
-    ban && !routerBan(scene, anywhere) && `${target.title} would not use the router in ${context.project.dir}: ${ban}`;
-  return (name, reading, tools) => {
-    const ruling = rules?.(name, reading, true) ?? {};
-    return ruling.barredBy ?? stranded?.(name, tools) ?? (shutOut && !banOn(ruling, tools) ? shutOut : undefined);
+  const ban = rules && routerBan(context, harnessContext);
+  const routerBanned =
+    ban &&
+    !routerBan(context, anywhere) &&
+    `${harness.title} would not use the router in ${harnessContext.project.dir}: ${ban}`;
+  return (name, parsed, tools) => {
+    const ruling = rules?.(name, parsed, true) ?? {};
+    return (
+      ruling.barredBy ?? obstacles?.(name, tools) ?? (routerBanned && !banOn(ruling, tools) ? routerBanned : undefined)
+    );
   };
 }
 
 /** In the project in hand, and in each other one that the harness has been used in. */
-export const obstaclesAnywhere = memoize((scene: Scene): Obstacles[] => {
-  const known = scene.target.knownProjects?.(scene.anywhere) ?? [];
-  return [scene.here, ...known.flatMap((dir) => contextIn(scene, dir) ?? [])].map((it) => obstaclesIn(scene, it));
+export const obstaclesAnywhere = memoize((context: PlanContext): Obstacles[] => {
+  const known = context.harness.knownProjects?.(context.anywhere) ?? [];
+  return [context.here, ...known.flatMap((dir) => harnessContextIn(context, dir) ?? [])].map((it) =>
+    obstaclesIn(context, it),
+  );
 });
 
 const serversByIdentity = memoize(
@@ -64,11 +70,11 @@ export function routedAs(workspace: Workspace, spec: ServerSpec): RoutedServer |
 }
 
 /** Why the router does not take a server as it is declared. */
-export function unfit({ reading, barredBy }: DeclaredServer, { here }: Scene): Refusal | undefined {
-  if (reading.state === "off") return { message: "it is turned off" };
-  if (reading.state === "unusable") return { message: reading.reason, fix: "It stays as it is." };
+export function entryRefusal({ parsed, barredBy }: DeclaredServer, { here }: PlanContext): Refusal | undefined {
+  if (parsed.state === "off") return { message: "it is turned off" };
+  if (parsed.state === "unusable") return { message: parsed.reason, fix: "It stays as it is." };
   if (barredBy) return { message: barredBy, fix: "To move it, change that first." };
-  return opensDesktopApp(reading.spec, here.machine, here.files) ? { message: "it opens a desktop app" } : undefined;
+  return opensDesktopApp(parsed.spec, here.machine, here.files) ? { message: "it opens a desktop app" } : undefined;
 }
 
 function isAlwaysExposed({ name, aliases }: RoutedServer, tools: readonly string[], { settings }: Workspace): boolean {
@@ -82,18 +88,23 @@ function isAlwaysExposed({ name, aliases }: RoutedServer, tools: readonly string
   );
 }
 
-function obstacle({ declared, harnessName, obstacles }: Mover, tools: readonly string[]): string | undefined {
+function obstacle({ declared, harnessName, obstacles }: MoveCandidate, tools: readonly string[]): string | undefined {
   for (const inProject of obstacles()) {
-    const found = inProject(harnessName, declared.reading, tools);
+    const found = inProject(harnessName, declared.parsed, tools);
     if (found) return found;
   }
   return undefined;
 }
 
 /** Whatever worked before must work after. Gives the reason why it would not, if there is one. */
-export function judge(scene: Scene, findings: Findings, mover: Mover, isForced = false): Refusal | undefined {
-  const { target, workspace } = scene;
-  const { server, declared } = mover;
+export function judge(
+  context: PlanContext,
+  findings: Findings,
+  candidate: MoveCandidate,
+  isForced = false,
+): Refusal | undefined {
+  const { harness, workspace } = context;
+  const { server, declared } = candidate;
   const exposed = { message: "alwaysExpose names it" };
   if (isAlwaysExposed(server, [], workspace)) return exposed;
 
@@ -107,11 +118,11 @@ export function judge(scene: Scene, findings: Findings, mover: Mover, isForced =
   const tools = health.failure ? [] : health.tools;
   const names = health.failure ? [ANY_TOOL] : tools.map(({ name }) => name);
   if (isAlwaysExposed(server, names, workspace)) return exposed;
-  const found = obstacle(mover, names);
+  const found = obstacle(candidate, names);
   if (found) return { message: found, fix: "To move it, change that first." };
   const guards = { aliases: [], policies: declared.policies ?? [] };
-  const asked = target.canAsk ? undefined : tools.find((tool) => isGuarded("ask", tool, NO_PATTERNS, guards));
+  const asked = harness.canAsk ? undefined : tools.find((tool) => isGuarded("ask", tool, NO_PATTERNS, guards));
   return (
-    asked && { message: `a rule asks before each call of ${asked.name}, and ${target.title} cannot show our question` }
+    asked && { message: `a rule asks before each call of ${asked.name}, and ${harness.title} cannot show our question` }
   );
 }

@@ -7,7 +7,7 @@ import { userConfigPath } from "../../config/user-path.ts";
 import type { ReadPermission } from "../../harness/harness.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import { combined, editOf, NO_PLAN, type Plan } from "./plan.ts";
-import type { Scene } from "./plan-context.ts";
+import type { PlanContext } from "./plan-context.ts";
 import { registrationOf, routerBan } from "./registration.ts";
 import { planRegistration, variablesOf } from "./router-entry.ts";
 import { withBlock } from "./text-blocks.ts";
@@ -24,34 +24,34 @@ export interface InitOptions {
 }
 
 /** The rule that would let the harness read saved results without asking, if it has such rules and lacks this one. */
-export function missingReadPermission({ target, machine, workspace, here }: Scene): ReadPermission | undefined {
+export function missingReadPermission({ harness, machine, workspace, here }: PlanContext): ReadPermission | undefined {
   const { resultsDir } = workspace.settings;
   const dir = resultsDir ? resolveUserPath(resultsDir, machine, machine.home) : join(cacheDir(machine), "results");
-  const permission = target.readPermission?.(machine, dir);
+  const permission = harness.readPermission?.(machine, dir);
   if (!permission) return undefined;
   const { file, list, rule } = permission;
   return stringsOf(valueAt(here.files.document(file), list)).includes(rule) ? undefined : permission;
 }
 
 /** Whether the user should be asked for a cheap model. In most harnesses, which ones exist depends on their plan. */
-export function lacksSelectorModel(scene: Scene): boolean {
-  const { target, workspace } = scene;
+export function lacksSelectorModel(context: PlanContext): boolean {
+  const { harness, workspace } = context;
   const { mode, model } = workspace.settings.selector;
-  const stored = valueAt(registrationOf(scene)?.entry, [target.envKey, SELECTOR_MODEL_VARIABLE]);
-  return !target.selector?.defaultModel && mode !== "off" && !model && !stored;
+  const stored = valueAt(registrationOf(context)?.entry, [harness.envKey, SELECTOR_MODEL_VARIABLE]);
+  return !harness.selector?.defaultModel && mode !== "off" && !model && !stored;
 }
 
 /** The entries in the user's config, for every project and for single ones. */
-export function ownEntries({ machine, here }: Scene): unknown[] {
+export function ownEntries({ machine, here }: PlanContext): unknown[] {
   const config = here.files.document(userConfigPath(machine));
   return [config, ...Object.values(objectOf(config.projects))].flatMap((it) =>
     Object.values(objectOf(objectOf(it).servers)),
   );
 }
 
-function inOurSyntax({ target, machine }: Scene, entry: unknown): unknown {
+function inOurSyntax({ harness, machine }: PlanContext, entry: unknown): unknown {
   try {
-    return target.translate(objectOf(entry), machine);
+    return harness.translate(objectOf(entry), machine);
   } catch (error) {
     // It is read in place all the same, and `adopt` says why it cannot move.
     if (hasCode(error, "bad-config")) return {};
@@ -60,18 +60,18 @@ function inOurSyntax({ target, machine }: Scene, entry: unknown): unknown {
 }
 
 /** The variables that the servers behind the router refer to: ours, and those read in place from each harness. */
-export function neededVariables(scene: Scene): string[] {
-  const { machine, here, workspace } = scene;
+export function neededVariables(context: PlanContext): string[] {
+  const { machine, here, workspace } = context;
   const imported = HARNESSES.filter(({ name }) => workspace.settings.import.includes(name))
-    .map((target) => ({ ...scene, target }))
+    .map((harness) => ({ ...context, harness }))
     .flatMap((its) => here.files.attempt(() => userEntries(its), []).map(({ value }) => inOurSyntax(its, value)));
-  return [...variablesOf([...ownEntries(scene), ...imported], machine), ...providerVariables(workspace.settings)];
+  return [...variablesOf([...ownEntries(context), ...imported], machine), ...providerVariables(workspace.settings)];
 }
 
 /** Writes the primer where the harness needs one, and removes one that it does not need. */
-function planPrimer({ target, machine, here, workspace }: Scene): Plan {
-  const wanted = target.primer?.(machine, here.project);
-  const path = wanted?.path ?? target.formerPrimer?.(machine);
+function planPrimer({ harness, machine, here, workspace }: PlanContext): Plan {
+  const wanted = harness.primer?.(machine, here.project);
+  const path = wanted?.path ?? harness.formerPrimer?.(machine);
   const body = wanted && workspace.settings.expose !== "all" ? PRIMER : undefined;
   const text = (path && here.files.text(path)) ?? "";
   if (!path || withBlock(text, body) === text) return NO_PLAN;
@@ -81,12 +81,12 @@ function planPrimer({ target, machine, here, workspace }: Scene): Plan {
   };
 }
 
-function planReadRule(scene: Scene, isAllowed: boolean): Plan {
-  const permission = missingReadPermission(scene);
+function planReadRule(context: PlanContext, isAllowed: boolean): Plan {
+  const permission = missingReadPermission(context);
   if (!permission) return NO_PLAN;
   const { file, list, rule } = permission;
   const note = {
-    message: `To let ${scene.target.title} read large results unasked, add "${rule}" to ${list.join(".")} in ${file}.`,
+    message: `To let ${context.harness.title} read large results unasked, add "${rule}" to ${list.join(".")} in ${file}.`,
   };
   if (!isAllowed) return { steps: [], edits: [], notes: [note] };
   const edit = editOf(file, "harness", { kind: "item", path: list, item: rule });
@@ -94,17 +94,17 @@ function planReadRule(scene: Scene, isAllowed: boolean): Plan {
 }
 
 /** Registers the router. It never approves the router's tools in advance, since they can run anything behind it. */
-export function planInit(scene: Scene, { selectorModel, allowsReading }: InitOptions): Plan {
-  const wish = {
+export function planInit(context: PlanContext, { selectorModel, allowsReading }: InitOptions): Plan {
+  const options = {
     isRenewed: true,
-    variables: scene.target.forward ? neededVariables(scene) : [],
+    variables: context.harness.forward ? neededVariables(context) : [],
     env: selectorModel ? { [SELECTOR_MODEL_VARIABLE]: selectorModel } : undefined,
   };
-  const ban = routerBan(scene, scene.anywhere);
+  const ban = routerBan(context, context.anywhere);
   return combined([
-    planRegistration(scene, wish),
-    { ...NO_PLAN, notes: ban ? [{ message: `${scene.target.title} will not use the router: ${ban}.` }] : [] },
-    planPrimer(scene),
-    planReadRule(scene, allowsReading),
+    planRegistration(context, options),
+    { ...NO_PLAN, notes: ban ? [{ message: `${context.harness.title} will not use the router: ${ban}.` }] : [] },
+    planPrimer(context),
+    planReadRule(context, allowsReading),
   ]);
 }

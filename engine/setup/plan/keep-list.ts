@@ -4,7 +4,7 @@ import type { JsonObject } from "../../base/formats/json.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
 import type { Machine } from "../../base/machine.ts";
-import { ledgerPath } from "../../harness/adopt-records.ts";
+import { adoptionRecordPath } from "../../harness/adopt-records.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { Draft } from "./draft.ts";
 import { isSameData } from "./same-data.ts";
@@ -12,27 +12,27 @@ import { isSameData } from "./same-data.ts";
 // What a person decided, and automatic adoption must not overturn. docs/formats.md has the layout.
 
 /** A name in one of the ledger's lists. */
-export type Hold = readonly [list: Path, name: string];
+export type KeepEntry = readonly [list: Path, name: string];
 
-export function readLedger({ machine, files }: HarnessContext): JsonObject {
-  return ofVersion(ledgerPath(machine), files.document(ledgerPath(machine)), 1);
+export function readKeepList({ machine, files }: HarnessContext): JsonObject {
+  return ofVersion(adoptionRecordPath(machine), files.document(adoptionRecordPath(machine)), 1);
 }
 
 /** `scope` is a harness, or a project's folder. `modes` are skills whose mode is not an older version's. */
-export function held(scope: string, kind: "servers" | "skills" | "modes", name: string): Hold {
+export function keepEntry(scope: string, kind: "servers" | "skills" | "modes", name: string): KeepEntry {
   return [["held", scope, kind], name];
 }
 
-export function restoredProject(root: string): Hold {
+export function restoredProject(root: string): KeepEntry {
   return [["restoredProjects"], root];
 }
 
-export function isHeld(ledger: JsonObject, [list, name]: Hold): boolean {
-  return stringsOf(valueAt(ledger, list)).includes(name);
+export function isKept(keepList: JsonObject, [list, name]: KeepEntry): boolean {
+  return stringsOf(valueAt(keepList, list)).includes(name);
 }
 
 /** Each list is written once, since a restore holds every server of its harness. */
-function changedLists(draft: Draft, add: readonly Hold[], remove: readonly Hold[]): [Path, Set<string>][] {
+function changedLists(draft: Draft, add: readonly KeepEntry[], remove: readonly KeepEntry[]): [Path, Set<string>][] {
   const lists = new Map<string, [Path, Set<string>]>();
   const namesIn = (list: Path): Set<string> => {
     const key = JSON.stringify(list);
@@ -45,13 +45,13 @@ function changedLists(draft: Draft, add: readonly Hold[], remove: readonly Hold[
   return [...lists.values()].filter(([list, names]) => !isSameData(stringsOf(draft.get(list)), [...names]));
 }
 
-export async function updateLedger(
+export async function updateKeepList(
   machine: Machine,
-  add: readonly Hold[],
-  remove: readonly Hold[] = [],
+  add: readonly KeepEntry[],
+  remove: readonly KeepEntry[] = [],
 ): Promise<void> {
   if (add.length + remove.length === 0) return;
-  const path = ledgerPath(machine);
+  const path = adoptionRecordPath(machine);
   await editFile(path, {
     change(text) {
       const draft = new Draft(path, text);

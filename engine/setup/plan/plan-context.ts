@@ -8,14 +8,14 @@ import type { Workspace } from "../../workspace/types.ts";
 /** Who is asking to change which harness, and from where. */
 export interface Request {
   readonly machine: Machine;
-  readonly target: Harness;
+  readonly harness: Harness;
   /** The project's folder. */
   readonly dir: string;
   readonly launch: Launch;
 }
 
 /** The files as they are at one moment, read for one plan. */
-export interface Scene extends Request {
+export interface PlanContext extends Request {
   readonly workspace: Workspace;
   /** As the harness sees things in the project. */
   readonly here: HarnessContext;
@@ -28,14 +28,14 @@ function bareProject(dir: string, folders: readonly string[]): Project {
   return { dir, root: dir, mainRoot: dir, isRepository: false, folders };
 }
 
-export function readScene(request: Request): Scene {
+export function readPlanContext(request: Request): PlanContext {
   const workspace = resolveWorkspace(request.machine, request.dir);
   const here = { machine: workspace.machine, project: workspace.project, files: new SourceFiles() };
   return { ...request, workspace, here, anywhere: { ...here, project: bareProject(stateDir(request.machine), []) } };
 }
 
 /** As the harness sees things in a folder that it has on record. Undefined if the folder is gone. */
-export function contextIn({ here }: Scene, dir: string): HarnessContext | undefined {
+export function harnessContextIn({ here }: PlanContext, dir: string): HarnessContext | undefined {
   const real = here.files.attempt(() => realPathIfPresent(dir), undefined);
   if (!real) return undefined;
   return { ...here, machine: { ...here.machine, cwd: real }, project: bareProject(dir, [dir]) };

@@ -4,7 +4,7 @@ import type { Capability } from "../../capability/types.ts";
 import type { Failure } from "../../catalog/listing-store.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
 import type { Change, FileEdit } from "./change.ts";
-import type { Hold } from "./keep-list.ts";
+import type { KeepEntry } from "./keep-list.ts";
 
 /** Why something stays where it is. `message` completes "skip NAME: …". */
 export interface Refusal extends Problem {
@@ -27,7 +27,7 @@ export interface Plan {
   readonly steps: readonly Step[];
   /** In an order in which stopping after any of them loses nothing. */
   readonly edits: readonly FileEdit[];
-  readonly holds?: readonly Hold[];
+  readonly keepEntries?: readonly KeepEntry[];
   readonly notes?: readonly Problem[];
 }
 
@@ -65,7 +65,7 @@ export function combined(plans: readonly Plan[]): Plan {
   return {
     steps: plans.flatMap(({ steps }) => steps),
     edits: [...byPath.values()].sort((a, b) => rank(a) - rank(b)),
-    holds: plans.flatMap(({ holds = [] }) => holds),
+    keepEntries: plans.flatMap(({ keepEntries = [] }) => keepEntries),
     notes: [...new Map(plans.flatMap(({ notes = [] }) => notes).map((note) => [note.message, note])).values()],
   };
 }

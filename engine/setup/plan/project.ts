@@ -17,14 +17,14 @@ import {
 } from "../../harness/claude/files.ts";
 import { isUntracked } from "../../harness/git-tracking.ts";
 import type { FileEdit } from "./change.ts";
-import { judge, KEPT, obstaclesIn, routedAs, unfit } from "./eligibility.ts";
+import { entryRefusal, judge, KEPT, obstaclesIn, routedAs } from "./eligibility.ts";
 import { excludeEdit } from "./git-exclude.ts";
-import { held, isHeld, readLedger } from "./keep-list.ts";
+import { isKept, keepEntry, readKeepList } from "./keep-list.ts";
 import { type AdoptOptions, checkKept } from "./options.ts";
 import { combined, editOf, type Findings, NO_PLAN, type Plan, type Refusal, type Step, skip } from "./plan.ts";
-import type { Scene } from "./plan-context.ts";
+import type { PlanContext } from "./plan-context.ts";
 import { isRouter, routerFault, routerSettings } from "./registration.ts";
-import { type ClaudeSkill, hideSkill, overrideIn, skillsIn, unfitSkill } from "./skills.ts";
+import { type ClaudeSkill, hideSkill, overrideIn, skillRefusal, skillsIn } from "./skills.ts";
 
 export const DISABLED_SERVERS = [HIDDEN_SERVERS_KEY];
 export type Routed = "servers" | "skills";
@@ -43,16 +43,16 @@ export interface ProjectOptions extends AdoptOptions {
 }
 
 class ProjectPlanner {
-  readonly #scene: Scene;
+  readonly #context: PlanContext;
   readonly #findings: Findings;
   readonly #options: ProjectOptions;
   readonly #root: string;
 
-  constructor(scene: Scene, findings: Findings, options: ProjectOptions) {
-    this.#scene = scene;
+  constructor(context: PlanContext, findings: Findings, options: ProjectOptions) {
+    this.#context = context;
     this.#findings = findings;
     this.#options = options;
-    this.#root = scene.here.project.root;
+    this.#root = context.here.project.root;
   }
 
   server(declared: DeclaredServer, all: readonly DeclaredServer[]): Plan {
@@ -68,7 +68,7 @@ class ProjectPlanner {
 
   skill(skill: ClaudeSkill): Plan {
     const { name } = skill;
-    const { here, machine } = this.#scene;
+    const { here, machine } = this.#context;
     const { keepSkills, skillMode } = this.#options;
     const settings = editOf(localSettingsPath(this.#root), undefined);
     const before = overrideIn(here.files.document(settings.path), name);
@@ -79,42 +79,44 @@ class ProjectPlanner {
       return NO_PLAN;
     const refusal = isOutdated
       ? undefined
-      : (this.#kept("skills", name, keepSkills) ?? unfitSkill(skill, this.#findings));
+      : (this.#kept("skills", name, keepSkills) ?? skillRefusal(skill, this.#findings));
     const step = { action: "hide", kind: "skill", name, reason: skillMode } as const;
     return this.#outcome(step, "skills", refusal ?? hideSkill(machine, settings, name, skillMode, before));
   }
 
   #isRecorded(kind: Routed, name: string): boolean {
-    const { here, machine } = this.#scene;
+    const { here, machine } = this.#context;
     return stringsOf(valueAt(here.files.document(projectRecordPath(machine)), [this.#root, kind])).includes(name);
   }
 
   #kept(kind: Routed, name: string, keep: readonly string[]): Refusal | undefined {
     const wasDecided = (): boolean =>
-      this.#isRecorded(kind, name) || isHeld(readLedger(this.#scene.here), held(this.#root, kind, name));
+      this.#isRecorded(kind, name) || isKept(readKeepList(this.#context.here), keepEntry(this.#root, kind, name));
     return keep.includes(name) || (this.#options.isAutomatic && wasDecided()) ? KEPT : undefined;
   }
 
   #serverRefusal(declared: DeclaredServer): Refusal | undefined {
-    const scene = this.#scene;
-    const { name, file, reading } = declared;
-    const early = unfit(declared, scene);
-    if (early || reading.state !== "ready") return early;
-    if (!routerSettings(scene).import.includes(claude.name))
+    const context = this.#context;
+    const { name, file, parsed } = declared;
+    const early = entryRefusal(declared, context);
+    if (early || parsed.state !== "ready") return early;
+    if (!routerSettings(context).import.includes(claude.name))
       return { message: "Claude Code's servers are not imported", fix: 'Add "claude" to "import".' };
-    if (!scene.workspace.carried.some((item) => item.name === name && item.file === file && item.approvedBy)) {
+    if (
+      !context.workspace.repositoryItems.some((item) => item.name === name && item.file === file && item.approvedBy)
+    ) {
       return { message: "it is not approved", fix: `autorouter approve ${shellWord(name)}` };
     }
-    const server = routedAs(scene.workspace, reading.spec);
+    const server = routedAs(context.workspace, parsed.spec);
     if (!server) return { message: "the router does not offer it", fix: "autorouter doctor" };
-    const mover = { declared, server, harnessName: name, obstacles: () => [obstaclesIn(scene, scene.here)] };
-    return judge(scene, this.#findings, mover, this.#options.isForced);
+    const candidate = { declared, server, harnessName: name, obstacles: () => [obstaclesIn(context, context.here)] };
+    return judge(context, this.#findings, candidate, this.#options.isForced);
   }
 
   #outcome(step: Step, kind: Routed, outcome: Refusal | FileEdit[]): Plan {
     const root = this.#root;
     if ("message" in outcome) return { steps: [skip({ kind: step.kind, name: step.name }, outcome)], edits: [] };
-    const record = editOf(projectRecordPath(this.#scene.machine), "state", {
+    const record = editOf(projectRecordPath(this.#context.machine), "state", {
       kind: "item",
       path: [root, kind],
       item: step.name,
@@ -124,20 +126,22 @@ class ProjectPlanner {
 }
 
 /** The repository's own skills, which Claude Code finds in the working folder and each one above it. */
-export function projectSkills({ here }: Scene): ClaudeSkill[] {
+export function projectSkills({ here }: PlanContext): ClaudeSkill[] {
   const skills = here.project.folders.flatMap((folder) => skillsIn(here, join(folder, ".claude")));
   return [...new Map(skills.map((skill) => [skill.name, skill])).values()];
 }
 
 /** The servers in the repository's `.mcp.json` files that Claude Code has not been told to leave out. */
-export function projectServers({ here }: Scene): DeclaredServer[] {
+export function projectServers({ here }: PlanContext): DeclaredServer[] {
   const hidden = hiddenProjectServers(readClaudeRecords(here));
   return claude
     .servers(here)
-    .filter((it) => it.carried && basename(it.file) === ".mcp.json" && !isRouter(it) && !hidden.includes(it.name));
+    .filter(
+      (it) => it.fromRepository && basename(it.file) === ".mcp.json" && !isRouter(it) && !hidden.includes(it.name),
+    );
 }
 
-function refuseFile({ here, machine }: Scene, path: string): void {
+function refuseFile({ here, machine }: PlanContext, path: string): void {
   if (realPathIfPresent(dirname(path)) === (realPathIfPresent(claudeDir(machine)) ?? null)) {
     throw new RouterError("usage", `${here.project.root} holds your own settings, and is not a project.`);
   }
@@ -149,12 +153,12 @@ function refuseFile({ here, machine }: Scene, path: string): void {
 }
 
 /** Routes a repository's servers and skills by its local settings alone. The router goes on reading them in place. */
-export function planProject(scene: Scene, findings: Findings, options: ProjectOptions): Plan {
-  const { here } = scene;
+export function planProject(context: PlanContext, findings: Findings, options: ProjectOptions): Plan {
+  const { here } = context;
   const { root } = here.project;
   const path = localSettingsPath(root);
-  const planner = new ProjectPlanner(scene, findings, options);
-  const [servers, skills] = [projectServers(scene), options.isServersOnly ? [] : projectSkills(scene)];
+  const planner = new ProjectPlanner(context, findings, options);
+  const [servers, skills] = [projectServers(context), options.isServersOnly ? [] : projectSkills(context)];
 
   const plan = combined([
     checkKept("--keep", options.keep, servers),
@@ -163,14 +167,17 @@ export function planProject(scene: Scene, findings: Findings, options: ProjectOp
     ...skills.map((skill) => planner.skill(skill)),
   ]);
   const chosen = plan.steps.filter(({ action }) => action === "hide");
-  const holds = [
-    ...options.keep.map((name) => held(root, "servers", name)),
-    ...options.keepSkills.map((name) => held(root, "skills", name)),
-    ...chosen.map(({ name }) => held(root, "modes", name)),
+  const keepEntries = [
+    ...options.keep.map((name) => keepEntry(root, "servers", name)),
+    ...options.keepSkills.map((name) => keepEntry(root, "skills", name)),
+    ...chosen.map(({ name }) => keepEntry(root, "modes", name)),
   ];
-  if (plan.edits.length === 0) return { ...plan, holds };
-  refuseFile(scene, path);
-  const fault = routerFault(scene, here);
+  if (plan.edits.length === 0) return { ...plan, keepEntries };
+  refuseFile(context, path);
+  const fault = routerFault(context, here);
   if (fault) throw fault;
-  return { ...combined([{ steps: [], edits: here.files.watch(path) ? [] : excludeEdit(here, path) }, plan]), holds };
+  return {
+    ...combined([{ steps: [], edits: here.files.watch(path) ? [] : excludeEdit(here, path) }, plan]),
+    keepEntries,
+  };
 }

@@ -10,7 +10,7 @@ import { isRouterCommand } from "../../config/router-command.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import type { HarnessContext, Ruling } from "../../harness/harness.ts";
 import { resolveWorkspace } from "../../workspace/resolve.ts";
-import type { Scene } from "./plan-context.ts";
+import type { PlanContext } from "./plan-context.ts";
 import { isSameData } from "./same-data.ts";
 
 export const ROUTER_NAME = "autorouter";
@@ -28,29 +28,29 @@ export interface Registration {
   readonly machine: Machine;
 }
 
-export function isRouter({ reading }: Pick<DeclaredServer, "reading">): boolean {
-  return reading.state === "ready" && isRouterCommand(reading.spec);
+export function isRouter({ parsed }: Pick<DeclaredServer, "parsed">): boolean {
+  return parsed.state === "ready" && isRouterCommand(parsed.spec);
 }
 
-export const registrationOf = memoize(({ target, anywhere, machine }: Scene): Registration | undefined => {
-  const [file] = target.files(machine);
-  const own = target.servers(anywhere).find((it) => it.file === file && isRouter(it));
-  const found = own ?? target.plugins?.servers(anywhere).find(isRouter);
-  if (found?.reading.state !== "ready" || found.reading.spec.transport !== "stdio") return undefined;
-  const { command, args, env } = found.reading.spec;
+export const registrationOf = memoize(({ harness, anywhere, machine }: PlanContext): Registration | undefined => {
+  const [file] = harness.files(machine);
+  const own = harness.servers(anywhere).find((it) => it.file === file && isRouter(it));
+  const found = own ?? harness.plugins?.servers(anywhere).find(isRouter);
+  if (found?.parsed.state !== "ready" || found.parsed.spec.transport !== "stdio") return undefined;
+  const { command, args, env } = found.parsed.spec;
   return {
     name: found.name,
-    entry: own && objectOf(valueAt(anywhere.files.document(file), [target.key, own.name])),
+    entry: own && objectOf(valueAt(anywhere.files.document(file), [harness.key, own.name])),
     isOld: [command, ...args].some((word) => word.includes("autorouter-mcp")),
     machine: { ...machine, env: { ...machine.env, ...env }, home: resolve(env.AUTOROUTER_HOME || machine.home) },
   };
 });
 
 /** The settings that the harness's router runs under, which the variables of its entry may override. */
-export const routerSettings = memoize((scene: Scene): Settings => {
-  const registration = registrationOf(scene);
-  const isAsOurs = !registration || isSameData(registration.machine.env, scene.machine.env);
-  return (isAsOurs ? scene.workspace : resolveWorkspace(registration.machine, scene.dir)).settings;
+export const routerSettings = memoize((context: PlanContext): Settings => {
+  const registration = registrationOf(context);
+  const isAsOurs = !registration || isSameData(registration.machine.env, context.machine.env);
+  return (isAsOurs ? context.workspace : resolveWorkspace(registration.machine, context.dir)).settings;
 });
 
 /** Why the harness itself refuses every one of a server's `tools`, if it does. */
@@ -69,23 +69,23 @@ export function banOn(
 }
 
 /** Why the harness would not let the model use the router in a project. A hook or a condition on its tools is no bar. */
-export function routerBan(scene: Scene, context: HarnessContext): string | undefined {
-  const spec = { transport: "stdio", ...scene.launch, env: {}, inherit: "all" } as const;
-  const name = registrationOf(scene)?.name ?? ROUTER_NAME;
-  const ruling = scene.target.judge?.(context)(name, { state: "ready", spec }, true);
+export function routerBan(context: PlanContext, harnessContext: HarnessContext): string | undefined {
+  const spec = { transport: "stdio", ...context.launch, env: {}, inherit: "all" } as const;
+  const name = registrationOf(context)?.name ?? ROUTER_NAME;
+  const ruling = context.harness.judge?.(harnessContext)(name, { state: "ready", spec }, true);
   return ruling && NEEDED_TOOLS.map((tool) => banOn(ruling, [tool])).find(Boolean);
 }
 
 /** Why the harness's router would not serve what we take out of the harness, if it would not. */
-export function routerFault(scene: Scene, context = scene.anywhere): RouterError | undefined {
-  const { target, machine } = scene;
-  const [ours, its] = [machine, registrationOf(scene)?.machine ?? machine].map((it) => userConfigPath(it));
+export function routerFault(context: PlanContext, harnessContext = context.anywhere): RouterError | undefined {
+  const { harness, machine } = context;
+  const [ours, its] = [machine, registrationOf(context)?.machine ?? machine].map((it) => userConfigPath(it));
   if (ours !== its) {
-    return new RouterError("refused", `The router in ${target.title} reads ${its}, not ${ours}.`, {
+    return new RouterError("refused", `The router in ${harness.title} reads ${its}, not ${ours}.`, {
       fix: "Run this command with the AUTOROUTER_ variables of its entry.",
     });
   }
-  const ban = routerBan(scene, context);
+  const ban = routerBan(context, harnessContext);
   const fix = `Allow "${ROUTER_NAME}" there first.`;
-  return ban ? new RouterError("refused", `${target.title} would not use the router: ${ban}.`, { fix }) : undefined;
+  return ban ? new RouterError("refused", `${harness.title} would not use the router: ${ban}.`, { fix }) : undefined;
 }

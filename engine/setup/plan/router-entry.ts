@@ -5,16 +5,16 @@ import type { EntrySetting, Harness } from "../../harness/harness.ts";
 import { serverTable } from "../../harness/layers.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import { referencesIn } from "../../harness/translation.ts";
-import { passingRunner } from "../update/installation.ts";
+import { packageRunnerOf } from "../update/installation.ts";
 import type { Change } from "./change.ts";
 import { Draft } from "./draft.ts";
 import { editOf, type Plan } from "./plan.ts";
-import type { Scene } from "./plan-context.ts";
+import type { PlanContext } from "./plan-context.ts";
 import { ROUTER_NAME, registrationOf } from "./registration.ts";
 import { isSameData } from "./same-data.ts";
 
 /** They say where our files are, and a harness that is started from the desktop has no shell to get them from. */
-const PINNED_VARIABLES = ["AUTOROUTER_CONFIG", "AUTOROUTER_HOME", "AUTOROUTER_CACHE_DIR"];
+const PATH_VARIABLES = ["AUTOROUTER_CONFIG", "AUTOROUTER_HOME", "AUTOROUTER_CACHE_DIR"];
 /** The router needs these to find the harnesses' files. */
 const LOCATING_VARIABLES = HARNESSES.flatMap(({ homeVariable }) => homeVariable ?? []);
 
@@ -31,7 +31,7 @@ export function variablesOf(entries: readonly unknown[], { env }: Machine): stri
     ]);
 }
 
-export interface RegistrationWish {
+export interface RegistrationOptions {
   /** Also point an entry that exists at this copy, with all its marks. */
   readonly isRenewed: boolean;
   /** What the servers behind the router need of the harness's environment. */
@@ -49,68 +49,72 @@ function longerTimeout({ callTimeout }: Harness, entry: JsonObject, seconds = 0)
 }
 
 function entrySettings(
-  scene: Scene,
+  context: PlanContext,
   entry: JsonObject,
-  { isRenewed, variables, callTimeoutSec, env }: RegistrationWish,
+  { isRenewed, variables, callTimeoutSec, env }: RegistrationOptions,
 ): EntrySetting[] {
-  const { target, machine, workspace, launch } = scene;
+  const { harness, machine, workspace, launch } = context;
   const names = [...new Set([...(isRenewed ? LOCATING_VARIABLES : []), ...variables])];
   const forwarded = [
-    ...(target.forward?.(entry, names, machine) ?? []),
-    ...longerTimeout(target, entry, callTimeoutSec),
+    ...(harness.forward?.(entry, names, machine) ?? []),
+    ...longerTimeout(harness, entry, callTimeoutSec),
   ];
   if (!isRenewed) return forwarded;
-  const pinned = PINNED_VARIABLES.flatMap((name) =>
+  const paths = PATH_VARIABLES.flatMap((name) =>
     machine.env[name] ? [[name, resolveUserPath(machine.env[name], machine, machine.cwd)]] : [],
   );
-  const members = { ...target.launch(launch), ...target.marks?.(workspace.settings.expose !== "all") };
+  const members = { ...harness.launch(launch), ...harness.entryOptions?.(workspace.settings.expose !== "all") };
   return [
     ...Object.entries(members).map(([key, value]): EntrySetting => [[key], value]),
-    ...Object.entries({ ...Object.fromEntries(pinned), ...env }).map(
-      ([name, value]): EntrySetting => [[target.envKey, name], value],
+    ...Object.entries({ ...Object.fromEntries(paths), ...env }).map(
+      ([name, value]): EntrySetting => [[harness.envKey, name], value],
     ),
     ...forwarded,
   ];
 }
 
-function newEntry(scene: Scene, wish: RegistrationWish): Change {
-  const { target, machine, anywhere } = scene;
-  const [path] = target.files(machine);
-  if (Object.hasOwn(serverTable({ path, document: anywhere.files.document(path) }, target.key), ROUTER_NAME)) {
+function newEntry(context: PlanContext, options: RegistrationOptions): Change {
+  const { harness, machine, anywhere } = context;
+  const [path] = harness.files(machine);
+  if (Object.hasOwn(serverTable({ path, document: anywhere.files.document(path) }, harness.key), ROUTER_NAME)) {
     throw new RouterError("refused", `${path}: the entry "${ROUTER_NAME}" is turned off, or starts something else.`, {
       fix: "Turn it on, rename it or remove it.",
     });
   }
   const entry = new Draft("the router's entry", "{}");
-  for (const [key, value] of entrySettings(scene, {}, { ...wish, isRenewed: true })) {
+  for (const [key, value] of entrySettings(context, {}, { ...options, isRenewed: true })) {
     if (value !== undefined) entry.set(key, value);
   }
-  return { kind: "member", path: [target.key, ROUTER_NAME], after: entry.get([]), isRouter: true };
+  return { kind: "member", path: [harness.key, ROUTER_NAME], after: entry.get([]), isRouter: true };
 }
 
 /** A harness that loses this copy loses every server behind it. */
-function fleetingCopy({ launch, target }: Scene): Problem[] {
-  const runner = passingRunner(launch.args[0] ?? "");
-  const message = `${target.title} will start this copy from the cache of ${runner}, which may be emptied at any time.`;
-  return runner ? [{ message, fix: `Install it, then run: autorouter init --target ${target.name}` }] : [];
+function temporaryCopyWarnings({ launch, harness }: PlanContext): Problem[] {
+  const runner = packageRunnerOf(launch.args[0] ?? "");
+  const message = `${harness.title} will start this copy from the cache of ${runner}, which may be emptied at any time.`;
+  return runner ? [{ message, fix: `Install it, then run: autorouter init --target ${harness.name}` }] : [];
 }
 
 /** Registers the router, or brings its entry up to date. What the user added to that entry stays. */
-export function planRegistration(scene: Scene, wish: RegistrationWish): Plan {
-  const registration = registrationOf(scene);
-  const { target, machine } = scene;
-  const [file] = target.files(machine);
+export function planRegistration(context: PlanContext, options: RegistrationOptions): Plan {
+  const registration = registrationOf(context);
+  const { harness, machine } = context;
+  const [file] = harness.files(machine);
   if (!registration) {
     const steps = [{ action: "register", kind: "router", name: ROUTER_NAME } as const];
-    return { steps, edits: [editOf(file, "harness", newEntry(scene, wish))], notes: fleetingCopy(scene) };
+    return {
+      steps,
+      edits: [editOf(file, "harness", newEntry(context, options))],
+      notes: temporaryCopyWarnings(context),
+    };
   }
   const { name, entry } = registration;
-  const settings = entry ? entrySettings(scene, entry, wish) : [];
+  const settings = entry ? entrySettings(context, entry, options) : [];
   const due = settings.filter(([path, value]) => !isSameData(valueAt(entry, path), value));
   const changes = due.map(
     ([path, after]): Change => ({
       kind: "member",
-      path: [target.key, name, ...path],
+      path: [harness.key, name, ...path],
       before: valueAt(entry, path),
       after,
     }),
@@ -119,6 +123,6 @@ export function planRegistration(scene: Scene, wish: RegistrationWish): Plan {
   return {
     steps: due.length > 0 ? [{ action: "update", kind: "router", name, reason }] : [],
     edits: [editOf(file, "harness", ...changes)],
-    notes: wish.isRenewed ? fleetingCopy(scene) : [],
+    notes: options.isRenewed ? temporaryCopyWarnings(context) : [],
   };
 }

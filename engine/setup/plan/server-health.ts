@@ -6,7 +6,7 @@ import type { RoutedServer } from "../../workspace/types.ts";
 import type { Health } from "./plan.ts";
 
 /** The router's way of listing a server afresh, which bounds the launches. It leaves the list in `cacheDir`. */
-export interface Checker {
+export interface HealthCheckOptions {
   refresh(server: RoutedServer): Promise<Failure | undefined>;
   readonly cacheDir: string;
   readonly onProgress?: (done: number, total: number) => void;
@@ -19,12 +19,12 @@ function toolsOf({ name: server }: RoutedServer, listing: Listing): Capability[]
 }
 
 /** What is known of servers' health. Each is checked once, however many plans ask. */
-export class Checkup {
-  readonly #checker: Checker;
+export class HealthChecker {
+  readonly #options: HealthCheckOptions;
   readonly #health = new Map<string, Health>();
 
-  constructor(checker: Checker) {
-    this.#checker = checker;
+  constructor(options: HealthCheckOptions) {
+    this.#options = options;
   }
 
   healthOf(server: RoutedServer): Health | undefined {
@@ -33,7 +33,7 @@ export class Checkup {
 
   /** Checks side by side those that have not been checked. */
   async check(servers: readonly RoutedServer[]): Promise<void> {
-    const { refresh, cacheDir, onProgress } = this.#checker;
+    const { refresh, cacheDir, onProgress } = this.#options;
     const due = [...new Map(servers.map((server) => [server.key, server])).values()].filter((it) => !this.healthOf(it));
     let done = 0;
     if (due.length > 0) onProgress?.(done, due.length);

@@ -17,13 +17,13 @@ import { userServer } from "../../workspace/resolve.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
 import { journalPaths, readJournal } from "../apply/journal.ts";
 import type { Change } from "./change.ts";
-import { judge, type Mover, obstaclesAnywhere, obstaclesIn, routedAs, unfit } from "./eligibility.ts";
+import { entryRefusal, judge, type MoveCandidate, obstaclesAnywhere, obstaclesIn, routedAs } from "./eligibility.ts";
 import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts";
-import type { Scene } from "./plan-context.ts";
+import type { PlanContext } from "./plan-context.ts";
 import { isSameData } from "./same-data.ts";
 import { type UserEntry, userEntries } from "./user-entries.ts";
 
-export interface ServerWish {
+export interface ServerPlanOptions {
   readonly isForced: boolean;
   /** Why an entry is to stay, before anything is checked. */
   stays(entry: UserEntry): Refusal | undefined;
@@ -35,8 +35,8 @@ export interface ServerPlan extends Plan {
 }
 
 function specIn({ machine, project }: HarnessContext, entry: unknown): ServerSpec | undefined {
-  const reading = ownEntryReader(machine, project)(entry as ServerEntry);
-  return reading.state === "ready" ? reading.spec : undefined;
+  const parsed = ownEntryReader(machine, project)(entry as ServerEntry);
+  return parsed.state === "ready" ? parsed.spec : undefined;
 }
 
 /** An unset variable stays as written, and one harness writes it without braces. */
@@ -49,14 +49,18 @@ function isSameLaunch(a: ServerSpec | undefined, b: ServerSpec): boolean {
 }
 
 /** The entry as our config will hold it. Throws unless it then reaches just what it did in the harness. */
-function translated({ target, machine }: Scene, { value, context }: UserEntry, spec: ServerSpec): JsonObject {
+function translated(
+  { harness, machine }: PlanContext,
+  { value, harnessContext }: UserEntry,
+  spec: ServerSpec,
+): JsonObject {
   const { startupTimeoutSec, toolTimeoutSec } = spec;
   const entry = JSON.parse(
-    JSON.stringify({ ...target.translate(objectOf(value), machine), startupTimeoutSec, toolTimeoutSec }),
+    JSON.stringify({ ...harness.translate(objectOf(value), machine), startupTimeoutSec, toolTimeoutSec }),
   );
   const issue = entryIssue(entry);
   if (issue) throw new Error(issueText(issue));
-  if (isSameLaunch(specIn(context, entry), spec)) return entry;
+  if (isSameLaunch(specIn(harnessContext, entry), spec)) return entry;
   throw new Error("it would not mean the same in our config");
 }
 
@@ -78,49 +82,49 @@ function widening(present: JsonObject, ours: JsonObject): JsonObject {
 }
 
 /** Why a harness's rule keeps the router from offering a server. */
-const barsByLaunch = memoize(({ workspace, here }: Scene) => {
+const barsByLaunch = memoize(({ workspace, here }: PlanContext) => {
   const declared = sourcesNamed(workspace.settings.import).flatMap((source) =>
     here.files.attempt(() => source.servers(here), []),
   );
   return new Map(
-    declared.flatMap(({ reading, barredBy }) =>
-      barredBy && reading.state === "ready" ? [[launchKey(reading.spec), barredBy]] : [],
+    declared.flatMap(({ parsed, barredBy }) =>
+      barredBy && parsed.state === "ready" ? [[launchKey(parsed.spec), barredBy]] : [],
     ),
   );
 });
 
 /** By harness, the entries that its adopts made in our config, by their paths. Journals are read as they are needed. */
-const madeEntries = memoize((_: Scene) => new Map<string, Map<string, JsonObject | undefined>>());
+const madeEntries = memoize((_: PlanContext) => new Map<string, Map<string, JsonObject | undefined>>());
 
 /** The entry as another harness's adopt made it. Whichever is restored last then takes it out. */
-function madeByOtherAdopt(scene: Scene, path: Path, present: unknown): JsonObject | undefined {
-  const madeBy = (harness: string): Map<string, JsonObject | undefined> => {
-    const changes = journalPaths(scene.machine, harness)
+function madeByOtherAdopt(context: PlanContext, path: Path, present: unknown): JsonObject | undefined {
+  const madeBy = (harnessName: string): Map<string, JsonObject | undefined> => {
+    const changes = journalPaths(context.machine, harnessName)
       .flatMap((journal) => readJournal(journal).edits ?? [])
       .flatMap(({ changes }) => changes.filter((it) => it.kind === "server"));
     return new Map(changes.toReversed().map((it) => [it.path.join("\0"), it.entry]));
   };
-  const known = madeEntries(scene);
-  const others = Object.keys(objectOf(objectOf(present).adoptedFrom)).filter((it) => it !== scene.target.name);
-  for (const harness of others) known.set(harness, known.get(harness) ?? madeBy(harness));
-  return others.map((harness) => known.get(harness)?.get(path.join("\0"))).find(Boolean);
+  const known = madeEntries(context);
+  const others = Object.keys(objectOf(objectOf(present).adoptedFrom)).filter((it) => it !== context.harness.name);
+  for (const harnessName of others) known.set(harnessName, known.get(harnessName) ?? madeBy(harnessName));
+  return others.map((harnessName) => known.get(harnessName)?.get(path.join("\0"))).find(Boolean);
 }
 
 class ServerPlanner {
-  readonly #scene: Scene;
+  readonly #context: PlanContext;
   readonly #findings: Findings;
-  readonly #wish: ServerWish;
+  readonly #options: ServerPlanOptions;
   readonly #configPath: string;
   readonly #config: JsonObject;
   /** By name, the entries for every project that have been planned, and whether each moves. */
   readonly #global = new Map<string, boolean>();
 
-  constructor(scene: Scene, findings: Findings, wish: ServerWish) {
-    this.#scene = scene;
+  constructor(context: PlanContext, findings: Findings, options: ServerPlanOptions) {
+    this.#context = context;
     this.#findings = findings;
-    this.#wish = wish;
-    this.#configPath = userConfigPath(scene.machine);
-    this.#config = scene.here.files.document(this.#configPath);
+    this.#options = options;
+    this.#configPath = userConfigPath(context.machine);
+    this.#config = context.here.files.document(this.#configPath);
   }
 
   plan(entry: UserEntry): ServerPlan {
@@ -141,39 +145,39 @@ class ServerPlanner {
   }
 
   #decide(entry: UserEntry): Refusal | { ours: JsonObject } {
-    const scene = this.#scene;
-    const { declared, project, context } = entry;
-    const early = this.#wish.stays(entry) ?? unfit(declared, scene);
-    if (early || declared.reading.state !== "ready") return early ?? { message: "it is turned off" };
-    const { spec } = declared.reading;
+    const context = this.#context;
+    const { declared, project, harnessContext } = entry;
+    const early = this.#options.stays(entry) ?? entryRefusal(declared, context);
+    if (early || declared.parsed.state !== "ready") return early ?? { message: "it is turned off" };
+    const { spec } = declared.parsed;
     let ours: JsonObject;
     try {
-      ours = translated(scene, entry, spec);
+      ours = translated(context, entry, spec);
     } catch (error) {
       return { message: messageOf(error), fix: "It stays as it is, and the router still reads it in place." };
     }
-    const obstacles: Mover["obstacles"] = () =>
-      project === undefined ? obstaclesAnywhere(scene) : [obstaclesIn(scene, context)];
-    const mover = { declared, harnessName: declared.name, obstacles, server: this.#launchable(entry, ours, spec) };
+    const obstacles: MoveCandidate["obstacles"] = () =>
+      project === undefined ? obstaclesAnywhere(context) : [obstaclesIn(context, harnessContext)];
+    const candidate = { declared, harnessName: declared.name, obstacles, server: this.#launchable(entry, ours, spec) };
     const refusal = this.#clash(entry, spec) ?? this.#renumbering(entry, spec) ?? this.#withheld(entry, ours);
-    return refusal ?? judge(scene, this.#findings, mover, this.#wish.isForced) ?? { ours };
+    return refusal ?? judge(context, this.#findings, candidate, this.#options.isForced) ?? { ours };
   }
 
   /** Under the name and key that it has in the catalog, so that its grant and its cached list serve. */
-  #launchable({ declared, project, context }: UserEntry, ours: JsonObject, written: ServerSpec): RoutedServer {
-    const { here, workspace } = this.#scene;
+  #launchable({ declared, project, harnessContext }: UserEntry, ours: JsonObject, written: ServerSpec): RoutedServer {
+    const { here, workspace } = this.#context;
     const spec = specIn(here, ours) ?? written;
-    const isElsewhere = project !== undefined && context.machine.cwd !== here.project.mainRoot;
+    const isElsewhere = project !== undefined && harnessContext.machine.cwd !== here.project.mainRoot;
     if (isElsewhere && spec.transport === "stdio") {
       return userServer(
-        { ...declared, carried: undefined, spec: { ...spec, cwd: context.machine.cwd } },
-        context.project.dir,
+        { ...declared, fromRepository: undefined, spec: { ...spec, cwd: harnessContext.machine.cwd } },
+        harnessContext.project.dir,
       );
     }
     return (
       routedAs(workspace, spec) ??
       routedAs(workspace, written) ??
-      userServer({ ...declared, carried: undefined, spec }, context.project.dir)
+      userServer({ ...declared, fromRepository: undefined, spec }, harnessContext.project.dir)
     );
   }
 
@@ -185,24 +189,27 @@ class ServerPlanner {
   }
 
   #clash(entry: UserEntry, spec: ServerSpec): Refusal | undefined {
-    const { declared, project, context } = entry;
+    const { declared, project, harnessContext } = entry;
     const { name } = declared;
     const fix = "Rename one of the two, then run the command again.";
     if (name === "__proto__") return { message: "our config cannot hold this name", fix: "Rename it." };
     if (project === undefined ? this.#global.has(name) : this.#global.get(name) === false) {
-      return { message: `another server of this name stays in ${this.#scene.target.title}, or was moved first`, fix };
+      return {
+        message: `another server of this name stays in ${this.#context.harness.title}, or was moved first`,
+        fix,
+      };
     }
     // One for a project replaces the global one, which is only right if it did so in the harness too.
     const global = valueAt(this.#config, ["servers", name]);
-    const isOwnGlobal = project !== undefined && valueAt(global, ["adoptedFrom", this.#scene.target.name]);
+    const isOwnGlobal = project !== undefined && valueAt(global, ["adoptedFrom", this.#context.harness.name]);
     const taken = valueAt(this.#config, this.#pathInConfig(entry)) ?? (isOwnGlobal ? undefined : global);
-    if (taken === undefined || isSameLaunch(specIn(context, taken), spec)) return undefined;
+    if (taken === undefined || isSameLaunch(specIn(harnessContext, taken), spec)) return undefined;
     return { message: `its name clashes with a different server in ${this.#configPath}`, fix };
   }
 
   /** In our config it would take the plain name from another server, and a guard on `NAME-2` would pass to that one. */
   #renumbering({ declared: { name } }: UserEntry, spec: ServerSpec): Refusal | undefined {
-    const { workspace } = this.#scene;
+    const { workspace } = this.#context;
     const stem = `${serverNameInIds(name)}-`;
     const now = routedAs(workspace, spec)?.name;
     if (!now?.startsWith(stem)) return undefined;
@@ -217,11 +224,11 @@ class ServerPlanner {
 
   /** Another harness's rule on the same server keeps the router from offering it. */
   #withheld({ declared }: UserEntry, ours: JsonObject): Refusal | undefined {
-    const { workspace, here } = this.#scene;
+    const { workspace, here } = this.#context;
     const spec = specIn(here, ours);
     if (!spec || routedAs(workspace, spec)) return undefined;
     const message =
-      barsByLaunch(this.#scene).get(launchKey(spec)) ??
+      barsByLaunch(this.#context).get(launchKey(spec)) ??
       workspace.withheld.find((gap) => gap.server === declared.name && gap.fix?.includes(this.#configPath))?.message;
     return message === undefined ? undefined : { message, fix: "To move it, change that first." };
   }
@@ -231,9 +238,9 @@ class ServerPlanner {
     const path = this.#pathInConfig(entry);
     const present = valueAt(this.#config, path);
     const policies = declared.policies?.filter(({ rules }) => rules.some(({ effect }) => effect !== "allow")) ?? [];
-    const harness = this.#scene.target.name;
+    const harnessName = this.#context.harness.name;
     // Rules that an earlier adopt brought are never dropped by a later one.
-    const earlier = valueAt(present, ["adoptedFrom", harness]);
+    const earlier = valueAt(present, ["adoptedFrom", harnessName]);
     const brought = listOf(objectOf(earlier).policies);
     const all = [...brought, ...policies.filter((policy) => !brought.some((it) => isSameData(it, policy)))];
     const origin = { name: declared.name, ...(all.length > 0 && { policies: all }) };
@@ -241,10 +248,10 @@ class ServerPlanner {
     const server: Change = {
       kind: "server",
       path,
-      harness,
+      harness: harnessName,
       origin,
       from,
-      entry: present ? madeByOtherAdopt(this.#scene, path, present) : ours,
+      entry: present ? madeByOtherAdopt(this.#context, path, present) : ours,
     };
     if (present === undefined) return [server];
     const widened = Object.entries(widening(objectOf(present), ours)).map(
@@ -255,7 +262,7 @@ class ServerPlanner {
 }
 
 /** One plan for each server in the user's files: to move it into our config, or why not. */
-export function planServers(scene: Scene, findings: Findings, wish: ServerWish): ServerPlan[] {
-  const planner = new ServerPlanner(scene, findings, wish);
-  return userEntries(scene).map((entry) => planner.plan(entry));
+export function planServers(context: PlanContext, findings: Findings, options: ServerPlanOptions): ServerPlan[] {
+  const planner = new ServerPlanner(context, findings, options);
+  return userEntries(context).map((entry) => planner.plan(entry));
 }

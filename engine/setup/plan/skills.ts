@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { readAsset } from "../../catalog/asset.ts";
-import { ledgerPath } from "../../harness/adopt-records.ts";
+import { adoptionRecordPath } from "../../harness/adopt-records.ts";
 import { barsModel } from "../../harness/claude/skills.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import type { FileEdit } from "./change.ts";
@@ -33,7 +33,7 @@ export function overrideIn(settings: unknown, name: string): unknown {
   return valueAt(settings, overridePath(name));
 }
 
-export function unfitSkill({ path }: ClaudeSkill, findings: Findings): Refusal | undefined {
+export function skillRefusal({ path }: ClaudeSkill, findings: Findings): Refusal | undefined {
   if (!findings.offers(path))
     return { message: "the router does not offer it", fix: 'See "skillPaths", "exclude" and the rules about skills.' };
   return readAsset({ kind: "skill", path, stamp: "" }).isForPeopleOnly
@@ -52,7 +52,7 @@ export function hideSkill(
   const hide: FileEdit = { ...settings, changes: [{ kind: "member", path: overridePath(name), before, after: mode }] };
   if (!barsModel(mode)) return [hide];
   return [
-    editOf(ledgerPath(machine), "state", { kind: "item", path: ["skills", settings.path, mode], item: name }),
+    editOf(adoptionRecordPath(machine), "state", { kind: "item", path: ["skills", settings.path, mode], item: name }),
     hide,
   ];
 }

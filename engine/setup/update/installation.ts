@@ -27,14 +27,14 @@ const BY_LOCKFILE: readonly (readonly [string, readonly [string, ...string[]]])[
 ];
 
 /** The package runner, such as npx, whose cache holds `path`, if any. */
-export function passingRunner(path: string): string | undefined {
+export function packageRunnerOf(path: string): string | undefined {
   return RUNNER_CACHES.find(([, pattern]) => pattern.test(path.replaceAll("\\", "/")))?.[0];
 }
 
 /** Decides from `root`, the real path of the package's folder. `spec` is the package and version to install. */
 export function installationOf(root: string, spec: string, exists: (path: string) => boolean): Installation {
   const path = `${root.replaceAll("\\", "/")}/`;
-  const runner = passingRunner(path);
+  const runner = packageRunnerOf(path);
   if (runner) return { layout: runner, why: `${runner} keeps this copy in its cache. Have it run ${spec} instead.` };
   const global = GLOBAL.find(([, pattern]) => pattern.test(path));
   if (global) return { layout: global[0], command: [...global[2], spec] };

@@ -4,20 +4,20 @@ import { join } from "node:path";
 import { cacheDir } from "../../engine/base/machine.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
-import { type Checker, Checkup } from "../../engine/setup/plan/server-health.ts";
+import { HealthChecker, type HealthCheckOptions } from "../../engine/setup/plan/server-health.ts";
 import { showProgress } from "../render/output.ts";
 import { withSession } from "../runtime-wiring.ts";
 
 /** One server at a time, since a session reports by name and two projects may use one name. */
-export function refreshBy(session: Session): Checker["refresh"] {
+export function refreshBy(session: Session): HealthCheckOptions["refresh"] {
   return async (server) => (await session.refresh([server])).get(server.name);
 }
 
 /** Opens a session in the request's project for checking servers. A dry run pins no tools, and has a temporary cache. */
-export async function withCheckup<Result>(
+export async function withHealthChecker<Result>(
   { machine, dir }: Pick<Request, "machine" | "dir">,
   isDryRun: boolean,
-  use: (checkup: Checkup, session: Session) => Promise<Result>,
+  use: (checker: HealthChecker, session: Session) => Promise<Result>,
 ): Promise<Result> {
   const cache = isDryRun ? mkdtempSync(join(tmpdir(), "autorouter-dry-run-")) : cacheDir(machine);
   const env = { ...machine.env, AUTOROUTER_CACHE_DIR: cache, AUTOROUTER_PIN_TOOLS: "off" };
@@ -25,7 +25,7 @@ export async function withCheckup<Result>(
   try {
     return await withSession(
       isDryRun ? { ...machine, env } : machine,
-      (session) => use(new Checkup({ refresh: refreshBy(session), cacheDir: cache, onProgress }), session),
+      (session) => use(new HealthChecker({ refresh: refreshBy(session), cacheDir: cache, onProgress }), session),
       { dir, isQuiet: true },
     );
   } finally {

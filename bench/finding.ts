@@ -23,11 +23,12 @@ function figure(value: number): string {
   return Number.isInteger(value) || Math.abs(value) >= 100 ? value.toFixed(0) : value.toPrecision(3);
 }
 
-export function ratio(name: string, [ms, floorMs]: readonly [number, number], atMost?: number): Finding {
-  return { name, value: ms / floorMs, unit: "x", atMost, detail: `${figure(ms)} ms against ${figure(floorMs)} ms` };
+export function ratio(name: string, [ours, floor]: readonly [number, number], atMost?: number, unit = "ms"): Finding {
+  const detail = `${figure(ours)} ${unit} against ${figure(floor)} ${unit}`;
+  return { name, value: ours / floor, unit: "x", atMost, detail };
 }
 
-export function timesFaster(name: string, [ms, peerMs]: readonly [number, number], atLeast: number): Finding {
+export function timesFaster(name: string, [ms, peerMs]: readonly [number, number], atLeast?: number): Finding {
   return { ...ratio(name, [ms, peerMs]), value: peerMs / ms, atLeast };
 }
 

@@ -64,10 +64,16 @@ export class Rig {
   }
 }
 
-/** Takes each measure with a rig of its own. */
+/** The first `serve` on each Node version saves its bytecode. This makes sure that no measured router is that one. */
+async function saveBytecode(rig: Rig): Promise<Finding[]> {
+  await (await rig.router({})).request("tools/list");
+  return [];
+}
+
+/** Runs each measurement in a new rig, and closes the rig afterwards. */
 export async function withRigs(...measures: ((rig: Rig) => Promise<Finding[]>)[]): Promise<Finding[]> {
   const findings: Finding[] = [];
-  for (const measure of measures) {
+  for (const measure of [saveBytecode, ...measures]) {
     const rig = new Rig();
     findings.push(...(await measure(rig).finally(() => rig.close())));
   }

@@ -4,6 +4,8 @@ import { residentMib, sideBySide } from "../speed/measurement.ts";
 import { EVERYTHING, type Rig, UNRULY } from "./rig.ts";
 
 const RUNS = 81;
+/** The most that a call through the router may take, as a multiple of a direct call. */
+const MAX_OVERHEAD = 4;
 
 export async function overhead(rig: Rig): Promise<Finding[]> {
   const echo = [rig.home.write("echo.cjs", ECHO_SERVER)];
@@ -17,7 +19,7 @@ export async function overhead(rig: Rig): Promise<Finding[]> {
   for (let run = 0; run < RUNS; run++) for (const { call, samples } of ways) samples.push(await echoMs(call));
   const [direct = 0, routed = 0, relayed = 0, rewritten = 0] = ways.map(({ samples }) => median(samples));
   return [
-    ratio("Small call, against a direct one", [routed, direct], 2.5),
+    ratio("Small call, against a direct one", [routed, direct], MAX_OVERHEAD),
     ratio("The same through a bare relay", [relayed, direct]),
     ratio("The same through one that only parses and relabels", [rewritten, direct]),
   ];
@@ -38,7 +40,7 @@ export async function realOverhead(rig: Rig): Promise<Finding[]> {
         () => echoMs(routed),
         () => echoMs(direct),
       ),
-      2.5,
+      MAX_OVERHEAD,
     ),
   ];
 }

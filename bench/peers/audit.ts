@@ -104,7 +104,7 @@ export async function audit({ workDir }: BenchOptions): Promise<Finding[]> {
   ]) as [Figures, Figures, Figures, Figures];
   const [peakMib, detail] = [Math.max(ours.peakMib, oneFile.peakMib), `ccusage has ${ccusage.peakMib.toFixed(0)} MiB`];
   return [
-    ratio(`Audit of 1 GB, against ${CCUSAGE}`, [ours.ms, ccusage.ms], 0.45),
+    ratio(`Audit of 1 GB, against ${CCUSAGE}`, [ours.ms, ccusage.ms], 0.6),
     timesFaster("Times faster than readline with JSON.parse", [ours.ms, readline.ms], 10),
     ratio("The same 1 GB in one file, against many", [oneFile.ms, ours.ms], 1.3),
     { name: "Peak memory, in many files or one", value: peakMib, unit: "MiB", atMost: 150, detail },

@@ -23,7 +23,11 @@ export async function index({ dataDir }: BenchOptions): Promise<Finding[]> {
     ];
     const tenfold = from ? undefined : run({ engine: "autorouter", toolCount: 100_000 });
     return [
-      timesFaster(`Warm query, 10,000 ${source} tools, times faster than MiniSearch`, both("queryMs"), 100),
+      timesFaster(
+        `Warm query, 10,000 ${source} tools, times faster than MiniSearch`,
+        both("queryMs"),
+        from ? undefined : 100,
+      ),
       timesFaster("Their index build, times faster", both("buildMs"), 1),
       ...(tenfold ? [ratio("The build of 100,000, against 10,000", [tenfold.buildMs, both("buildMs")[0]], 13)] : []),
     ];

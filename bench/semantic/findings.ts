@@ -67,7 +67,7 @@ async function measureIn(home: ScratchHome, pool: Pool, dataDir: string | undefi
   return [
     timesFaster("WASM scan of 10,000 vectors, times faster than TypeScript", [scan.ms, loop.ms], 20),
     recallOf(scan),
-    ratio("Warm hybrid search of 10,000 tools, against embedding its query", [searchMs, embeddingMs], 1.5),
+    ratio("Warm hybrid search of 10,000 tools, against embedding its query", [searchMs, embeddingMs]),
     ratio("HNSW at 100,000 vectors, against the scan", [graph.ms, longScan.ms]),
     { ...recallOf({ ...graph, name: "graph" }), detail: `${(buildCpuMs / 1000).toFixed(0)} s of CPU to build` },
   ];

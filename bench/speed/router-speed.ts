@@ -80,23 +80,25 @@ function search(home: ScratchHome, entry: string, query: string): void {
   if (!runNode(home, [entry, "search", query]).startsWith("1. ")) throw new Error(`"${query}" found nothing.`);
 }
 
-export async function searchProcesses(seeded: Seeded): Promise<[usual: Measurement, afterChange: Measurement]> {
-  const { home, entry, runs, tools } = seeded;
+/** Times the `search` command from launch to exit. `prepare` runs before each launch, and is not timed. */
+export async function searchProcess({ home, entry, runs, tools }: Seeded, prepare?: () => void): Promise<Measurement> {
   const empty = home.write("empty.cjs", "");
   const queries = generateQueries(tools, runs + 1, 1);
-  async function measure(name: string, prepare?: () => void): Promise<Measurement> {
-    const [value, floorMs] = await sideBySide(
-      runs,
-      (at) => {
-        prepare?.();
-        return elapsedMs(() => search(home, entry, queries[at] ?? ""));
-      },
-      () => elapsedMs(() => runNode(home, [empty])),
-    );
-    return { name, value, unit: "ms", floor: { name: "an empty Node process", value: floorMs } };
-  }
-  const touchConfig = (): void => utimesSync(userConfigPath(home.machine), new Date(), new Date());
-  return [await measure("Whole search process"), await measure("Search after a config file changed", touchConfig)];
+  const [value, floorMs] = await sideBySide(
+    runs,
+    (at) => {
+      prepare?.();
+      return elapsedMs(() => search(home, entry, queries[at] ?? ""));
+    },
+    () => elapsedMs(() => runNode(home, [empty])),
+  );
+  return { name: "Whole search process", value, unit: "ms", floor: { name: "an empty Node process", value: floorMs } };
+}
+
+/** This costs the same as any other search. It is measured because a row of `bench speed --json` may not be removed. */
+async function searchAfterConfigChange(seeded: Seeded): Promise<Measurement> {
+  const touchConfig = (): void => utimesSync(userConfigPath(seeded.home.machine), new Date(), new Date());
+  return { ...(await searchProcess(seeded, touchConfig)), name: "Search after a config file changed" };
 }
 
 async function indexing({ home, entry, runs, tools }: Seeded): Promise<Measurement> {
@@ -129,7 +131,8 @@ export async function withCatalog<Value>(run: RouterRun, use: (seeded: Seeded) =
 export function measureRouter(run: RouterRun): Promise<Measurement[]> {
   return withCatalog(run, async (seeded) => [
     ...(await startUp(seeded)),
-    ...(await searchProcesses(seeded)),
+    await searchProcess(seeded),
+    await searchAfterConfigChange(seeded),
     await indexing(seeded),
   ]);
 }

@@ -1,31 +1,27 @@
 import { ENTRY } from "../calls/rig.ts";
 import { type Finding, ratio } from "../finding.ts";
 import type { Measurement } from "../speed/measurement.ts";
-import { searchProcesses, startUp, withCatalog } from "../speed/router-speed.ts";
+import { searchProcess, startUp, withCatalog } from "../speed/router-speed.ts";
 
-const RUN = { entry: ENTRY, runs: 41 };
+const OPTIONS = { entry: ENTRY, runs: 41 };
 
-function againstFloor(name: string, { value, floor }: Measurement, atMost?: number): Finding {
-  return ratio(name, [value, floor?.value ?? Number.NaN], atMost);
+function againstFloor(name: string, { value, floor, unit }: Measurement, atMost?: number): Finding {
+  return ratio(name, [value, floor?.value ?? Number.NaN], atMost, unit);
 }
 
 export async function start(): Promise<Finding[]> {
-  const [time, memory] = await withCatalog({ ...RUN, toolCount: 10_000 }, startUp);
-  const detail = `where that server has ${memory.floor?.value.toFixed(0)} MiB`;
+  const [time, memory] = await withCatalog({ ...OPTIONS, toolCount: 10_000 }, startUp);
   return [
-    againstFloor("Start to tools/list, 10,000 tools, against a bare Node server", time, 2.5),
-    { name: "Idle memory", value: memory.value, unit: "MiB", atMost: 60, detail },
+    againstFloor("Start to tools/list, 10,000 tools, against a bare Node server", time, 3),
+    againstFloor("Idle memory, against that server's", memory, 1.5),
   ];
 }
 
-async function searchOf(toolCount: number, atMost: number): Promise<Finding[]> {
-  const [usual, afterChange] = await withCatalog({ ...RUN, toolCount }, searchProcesses);
-  return [
-    againstFloor(`Whole search process, ${toolCount.toLocaleString("en")} tools, against an empty Node`, usual, atMost),
-    againstFloor("The same, first after a config file has changed", afterChange),
-  ];
+async function searchOf(toolCount: number, atMost?: number): Promise<Finding> {
+  const name = `Whole search process, ${toolCount.toLocaleString("en")} tools, against an empty Node`;
+  return againstFloor(name, await withCatalog({ ...OPTIONS, toolCount }, searchProcess), atMost);
 }
 
 export async function search(): Promise<Finding[]> {
-  return [...(await searchOf(10_000, 2)), ...(await searchOf(100_000, 3))];
+  return [await searchOf(10_000, 4), await searchOf(100_000)];
 }

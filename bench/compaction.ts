@@ -1,5 +1,5 @@
 import { replay, type Scenario } from "../engine/audit/model/replay.ts";
-import type { Calibration, ReplayModel, Track } from "../engine/audit/model/replay-model.ts";
+import type { Calibration, ReplayModel, Trace } from "../engine/audit/model/replay-model.ts";
 import {
   ASSUMED_HABITS,
   isSpillable,
@@ -55,11 +55,11 @@ export interface CompactionReport {
   readonly actions: readonly Action[];
 }
 
-function sweepGroups(model: ReplayModel, windows: readonly number[], nameOf: (track: Track) => string): GroupSweep[] {
-  return [...groupBy(model.tracks, nameOf)]
-    .flatMap(([name, tracks]) => {
-      const report = sweepWindows({ ...model, tracks }, windows);
-      return report ? [{ name, calls: sumOf(tracks, ({ conversation }) => conversation.calls), ...report }] : [];
+function sweepGroups(model: ReplayModel, windows: readonly number[], nameOf: (trace: Trace) => string): GroupSweep[] {
+  return [...groupBy(model.traces, nameOf)]
+    .flatMap(([name, traces]) => {
+      const report = sweepWindows({ ...model, traces }, windows);
+      return report ? [{ name, calls: sumOf(traces, ({ conversation }) => conversation.calls), ...report }] : [];
     })
     .sort((a, b) => b.calls - a.calls);
 }

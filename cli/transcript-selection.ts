@@ -10,7 +10,7 @@ import { type Invocation, oneOf } from "./invocation.ts";
 import { showProgress } from "./render/output.ts";
 
 /** The transcripts that a command line asks about. */
-export interface Selection extends Omit<HistoryRequest, "scan"> {
+export interface TranscriptSelection extends Omit<HistoryRequest, "scan"> {
   /** Undefined for all. */
   readonly days: number | undefined;
 }
@@ -31,7 +31,7 @@ function onProgress(doneBytes: number, totalBytes: number): void {
   showProgress(`Reading transcripts ${bar} ${Math.floor(done * 100)}% of ${bytesText(totalBytes)}`);
 }
 
-export function selectionOf(invocation: Invocation): Selection {
+export function selectionOf(invocation: Invocation): TranscriptSelection {
   const { machine, values } = invocation;
   const days = daysOf(values.days);
   return {
@@ -45,13 +45,16 @@ export function selectionOf(invocation: Invocation): Selection {
 }
 
 /** Such as "Claude Code, last 14 days". */
-export function titleOf({ harness, days, project }: Selection): string {
+export function titleOf({ harness, days, project }: TranscriptSelection): string {
   const period = days === undefined ? "all time" : `last ${counted(days, "day")}`;
   return `${formatOf(harness).title}${project ? ` in ${project}` : ""}, ${period}`;
 }
 
 /** What to say when there were no calls, and what to try. */
-export function nothingFoundText({ harness, machine, days, project }: Selection, { files }: Coverage): string {
+export function nothingFoundText(
+  { harness, machine, days, project }: TranscriptSelection,
+  { files }: Coverage,
+): string {
   const others = AUDITED_HARNESSES.filter((name) => name !== harness);
   const tries = [
     days !== undefined && "--days all",
@@ -64,7 +67,7 @@ export function nothingFoundText({ harness, machine, days, project }: Selection,
 }
 
 /** Writes the home folder as `~`, wherever it starts a path in the text. */
-export function shortenHome(text: string, { machine: { home } }: Selection): string {
+export function shortenHome(text: string, { machine: { home } }: TranscriptSelection): string {
   const escaped = home.replace(/[^\w]/g, "\\$&");
   return text.replace(new RegExp(`(?<=^|\\s)${escaped}(?=[/\\\\]|$)`, "g"), "~");
 }

@@ -1,5 +1,5 @@
 import type { Capability } from "../../engine/capability/types.ts";
-import { Dice } from "./random.ts";
+import { Random } from "./random.ts";
 
 // Text is drawn from a Zipf distribution whose head is the plain words of tool descriptions and whose tail is made up.
 // Each server has a few nouns of its own, which its tools share, as real ones do.
@@ -24,48 +24,48 @@ const ONSETS = split("b c d f g h j k l m n p r s t v w z br ch cl cr dr fl gr p
 const RHYMES = split("a e i o u al an ar at el en er et ic im in ir ol om on or ub um un ur ack end ist ort");
 
 function wordOfRank(rank: number): string {
-  const dice = new Dice(rank);
-  const syllable = (): string => dice.pick(ONSETS) + dice.pick(RHYMES);
+  const random = new Random(rank);
+  const syllable = (): string => random.pick(ONSETS) + random.pick(RHYMES);
   return COMMON[rank] ?? syllable() + syllable() + (rank % 4 === 0 ? syllable() : "");
 }
 
-function anyWord(dice: Dice): string {
+function anyWord(random: Random): string {
   // Squaring thins the tail, as in real text, where rare words fall off faster than Zipf's law says.
-  return wordOfRank(Math.floor(8 * (VOCABULARY_SIZE / 8) ** (dice.next() ** 1.6)) - 8);
+  return wordOfRank(Math.floor(8 * (VOCABULARY_SIZE / 8) ** (random.next() ** 1.6)) - 8);
 }
 
-function sentence(dice: Dice, nouns: readonly string[], length: number): string {
+function sentence(random: Random, nouns: readonly string[], length: number): string {
   return Array.from({ length }, () => {
-    const roll = dice.next();
-    if (roll < 0.33) return dice.pick(GLUE);
-    return (roll < 0.5 ? dice.pick(nouns) : anyWord(dice)) + dice.pick(ENDINGS);
+    const roll = random.next();
+    if (roll < 0.33) return random.pick(GLUE);
+    return (roll < 0.5 ? random.pick(nouns) : anyWord(random)) + random.pick(ENDINGS);
   }).join(" ");
 }
 
-function schemaText(dice: Dice, nouns: readonly string[]): string {
-  const properties = Array.from({ length: dice.zipf(2, 15) - 1 }, (): [string, object] => {
-    const name = dice.next() < 0.5 ? anyWord(dice) : `${dice.pick(nouns)}_${anyWord(dice)}`;
-    const description = sentence(dice, nouns, dice.zipf(4, 20));
-    const roll = dice.next();
-    if (roll < 0.1) return [name, { type: "string", description, enum: [0, 1, 2, 3].map(() => anyWord(dice)) }];
+function schemaText(random: Random, nouns: readonly string[]): string {
+  const properties = Array.from({ length: random.zipf(2, 15) - 1 }, (): [string, object] => {
+    const name = random.next() < 0.5 ? anyWord(random) : `${random.pick(nouns)}_${anyWord(random)}`;
+    const description = sentence(random, nouns, random.zipf(4, 20));
+    const roll = random.next();
+    if (roll < 0.1) return [name, { type: "string", description, enum: [0, 1, 2, 3].map(() => anyWord(random)) }];
     if (roll < 0.2) return [name, { type: "array", description, items: { type: "string" } }];
-    return [name, { type: dice.pick(["string", "string", "string", "number", "boolean"]), description }];
+    return [name, { type: random.pick(["string", "string", "string", "number", "boolean"]), description }];
   });
   const required = [...new Set(properties.slice(0, 2).map(([name]) => name))];
   return JSON.stringify({ type: "object", properties: Object.fromEntries(properties), required });
 }
 
-function serverTools(dice: Dice, server: string, count: number): Capability[] {
-  const nouns = Array.from({ length: 3 + (count >> 2) }, () => anyWord(dice));
-  const separator = dice.pick(["_", "_", "_", "_", "-", ""]);
+function serverTools(random: Random, server: string, count: number): Capability[] {
+  const nouns = Array.from({ length: 3 + (count >> 2) }, () => anyWord(random));
+  const separator = random.pick(["_", "_", "_", "_", "-", ""]);
   const tools = new Map<string, Capability>();
   while (tools.size < count) {
-    const verb = VERBS[dice.zipf(2, VERBS.length + 2) - 2] as string;
-    const subject = dice.next() < 0.5 ? [dice.pick(nouns)] : [dice.pick(nouns), anyWord(dice)];
+    const verb = VERBS[random.zipf(2, VERBS.length + 2) - 2] as string;
+    const subject = random.next() < 0.5 ? [random.pick(nouns)] : [random.pick(nouns), anyWord(random)];
     const name = [verb, ...subject.map((word) => (separator ? word : capitalised(word)))].join(separator);
-    const description = `${capitalised(verb)} ${subject.join(" ")} ${sentence(dice, nouns, dice.zipf(5, 110))}.`;
+    const description = `${capitalised(verb)} ${subject.join(" ")} ${sentence(random, nouns, random.zipf(5, 110))}.`;
     const id = `mcp:${server}/${name}`;
-    tools.set(id, { id, kind: "tool", server, name, description, keywords: [], schemaText: schemaText(dice, nouns) });
+    tools.set(id, { id, kind: "tool", server, name, description, keywords: [], schemaText: schemaText(random, nouns) });
   }
   return [...tools.values()];
 }
@@ -76,25 +76,27 @@ function capitalised(word: string): string {
 
 /** `count` tools of about 1 KB each, on servers of 2 to 100 tools, sorted by id. */
 export function generateCatalog(count: number, seed: number): Capability[] {
-  const dice = new Dice(seed);
+  const random = new Random(seed);
   const servers = new Set<string>();
   const tools: Capability[] = [];
   while (tools.length < count) {
-    const server = wordOfRank(dice.zipf(COMMON.length, VOCABULARY_SIZE)) + dice.pick(["", "", "-mcp", "-server"]);
+    const server = wordOfRank(random.zipf(COMMON.length, VOCABULARY_SIZE)) + random.pick(["", "", "-mcp", "-server"]);
     if (servers.has(server)) continue;
     servers.add(server);
-    tools.push(...serverTools(dice, server, Math.min(dice.zipf(2, 101), count - tools.length)));
+    tools.push(...serverTools(random, server, Math.min(random.zipf(2, 101), count - tools.length)));
   }
   return tools.sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
 /** `count` queries of 3 to 12 words. Each asks for one of `tools` in words from its description, among others. */
 export function generateQueries(tools: readonly Capability[], count: number, seed: number): string[] {
-  const dice = new Dice(seed);
+  const random = new Random(seed);
   return Array.from({ length: count }, () => {
-    const { name, description, server } = dice.pick(tools);
+    const { name, description, server } = random.pick(tools);
     const words = split(description.trim() || name);
-    const rest = Array.from({ length: dice.zipf(1, 10) }, () => (dice.next() < 0.7 ? dice.pick(words) : anyWord(dice)));
-    return [...words.slice(0, 2), ...rest, ...(server && dice.next() < 0.3 ? [server] : [])].join(" ").toLowerCase();
+    const rest = Array.from({ length: random.zipf(1, 10) }, () =>
+      random.next() < 0.7 ? random.pick(words) : anyWord(random),
+    );
+    return [...words.slice(0, 2), ...rest, ...(server && random.next() < 0.3 ? [server] : [])].join(" ").toLowerCase();
   });
 }

@@ -1,5 +1,5 @@
 /** A seeded source of numbers (mulberry32). */
-export class Dice {
+export class Random {
   private state: number;
 
   constructor(seed: number) {

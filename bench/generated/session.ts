@@ -1,4 +1,4 @@
-import type { Dice } from "./random.ts";
+import type { Random } from "./random.ts";
 import type { TranscriptText } from "./transcript-text.ts";
 
 /** By the names that `audit --json` gives them. */
@@ -52,7 +52,7 @@ export class GeneratedSession {
   /** Those of `calls.jsonl.record`. */
   readonly compactionLines: string[] = [];
   readonly #plan: SessionPlan;
-  readonly #dice: Dice;
+  readonly #random: Random;
   readonly #text: TranscriptText;
   readonly #truth: Truth;
   readonly #startup: number;
@@ -63,13 +63,13 @@ export class GeneratedSession {
   /** The tokens that the next call writes to the cache. */
   #pending: number;
 
-  constructor(plan: SessionPlan, dice: Dice, text: TranscriptText, truth: Truth) {
+  constructor(plan: SessionPlan, random: Random, text: TranscriptText, truth: Truth) {
     this.#plan = plan;
-    this.#dice = dice;
+    this.#random = random;
     this.#text = text;
     this.#truth = truth;
     this.#timeMs = plan.startMs;
-    this.#startup = dice.between(18_000, 36_000);
+    this.#startup = random.between(18_000, 36_000);
     this.#pending = this.#startup;
     for (let needsPrompt = true; this.#bytes < plan.bytes; ) {
       if (needsPrompt) this.#prompt();
@@ -87,7 +87,7 @@ export class GeneratedSession {
   #emit(body: object, tail: object = {}, lines = this.lines): void {
     const { cwd, sessionId, agentId } = this.#plan;
     const uuid = this.#text.uuid();
-    this.#timeMs += this.#dice.between(200, 9000);
+    this.#timeMs += this.#random.between(200, 9000);
     const head = {
       parentUuid: this.#parentUuid,
       isSidechain: agentId !== undefined,
@@ -106,7 +106,7 @@ export class GeneratedSession {
 
   /** Bills the next call, and gives its usage as a transcript has it. */
   #bill(output: number, ...accounts: TrueUsage[]): object {
-    const input = this.#dice.between(1, 12);
+    const input = this.#random.between(1, 12);
     for (const account of accounts) {
       account.calls++;
       account.uncachedInput += input;
@@ -129,16 +129,16 @@ export class GeneratedSession {
 
   #prompt(): void {
     this.#push({ type: "file-history-snapshot", messageId: this.#text.uuid(), snapshot: { trackedFileBackups: {} } });
-    const prompt = this.#text.prose(this.#dice.zipf(30, 2000));
+    const prompt = this.#text.prose(this.#random.zipf(30, 2000));
     this.#user(prompt);
     this.#pending += tokensOf(prompt);
-    if (this.#dice.chance(0.1)) {
+    if (this.#random.chance(0.1)) {
       // A pause that the cache does not outlive.
       this.#timeMs += 600_000;
       this.#pending += this.#cached;
       this.#cached = 0;
     }
-    if (this.#dice.chance(0.03)) {
+    if (this.#random.chance(0.03)) {
       const content = [{ type: "text", text: "API Error" }];
       const message = {
         model: "<synthetic>",
@@ -151,9 +151,9 @@ export class GeneratedSession {
   }
 
   #compact(): void {
-    const summary = this.#text.prose(this.#dice.between(6000, 20_000));
+    const summary = this.#text.prose(this.#random.between(6000, 20_000));
     const preTokens = this.#cached + this.#pending;
-    const postTokens = tokensOf(summary) + this.#dice.between(1000, 12_000);
+    const postTokens = tokensOf(summary) + this.#random.between(1000, 12_000);
     const usage = this.#bill(tokensOf(summary), this.#truth.usage, this.#truth.compactionCalls);
     for (const part of [{ sent: { model: this.#plan.model } }, { came: { requestId: this.#id("req"), usage } }]) {
       const attachment = { type: "model_call", source: "compact", ...part };
@@ -179,19 +179,19 @@ export class GeneratedSession {
   }
 
   #toolCall(): ToolCall {
-    const [dice, filler] = [this.#dice, this.#text];
-    const [id, name] = [this.#id("toolu"), dice.pick(TOOLS)];
+    const [random, filler] = [this.#random, this.#text];
+    const [id, name] = [this.#id("toolu"), random.pick(TOOLS)];
     const filePath = `${this.#plan.cwd}/src/${filler.words()}.ts`;
-    if (name === "Read" && dice.chance(0.01)) {
-      const data = filler.base64(dice.zipf(20_000, 200_000));
+    if (name === "Read" && random.chance(0.01)) {
+      const data = filler.base64(random.zipf(20_000, 200_000));
       const content = [{ type: "image", source: { type: "base64", media_type: "image/png", data } }];
       return { id, name, input: { file_path: filePath }, content, copy: { file: { base64: data } }, tokens: 1500 };
     }
     // From 200 characters to 200,000, and mostly few.
-    const text = filler.code(Math.round(200 * 1000 ** (dice.next() ** 2.5)));
+    const text = filler.code(Math.round(200 * 1000 ** (random.next() ** 2.5)));
     const call = { id, name, content: text, tokens: tokensOf(text) };
     const blocks = [{ type: "text", text }];
-    const usage = { input_tokens: dice.between(1, 999), output_tokens: dice.between(1, 999) };
+    const usage = { input_tokens: random.between(1, 999), output_tokens: random.between(1, 999) };
     switch (name) {
       case "Bash":
         return { ...call, input: { command: `npm test -- "${filler.words()}"` }, copy: { stdout: text, stderr: "" } };
@@ -213,13 +213,13 @@ export class GeneratedSession {
 
   /** One call, a line for each of its blocks, then the results. Gives how many tools it used. */
   #turn(): number {
-    const [dice, filler] = [this.#dice, this.#text];
-    const count = dice.chance(0.12) ? 0 : dice.chance(0.85) ? 1 : dice.between(2, 3);
+    const [random, filler] = [this.#random, this.#text];
+    const count = random.chance(0.12) ? 0 : random.chance(0.85) ? 1 : random.between(2, 3);
     const tools = Array.from({ length: count }, () => this.#toolCall());
-    const thinking = dice.chance(0.5) ? filler.prose(dice.zipf(100, 6000)) : "";
-    const text = count === 0 || dice.chance(0.5) ? filler.prose(dice.zipf(40, 2000)) : "";
+    const thinking = random.chance(0.5) ? filler.prose(random.zipf(100, 6000)) : "";
+    const text = count === 0 || random.chance(0.5) ? filler.prose(random.zipf(40, 2000)) : "";
     const blocks = [
-      ...(thinking ? [{ type: "thinking", thinking, signature: filler.base64(dice.between(300, 2000)) }] : []),
+      ...(thinking ? [{ type: "thinking", thinking, signature: filler.base64(random.between(300, 2000)) }] : []),
       ...(text ? [{ type: "text", text }] : []),
       ...tools.map(({ id, name, input }) => ({ type: "tool_use", id, name, input })),
     ];
@@ -227,7 +227,7 @@ export class GeneratedSession {
     const usage = this.#bill(output, this.#truth.usage);
     if (this.#plan.agentId) this.#truth.subagentCalls++;
 
-    const [id, requestId, isStreamed] = [this.#id("msg"), this.#id("req"), dice.chance(0.3)];
+    const [id, requestId, isStreamed] = [this.#id("msg"), this.#id("req"), random.chance(0.3)];
     for (const block of blocks) {
       const isPartial = isStreamed && block !== blocks.at(-1);
       const message = {
@@ -238,7 +238,7 @@ export class GeneratedSession {
         content: [block],
         stop_reason: null,
       };
-      const soFar = isPartial ? { ...usage, output_tokens: dice.between(1, 9) } : usage;
+      const soFar = isPartial ? { ...usage, output_tokens: random.between(1, 9) } : usage;
       this.#emit({ message: { ...message, stop_sequence: null, usage: soFar }, requestId, type: "assistant" });
     }
     for (const tool of tools) {

@@ -1,4 +1,4 @@
-import type { Dice } from "./random.ts";
+import type { Random } from "./random.ts";
 
 const WORDS = `the a of to and in is for with that this from when not file test error value request response config
   server client index cache token session build deploy query result schema handler worker stream buffer update create
@@ -23,41 +23,41 @@ const NOISE_BYTES = 160_000;
 
 /** Seeded filler for transcripts, as dense in escapes as real tool output. */
 export class TranscriptText {
-  readonly #dice: Dice;
+  readonly #random: Random;
   readonly #code: readonly string[];
   readonly #prose: readonly string[];
   readonly #noise: string;
 
-  constructor(dice: Dice) {
-    this.#dice = dice;
+  constructor(random: Random) {
+    this.#random = random;
     const pool = (line: () => string): string[] =>
-      Array.from({ length: POOL_LINES }, () => (dice.chance(ODD_SHARE) ? dice.pick(ODD_LINES) : line()));
+      Array.from({ length: POOL_LINES }, () => (random.chance(ODD_SHARE) ? random.pick(ODD_LINES) : line()));
     this.#code = pool(() => this.#codeLine());
-    this.#prose = pool(() => `${this.words(dice.between(6, 30))}.`);
-    this.#noise = Buffer.from(Array.from({ length: NOISE_BYTES }, () => dice.between(0, 255))).toString("base64");
+    this.#prose = pool(() => `${this.words(random.between(6, 30))}.`);
+    this.#noise = Buffer.from(Array.from({ length: NOISE_BYTES }, () => random.between(0, 255))).toString("base64");
   }
 
   words(count = 1): string {
-    return Array.from({ length: count }, () => this.#dice.pick(WORDS)).join(" ");
+    return Array.from({ length: count }, () => this.#random.pick(WORDS)).join(" ");
   }
 
   #codeLine(): string {
-    const [word, number] = [(): string => this.words(), this.#dice.between(1, 900)];
-    return this.#dice.pick([
+    const [word, number] = [(): string => this.words(), this.#random.between(1, 900)];
+    return this.#random.pick([
       () => `  const ${word()}_${number} = await ${word()}.${word()}("${this.words(2)}", { ${word()}: ${number} });`,
       () => `\tif (!/^\\s*${word()}\\d+$/.test(${word()})) throw new Error('${this.words(4)}');`,
-      () => `${String(number).padStart(6)}\t// ${this.words(this.#dice.between(4, 12))}`,
-      () => `src/${word()}/${word()}.ts:${number}: ${this.words(this.#dice.between(3, 10))}`,
-      () => `\u001b[32mPASS\u001b[0m ${this.words(this.#dice.between(3, 8))} (${number} ms)`,
+      () => `${String(number).padStart(6)}\t// ${this.words(this.#random.between(4, 12))}`,
+      () => `src/${word()}/${word()}.ts:${number}: ${this.words(this.#random.between(3, 10))}`,
+      () => `\u001b[32mPASS\u001b[0m ${this.words(this.#random.between(3, 8))} (${number} ms)`,
       () => `{"id":${number},"${word()}":"${this.words(3)}","ok":true}`,
-      () => this.words(this.#dice.between(6, 16)),
+      () => this.words(this.#random.between(6, 16)),
       () => "  }",
     ])();
   }
 
   #cut(pool: readonly string[], chars: number): string {
     const lines: string[] = [];
-    for (let at = this.#dice.between(0, pool.length), length = 0; length < chars; at++) {
+    for (let at = this.#random.between(0, pool.length), length = 0; length < chars; at++) {
       const line = pool[at % pool.length] ?? "";
       lines.push(line);
       length += line.length + 1;
@@ -74,12 +74,12 @@ export class TranscriptText {
   }
 
   base64(chars: number): string {
-    const at = this.#dice.between(0, this.#noise.length - chars);
+    const at = this.#random.between(0, this.#noise.length - chars);
     return this.#noise.slice(at, at + (chars & ~3));
   }
 
   hex(digits: number): string {
-    return Array.from({ length: digits }, () => this.#dice.between(0, 15).toString(16)).join("");
+    return Array.from({ length: digits }, () => this.#random.between(0, 15).toString(16)).join("");
   }
 
   uuid(): string {

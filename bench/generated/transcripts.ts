@@ -4,7 +4,7 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DAY_MS } from "../../engine/audit/report/figures.ts";
-import { Dice } from "./random.ts";
+import { Random } from "./random.ts";
 import { GeneratedSession, type SessionPlan, type TrueUsage, type Truth } from "./session.ts";
 import { TranscriptText } from "./transcript-text.ts";
 
@@ -31,8 +31,8 @@ const noUsage = (): TrueUsage => ({ calls: 0, uncachedInput: 0, cacheRead: 0, ca
 
 /** Writes about `bytes` of transcripts under `claudeDir/projects`, which should be empty. Equal plans give equal files. */
 export function generateTranscripts(claudeDir: string, history: HistoryPlan): Truth {
-  const dice = new Dice(history.seed);
-  const text = new TranscriptText(dice);
+  const random = new Random(history.seed);
+  const text = new TranscriptText(random);
   const counts = { subagentCalls: 0, compactions: 0, files: 0, unparsedLines: 0, bytes: 0 };
   const truth: Truth = { usage: noUsage(), compactionCalls: noUsage(), ...counts };
   const written = new Set<string>();
@@ -47,9 +47,14 @@ export function generateTranscripts(claudeDir: string, history: HistoryPlan): Tr
 
   function write(plan: SessionPlan, inherited: readonly string[] = []): string[] {
     const bytes = Math.min(plan.bytes, history.bytes - truth.bytes);
-    const session = new GeneratedSession({ ...plan, bytes, window: history.window ?? plan.window }, dice, text, truth);
+    const session = new GeneratedSession(
+      { ...plan, bytes, window: history.window ?? plan.window },
+      random,
+      text,
+      truth,
+    );
     const folder = join(claudeDir, "projects", plan.cwd.replaceAll("/", "-"), plan.sessionId);
-    const isCutShort = dice.chance(0.05);
+    const isCutShort = random.chance(0.05);
     if (isCutShort) truth.unparsedLines++;
     const path = plan.agentId ? join(folder, "subagents", `agent-${plan.agentId}.jsonl`) : `${folder}.jsonl`;
     append(path, [...inherited, ...session.lines], isCutShort ? HALF_A_LINE : "");
@@ -61,14 +66,14 @@ export function generateTranscripts(claudeDir: string, history: HistoryPlan): Tr
 
   let previous: { cwd: string; tail: string[] } | undefined;
   while (truth.bytes < history.bytes) {
-    const parent = dice.chance(0.1) ? previous : undefined;
-    const cwd = parent?.cwd ?? `/home/dev/${dice.pick(PROJECTS)}`;
-    const startMs = (history.endMs ?? Date.UTC(2026, 11, 1)) - dice.between(DAY_MS, 12 * DAY_MS);
+    const parent = random.chance(0.1) ? previous : undefined;
+    const cwd = parent?.cwd ?? `/home/dev/${random.pick(PROJECTS)}`;
+    const startMs = (history.endMs ?? Date.UTC(2026, 11, 1)) - random.between(DAY_MS, 12 * DAY_MS);
     const session = { sessionId: text.uuid(), cwd, startMs };
-    const bytes = Math.min(dice.zipf(50e3, 40e6), Math.max(history.bytes / 8, 50e3));
-    previous = { cwd, tail: write({ ...session, ...dice.pick(MODELS), bytes }, parent?.tail) };
-    while (truth.bytes < history.bytes && dice.chance(0.3)) {
-      write({ ...session, ...SUBAGENT_MODEL, agentId: text.hex(17), bytes: dice.zipf(30e3, 1e6) });
+    const bytes = Math.min(random.zipf(50e3, 40e6), Math.max(history.bytes / 8, 50e3));
+    previous = { cwd, tail: write({ ...session, ...random.pick(MODELS), bytes }, parent?.tail) };
+    while (truth.bytes < history.bytes && random.chance(0.3)) {
+      write({ ...session, ...SUBAGENT_MODEL, agentId: text.hex(17), bytes: random.zipf(30e3, 1e6) });
     }
   }
   return truth;

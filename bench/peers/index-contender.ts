@@ -1,4 +1,4 @@
-// Builds one engine's index and queries it, from text in to ids out. Its argument is an `Order`; it prints `Timings`.
+// Builds one engine's index and queries it, from text in to ids out. Its argument is an `IndexTask`; it prints `Timings`.
 import { join } from "node:path";
 import { statIfPresent } from "../../engine/base/files/read.ts";
 import type { Capability } from "../../engine/capability/types.ts";
@@ -9,7 +9,7 @@ import { QUERIES_FILE, readSet, readTools, toolFolders } from "../retrieval/data
 import { lexicalSearch, type Search } from "../retrieval/set-report.ts";
 import { miniSearch } from "./minisearch.ts";
 
-export interface Order {
+export interface IndexTask {
   readonly engine: "autorouter" | "MiniSearch";
   readonly toolCount: number;
   /** Without it, tools and queries are generated. */
@@ -68,7 +68,7 @@ function measure(build: () => Search, queries: readonly string[]): Timings {
   return { buildMs, queryMs: median(queries.slice(0, timedCount).map((query) => timed(() => search(query))[0])) };
 }
 
-const { engine, toolCount, dataDir }: Order = JSON.parse(process.argv[2] ?? "");
+const { engine, toolCount, dataDir }: IndexTask = JSON.parse(process.argv[2] ?? "");
 const { tools, queries } = dataDir ? real(dataDir, toolCount) : generated(toolCount);
 const ours = (): Search => lexicalSearch({ capabilities: tools, serverAbout: new Map() }, DEFAULT_RANKING);
 console.log(JSON.stringify(measure(engine === "autorouter" ? ours : () => miniSearch(tools), queries)));

@@ -3,7 +3,7 @@ import { build } from "esbuild";
 import { type BenchOptions, type Finding, median, ratio, timesFaster } from "../finding.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { runNode } from "../speed/measurement.ts";
-import type { Order, Timings } from "./index-contender.ts";
+import type { IndexTask, Timings } from "./index-contender.ts";
 
 const ROUNDS = 5;
 
@@ -11,7 +11,7 @@ const ROUNDS = 5;
 export async function index({ dataDir }: BenchOptions): Promise<Finding[]> {
   const home = new ScratchHome();
   const outfile = join(home.dir, "contender.cjs");
-  const run = (order: Order): Timings => JSON.parse(runNode(home, [outfile, JSON.stringify(order)]));
+  const run = (task: IndexTask): Timings => JSON.parse(runNode(home, [outfile, JSON.stringify(task)]));
   function race(source: string, from: string | undefined): Finding[] {
     const rounds = Array.from({ length: ROUNDS }, () => ({
       ours: run({ engine: "autorouter", toolCount: 10_000, dataDir: from }),

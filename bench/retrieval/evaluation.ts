@@ -12,7 +12,7 @@ import { measureStage, type Stage, type StageReport } from "./stages.ts";
 import { Testbed } from "./testbed.ts";
 import { MIN_QUERIES, type Tuning, tune } from "./tuning.ts";
 
-export interface StudyRequest {
+export interface EvaluationRequest {
   readonly sets: readonly RetrievalSet[];
   /** Its settings are the ones that are measured. */
   readonly workspace: Workspace;
@@ -39,10 +39,10 @@ export interface RetrievalReport {
 }
 
 /** Measures each stage of ranking that the settings switch on, and says what to change. */
-export async function studyRetrieval(request: StudyRequest): Promise<RetrievalReport> {
+export async function evaluateRetrieval(request: EvaluationRequest): Promise<RetrievalReport> {
   const { workspace, isTuned, selectorQueries } = request;
   const { ranking, lexicalWeight, embeddings } = workspace.settings;
-  const beds = request.sets.filter(({ queries }) => queries.length > 0).map((set) => new Testbed(set));
+  const testbeds = request.sets.filter(({ queries }) => queries.length > 0).map((set) => new Testbed(set));
   const progress = (task: string) => (done: number, total: number) =>
     request.onProgress(`${task}: ${done} of ${total}`);
   const problems: Problem[] = [];
@@ -53,11 +53,11 @@ export async function studyRetrieval(request: StudyRequest): Promise<RetrievalRe
 
   let isByMeaning = embeddings.provider !== "none";
   try {
-    for (const bed of isByMeaning ? beds : []) {
-      await bed.embed(
+    for (const testbed of isByMeaning ? testbeds : []) {
+      await testbed.embed(
         await request.embeddingJobs(),
         modelOf(embeddings, workspace.machine),
-        progress(`Embedding ${bed.set.name}`),
+        progress(`Embedding ${testbed.set.name}`),
       );
     }
   } catch (error) {
@@ -67,15 +67,18 @@ export async function studyRetrieval(request: StudyRequest): Promise<RetrievalRe
 
   request.onProgress("Ranking");
   const trial = { ranking, lexicalWeight, isByMeaning };
-  const taught = beds.filter(({ set }) => set.history);
+  const withHistory = testbeds.filter(({ set }) => set.history);
   const stages: Stage[] = [];
   for (const each of isByMeaning ? [{ ...trial, isByMeaning: false }, trial] : [trial]) {
-    if (beds.length > 0) stages.push(measureStage(beds, each, "none"));
-    if (taught.length > 0)
-      stages.push(measureStage(taught, each, "learning"), measureStage(taught, each, "learning, never-used tools"));
+    if (testbeds.length > 0) stages.push(measureStage(testbeds, each, "none"));
+    if (withHistory.length > 0)
+      stages.push(
+        measureStage(withHistory, each, "learning"),
+        measureStage(withHistory, each, "learning, never-used tools"),
+      );
   }
-  if (selectorQueries && beds.length > 0) {
-    await measureSelector(beds, {
+  if (selectorQueries && testbeds.length > 0) {
+    await measureSelector(testbeds, {
       workspace,
       trial,
       count: selectorQueries,
@@ -86,17 +89,17 @@ export async function studyRetrieval(request: StudyRequest): Promise<RetrievalRe
     );
   }
 
-  const queries = beds.reduce((sum, { set }) => sum + set.queries.length, 0);
+  const queries = testbeds.reduce((sum, { set }) => sum + set.queries.length, 0);
   const isEnough = queries >= MIN_QUERIES;
-  const tuning = isTuned ? tune(beds, trial, progress("Trying weights")) : undefined;
+  const tuning = isTuned ? tune(testbeds, trial, progress("Trying weights")) : undefined;
   return {
     sets: stages[0]?.sets ?? [],
     mean: stages[0]?.mean,
     stages: stages.map(({ outcomes: _, ...report }) => report),
     auto:
-      beds.length > 0
+      testbeds.length > 0
         ? measureAuto(
-            beds.map(({ set }) => set),
+            testbeds.map(({ set }) => set),
             ranking,
           )
         : undefined,

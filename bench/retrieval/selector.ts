@@ -3,7 +3,7 @@ import { backendsFor, isDecisive } from "../../engine/search/selector/backends.t
 import { select } from "../../engine/search/selector/selector.ts";
 import type { Workspace } from "../../engine/workspace/types.ts";
 import { ScratchHome } from "../scratch-home.ts";
-import { type Run, reportSet, runOf } from "./set-report.ts";
+import { type QueryResult, queryResultOf, reportSet } from "./set-report.ts";
 import { type Stage, stageOf } from "./stages.ts";
 import type { Testbed, Trial } from "./testbed.ts";
 
@@ -16,7 +16,7 @@ export interface SelectorTrial {
 }
 
 /** The same few queries, before and after the selector. If it fails, this throws: half a measurement would mislead. */
-export async function measureSelector(beds: readonly Testbed[], options: SelectorTrial): Promise<Stage[]> {
+export async function measureSelector(testbeds: readonly Testbed[], options: SelectorTrial): Promise<Stage[]> {
   const { workspace, trial, count, onProgress } = options;
   const settings = workspace.settings.selector;
   const backends = backendsFor(settings, workspace.machine, undefined);
@@ -24,29 +24,29 @@ export async function measureSelector(beds: readonly Testbed[], options: Selecto
     throw new RouterError("bad-config", "No selector is configured, and no harness CLI is on PATH.");
   // Remembered answers would hide its latency.
   const scratch = new ScratchHome();
-  const measured: { bed: Testbed; before: Run[]; after: Run[] }[] = [];
+  const measured: { testbed: Testbed; before: QueryResult[]; after: QueryResult[] }[] = [];
   try {
-    for (const bed of beds) {
-      const step = Math.max(1, Math.floor(bed.set.queries.length / count));
-      const queries = bed.set.queries.filter((_, at) => at % step === 0).slice(0, count);
-      const [before, after]: [Run[], Run[]] = [[], []];
+    for (const testbed of testbeds) {
+      const step = Math.max(1, Math.floor(testbed.set.queries.length / count));
+      const queries = testbed.set.queries.filter((_, at) => at % step === 0).slice(0, count);
+      const [before, after]: [QueryResult[], QueryResult[]] = [[], []];
       for (const labelled of queries) {
         onProgress(after.length, queries.length);
         const { query } = labelled;
         const start = performance.now();
-        const hits = bed.hits(query, trial);
+        const hits = testbed.hits(query, trial);
         const ids = hits.map(({ capability }) => capability.id);
-        before.push(runOf(labelled, ids, performance.now() - start));
+        before.push(queryResultOf(labelled, ids, performance.now() - start));
         const shown = hits.slice(0, settings.candidates);
         const request = { query, candidates: shown.map(({ capability }) => capability), limit: settings.maxResults };
-        const verdict = isDecisive(shown)
+        const outcome = isDecisive(shown)
           ? undefined
           : await select({ ...request, backends, settings, cacheDir: scratch.dir });
-        if (verdict && "note" in verdict) throw new RouterError("provider-failed", verdict.note.message, verdict.note);
-        const chosen = verdict?.choice.selections.map(({ id }) => id) ?? [];
-        after.push(runOf(labelled, [...new Set([...chosen, ...ids])], performance.now() - start));
+        if (outcome && "note" in outcome) throw new RouterError("provider-failed", outcome.note.message, outcome.note);
+        const chosen = outcome?.choice.selections.map(({ id }) => id) ?? [];
+        after.push(queryResultOf(labelled, [...new Set([...chosen, ...ids])], performance.now() - start));
       }
-      measured.push({ bed, before, after });
+      measured.push({ testbed, before, after });
     }
   } finally {
     scratch.close();
@@ -54,7 +54,7 @@ export async function measureSelector(beds: readonly Testbed[], options: Selecto
   return (["before", "after"] as const).map((when) =>
     stageOf(
       `${when} the selector`,
-      measured.map((one) => reportSet(one.bed.set, one[when])),
+      measured.map((one) => reportSet(one.testbed.set, one[when])),
     ),
   );
 }

@@ -23,7 +23,7 @@ export interface SetReport extends QueriesReport {
   readonly kinds: readonly QueriesReport[];
 }
 
-export interface Run extends LabelledQuery {
+export interface QueryResult extends LabelledQuery {
   readonly ms: number;
   readonly quality: Quality;
 }
@@ -40,40 +40,40 @@ export function lexicalSearch({ capabilities, serverAbout }: Tools, ranking: Ran
   return (query) => index.search(query, { limit: RANKS_JUDGED }).map(({ doc }) => ids[doc] as string);
 }
 
-export function runOf(labelled: LabelledQuery, ranked: readonly string[], ms: number): Run {
+export function queryResultOf(labelled: LabelledQuery, ranked: readonly string[], ms: number): QueryResult {
   return { ...labelled, ms, quality: qualityOf(ranked, labelled.relevant) };
 }
 
-function reportOf(name: string, runs: readonly Run[]): QueriesReport {
-  const heldOut = runs.filter(({ query }) => isInSecondHalf(query)).map(({ quality }) => quality);
+function reportOf(name: string, results: readonly QueryResult[]): QueriesReport {
+  const heldOut = results.filter(({ query }) => isInSecondHalf(query)).map(({ quality }) => quality);
   return {
     name,
-    queries: runs.length,
-    ...meanQuality(runs.map(({ quality }) => quality)),
-    latencyMs: median(runs.map(({ ms }) => ms)),
+    queries: results.length,
+    ...meanQuality(results.map(({ quality }) => quality)),
+    latencyMs: median(results.map(({ ms }) => ms)),
     heldOut: heldOut.length > 0 ? meanQuality(heldOut) : undefined,
   };
 }
 
-export function reportSet({ name, capabilities }: RetrievalSet, runs: readonly Run[]): Measured {
-  const kinds = [...new Set(runs.flatMap(({ kind }) => kind ?? []))].sort();
+export function reportSet({ name, capabilities }: RetrievalSet, results: readonly QueryResult[]): Measured {
+  const kinds = [...new Set(results.flatMap(({ kind }) => kind ?? []))].sort();
   const byKind = kinds.map((kind) =>
     reportOf(
       kind,
-      runs.filter((run) => run.kind === kind),
+      results.filter((result) => result.kind === kind),
     ),
   );
   return {
-    report: { ...reportOf(name, runs), tools: capabilities.length, kinds: byKind },
-    outcomes: runs.map(({ quality }) => quality),
+    report: { ...reportOf(name, results), tools: capabilities.length, kinds: byKind },
+    outcomes: results.map(({ quality }) => quality),
   };
 }
 
 /** `priorMs` is what each query cost before `search`. */
 export function measureSet(set: RetrievalSet, search: (query: LabelledQuery) => string[], priorMs = 0): Measured {
-  const runs = set.queries.map((labelled) => {
+  const results = set.queries.map((labelled) => {
     const start = performance.now();
-    return runOf(labelled, search(labelled), priorMs + performance.now() - start);
+    return queryResultOf(labelled, search(labelled), priorMs + performance.now() - start);
   });
-  return reportSet(set, runs);
+  return reportSet(set, results);
 }

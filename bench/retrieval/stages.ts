@@ -19,18 +19,18 @@ export interface Stage extends StageReport {
 }
 
 /** What is known when a query is asked: every lesson, none, or none of its own right answers. */
-export type Knowledge = "none" | "learning" | "learning, never-used tools";
+export type LearningMode = "none" | "learning" | "learning, never-used tools";
 
 /** Picks the lessons for a query. No query is ever among its own, and a tool that is never used has half the others' against it. */
 function lessonsFor(
   { history = [], queries }: RetrievalSet,
-  knowledge: Knowledge,
+  mode: LearningMode,
 ): (query: LabelledQuery) => LessonIndex {
   const indexes = new Map<string, LessonIndex>();
   const isOwnHistory = history === queries;
   return ({ query, relevant }) => {
     const barredQueries = isOwnHistory ? isInSecondHalf(query) : undefined;
-    const barredTools = knowledge === "learning" ? [] : [...new Set([...relevant].map(isInSecondHalf))];
+    const barredTools = mode === "learning" ? [] : [...new Set([...relevant].map(isInSecondHalf))];
     const key = [barredQueries, ...barredTools].join();
     const lessons = (): Lesson[] =>
       history
@@ -50,16 +50,17 @@ export function stageOf(name: string, measured: readonly Measured[]): Stage {
   return { name, sets, mean: meanQuality(sets), heldOut, outcomes: measured.map(({ outcomes }) => outcomes) };
 }
 
-export function stageName(isByMeaning: boolean | undefined, knowledge: Knowledge): string {
-  return ["lexical", isByMeaning && "embeddings", knowledge !== "none" && knowledge].filter(Boolean).join(" + ");
+export function stageName(isByMeaning: boolean | undefined, mode: LearningMode): string {
+  return ["lexical", isByMeaning && "embeddings", mode !== "none" && mode].filter(Boolean).join(" + ");
 }
 
-export function measureStage(beds: readonly Testbed[], trial: Trial, knowledge: Knowledge): Stage {
-  const measured = beds.map((bed) => {
-    bed.indexFor(trial.ranking);
-    const lessons = knowledge === "none" ? undefined : lessonsFor(bed.set, knowledge);
-    const search = (query: LabelledQuery): string[] => bed.ids(query.query, { ...trial, lessons: lessons?.(query) });
-    return measureSet(bed.set, search, trial.isByMeaning ? bed.embeddingMs : 0);
+export function measureStage(testbeds: readonly Testbed[], trial: Trial, mode: LearningMode): Stage {
+  const measured = testbeds.map((testbed) => {
+    testbed.indexFor(trial.ranking);
+    const lessons = mode === "none" ? undefined : lessonsFor(testbed.set, mode);
+    const search = (query: LabelledQuery): string[] =>
+      testbed.ids(query.query, { ...trial, lessons: lessons?.(query) });
+    return measureSet(testbed.set, search, trial.isByMeaning ? testbed.embeddingMs : 0);
   });
-  return stageOf(stageName(trial.isByMeaning, knowledge), measured);
+  return stageOf(stageName(trial.isByMeaning, mode), measured);
 }

@@ -46,11 +46,11 @@ function changesFor({ isByMeaning }: Trial): Change[] {
   return [...mixes, ...fields];
 }
 
-function outcomesOf(beds: readonly Testbed[], trial: Trial, isHeldOut: boolean): Outcomes {
-  return beds.map((bed) =>
-    bed.set.queries
+function outcomesOf(testbeds: readonly Testbed[], trial: Trial, isHeldOut: boolean): Outcomes {
+  return testbeds.map((testbed) =>
+    testbed.set.queries
       .filter(({ query }) => isInSecondHalf(query) === isHeldOut)
-      .map(({ query, relevant }) => qualityOf(bed.ids(query, trial), relevant)),
+      .map(({ query, relevant }) => qualityOf(testbed.ids(query, trial), relevant)),
   );
 }
 
@@ -64,25 +64,25 @@ function changedSettings(start: Trial, best: Trial): JsonObject {
 
 /** Tries one weight at a time on one half of the queries, and judges the result on the other. Undefined for too few. */
 export function tune(
-  beds: readonly Testbed[],
+  testbeds: readonly Testbed[],
   start: Trial,
   onProgress: (done: number, total: number) => void,
 ): Tuning | undefined {
-  const queries = beds.flatMap(({ set }) => set.queries);
+  const queries = testbeds.flatMap(({ set }) => set.queries);
   const judgedOn = queries.filter(({ query }) => isInSecondHalf(query)).length;
   const tunedOn = queries.length - judgedOn;
   if (queries.length < MIN_QUERIES || Math.min(tunedOn, judgedOn) < MIN_QUERIES / 4) return undefined;
 
-  const before = outcomesOf(beds, start, true);
-  const merit = (trial: Trial): number => meanOfSets(outcomesOf(beds, trial, false)).mrr;
-  let best = { trial: start, merit: merit(start) };
+  const before = outcomesOf(testbeds, start, true);
+  const mrr = (trial: Trial): number => meanOfSets(outcomesOf(testbeds, trial, false)).mrr;
+  let best = { trial: start, mrr: mrr(start) };
   const changes = changesFor(start);
   for (const [at, change] of changes.entries()) {
     onProgress(at, changes.length);
     const trial = change(best.trial);
-    const tried = { trial, merit: merit(trial) };
-    if (tried.merit > best.merit + MIN_STEP) best = tried;
+    const tried = { trial, mrr: mrr(trial) };
+    if (tried.mrr > best.mrr + MIN_STEP) best = tried;
   }
-  const comparison = compare(before, outcomesOf(beds, best.trial, true));
+  const comparison = compare(before, outcomesOf(testbeds, best.trial, true));
   return { ...comparison, settings: changedSettings(start, best.trial), tunedOn, judgedOn };
 }

@@ -12,7 +12,7 @@ import { routerJobs } from "../../workers/router-jobs.ts";
 import type { ScratchHome } from "../scratch-home.ts";
 import { elapsedMs, sideBySide } from "../speed/measurement.ts";
 
-export interface HybridRun {
+export interface HybridOptions {
   /** Configured with the catalog and the model. */
   readonly home: ScratchHome;
   readonly pool: Pool;
@@ -22,18 +22,18 @@ export interface HybridRun {
   readonly queries: readonly string[];
 }
 
-function seedVectors({ model, vectors }: HybridRun, capabilities: readonly Capability[]): void {
+function seedVectors({ model, vectors }: HybridOptions, capabilities: readonly Capability[]): void {
   const keys = Buffer.from(capabilities.map((one) => digest(documentText(one))).join(""), "hex");
   writeVectorFile(join(model.vectorsDir, "seed.vectors"), { ...matrixOf(vectors.map(quantize)), keys });
 }
 
 /** A running router's whole search, from its check of the config to decoded hits, against embedding the same query. */
-export async function measureHybrid(run: HybridRun): Promise<{ searchMs: number; embeddingMs: number }> {
-  const { home, pool, model, queries } = run;
+export async function measureHybrid(options: HybridOptions): Promise<{ searchMs: number; embeddingMs: number }> {
+  const { home, pool, model, queries } = options;
   const runtime = new Runtime({ machine: home.machine, jobs: routerJobs(pool), isLongLived: true });
   const session = new Session(runtime);
   try {
-    seedVectors(run, (await session.list()).value);
+    seedVectors(options, (await session.list()).value);
     await session.embedCatalog(() => {});
     const jobs = await pool.embeddings();
     const search = async (query: string): Promise<void> => {

@@ -1,5 +1,5 @@
 import { unitVector } from "../../engine/search/embedding/vector.ts";
-import { Dice } from "../generated/random.ts";
+import { Random } from "../generated/random.ts";
 
 /** How far a variation strays from its text's vector, towards each of two others. */
 const STRAY = 0.6;
@@ -9,11 +9,11 @@ const STRAY = 0.6;
  * take a quarter of an hour, and random vectors have no neighbours worth finding.
  */
 export function variationsOf(real: readonly Float32Array[], count: number): Float32Array[] {
-  const dice = new Dice(1);
+  const random = new Random(1);
   return Array.from({ length: count }, (_, at) => {
     if (at < real.length) return real[at] as Float32Array;
-    const [own, first, second] = [dice.pick(real), dice.pick(real), dice.pick(real)];
-    const [a, b] = [dice.next() * STRAY, dice.next() * STRAY];
+    const [own, first, second] = [random.pick(real), random.pick(real), random.pick(real)];
+    const [a, b] = [random.next() * STRAY, random.next() * STRAY];
     return unitVector(
       own.map((value, n) => value + a * (first[n] as number) + b * (second[n] as number)),
     ) as Float32Array;

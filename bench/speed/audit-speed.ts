@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { generateTranscripts } from "../generated/transcripts.ts";
 import { ScratchHome } from "../scratch-home.ts";
-import { elapsedMs, type Measurement, runNode, type SpeedRun, sideBySide } from "./measurement.ts";
+import { elapsedMs, type Measurement, runNode, type SpeedOptions, sideBySide } from "./measurement.ts";
 
 const READ_EVERY_FILE = `
 const fs = require("node:fs");
@@ -14,7 +14,7 @@ for (const entry of fs.readdirSync(".claude", { recursive: true, withFileTypes: 
 }`;
 
 /** A whole audit of a generated history, against a process that only reads the same files. */
-export async function measureAudit({ entry, runs, megabytes }: SpeedRun): Promise<Measurement> {
+export async function measureAudit({ entry, runs, megabytes }: SpeedOptions): Promise<Measurement> {
   const home = new ScratchHome();
   try {
     const { usage, bytes } = generateTranscripts(join(home.dir, ".claude"), { bytes: megabytes * 1e6, seed: 1 });

@@ -3,7 +3,7 @@ import { listOf, objectOf } from "../../engine/base/formats/json.ts";
 import { median } from "../finding.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { StdioClient } from "../stdio-client.ts";
-import { type Measurement, type SpeedRun, sideBySide } from "./measurement.ts";
+import { type Measurement, type SpeedOptions, sideBySide } from "./measurement.ts";
 
 /** A server that does next to nothing, so that a call's time is all transport. */
 export const ECHO_SERVER = `
@@ -46,7 +46,7 @@ export async function echoMs(call: Call, count = CALLS_PER_RUN): Promise<number>
   return median(samples);
 }
 
-export async function measureCall({ entry, runs }: SpeedRun): Promise<Measurement> {
+export async function measureCall({ entry, runs }: SpeedOptions): Promise<Measurement> {
   const home = new ScratchHome();
   const script = home.write("echo.cjs", ECHO_SERVER);
   home.configure({ servers: { echo: { command: process.execPath, args: [script] } } });

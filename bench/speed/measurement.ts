@@ -13,7 +13,7 @@ export interface Measurement {
   readonly megabytesPerSecond?: number;
 }
 
-export interface SpeedRun {
+export interface SpeedOptions {
   /** The built command. */
   readonly entry: string;
   readonly toolCount: number;

@@ -14,12 +14,12 @@ import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import { generateCatalog, generateQueries } from "../generated/catalog.ts";
 import { ScratchHome } from "../scratch-home.ts";
 import { StdioClient } from "../stdio-client.ts";
-import { elapsedMs, type Measurement, residentMib, runNode, type SpeedRun, sideBySide } from "./measurement.ts";
+import { elapsedMs, type Measurement, residentMib, runNode, type SpeedOptions, sideBySide } from "./measurement.ts";
 
-type RouterRun = Omit<SpeedRun, "megabytes">;
+type RouterOptions = Omit<SpeedOptions, "megabytes">;
 
 /** A home with a generated catalog, whose servers have been listed. */
-interface Seeded extends RouterRun {
+interface Seeded extends RouterOptions {
   readonly home: ScratchHome;
   readonly tools: readonly Capability[];
 }
@@ -115,21 +115,24 @@ async function indexing({ home, entry, runs, tools }: Seeded): Promise<Measureme
   return { name: "Search that first builds the index", value, unit: "ms", floor };
 }
 
-export async function withCatalog<Value>(run: RouterRun, use: (seeded: Seeded) => Promise<Value>): Promise<Value> {
+export async function withCatalog<Value>(
+  options: RouterOptions,
+  use: (seeded: Seeded) => Promise<Value>,
+): Promise<Value> {
   const home = new ScratchHome();
   try {
-    const tools = generateCatalog(run.toolCount, 1);
+    const tools = generateCatalog(options.toolCount, 1);
     seedCatalog(home, tools);
-    search(home, run.entry, tools[0]?.name ?? "");
-    return await use({ ...run, home, tools });
+    search(home, options.entry, tools[0]?.name ?? "");
+    return await use({ ...options, home, tools });
   } finally {
     home.close();
   }
 }
 
 /** Start-up, search and indexing of the built command. */
-export function measureRouter(run: RouterRun): Promise<Measurement[]> {
-  return withCatalog(run, async (seeded) => [
+export function measureRouter(options: RouterOptions): Promise<Measurement[]> {
+  return withCatalog(options, async (seeded) => [
     ...(await startUp(seeded)),
     await searchProcess(seeded),
     await searchAfterConfigChange(seeded),
@@ -138,7 +141,7 @@ export function measureRouter(run: RouterRun): Promise<Measurement[]> {
 }
 
 /** What the router adds to every request: its tool list and its instructions, with six servers behind it. */
-export async function measureSurface({ entry }: SpeedRun, countTokens: CountTokens): Promise<Measurement> {
+export async function measureSurface({ entry }: SpeedOptions, countTokens: CountTokens): Promise<Measurement> {
   const home = new ScratchHome();
   const names = ["everything", "filesystem", "memory", "github", "playwright", "notion"];
   home.configure({ servers: Object.fromEntries(names.map((name) => [name, { command: name }])) });

@@ -7,7 +7,7 @@ import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { compactionReport } from "../render/compaction-report.ts";
 import { print, printJson, rounded } from "../render/output.ts";
-import type { Selection } from "../transcript-selection.ts";
+import type { TranscriptSelection } from "../transcript-selection.ts";
 import { selectionOf } from "../transcript-selection.ts";
 
 const MAX_WINDOWS = 100;
@@ -30,7 +30,7 @@ function windowsOf(list: string, { title, compaction: { smallestWindow } }: Harn
 
 /** Runs the compaction benchmark on the selected transcripts. */
 export async function replayTranscripts(
-  selection: Selection,
+  selection: TranscriptSelection,
   windows?: readonly number[],
 ): Promise<CompactionReport & Coverage> {
   const { coverage, model } = await withTranscriptPool(false, (scanning) =>

@@ -1,5 +1,5 @@
 import { readSet, setFolders, toolFolders } from "../../bench/retrieval/data.ts";
-import { type RetrievalReport, studyRetrieval } from "../../bench/retrieval/evaluation.ts";
+import { evaluateRetrieval, type RetrievalReport } from "../../bench/retrieval/evaluation.ts";
 import { ownSet } from "../../bench/retrieval/own-set.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
@@ -39,7 +39,7 @@ export function benchRetrieval(
       ? [ownSet(workspace, own.value, queriesPath)]
       : folders.map((folder) => readSet(folder, queriesPath));
     const pool = new Pool();
-    const report = await studyRetrieval({
+    const report = await evaluateRetrieval({
       ...request,
       sets,
       workspace,

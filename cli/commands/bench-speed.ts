@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { measureAudit } from "../../bench/speed/audit-speed.ts";
 import { measureCall } from "../../bench/speed/call-speed.ts";
-import type { Measurement, SpeedRun } from "../../bench/speed/measurement.ts";
+import type { Measurement, SpeedOptions } from "../../bench/speed/measurement.ts";
 import { measureRouter, measureSurface } from "../../bench/speed/router-speed.ts";
 import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
@@ -20,12 +20,12 @@ function rowOf({ name, value, unit, floor, megabytesPerSecond }: Measurement): s
   return [name + rate, figure(value, unit), ...against];
 }
 
-async function measureAll(run: SpeedRun, pool: Pool): Promise<Measurement[]> {
+async function measureAll(options: SpeedOptions, pool: Pool): Promise<Measurement[]> {
   const steps: Record<string, () => Promise<Measurement | Measurement[]>> = {
-    "indexing, start-up and search": () => measureRouter(run),
-    "call overhead": () => measureCall(run),
-    "the surface": () => measureSurface(run, routerJobs(pool).countTokens),
-    "the audit": () => measureAudit(run),
+    "indexing, start-up and search": () => measureRouter(options),
+    "call overhead": () => measureCall(options),
+    "the surface": () => measureSurface(options, routerJobs(pool).countTokens),
+    "the audit": () => measureAudit(options),
   };
   const measurements: Measurement[] = [];
   for (const [name, measure] of Object.entries(steps)) {

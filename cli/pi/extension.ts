@@ -2,7 +2,7 @@ import { accountsAt, checkRouting, readRouting } from "../../engine/accounts/rou
 import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { MCP_CONFIG, mcpConfigIn } from "./mcp-config.ts";
-import { otherLoadersIn, sandboxIn } from "./neighbours.ts";
+import { otherLoadersIn, sandboxIn } from "./other-extensions.ts";
 import { Person } from "./person.ts";
 import type { Pi, PiCommand, PiContext } from "./pi-api.ts";
 import type { RoutedSession } from "./routed-session.ts";

@@ -41,7 +41,7 @@ const NOT_SOURCE = new Set([
   "coverage",
 ]);
 
-type Sought = Pick<AssetFile, "kind" | "plugin" | "placeName">;
+type ScanTarget = Pick<AssetFile, "kind" | "plugin" | "placeName">;
 
 function stampOf(path: string): string | undefined {
   const stats = statIfPresent(path);
@@ -56,7 +56,7 @@ class Scanner implements AssetScan {
   readonly #seen = new Set<string>();
 
   /** `root` is a folder or a file, and may be missing. */
-  scan(root: string, sought: Sought): void {
+  scan(root: string, sought: ScanTarget): void {
     this.#attempt(() => {
       const stats = statIfPresent(root);
       if (stats?.isDirectory()) this.#visitFolder(root, realpathSync.native(root), sought, 0);
@@ -76,7 +76,7 @@ class Scanner implements AssetScan {
     return !this.#seen.has(real) && !!this.#seen.add(real);
   }
 
-  #visitFolder(folder: string, realFolder: string, sought: Sought, depth: number): void {
+  #visitFolder(folder: string, realFolder: string, sought: ScanTarget, depth: number): void {
     if (!this.#isNew(realFolder)) return;
     const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
     const hasPolicy = sought.kind === "skill" && entries.some(({ name }) => name === "agents");
@@ -98,7 +98,7 @@ class Scanner implements AssetScan {
     }
   }
 
-  #add(path: string, real: string, sought: Sought, policyPath?: string): void {
+  #add(path: string, real: string, sought: ScanTarget, policyPath?: string): void {
     if (!this.#isNew(real)) return;
     // A link that a repository carries must not hand the model some other file, such as a key.
     if (!/\.md$/i.test(real)) throw new RouterError("bad-file", `${path}: does not lead to a Markdown file.`);
@@ -148,7 +148,7 @@ function skillRoots({ machine, project, skillPaths }: Workspace): string[] {
 }
 
 /** Where `git/commit.md` stands beside another `commit.md`, it is `git:commit`, as in Claude Code. */
-function toldApart(files: readonly AssetFile[], folder: string): AssetFile[] {
+function withDistinctNames(files: readonly AssetFile[], folder: string): AssetFile[] {
   const counts = new Map<string, number>();
   for (const { path } of files) counts.set(basename(path), (counts.get(basename(path)) ?? 0) + 1);
   return files.map((file) =>
@@ -165,7 +165,7 @@ function scanPlugin(scanner: Scanner, { name: plugin, root, manifest }: Plugin):
     for (const path of [`${kind}s`, ...stringsOf(manifest[`${kind}s`])]) {
       const [folder, start] = [resolve(root, path), files.length];
       scanner.scan(folder, { kind, plugin });
-      if (kind !== "skill") for (const file of toldApart(files.splice(start), folder)) files.push(file);
+      if (kind !== "skill") for (const file of withDistinctNames(files.splice(start), folder)) files.push(file);
     }
     // A plugin of one skill may keep it at its top, in a folder that is named after a version.
     if (kind === "skill" && files.length === before)

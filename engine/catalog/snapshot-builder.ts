@@ -10,11 +10,11 @@ import { readAsset } from "./asset.ts";
 import { readRecord } from "./listing-store.ts";
 import { servedCapabilities } from "./server-capabilities.ts";
 import {
+  type DocSpan,
   PREAMBLE_BYTES,
-  type Run,
   type SnapshotHeader,
   type SnapshotInputs,
-  type SnapshotOrder,
+  type SnapshotJob,
 } from "./snapshot-format.ts";
 
 const MAX_CAPABILITIES = 250_000;
@@ -57,8 +57,8 @@ function addServers({ capabilities, serverAbout, problems }: Contents, { servers
   if (isDamaged) throw new RouterError("corrupt-cache", "A server's cached list is damaged.");
 }
 
-function runsOf(sorted: readonly Capability[]): Run[] {
-  return sorted.flatMap(({ kind, server, isForPeopleOnly }, doc): Run[] => {
+function spansOf(sorted: readonly Capability[]): DocSpan[] {
+  return sorted.flatMap(({ kind, server, isForPeopleOnly }, doc): DocSpan[] => {
     const next = sorted[doc + 1];
     const goesOn = next?.kind === kind && next.server === server && next.isForPeopleOnly === isForPeopleOnly;
     return goesOn ? [] : [[kind, server ?? "", doc + 1, isForPeopleOnly === true]];
@@ -88,16 +88,16 @@ function layOut(header: SnapshotHeader, records: readonly Uint8Array[], index: U
 }
 
 /** Reads every list and file of the order, and indexes them. It takes seconds for a large catalog: pool threads only. */
-export function buildSnapshot(order: SnapshotOrder): void {
+export function buildSnapshot(job: SnapshotJob): void {
   const contents: Contents = { capabilities: new Map(), serverAbout: new Map(), problems: [] };
-  addAssets(contents, order);
-  addServers(contents, order);
+  addAssets(contents, job);
+  addServers(contents, job);
   const sorted = [...contents.capabilities.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
-  const runs = runsOf(sorted);
+  const spans = spansOf(sorted);
   const parts = layOut(
-    { runs: pack(runs), hasHiddenRuns: runs.some(([, , , isHidden]) => isHidden), problems: contents.problems },
+    { runs: pack(spans), hasHiddenRuns: spans.some(([, , , isHidden]) => isHidden), problems: contents.problems },
     sorted.map((capability) => pack(capability)),
-    buildIndex(sorted, order.ranking, contents.serverAbout),
+    buildIndex(sorted, job.ranking, contents.serverAbout),
   );
-  writeCacheFile(order.path, withChecksums(parts));
+  writeCacheFile(job.path, withChecksums(parts));
 }

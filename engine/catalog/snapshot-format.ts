@@ -15,7 +15,7 @@ export const SNAPSHOT_VERSION = 2;
 export const PREAMBLE_BYTES = 16;
 
 /** Consecutive documents of one kind and one server or plugin ("" for none), up to `end`. A search finds none of a hidden run. */
-export type Run = readonly [kind: Kind, server: string, end: number, isHidden: boolean];
+export type DocSpan = readonly [kind: Kind, server: string, end: number, isHidden: boolean];
 
 export interface SnapshotHeader {
   /** The runs, packed again, since most searches do not need them. */
@@ -34,9 +34,9 @@ export interface SnapshotInputs {
   readonly ranking: Ranking;
 }
 
-export interface SnapshotOrder extends SnapshotInputs {
+export interface SnapshotJob extends SnapshotInputs {
   readonly path: string;
 }
 
 /** Writes the snapshot. If a server's list turns out to be damaged, it removes that and throws `corrupt-cache`. */
-export type BuildSnapshot = (order: SnapshotOrder) => Promise<void>;
+export type BuildSnapshot = (job: SnapshotJob) => Promise<void>;

@@ -4,7 +4,7 @@ import type { Problem } from "../base/errors.ts";
 import type { Capability, Kind } from "../capability/types.ts";
 import { type Evidence, type RankOptions, rank, type Searchable } from "../search/fusion.ts";
 import { type LexicalIndex, openIndex } from "../search/index/lexical-index.ts";
-import { PREAMBLE_BYTES, type Run, type SnapshotHeader } from "./snapshot-format.ts";
+import { type DocSpan, PREAMBLE_BYTES, type SnapshotHeader } from "./snapshot-format.ts";
 
 /** Chooses capabilities by kind and by server or plugin ("" for none). */
 export type Filter = (kind: Kind, server: string) => boolean;
@@ -26,7 +26,7 @@ export class Snapshot implements Searchable {
   readonly #offsetsStart: number;
   readonly #indexStart: number;
   readonly #count: number;
-  #runs: readonly Run[] | undefined;
+  #spans: readonly DocSpan[] | undefined;
   #index: LexicalIndex | undefined;
 
   constructor(path: string) {
@@ -105,10 +105,10 @@ export class Snapshot implements Searchable {
 
   #ranges(filter: Filter | undefined, withHidden = true): Range[] {
     if (!filter) return [[0, this.#count]];
-    this.#runs ??= unpack(this.#header.runs) as Run[];
-    const runs = this.#runs;
-    return runs.flatMap(([kind, server, end, isHidden], at): Range[] =>
-      filter(kind, server) && (withHidden || !isHidden) ? [[runs[at - 1]?.[2] ?? 0, end]] : [],
+    this.#spans ??= unpack(this.#header.runs) as DocSpan[];
+    const spans = this.#spans;
+    return spans.flatMap(([kind, server, end, isHidden], at): Range[] =>
+      filter(kind, server) && (withHidden || !isHidden) ? [[spans[at - 1]?.[2] ?? 0, end]] : [],
     );
   }
 

@@ -4,7 +4,7 @@ import type { JsonObject } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import type { AssetPolicy } from "../capability/asset-rules.ts";
 import type { DeclaredServer, ParsedEntry, Restrictions } from "../config/declared-server.ts";
-import type { Host } from "./transcript-format.ts";
+import type { TranscriptFormat } from "./transcript-format.ts";
 
 // The descriptor of a harness. Each folder here exports one, and registry.ts lists them.
 
@@ -213,5 +213,5 @@ export interface Harness extends Source, Client {
 
   readonly requestCost: RequestCost;
   readonly selector?: SelectorCli;
-  readonly transcripts?: Host;
+  readonly transcripts?: TranscriptFormat;
 }

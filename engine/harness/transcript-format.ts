@@ -125,5 +125,3 @@ export interface TranscriptFormat {
   readonly compaction: CompactionRules;
   readonly remedies: Remedies;
 }
-
-export type Host = TranscriptFormat;

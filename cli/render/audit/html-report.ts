@@ -11,7 +11,7 @@ import {
 import type { AuditReport } from "../../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
 import { VERSION } from "../../../engine/base/version.ts";
-import type { Selection } from "../../transcript-selection.ts";
+import type { TranscriptSelection } from "../../transcript-selection.ts";
 import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
 import { areaChart, bar, type Column, labelledColumns, scaledColumns } from "./charts.ts";
 import { type Html, html } from "./html.ts";
@@ -125,7 +125,7 @@ ${report.window && windowSection(report.window, shorten)}`;
 }
 
 /** One page that runs no script and loads nothing. */
-export function htmlReport(report: AuditReport, selection: Selection): string {
+export function htmlReport(report: AuditReport, selection: TranscriptSelection): string {
   const shorten: Shorten = (text) => shortenHome(text, selection);
   const title = shorten(titleOf(selection));
   const summary = report.calls > 0 ? say.coverageText(report) : shorten(nothingFoundText(selection, report));

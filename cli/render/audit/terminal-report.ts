@@ -2,7 +2,7 @@ import type { Action } from "../../../engine/audit/report/advice.ts";
 import { percentText } from "../../../engine/audit/report/figures.ts";
 import type { AuditReport, Coverage } from "../../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
-import type { Selection } from "../../transcript-selection.ts";
+import type { TranscriptSelection } from "../../transcript-selection.ts";
 import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
 import { painter } from "../output.ts";
 import * as say from "./sections.ts";
@@ -15,7 +15,11 @@ const MAX_BREAKDOWN_ROWS = 6;
 const ADVICE_INDENT = "     ";
 
 /** A layout that opens with the title, what was read and what could not be. */
-export function openReport(selection: Selection, coverage: Coverage, summary: string | undefined): TerminalLayout {
+export function openReport(
+  selection: TranscriptSelection,
+  coverage: Coverage,
+  summary: string | undefined,
+): TerminalLayout {
   const rewrite = (text: string): string => shortenHome(text, selection);
   const out = new TerminalLayout(painter(selection.machine.env), process.stdout.columns || PIPE_COLUMNS, rewrite);
   out.heading(titleOf(selection));
@@ -48,7 +52,7 @@ export function addActions(out: TerminalLayout, actions: readonly Action[], inde
   }
 }
 
-export function terminalReport(report: AuditReport, selection: Selection): string {
+export function terminalReport(report: AuditReport, selection: TranscriptSelection): string {
   const out = openReport(selection, report, report.calls > 0 ? say.coverageText(report) : undefined);
   if (report.calls === 0) return out.toString();
 

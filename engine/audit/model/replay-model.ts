@@ -18,7 +18,7 @@ export interface Calibration {
 }
 
 /** A conversation, with the sizes at which its harness compacts it. */
-export interface Track {
+export interface Trace {
   readonly conversation: Conversation;
   /** The context above which it compacts under today's settings. */
   readonly trigger: number;
@@ -30,7 +30,7 @@ export interface Track {
 
 export interface ReplayModel {
   readonly history: History;
-  readonly tracks: readonly Track[];
+  readonly traces: readonly Trace[];
   readonly calibration: Calibration;
   readonly format: HarnessFormat;
   readonly settings: WindowSettings;
@@ -92,11 +92,11 @@ export function replayModelOf(
   const { reserveTokens, windowsOf } = format.compaction;
   const conversations = conversationsOf(history);
   const calibration = calibrate(history, conversations);
-  const tracks = conversations.map((conversation) => ({
+  const traces = conversations.map((conversation) => ({
     conversation,
     trigger: windowOf(conversation, format, settings) - reserveTokens,
     maxTrigger: windowsOf(conversation).largest - reserveTokens,
     offset: offsetOf(conversation, calibration),
   }));
-  return { history, tracks, calibration, format, settings, configPath };
+  return { history, traces, calibration, format, settings, configPath };
 }

@@ -1,12 +1,12 @@
 // Runs conversations again with their recorded growth, output and cache expiries, but compacting by other rules.
 import { Opening } from "./conversations.ts";
 import { PRICES } from "./prices.ts";
-import type { Calibration, ReplayModel, Track } from "./replay-model.ts";
+import type { Calibration, ReplayModel, Trace } from "./replay-model.ts";
 
 /** How a replay differs from today's settings. */
 export interface Scenario {
   readonly calibration?: Calibration;
-  readonly triggerOf?: (track: Track) => number;
+  readonly triggerOf?: (trace: Trace) => number;
   /** Every cache write lasts an hour, and is priced so. */
   readonly hourCache?: boolean;
   readonly cacheReadPrice?: number;
@@ -28,14 +28,14 @@ interface Assumptions {
 }
 
 /** Replays one conversation, compacting it above `trigger`, and adds the result to `outcome`. */
-function replayTrack(track: Track, trigger: number, assumed: Assumptions, outcome: Outcome): void {
-  const { steps, firstStep, calls, firstCacheRead } = track.conversation;
+function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcome: Outcome): void {
+  const { steps, firstStep, calls, firstCacheRead } = trace.conversation;
   const { calibration, hourCache, cacheReadPrice } = assumed;
   const { startup, summary, keptFraction, compactionOutput, stillCached } = calibration;
   const { size, growth, opening, output } = steps;
   const resent = hourCache ? steps.hourResent : steps.resent;
   const freshPrice = hourCache ? steps.hourFreshPrice : steps.freshPrice;
-  const sizeAfterCompaction = startup + summary + track.offset;
+  const sizeAfterCompaction = startup + summary + trace.offset;
   const outputPrice = PRICES.output;
   let context = 0;
   let cost = 0;
@@ -70,6 +70,6 @@ export function replay(model: ReplayModel, scenario: Scenario = {}): Outcome {
   const { calibration = model.calibration, hourCache = false, cacheReadPrice = PRICES.cacheRead } = scenario;
   const assumed = { calibration, hourCache, cacheReadPrice };
   const outcome = { calls: 0, cost: 0, processed: 0, compactions: 0, autoCompactions: 0 };
-  for (const track of model.tracks) replayTrack(track, scenario.triggerOf?.(track) ?? track.trigger, assumed, outcome);
+  for (const trace of model.traces) replayTrace(trace, scenario.triggerOf?.(trace) ?? trace.trigger, assumed, outcome);
   return outcome;
 }

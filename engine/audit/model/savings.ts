@@ -149,11 +149,11 @@ function savingUnder(limit: Limit, bySource: readonly PricedSource[]): Saving {
 }
 
 /** Prices the blocks once, and returns a function that says what any limit would have saved. */
-export function savingsOf({ history, tracks, calibration }: ReplayModel): (limit: Limit) => Saving {
+export function savingsOf({ history, traces, calibration }: ReplayModel): (limit: Limit) => Saving {
   const bySource = history.sources.map(
     (source): PricedSource => ({ source, minTokens: minTokensOf(source), blocks: [] }),
   );
-  for (const { conversation } of tracks) {
+  for (const { conversation } of traces) {
     priceBlocks(history, conversation, clearingCost(conversation, calibration), bySource);
   }
   return (limit) => savingUnder(limit, bySource);

@@ -71,7 +71,7 @@ export class CallRecords {
   }
 
   /** Leaves at most one record of each call counting. */
-  settle(events: Events): void {
+  deduplicate(events: Events): void {
     for (const first of this.#dropped) for (const event of this.#recordsOf(first)) erase(events, event);
     for (const [first, records] of this.#repeated) if (!this.#dropped.has(first)) merge(events, first, records);
   }

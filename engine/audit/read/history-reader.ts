@@ -6,8 +6,8 @@ import type { TranscriptFile } from "../../harness/transcript-format.ts";
 import { formatOf } from "../formats.ts";
 import type { History } from "../model/history.ts";
 import { sumOf } from "../model/statistics.ts";
-import { FileEntry } from "./file-entry.ts";
-import { HistoryDraft } from "./history-draft.ts";
+import { FileImporter } from "./file-importer.ts";
+import { HistoryBuilder } from "./history-builder.ts";
 import { findFiles, type Scope, type Skipped } from "./listing.ts";
 import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./range-reader.ts";
 
@@ -102,16 +102,16 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
     findFiles(root, filter, request, skipped),
   );
   const bytes = sumOf(files, (file) => file.bytes);
-  const draft = new HistoryDraft(format, request.sinceMs);
-  const entries = new Map<TranscriptFile, FileEntry>();
+  const builder = new HistoryBuilder(format, request.sinceMs);
+  const importers = new Map<TranscriptFile, FileImporter>();
   const unparsedIn = new Map<string, number>();
   const failed = new Set<TranscriptFile>();
 
-  function enter(file: TranscriptFile, { log, unparsedLines, longLines, failure }: ScannedRange): void {
+  function add(file: TranscriptFile, { log, unparsedLines, longLines, failure }: ScannedRange): void {
     const { path } = file;
-    const entry = entries.get(file) ?? new FileEntry(draft, file, format.usageFollowsReply);
-    entries.set(file, entry);
-    entry.enter(log);
+    const importer = importers.get(file) ?? new FileImporter(builder, file, format.usageFollowsReply);
+    importers.set(file, importer);
+    importer.add(log);
     if (unparsedLines + longLines > 0) unparsedIn.set(path, (unparsedIn.get(path) ?? 0) + unparsedLines + longLines);
     if (longLines > 0) {
       skipped.push({ path, reason: `has ${counted(longLines, "line")} over the limit of ${MAX_LINE_BYTES / MIB} MiB` });
@@ -123,19 +123,19 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
   let doneBytes = 0;
   for await (const [batch, results] of scanInOrder(planBatches(files, request.batchBytes ?? BATCH_BYTES), request)) {
     for (const [at, { file, start, end }] of batch.entries()) {
-      if (results[at]) enter(file, results[at]);
+      if (results[at]) add(file, results[at]);
       doneBytes += end - start;
     }
     request.onProgress?.(doneBytes, bytes);
   }
   request.onScanned?.();
 
-  nameProjects(entries);
+  nameProjects(importers);
   // A format with project folders has already left out the files of other projects.
   const isListedByProject = projects.length === 0 || files.some((file) => file.projectFolder !== undefined);
   const hasProject = (project: string): boolean => isListedByProject || projects.includes(project);
   return {
-    history: draft.finish(hasProject),
+    history: builder.finish(hasProject),
     files: files.length,
     bytes,
     unparsedLines: sumOf(unparsedIn.values(), (lines) => lines),
@@ -145,13 +145,13 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
 }
 
 /** Names each project by the first working folder in its transcripts. A `projectFolder` has lost the path's punctuation. */
-function nameProjects(entries: ReadonlyMap<TranscriptFile, FileEntry>): void {
+function nameProjects(importers: ReadonlyMap<TranscriptFile, FileImporter>): void {
   const names = new Map<string, string>();
-  for (const [{ projectFolder }, { firstFolder }] of entries) {
+  for (const [{ projectFolder }, { firstFolder }] of importers) {
     if (projectFolder && !names.get(projectFolder)) names.set(projectFolder, firstFolder);
   }
-  for (const [{ projectFolder }, entry] of entries) {
-    const name = projectFolder ? names.get(projectFolder) || projectFolder : entry.firstFolder;
-    entry.setProject(name || "unknown");
+  for (const [{ projectFolder }, importer] of importers) {
+    const name = projectFolder ? names.get(projectFolder) || projectFolder : importer.firstFolder;
+    importer.setProject(name || "unknown");
   }
 }

@@ -19,7 +19,7 @@ export interface ScanJob {
   readonly ranges: readonly Range[];
 }
 
-interface Losses {
+interface ScanProblems {
   unparsedLines: number;
   /** Lines over `MAX_LINE_BYTES`, which were skipped. */
   longLines: number;
@@ -27,7 +27,7 @@ interface Losses {
   failure: string | undefined;
 }
 
-export interface ScannedRange extends Readonly<Losses> {
+export interface ScannedRange extends Readonly<ScanProblems> {
   readonly log: EventLog;
 }
 
@@ -50,14 +50,19 @@ class LineFeeder {
   heldBytes = 0;
   readonly #scanner: TranscriptScanner;
   readonly #onLine: (line: Row) => void;
-  readonly #losses: Losses;
+  readonly #problems: ScanProblems;
   #isSkipping: boolean;
 
   /** With `skipsFirstLine`, everything up to the first line feed belongs to another range. */
-  constructor(scanner: TranscriptScanner, onLine: (line: Row) => void, losses: Losses, skipsFirstLine: boolean) {
+  constructor(
+    scanner: TranscriptScanner,
+    onLine: (line: Row) => void,
+    problems: ScanProblems,
+    skipsFirstLine: boolean,
+  ) {
     this.#scanner = scanner;
     this.#onLine = onLine;
-    this.#losses = losses;
+    this.#problems = problems;
     this.#isSkipping = skipsFirstLine;
   }
 
@@ -72,7 +77,7 @@ class LineFeeder {
     const held = this.heldBytes;
     const first = piece.indexOf(LINE_FEED);
     if (held + (first < 0 ? bytes : first) > MAX_LINE_BYTES) {
-      this.#losses.longLines++;
+      this.#problems.longLines++;
       this.#isSkipping = true;
     }
     if (first < 0) {
@@ -80,7 +85,7 @@ class LineFeeder {
       return;
     }
     const to = held + 1 + (isPastEnd ? first : piece.lastIndexOf(LINE_FEED));
-    this.#losses.unparsedLines += this.#scanner.scan(this.#isSkipping ? held + first + 1 : 0, to, this.#onLine);
+    this.#problems.unparsedLines += this.#scanner.scan(this.#isSkipping ? held + first + 1 : 0, to, this.#onLine);
     this.#scanner.reserve(held + bytes).copyWithin(0, to, held + bytes);
     this.#isSkipping = false;
     this.heldBytes = held + bytes - to;
@@ -94,7 +99,7 @@ class LineFeeder {
 }
 
 /** Returns the failure, if there is one. */
-function feedPlain({ path, start, end }: Range, feeder: LineFeeder): Losses["failure"] {
+function feedPlain({ path, start, end }: Range, feeder: LineFeeder): ScanProblems["failure"] {
   const descriptor = openSync(path, "r");
   try {
     // The byte before the range shows whether a line starts exactly at `start`.
@@ -121,7 +126,7 @@ interface Zstd {
 }
 
 /** Feeds the whole of a zstd file. Returns the failure, if there is one. */
-async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise<Losses["failure"]> {
+async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise<ScanProblems["failure"]> {
   const { createZstdDecompress } = (await import("node:zlib")) as Zstd;
   if (!createZstdDecompress) return "is compressed, and reading it takes Node 22.15 or later";
   try {
@@ -151,32 +156,37 @@ async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise
 
 const idleScanners = new Map<Shape, TranscriptScanner>();
 
-async function scanLines(range: Range, shape: Shape, onLine: (line: Row) => void, losses: Losses): Promise<void> {
+async function scanLines(
+  range: Range,
+  shape: Shape,
+  onLine: (line: Row) => void,
+  problems: ScanProblems,
+): Promise<void> {
   const scanner = idleScanners.get(shape) ?? new TranscriptScanner(shape);
   idleScanners.delete(shape);
-  const feeder = new LineFeeder(scanner, onLine, losses, range.start > 0);
-  losses.failure = range.path.endsWith(".zst") ? await feedCompressed(range, feeder) : feedPlain(range, feeder);
+  const feeder = new LineFeeder(scanner, onLine, problems, range.start > 0);
+  problems.failure = range.path.endsWith(".zst") ? await feedCompressed(range, feeder) : feedPlain(range, feeder);
   if (scanner.memoryBytes <= MAX_KEPT_BYTES) idleScanners.set(shape, scanner);
 }
 
 async function scanRange(read: TranscriptFormat["read"], range: Range, tokens: TokenMeter): Promise<ScannedRange> {
   const { path, sessionId } = range;
   const recorder = new Recorder();
-  const losses: Losses = { unparsedLines: 0, longLines: 0, failure: undefined };
+  const problems: ScanProblems = { unparsedLines: 0, longLines: 0, failure: undefined };
   try {
     await read({
       path,
       sessionId,
       recorder,
       tokens,
-      scanLines: (shape, onLine) => scanLines(range, shape, onLine, losses),
+      scanLines: (shape, onLine) => scanLines(range, shape, onLine, problems),
     });
   } catch (error) {
     const { syscall, code } = error as NodeJS.ErrnoException;
     if (!syscall) throw error;
-    losses.failure = isMissing(error) ? "vanished before it was read" : `cannot be read (${code})`;
+    problems.failure = isMissing(error) ? "vanished before it was read" : `cannot be read (${code})`;
   }
-  return { log: recorder.finish(), ...losses };
+  return { log: recorder.finish(), ...problems };
 }
 
 /** The work of a scan job. With `countTokens`, each block's tokens are counted and not estimated. */

@@ -62,7 +62,7 @@ export async function readReplayModel(request: HistoryRequest): Promise<{ covera
 export async function audit(request: HistoryRequest): Promise<AuditReport> {
   const { coverage, model } = await readReplayModel(request);
   const { history } = model;
-  const conversations = model.tracks.map(({ conversation }) => conversation);
+  const conversations = model.traces.map(({ conversation }) => conversation);
   const bill = billOf(history, conversations);
   const attribution = attribute(history);
   const hooks = startHooksOf(history);

@@ -2,7 +2,7 @@
 import { counted } from "../../base/text.ts";
 import type { Conversation } from "../model/conversations.ts";
 import { type Outcome, replay, type Scenario } from "../model/replay.ts";
-import { type Calibration, type ReplayModel, type Track, windowOf } from "../model/replay-model.ts";
+import { type Calibration, type ReplayModel, type Trace, windowOf } from "../model/replay-model.ts";
 import { groupBy, median, quantile, ratio, sumOf } from "../model/statistics.ts";
 
 export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
@@ -52,18 +52,18 @@ export interface WindowReport {
 }
 
 function fitOf(replayModel: ReplayModel, baseline: Outcome): Fit {
-  const { tracks, format } = replayModel;
+  const { traces, format } = replayModel;
   // Estimate each conversation's real trigger. A context overshoots it by its last step, so the smaller sizes are nearest.
-  const triggers = new Map<Track, number>();
+  const triggers = new Map<Trace, number>();
   let actualCompactions = 0;
-  for (const track of tracks) {
-    const sizes = track.conversation.compactions.filter(({ isManual }) => !isManual).map(({ before }) => before);
+  for (const trace of traces) {
+    const sizes = trace.conversation.compactions.filter(({ isManual }) => !isManual).map(({ before }) => before);
     const lowest = sizes.reduce((least, size) => Math.min(least, size), Number.POSITIVE_INFINITY);
-    const trigger = lowest >= track.conversation.peakContext ? lowest : (quantile(sizes, 0.25) ?? lowest);
-    if (sizes.length > 0) triggers.set(track, trigger - 1);
+    const trigger = lowest >= trace.conversation.peakContext ? lowest : (quantile(sizes, 0.25) ?? lowest);
+    if (sizes.length > 0) triggers.set(trace, trigger - 1);
     actualCompactions += sizes.length;
   }
-  const asRun = replay(replayModel, { triggerOf: (track) => triggers.get(track) ?? Number.POSITIVE_INFINITY });
+  const asRun = replay(replayModel, { triggerOf: (trace) => triggers.get(trace) ?? Number.POSITIVE_INFINITY });
   const observed = median([...triggers.values()]);
   const errorOf = ({ autoCompactions }: Outcome): number =>
     ratio(autoCompactions - actualCompactions, Math.max(actualCompactions, 1));
@@ -83,8 +83,8 @@ export function isClose(replayed: number, actual: number): boolean {
   return Math.abs(replayed - actual) <= Math.max(MAX_FIT_ERROR * actual, 1);
 }
 
-function whyWithheld({ tracks }: ReplayModel, calls: number, fit: Fit): string | null {
-  const compactions = sumOf(tracks, ({ conversation }) => conversation.compactions.length);
+function whyWithheld({ traces }: ReplayModel, calls: number, fit: Fit): string | null {
+  const compactions = sumOf(traces, ({ conversation }) => conversation.compactions.length);
   if (calls < MIN_CALLS || compactions < MIN_COMPACTIONS) {
     const found = `${counted(calls, "call")} and ${counted(compactions, "compaction")}`;
     return `Too little data: ${found} to learn from, where it takes ${MIN_CALLS} and ${MIN_COMPACTIONS}.`;
@@ -93,8 +93,8 @@ function whyWithheld({ tracks }: ReplayModel, calls: number, fit: Fit): string |
   return fits ? null : "The replay does not fit what happened closely enough to recommend a window.";
 }
 
-function mainModel({ tracks }: ReplayModel): string {
-  const callsByModel = [...groupBy(tracks, ({ conversation }) => conversation.model)].map(([model, group]) => ({
+function mainModel({ traces }: ReplayModel): string {
+  const callsByModel = [...groupBy(traces, ({ conversation }) => conversation.model)].map(([model, group]) => ({
     model,
     calls: sumOf(group, ({ conversation }) => conversation.calls),
   }));
@@ -106,8 +106,8 @@ function mainModel({ tracks }: ReplayModel): string {
  * their default windows. We then take the largest window that at least a tenth of the calls ran with, because a model
  * with a smaller one is capped at its own limit in every replay anyway.
  */
-function typicalConversation({ tracks, settings }: ReplayModel, model: string): Conversation | undefined {
-  const candidates = tracks.filter(({ conversation }) => !settings.forModel(model) || conversation.model === model);
+function typicalConversation({ traces, settings }: ReplayModel, model: string): Conversation | undefined {
+  const candidates = traces.filter(({ conversation }) => !settings.forModel(model) || conversation.model === model);
   let calls = sumOf(candidates, ({ conversation }) => conversation.calls) / 10;
   for (const { conversation } of candidates.sort((a, b) => b.trigger - a.trigger)) {
     calls -= conversation.calls;

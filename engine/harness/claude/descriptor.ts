@@ -11,7 +11,7 @@ import { claudeRequestCost } from "./request-cost.ts";
 import { claudeHooks, claudeToolName, mentionsServer } from "./rules.ts";
 import { claudeEntry, claudeJudge, claudeServers } from "./servers.ts";
 import { claudeSkillRules } from "./skills.ts";
-import { CLAUDE_HOST } from "./transcripts.ts";
+import { CLAUDE_TRANSCRIPTS } from "./transcripts.ts";
 
 function subagents(context: HarnessContext): Agent[] {
   const ofPlugins = context.files
@@ -138,5 +138,5 @@ export const claude: Harness = {
 
   requestCost: claudeRequestCost,
   selector,
-  transcripts: CLAUDE_HOST,
+  transcripts: CLAUDE_TRANSCRIPTS,
 };

@@ -121,5 +121,3 @@ export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
     builtInSkillTokens: 2000,
   },
 };
-
-export const CLAUDE_HOST = CLAUDE_TRANSCRIPTS;

@@ -18,7 +18,7 @@ import {
   codexServers,
   codexSkillRules,
 } from "./servers.ts";
-import { CODEX_HOST } from "./transcripts.ts";
+import { CODEX_TRANSCRIPTS } from "./transcripts.ts";
 
 const STARTUP_TIMEOUT_SEC = 60;
 const MAX_INSTRUCTION_CHARS = 250;
@@ -110,5 +110,5 @@ export const codex: Harness = {
 
   requestCost: { isMeasured: true, hidesSchemas: () => true, text: ({ servers }) => servers.map(sentText) },
   selector: codexSelector,
-  transcripts: CODEX_HOST,
+  transcripts: CODEX_TRANSCRIPTS,
 };

@@ -67,5 +67,3 @@ export const CODEX_TRANSCRIPTS: TranscriptFormat = {
   compaction: { reserveTokens: 0, smallestWindow: 10_000, windowKey: WINDOW_KEY, readSettings, windowsOf, spell },
   remedies: { shellLimit: (tokens) => spell(["tool_output_token_limit"], tokens) },
 };
-
-export const CODEX_HOST = CODEX_TRANSCRIPTS;

@@ -10,7 +10,7 @@ import { VERSION } from "../../base/version.ts";
 const MAX_ENTRIES = 64;
 
 /** The newest few values, by key. They are kept in the cache, so that one command knows what the last found out. */
-export class Memory<Value> {
+export class RecentCache<Value> {
   readonly #folder: string;
 
   constructor(cacheDir: string, name: string) {

@@ -6,11 +6,16 @@ import type { SelectorCli } from "../../harness/harness.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import type { Asker, Backend, SelectorSettings } from "./types.ts";
 
-const CLI_FLOOR_MS = 30_000;
+const CLI_MIN_TIMEOUT_MS = 30_000;
 
 /** A backend that was asked for by name and cannot work says so with each search. */
 function unusable(name: Backend["name"], message: string, fix?: string): Backend {
-  return { name, label: name, floorMs: 0, ask: () => Promise.reject(new RouterError("bad-config", message, { fix })) };
+  return {
+    name,
+    label: name,
+    minTimeoutMs: 0,
+    ask: () => Promise.reject(new RouterError("bad-config", message, { fix })),
+  };
 }
 
 function sampling(settings: SelectorSettings, asker: Asker | undefined): Backend | undefined {
@@ -19,8 +24,9 @@ function sampling(settings: SelectorSettings, asker: Asker | undefined): Backend
     sample && {
       name: "sampling",
       label: `sampling in ${asker.name}`,
-      floorMs: 0,
-      ask: async (question, signal) => (await import("./sampling.ts")).askHost(sample, settings, question, signal),
+      minTimeoutMs: 0,
+      ask: async (question, signal) =>
+        (await import("./sampling.ts")).askBySampling(sample, settings, question, signal),
     }
   );
 }
@@ -33,7 +39,7 @@ function api(settings: SelectorSettings, { env }: Machine): Backend | undefined 
   return {
     name: "api",
     label: `the ${provider ?? "direct"} API`,
-    floorMs: 0,
+    minTimeoutMs: 0,
     ask: async (question, signal) => (await import("./api.ts")).askApi(settings, env, question, signal),
   };
 }
@@ -76,7 +82,7 @@ function cli(settings: SelectorSettings, machine: Machine, asker: Asker | undefi
     return {
       name: "cli",
       label: basename(path),
-      floorMs: CLI_FLOOR_MS,
+      minTimeoutMs: CLI_MIN_TIMEOUT_MS,
       ask: async (question, signal) =>
         (await import("./cli.ts")).askCli({ dialect, path, model: settings.model, machine }, question, signal),
     };
@@ -115,11 +121,11 @@ interface Scores {
 
 /** From this lead, as a share of the top hit's score by words, that hit is right about nineteen times in twenty. */
 const DECISIVE_LEAD = 0.5;
-const MAX_TOO_FEW = 2;
+const MAX_HITS_NOT_WORTH_RANKING = 2;
 
 /** Whether the index's own order leaves a selector nothing worth its seconds. Cosines lie too close to tell that. */
 export function isDecisive(hits: readonly Scores[]): boolean {
-  if (hits.length <= MAX_TOO_FEW || hits[0]?.exact) return true;
+  if (hits.length <= MAX_HITS_NOT_WORTH_RANKING || hits[0]?.exact) return true;
   const [top = 0, ...others] = hits.map(({ lexical, learned }) => lexical + learned);
   return top > 0 && others.every((score) => top - score >= DECISIVE_LEAD * top);
 }

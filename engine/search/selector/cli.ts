@@ -23,7 +23,7 @@ export interface Cli {
   readonly machine: Machine;
 }
 
-interface Ending {
+interface Exit {
   readonly code: number | null;
   readonly stdout: string;
   readonly stderr: string;
@@ -35,12 +35,7 @@ const MAX_QUOTE_CHARS = 200;
 const LAST_OUTPUT_MS = 1000;
 
 /** Runs the program in an empty folder. However that ends, nothing that it started is left. */
-async function run(
-  { path, machine }: Cli,
-  args: readonly string[],
-  input: string,
-  signal: AbortSignal,
-): Promise<Ending> {
+async function run({ path, machine }: Cli, args: readonly string[], input: string, signal: AbortSignal): Promise<Exit> {
   const cwd = mkdtempSync(join(tmpdir(), "autorouter-selector-"));
   // Should a router start below this one after all, it asks no selector in its turn.
   const env = { ...machine.env, AUTOROUTER_SELECTOR_MODE: "off", CLAUDE_PROJECT_DIR: undefined, PWD: cwd };
@@ -68,12 +63,12 @@ async function run(
   }
 }
 
-async function runCommand(cli: Cli, call: SelectorCall, signal: AbortSignal): Promise<Ending> {
+async function runCommand(cli: Cli, call: SelectorCall, signal: AbortSignal): Promise<Exit> {
   const { optionalFlag } = cli.dialect;
   const { args, input } = cli.dialect.command(call);
-  const ending = await run(cli, args, input, signal);
-  const isFlagRefused = optionalFlag !== undefined && ending.code !== 0 && ending.stderr.includes(optionalFlag);
-  return isFlagRefused ? run(cli, args.toSpliced(args.indexOf(optionalFlag), 1), input, signal) : ending;
+  const exit = await run(cli, args, input, signal);
+  const isFlagRefused = optionalFlag !== undefined && exit.code !== 0 && exit.stderr.includes(optionalFlag);
+  return isFlagRefused ? run(cli, args.toSpliced(args.indexOf(optionalFlag), 1), input, signal) : exit;
 }
 
 export async function askCli(cli: Cli, { system, prompt }: Question, signal: AbortSignal): Promise<Reply> {

@@ -9,7 +9,7 @@ export function textIn(content: unknown): string {
     .join("");
 }
 
-export async function askHost(
+export async function askBySampling(
   sample: NonNullable<Asker["sample"]>,
   { model }: SelectorSettings,
   { system, prompt, maxTokens }: Question,

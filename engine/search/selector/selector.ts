@@ -2,7 +2,7 @@ import { eitherSignal, unlessAborted } from "../../base/abort.ts";
 import { MAX_TIMER_MS } from "../../base/clock.ts";
 import { hasCode, type Problem, problemOf } from "../../base/errors.ts";
 import type { Capability } from "../../capability/types.ts";
-import { Memory } from "./answer-cache.ts";
+import { RecentCache } from "./answer-cache.ts";
 import { type Question, questionOf, type Selection, selectionsIn } from "./question.ts";
 import type { Backend, SelectorSettings } from "./types.ts";
 
@@ -22,7 +22,7 @@ export interface Choice {
   readonly model: string | undefined;
 }
 
-export type Verdict = { readonly choice: Choice } | { readonly note: Problem };
+export type SelectorOutcome = { readonly choice: Choice } | { readonly note: Problem };
 
 interface Failures {
   /** In a row. */
@@ -31,23 +31,23 @@ interface Failures {
   readonly problem: Problem;
 }
 
-const FAILURES_BEFORE_REST = 2;
-const FIRST_REST_MS = 5 * 60_000;
-const MAX_REST_MS = 60 * 60_000;
+const FAILURES_BEFORE_COOLDOWN = 2;
+const FIRST_COOLDOWN_MS = 5 * 60_000;
+const MAX_COOLDOWN_MS = 60 * 60_000;
 
 /** Each failure after a rest doubles the next. */
-function restLeftMs(failures: Failures | undefined): number {
-  if (!failures || failures.count < FAILURES_BEFORE_REST) return 0;
-  const restMs = Math.min(FIRST_REST_MS * 2 ** (failures.count - FAILURES_BEFORE_REST), MAX_REST_MS);
-  return restMs - Math.abs(Date.now() - failures.atMs);
+function cooldownLeftMs(failures: Failures | undefined): number {
+  if (!failures || failures.count < FAILURES_BEFORE_COOLDOWN) return 0;
+  const cooldownMs = Math.min(FIRST_COOLDOWN_MS * 2 ** (failures.count - FAILURES_BEFORE_COOLDOWN), MAX_COOLDOWN_MS);
+  return cooldownMs - Math.abs(Date.now() - failures.atMs);
 }
 
-function indexOrder({ label }: Backend, state: string, { message, fix }: Problem): Verdict {
+function indexOrder({ label }: Backend, state: string, { message, fix }: Problem): SelectorOutcome {
   return { note: { message: `Hits are in the index's order: the selector (${label}) ${state}. ${message}`, fix } };
 }
 
 async function choose(backend: Backend, question: Question, request: SelectorRequest): Promise<Choice> {
-  const timeoutMs = Math.min(Math.max(request.settings.timeoutMs, backend.floorMs), MAX_TIMER_MS);
+  const timeoutMs = Math.min(Math.max(request.settings.timeoutMs, backend.minTimeoutMs), MAX_TIMER_MS);
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(new Error(`It did not answer in ${timeoutMs} ms.`)), timeoutMs);
   const signal = eitherSignal(deadline.signal, request.signal);
@@ -60,20 +60,20 @@ async function choose(backend: Backend, question: Question, request: SelectorReq
 }
 
 /** Asks the first backend that is not resting. One failure ends the attempt, so that a search waits only once. */
-export async function select(request: SelectorRequest): Promise<Verdict> {
+export async function select(request: SelectorRequest): Promise<SelectorOutcome> {
   const { query, candidates, limit, backends, settings, cacheDir, signal } = request;
-  const answers = new Memory<Choice>(cacheDir, "answers");
-  const failures = new Memory<Failures>(cacheDir, "failures");
+  const answers = new RecentCache<Choice>(cacheDir, "answers");
+  const failures = new RecentCache<Failures>(cacheDir, "failures");
   const question = questionOf(query, candidates, limit);
-  let verdict: Verdict | undefined;
+  let outcome: SelectorOutcome | undefined;
   for (const backend of backends) {
     // A changed setting may be the cure, so it ends a rest.
     const key = [backend.label, settings];
     const known = answers.get([key, question]);
     if (known) return { choice: known };
     const past = failures.get(key);
-    if (past && restLeftMs(past) > 0) {
-      verdict ??= indexOrder(backend, `rests for ${Math.ceil(restLeftMs(past) / 60_000)} min`, past.problem);
+    if (past && cooldownLeftMs(past) > 0) {
+      outcome ??= indexOrder(backend, `rests for ${Math.ceil(cooldownLeftMs(past) / 60_000)} min`, past.problem);
       continue;
     }
     try {
@@ -90,5 +90,5 @@ export async function select(request: SelectorRequest): Promise<Verdict> {
       return indexOrder(backend, "failed", problem);
     }
   }
-  return verdict ?? { note: { message: "No selector can be reached." } };
+  return outcome ?? { note: { message: "No selector can be reached." } };
 }

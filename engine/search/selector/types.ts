@@ -10,7 +10,7 @@ export interface Backend {
   /** Tells it from others of its name, in messages and in what is remembered of it. */
   readonly label: string;
   /** The least time that it needs. */
-  readonly floorMs: number;
+  readonly minTimeoutMs: number;
   ask(question: Question, signal: AbortSignal): Promise<Reply>;
 }
 

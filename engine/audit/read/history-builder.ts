@@ -59,8 +59,8 @@ function usageAfter(events: Events, compaction: number): Usage | undefined {
   return undefined;
 }
 
-/** A history while its files are entered. It holds every record, duplicates included, until `finish`. */
-export class HistoryDraft {
+/** A history while its files are added. It holds every record, duplicates included, until `finish`. */
+export class HistoryBuilder {
   events = newEventColumns(FIRST_CAPACITY);
   eventCount = NO_EVENT + 1;
   blocks = newBlockColumns(FIRST_CAPACITY);
@@ -102,11 +102,11 @@ export class HistoryDraft {
     return numberIn(this.#threads, id) + 1;
   }
 
-  /** Keeps each call, compaction and hook run once, and leaves out other projects. The draft cannot be used again. */
+  /** Keeps each call, compaction and hook run once, and leaves out other projects. The builder cannot be used again. */
   finish(hasProject: (project: string) => boolean): History {
     const { events } = this;
     for (const { note } of this.compactions) this.calls.markCompactionCall(events, note.callId);
-    this.calls.settle(events);
+    this.calls.deduplicate(events);
     for (const { firstEvent } of this.#contexts.filter(({ project }) => !hasProject(project))) {
       for (let event = firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) events.counts[event] = 0;
     }

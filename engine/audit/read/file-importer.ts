@@ -13,7 +13,7 @@ import type { TranscriptFile } from "../../harness/transcript-format.ts";
 import { type Context, NO_EVENT } from "../model/history.ts";
 import { callsOtherTools, IMAGE_OFFSET, isModelOutput, RESULT_OFFSET, type Sources } from "../model/sources.ts";
 import { EVERYWHERE } from "./call-records.ts";
-import type { HistoryDraft } from "./history-draft.ts";
+import type { HistoryBuilder } from "./history-builder.ts";
 
 /** Gives a file's blocks their sources. A result names only its use, which may lie in an earlier range. */
 class ToolLinker {
@@ -59,16 +59,16 @@ class ToolLinker {
  * expects it, and notices the tallies that repeat a call which has a record of its own.
  */
 class LateUsage {
-  readonly #draft: HistoryDraft;
+  readonly #builder: HistoryBuilder;
   #hasTurns = false;
   /** The latest call or compaction, and the first block that the file has after it. */
   #previous: number;
   #firstBlock: number;
 
-  constructor(draft: HistoryDraft) {
-    this.#draft = draft;
-    this.#previous = draft.eventCount - 1;
-    this.#firstBlock = draft.blockCount;
+  constructor(builder: HistoryBuilder) {
+    this.#builder = builder;
+    this.#previous = builder.eventCount - 1;
+    this.#firstBlock = builder.blockCount;
   }
 
   /** Takes each of the file's events in turn. Returns false for a tally that must be dropped. */
@@ -76,7 +76,7 @@ class LateUsage {
     if (kind === EventKind.Nothing) return true;
     if (kind === EventKind.Tally && this.#hasTurns) return false;
     if (kind === EventKind.Turn) this.#hasTurns = true;
-    const { blocksEnd } = this.#draft.events;
+    const { blocksEnd } = this.#builder.events;
     const end = blocksEnd[event] ?? 0;
     if (kind !== EventKind.Compaction) {
       const replyStart = this.#replyStart(end);
@@ -88,7 +88,7 @@ class LateUsage {
   }
 
   #replyStart(end: number): number {
-    const { blocks, sources } = this.#draft;
+    const { blocks, sources } = this.#builder;
     for (let block = this.#firstBlock; block < end; block++) {
       const source = sources.all[blocks.source[block] ?? 0];
       // A use without tokens is a script's inner call, which the model did not write.
@@ -99,10 +99,10 @@ class LateUsage {
 }
 
 /** Takes a file's logs in order. No other file's log may come between them. */
-export class FileEntry {
+export class FileImporter {
   /** The first working folder that the file names. */
   firstFolder = "";
-  readonly #draft: HistoryDraft;
+  readonly #builder: HistoryBuilder;
   readonly #linker: ToolLinker;
   readonly #lateUsage: LateUsage | undefined;
   readonly #byAgent = new Map<string, Context>();
@@ -112,14 +112,14 @@ export class FileEntry {
   /** An event without a time takes that of the call before it, or else the file's. */
   #timeMs: number;
 
-  constructor(draft: HistoryDraft, file: TranscriptFile, usageFollowsReply: boolean) {
-    this.#draft = draft;
-    this.#linker = new ToolLinker(draft.sources);
-    this.#lateUsage = usageFollowsReply ? new LateUsage(draft) : undefined;
-    this.#context = draft.newContext(file.isSubagent);
+  constructor(builder: HistoryBuilder, file: TranscriptFile, usageFollowsReply: boolean) {
+    this.#builder = builder;
+    this.#linker = new ToolLinker(builder.sources);
+    this.#lateUsage = usageFollowsReply ? new LateUsage(builder) : undefined;
+    this.#context = builder.newContext(file.isSubagent);
     this.#byAgent.set("", this.#context);
-    this.#model = draft.numberOfModel("unknown");
-    this.#thread = draft.numberOfThread(file.path);
+    this.#model = builder.numberOfModel("unknown");
+    this.#thread = builder.numberOfThread(file.path);
     this.#timeMs = file.modifiedMs;
   }
 
@@ -127,40 +127,40 @@ export class FileEntry {
     for (const context of this.#byAgent.values()) context.project = project;
   }
 
-  enter(log: EventLog): void {
-    const draft = this.#draft;
-    const firstBlock = draft.blockCount;
-    draft.reserve(log.events.length / EventField.Count, log.blocks.length / BlockField.Count);
-    this.#enterBlocks(log.blocks, new Int32Array(log.tools.map((key) => draft.sources.ofTool(key))));
-    let entered = 0;
+  add(log: EventLog): void {
+    const builder = this.#builder;
+    const firstBlock = builder.blockCount;
+    builder.reserve(log.events.length / EventField.Count, log.blocks.length / BlockField.Count);
+    this.#addBlocks(log.blocks, new Int32Array(log.tools.map((key) => builder.sources.ofTool(key))));
+    let added = 0;
     for (const { event, note } of log.notes) {
-      this.#enterEvents(log.events, entered, event + 1, firstBlock);
-      entered = event + 1;
-      this.#applyNote(note, draft.eventCount - 1);
+      this.#addEvents(log.events, added, event + 1, firstBlock);
+      added = event + 1;
+      this.#applyNote(note, builder.eventCount - 1);
     }
   }
 
-  #enterBlocks(logged: Int32Array, toolSources: Int32Array): void {
-    const draft = this.#draft;
+  #addBlocks(logged: Int32Array, toolSources: Int32Array): void {
+    const builder = this.#builder;
     for (let at = 0; at < logged.length; at += BlockField.Count) {
       const tag = logged[at + BlockField.Tag] ?? 0;
       const tool =
         tag === BlockTag.ToolUse || tag === BlockTag.InnerUse
           ? (toolSources[logged[at + BlockField.Tool] ?? 0] ?? 0)
           : 0;
-      const block = draft.blockCount++;
-      draft.blocks.source[block] = this.#linker.sourceOf(tag, logged[at + BlockField.Key] ?? 0, tool);
-      draft.blocks.tokens[block] = logged[at + BlockField.Tokens] ?? 0;
+      const block = builder.blockCount++;
+      builder.blocks.source[block] = this.#linker.sourceOf(tag, logged[at + BlockField.Key] ?? 0, tool);
+      builder.blocks.tokens[block] = logged[at + BlockField.Tokens] ?? 0;
     }
   }
 
   /** Enters the logged events from `from` up to `to`, which all have the same context and model. */
-  #enterEvents(logged: Float64Array, from: number, to: number, firstBlock: number): void {
-    const draft = this.#draft;
-    const { events } = draft;
+  #addEvents(logged: Float64Array, from: number, to: number, firstBlock: number): void {
+    const builder = this.#builder;
+    const { events } = builder;
     const context = this.#context;
     for (let at = from * EventField.Count; at < to * EventField.Count; at += EventField.Count) {
-      const event = draft.eventCount++;
+      const event = builder.eventCount++;
       const kind = logged[at + EventField.Kind] ?? EventKind.Nothing;
       const timeMs = logged[at + EventField.TimeMs] || this.#timeMs;
       const input = logged[at + EventField.Input] ?? 0;
@@ -169,7 +169,7 @@ export class FileEntry {
       this.#timeMs = timeMs;
 
       events.kind[event] = kind;
-      events.counts[event] = kind >= EventKind.CompactionCall && timeMs >= draft.sinceMs ? 1 : 0;
+      events.counts[event] = kind >= EventKind.CompactionCall && timeMs >= builder.sinceMs ? 1 : 0;
       events.isOwn[event] = logged[at + EventField.IsOwn] ?? 0;
       events.context[event] = context.index;
       events.model[event] = this.#model;
@@ -190,36 +190,36 @@ export class FileEntry {
       const isDropped = this.#lateUsage?.accept(event, kind) === false;
       const id = logged[at + EventField.Id] ?? 0;
       // A running total is unique only within the thread that it began in. A record without an id can match no other.
-      if (id !== 0) draft.calls.add(event, kind === EventKind.Tally ? this.#thread : EVERYWHERE, id, isDropped);
+      if (id !== 0) builder.calls.add(event, kind === EventKind.Tally ? this.#thread : EVERYWHERE, id, isDropped);
     }
   }
 
   #applyNote(note: Note, event: number): void {
-    const draft = this.#draft;
+    const builder = this.#builder;
     const context = this.#context;
     switch (note.type) {
       case "agent":
-        this.#context = this.#byAgent.get(note.id) ?? draft.newContext(true);
+        this.#context = this.#byAgent.get(note.id) ?? builder.newContext(true);
         this.#byAgent.set(note.id, this.#context);
         break;
       case "folder":
         this.firstFolder ||= note.path;
         break;
       case "model":
-        this.#model = draft.numberOfModel(note.name);
+        this.#model = builder.numberOfModel(note.name);
         break;
       case "modelWindow":
         context.modelWindow = note.tokens;
         break;
       case "thread":
-        if (note.id) this.#thread = draft.numberOfThread(note.id);
+        if (note.id) this.#thread = builder.numberOfThread(note.id);
         context.isSubagent ||= note.isSubagent;
         break;
       case "compaction":
-        draft.compactions.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
+        builder.compactions.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
         break;
       case "startHook":
-        draft.startHooks.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
+        builder.startHooks.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
         break;
     }
   }

@@ -29,14 +29,14 @@ export interface GroupSweep extends WindowReport {
 export interface Sensitivity {
   readonly assumption: string;
   readonly recommended: number | null;
-  /** The change in cost, under this assumption, at the window that the usual assumptions recommend. */
+  /** The relative change in cost under this assumption, at the window that the default assumptions recommend. */
   readonly change: number | null;
 }
 
 export interface SpillRow {
   readonly spillOverTokens: number;
   readonly spilled: number;
-  /** In cost, against the results as they were recorded. */
+  /** The relative change in total cost, compared with the results as they were recorded. */
   readonly change: number;
   readonly changeIfNothingReadBack: number;
   readonly changeIfHalfReadBack: number;
@@ -113,7 +113,7 @@ export function benchCompaction(model: ReplayModel, windows: readonly number[] =
     actions.push(windowAction(model, window.model, window.recommended));
   }
   if (spill.recommended) {
-    // Our threshold has no effect on a server until it is behind the router.
+    // The spill threshold applies only to servers behind the router, so directly connected ones must be adopted first.
     if (model.history.sources.some((source) => source.category === "mcp" && isSpillable(source)))
       actions.push(adoptAction(model));
     actions.push(spillAction(model, spill.recommended));

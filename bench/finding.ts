@@ -1,4 +1,4 @@
-/** One line of `npm run bench`. One without a target is there for comparison. */
+/** One row of `npm run bench`. A row with neither `atMost` nor `atLeast` has no target, and cannot fail. */
 export interface Finding {
   readonly name: string;
   readonly value: number;
@@ -9,9 +9,9 @@ export interface Finding {
 }
 
 export interface BenchOptions {
-  /** A folder of retrieval sets, whose tools and queries are then measured too. */
+  /** A folder of retrieval sets. If it is given, their tools and queries are measured as well as the generated ones. */
   readonly dataDir?: string;
-  /** Where generated transcripts and ccusage go. What is there already is used. */
+  /** The folder for generated transcripts and for ccusage. Files that an earlier run left there are reused. */
   readonly workDir: string;
 }
 

@@ -19,9 +19,9 @@ import { search, start } from "./startup/router.ts";
 
 interface Part {
   measure(options: BenchOptions): Promise<Finding[]>;
-  /** What must be done before it can run, if anything. */
+  /** If the part cannot run yet, returns the command that installs what it needs. */
   lacks?(): string | undefined;
-  /** It runs only when named. */
+  /** A slow part runs only when the command line names it. */
   readonly isSlow?: boolean;
 }
 

@@ -4,10 +4,13 @@ import { dirname, join } from "node:path";
 import { systemClock } from "../engine/base/clock.ts";
 import type { Machine } from "../engine/base/machine.ts";
 
-/** A home folder and an environment with nothing of the person's in them. Closing it removes the folder. */
+/** A temporary home folder, and an environment built from nothing. `close` removes the folder. */
 export class ScratchHome {
   readonly dir: string = realpathSync(mkdtempSync(join(tmpdir(), "autorouter-")));
-  /** Also keeps out variables such as `NODE_EXTRA_CA_CERTS`, which slow every Node start and so flatter a ratio. */
+  /**
+   * Inherited variables such as `NODE_EXTRA_CA_CERTS` would slow every Node start, and make our ratios look better than
+   * they are.
+   */
   readonly env: Record<string, string> = {
     HOME: this.dir,
     USERPROFILE: this.dir,
@@ -23,7 +26,7 @@ export class ScratchHome {
     clock: systemClock,
   };
 
-  /** Returns the file's full path. */
+  /** Writes a file at a path relative to the home folder, and returns its full path. */
   write(path: string, text: string): string {
     const file = join(this.dir, path);
     mkdirSync(dirname(file), { recursive: true });

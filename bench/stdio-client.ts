@@ -10,7 +10,10 @@ interface Waiter {
   reject(error: Error): void;
 }
 
-/** The least that talks to a Node program as an MCP host does, so that its own cost does not blur a ratio. */
+/**
+ * A minimal MCP client for a Node program on stdio. It does little work of its own, so that it does not distort the
+ * timings.
+ */
 export class StdioClient {
   readonly #child: ChildProcessByStdio<Writable, Readable, null>;
   readonly #closed: Promise<unknown>;
@@ -44,7 +47,7 @@ export class StdioClient {
     return new Promise((resolve, reject) => this.#waiters.set(id, { resolve, reject }));
   }
 
-  /** The handshake. Returns the server's answer. */
+  /** Performs the handshake, and returns the server's `initialize` result. */
   async open(): Promise<JsonObject> {
     const clientInfo = { name: "autorouter-bench", version: "1" };
     const greeting = await this.request("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });

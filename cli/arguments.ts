@@ -14,7 +14,10 @@ function usageError({ name, hint }: Command, message: string, guess?: string): R
   return new RouterError("usage", message, { fix: advice.filter(Boolean).join(" ") });
 }
 
-/** No arguments, `--help` and `--version` each stand for a command. */
+/**
+ * Rewrites the shorthands as commands: no arguments means `serve`, `--help` means `help`, and `--version` means
+ * `version`.
+ */
 function withCommand(args: readonly string[]): readonly string[] {
   const [first, ...more] = args;
   if (first === undefined) return ["serve"];
@@ -28,19 +31,22 @@ function unknownFlag(command: Command, arg: string): RouterError {
   const written = arg.replace(/=.*/s, "");
   const typed = written.replace(/^-+/, "");
   const names = flagsOf(command).map(({ name }) => name);
-  // Any short word is within two edits of a short name, so a short one is only completed.
+  // Any two short words are within two edits of each other, so a short flag gets a suggestion only if it is a prefix.
   const guess =
     names.find((name) => typed && name.startsWith(typed)) ?? (typed.length > 2 ? nearest(typed, names) : undefined);
   return usageError(command, `Unknown flag ${written}.`, guess);
 }
 
-/** `parseArgs` knows no optional value, so a `[DIR]` that is left out is filled in first. */
+/** `parseArgs` does not support optional values, so a `[DIR]` flag without one is first given an empty value. */
 function withDefaultFolders(command: Command, args: readonly string[]): string[] {
   const optional = flagsOf(command).flatMap(({ name, placeholder }) => (placeholder === "[DIR]" ? `--${name}` : []));
   return args.map((arg, at) => (optional.includes(arg) && (args[at + 1] ?? "--").startsWith("--") ? `${arg}=` : arg));
 }
 
-/** Node splits the arguments. Its strict mode is off, since that allows a repeated flag and cannot suggest a name. */
+/**
+ * `parseArgs` only splits the arguments. We check them here, because its strict mode allows a repeated flag and cannot
+ * suggest a name.
+ */
 function parseFlags(command: Command, args: readonly string[]): Pick<Parsed, "words" | "values" | "switches"> {
   const flags = flagsOf(command);
   const options = Object.fromEntries(

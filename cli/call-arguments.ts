@@ -31,7 +31,10 @@ function fits(value: unknown, type: string): boolean {
   return type === "object" ? isObject(value) : typeof value === type;
 }
 
-/** Text stays text wherever the schema allows a string, so `007` does. With no type to go by, JSON is JSON. */
+/**
+ * Converts a value from the command line. It stays text if the schema allows a string, so `007` keeps its zeros.
+ * Otherwise it is parsed as JSON if it can be.
+ */
 function typedValue(key: string, text: string, types: readonly string[]): unknown {
   if (types.includes("string")) return text;
   const parsed = parseIfJson(text);
@@ -41,7 +44,9 @@ function typedValue(key: string, text: string, types: readonly string[]): unknow
   throw new RouterError("usage", `${key} takes ${types.join(" or ")}, not "${text}".${hint}`);
 }
 
-/** `key=value` pairs as arguments, each typed by the capability's schema. Without a schema they are text. */
+/**
+ * Turns `key=value` pairs into arguments, typed by the capability's schema. Without a schema, every value is a string.
+ */
 export function typedArguments(pairs: readonly [string, string][], schemaText: string | undefined): JsonObject {
   const repeated = pairs.find(([key], at) => pairs.findIndex(([other]) => other === key) < at);
   if (repeated) throw new RouterError("usage", `${repeated[0]} is given twice.`, { fix: "Write a list as JSON." });
@@ -54,7 +59,7 @@ export function typedArguments(pairs: readonly [string, string][], schemaText: s
   );
 }
 
-/** Most servers ignore an argument that they do not know, so a slip in a name would pass unseen. */
+/** Warns of arguments that the schema lacks. Most servers ignore those, so a typo in a name would go unnoticed. */
 export function undeclaredArguments(args: JsonObject, schemaText: string | undefined): Problem[] {
   const schema = objectOf(JSON.parse(schemaText ?? "{}"));
   const names = parametersOf(schema).map(({ name }) => name);

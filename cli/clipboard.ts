@@ -9,10 +9,11 @@ const ON_DESKTOPS: readonly (readonly [string, ...string[]])[] = [
   ["clip.exe"],
 ];
 
-/** Returns whether some program took the text. */
+/** Tries each of the platform's clipboard programs, and returns whether one of them succeeded. */
 export async function copyToClipboard({ env, platform }: Machine, text: string): Promise<boolean> {
   const programs = platform === "darwin" ? ([["pbcopy"]] as const) : ON_DESKTOPS;
-  // These programs leave a process running to hold the selection. Their output is ignored, or we would wait for that.
+  // These programs leave a background process that holds the selection. If their output were piped, we would wait for
+  // that process to end.
   return programs.some(
     ([command, ...args]) =>
       spawnSync(command, args, { env, input: text, stdio: ["pipe", "ignore", "ignore"], timeout: TIMEOUT_MS })

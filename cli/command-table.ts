@@ -1,7 +1,7 @@
 import { DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
 import type { Command } from "./command.ts";
 
-/** Such as "claude, codex or cursor". */
+/** Joins names as in "claude, codex or cursor". */
 function either(names: readonly string[]): string {
   return names.join(", ").replace(/, (?=[^,]*$)/, " or ");
 }

@@ -6,7 +6,7 @@ import type { CommandModule } from "./invocation.ts";
 export interface Command {
   /** One word, or two for a subcommand. */
   readonly name: string;
-  /** Its words: `<required>`, `[optional]`, and `...` for any number. */
+  /** Its positional arguments: `<required>`, `[optional]`, and `...` for any number. */
   readonly words?: string;
   readonly summary: string;
   /** Advice on a common mistake. It is shown in the help and with each usage error. */
@@ -17,7 +17,9 @@ export interface Command {
    * placeholder `[DIR]` marks an optional value, which defaults to the working folder.
    */
   readonly flags?: Readonly<Record<string, string>>;
-  /** What follows `--` is a command line of its own, not more words. */
+  /**
+   * Whether the arguments after `--` are another program's command line. Otherwise they are more positional arguments.
+   */
   readonly takesRest?: true;
   readonly load: () => Promise<CommandModule>;
 }
@@ -51,12 +53,13 @@ function unknownCommand(commands: readonly Command[], word: string): RouterError
   });
 }
 
-/** The command that `args` open with, and the arguments after its name. */
+/** Returns the command that `args` start with, and the arguments after its name. */
 export function findCommand(commands: readonly Command[], args: readonly string[]): [Command, string[]] {
   // Without a default, sade ends the process at an unknown command, with an error that suggests nothing.
   const program = sade("autorouter").command("none", "", { default: true });
   for (const { name, alias } of commands) program.command(name, "", { alias });
-  // sade gets only the words of names. It would act on `-v`, and take `constructor` for a command.
+  // sade is given only the words that appear in command names. Otherwise it would act on `-v`, and take `constructor`
+  // for a command.
   const vocabulary = commands.flatMap(({ name, alias }) => [...name.split(" "), ...(alias ? [alias] : [])]);
   const end = args.findIndex((arg) => !vocabulary.includes(arg));
   const { name } = program.parse(["node", "autorouter", ...args.slice(0, end < 0 ? undefined : end)], { lazy: true });

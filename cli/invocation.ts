@@ -5,11 +5,11 @@ import type { Machine } from "../engine/base/machine.ts";
 export interface Invocation {
   readonly machine: Machine;
   readonly words: readonly string[];
-  /** What followed `--`, for a command that takes it apart from its words. */
+  /** The arguments after `--`, for a command with `takesRest`. */
   readonly rest: readonly string[];
   /** The flags that take a value. */
   readonly values: Readonly<Record<string, string | undefined>>;
-  /** The flags that take none. */
+  /** The flags without a value that were given. */
   readonly switches: ReadonlySet<string>;
 }
 

@@ -5,7 +5,7 @@ export function hasTerminal(): boolean {
   return process.stdin.isTTY === true && process.stderr.isTTY === true;
 }
 
-/** Asks at the terminal for one line. The end of input is an empty one. */
+/** Asks for one line at the terminal. Returns an empty string if the input has ended. */
 export async function askLine(prompt: string): Promise<string> {
   const { createInterface } = await import("node:readline");
   clearProgress();
@@ -18,7 +18,7 @@ export async function askLine(prompt: string): Promise<string> {
   return value.trim();
 }
 
-/** Anything but yes is no. */
+/** Any answer other than "y" or "yes" counts as no. */
 export async function askYesOrNo(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(await askLine(`${question} [y/N]`));
 }

@@ -11,7 +11,7 @@ export interface StartedRuntime {
   close(): Promise<void>;
 }
 
-/** Wires a runtime to a worker pool of its own. */
+/** Creates a runtime with its own worker pool. */
 export function startRuntime(machine: Machine, { isLongLived }: { readonly isLongLived: boolean }): StartedRuntime {
   const pool = new Pool();
   const runtime = new Runtime({ machine, jobs: routerJobs(pool), isLongLived });

@@ -11,7 +11,10 @@ function tell(text: string): void {
   process.stderr.write(printable(text));
 }
 
-/** Talks on stderr, which leaves stdout to the report. The redirect may also come through a pipe. */
+/**
+ * The sign-in dialogue at a terminal. It writes to stderr, which leaves stdout to the report. The redirect URL may be
+ * typed or piped in.
+ */
 export const TERMINAL_SIGN_IN: SignInUi = {
   show: async ({ text }) => tell(`${text}\n`),
 

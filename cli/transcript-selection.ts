@@ -11,7 +11,7 @@ import { showProgress } from "./render/output.ts";
 
 /** The transcripts that a command line asks about. */
 export interface TranscriptSelection extends Omit<HistoryRequest, "scan"> {
-  /** Undefined for all. */
+  /** The length of the period in days. Undefined for `--days all`. */
   readonly days: number | undefined;
 }
 
@@ -44,13 +44,13 @@ export function selectionOf(invocation: Invocation): TranscriptSelection {
   };
 }
 
-/** Such as "Claude Code, last 14 days". */
+/** The report's title, such as "Claude Code, last 14 days". */
 export function titleOf({ harness, days, project }: TranscriptSelection): string {
   const period = days === undefined ? "all time" : `last ${counted(days, "day")}`;
   return `${formatOf(harness).title}${project ? ` in ${project}` : ""}, ${period}`;
 }
 
-/** What to say when there were no calls, and what to try. */
+/** The message for an audit that found no calls, with the flags that might find some. */
 export function nothingFoundText(
   { harness, machine, days, project }: TranscriptSelection,
   { files }: Coverage,

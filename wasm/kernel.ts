@@ -3,7 +3,7 @@ import { builtFile } from "./built-files.ts";
 
 const modules = new Map<string, WebAssembly.Module>();
 
-/** A fresh instance, with its own memory, of `kernels/NAME.ts`. */
+/** Creates an instance of the kernel `kernels/NAME.ts`, with its own memory. Each kernel is compiled only once. */
 export function instantiate<Exports>(name: string, imports?: WebAssembly.Imports): Exports {
   let module = modules.get(name);
   if (!module) {

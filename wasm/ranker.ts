@@ -13,16 +13,16 @@ interface Kernel extends HeapKernel {
   score(size: number, repeatGain: number, coverBonus: number): void;
 }
 
-/** The two sums of a document: its score, and how much of its name the query covers. */
+/** The two totals that are kept for each document: its score, and how much of its name the query covers. */
 export type Sum = "score" | "cover";
 
-/** A stored list, and what a document gains by holding its term at full strength. */
+/** One term of a query: its stored list, and the weight that a document with the maximum impact gains from it. */
 export interface Ask {
   readonly listPtr: number;
   readonly weight: number;
 }
 
-/** An impact, from 1 up to this, is how strongly a document holds a term. */
+/** An impact is a term's quantised weight in a document, from 1 up to this. */
 export const MAX_IMPACT = 255;
 
 const PAGE_BYTES = 65_536;
@@ -32,7 +32,10 @@ export function columnSize(docCount: number): number {
   return Math.ceil(docCount / 16) * 16;
 }
 
-/** Its memory holds the scores, the covers, a heap for the best, and then the stored lists and plans. */
+/**
+ * Drives the ranking kernel. The kernel's memory holds the scores, the name coverage, a heap for the top hits, and then
+ * the stored lists and plans.
+ */
 export class Ranker {
   private readonly kernel = instantiate<Kernel>("ranker");
   private readonly docCount: number;
@@ -56,17 +59,23 @@ export class Ranker {
     return this.freePtr - this.storePtr;
   }
 
-  /** A posting is a little-endian u32: `doc * 256 + impact`. There is at least one. Returns the list's address. */
+  /**
+   * Stores a sparse list and returns its address. It must hold at least one posting, each a little-endian u32: `doc *
+   * 256 + impact`.
+   */
   storePostings(sum: Sum, postings: Uint8Array): number {
     return this.storeList(sum, postings, postings.length / 4);
   }
 
-  /** A column is `columnSize` impacts, one byte each, with 0 for a document that lacks the term. */
+  /**
+   * Stores a dense list and returns its address. It holds `columnSize` impacts of one byte each, with 0 for a document
+   * that lacks the term.
+   */
   storeColumn(sum: Sum, column: Uint8Array): number {
     return this.storeList(sum, column, 0);
   }
 
-  /** Stores asks that many queries make together, and returns the plan's address. */
+  /** Stores a plan, which is a group of weighted lists that many queries use together, and returns its address. */
   storePlan(asks: readonly Ask[]): number {
     const ptr = this.allocate(4 + asks.length * 8);
     this.view.setUint32(ptr, asks.length, true);
@@ -77,7 +86,7 @@ export class Ranker {
     return ptr;
   }
 
-  /** Makes the address of every list and plan invalid, and starts a query. */
+  /** Frees every stored list and plan, which makes their addresses invalid, and starts a new query. */
   dropStored(): void {
     this.begin();
     this.freePtr = this.storePtr;

@@ -1,4 +1,7 @@
-/** What a kernel exports if its memory starts with one f32 score, never negative, per document. */
+/**
+ * The top-k functions that both kernels export. They expect the memory to start with one non-negative f32 score per
+ * document.
+ */
 export interface HeapKernel {
   clearHeap(heapPtr: number, size: number): void;
   collect(heapPtr: number, size: number, start: number, end: number): void;
@@ -14,12 +17,15 @@ export interface Scored {
 
 export interface ScoreHeap {
   readonly kernel: HeapKernel;
-  /** With room for 8 bytes per document. */
+  /** The address of the heap, which needs 8 bytes per document. */
   readonly heapPtr: number;
   readonly docCount: number;
 }
 
-/** The best documents that scored at all, best first; of equals, the earlier. Ranges are sorted and disjoint. */
+/**
+ * Returns the top documents with a score above 0, best first. In a tie the earlier one wins. `within` must be sorted
+ * and disjoint.
+ */
 export function bestOf(heap: ScoreHeap, memory: DataView, limit: number, within: readonly DocRange[]): Scored[] {
   const { kernel, heapPtr, docCount } = heap;
   const size = Math.min(Math.floor(limit), docCount);

@@ -6,9 +6,9 @@ export enum Keep {
   Nothing,
   /** A string, decoded. */
   String,
-  /** A string that recurs, such as a type or a model, as its number in the scanner's list of words. */
+  /** A string that recurs, such as a type or a model. It is kept as its number in the scanner's list of words. */
   Word,
-  /** A string that is only compared, as its fingerprint. */
+  /** A string that is only ever compared. It is kept as its fingerprint. */
   Id,
   /** A number. A string or a negative number here makes the line unreadable, since taking it as 0 would falsify totals. */
   Count,

@@ -90,7 +90,7 @@ class Instance {
     this.kernel = instantiate<Kernel>("transcripts", { imports });
   }
 
-  /** Must follow every call that may allocate, since growing the memory empties the old views. */
+  /** Call this after every kernel call that may allocate, since growing the memory detaches the old views. */
   refreshViews(): void {
     if (this.ints.length > 0) return;
     const { buffer } = this.kernel.memory;
@@ -104,7 +104,7 @@ class Instance {
     return this.bytes.toString("utf8", start, end);
   }
 
-  /** Writes over the start of the text buffer. */
+  /** Copies `text` to the start of the kernel's text buffer, overwriting what is there. */
   put(text: string): { start: number; length: number } {
     const start = this.kernel.reserve(Buffer.byteLength(text));
     this.refreshViews();
@@ -152,7 +152,7 @@ export class Row {
     return words[ints[this.at + field] as number] as string;
   }
 
-  /** A string, or the JSON of a text as the line spells it. */
+  /** The decoded value of a string field, or the raw JSON of a text field. */
   string(field: Field<"string" | "text">): string {
     const { instance, at } = this;
     const start = instance.ints[at + field] as number;
@@ -164,7 +164,7 @@ export class Row {
     return this.instance.floats[(this.at + field + NUMBER) >> 1] as number;
   }
 
-  /** What Date.parse makes of a string, or 0. */
+  /** Returns what Date.parse would for the field, or 0 if it is not a valid time. */
   timeMs(field: Field<"string">): number {
     return this.instance.kernel.timeMsIn((this.at + field) * 4);
   }
@@ -190,7 +190,7 @@ let hasher: Instance | undefined;
 
 /** A 53-bit hash that stands for an id. It is 0 for the empty string and for no other. */
 export function fingerprint(text: string): number {
-  // An instance of its own, since a scanner's text buffer is in use while its rows are read.
+  // This needs a separate instance, since a scanner's text buffer is in use while its rows are read.
   hasher ??= new Instance();
   const { start, length } = hasher.put(text);
   return hasher.kernel.fingerprint(start, length);

@@ -16,7 +16,7 @@ export interface Matrix {
   readonly values: Int8Array;
 }
 
-/** With more, a dot product could overflow 32 bits. */
+/** With more dimensions, a dot product could overflow 32 bits. */
 export const MAX_DIMENSIONS = 16_384;
 const QUERY_SCALE = 32_767;
 const PAGE_BYTES = 65_536;
@@ -25,7 +25,10 @@ export function rowWidth(dimensions: number): number {
   return Math.ceil(dimensions / 16) * 16;
 }
 
-/** Cosines between one query and every document. Its memory holds the scores, a heap, the scales, the query, the rows. */
+/**
+ * Computes the cosines between one query and every document. The kernel's memory holds the scores, a heap, the scales,
+ * the query and then the rows.
+ */
 export class VectorScan {
   readonly docCount: number;
   readonly dimensions: number;

@@ -21,7 +21,9 @@ export async function crash(rig: Rig): Promise<Finding[]> {
   return [{ name: "A crash fails its call, though a grandchild holds the pipe", value, unit: "ms", atMost: 1000 }];
 }
 
-/** The good server is called without pause while the unruly one is started and used in each of its modes. */
+/**
+ * Calls a healthy server continuously while a misbehaving one runs in each of its modes, and reports the slowest call.
+ */
 export async function neighbour(rig: Rig): Promise<Finding[]> {
   const modes = MODES.split(" ");
   const unruly = Object.fromEntries(modes.map((mode) => [mode, [UNRULY, mode]]));

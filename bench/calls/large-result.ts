@@ -15,7 +15,7 @@ function big(call: Call, expected: RegExp, premade: boolean): Promise<number> {
   });
 }
 
-/** Adds to `pingsMs` for as long as `work` takes. */
+/** Pings the router until `work` is done, and appends each ping's time to `pingsMs`. */
 async function whilePinging(router: StdioClient, pingsMs: number[], work: Promise<number>): Promise<number> {
   const done = work.then(() => true);
   do pingsMs.push(await elapsedMs(() => router.request("ping")));
@@ -23,7 +23,10 @@ async function whilePinging(router: StdioClient, pingsMs: number[], work: Promis
   return work;
 }
 
-/** Both times run from the request until the host has parsed its answer. */
+/**
+ * Times a 50 MB result through the router and through a bare relay, from the request until the client has parsed the
+ * answer.
+ */
 export async function largeResult(rig: Rig): Promise<Finding[]> {
   const server = [UNRULY, "--ttl", "600"];
   const router = await rig.router({ unruly: server });

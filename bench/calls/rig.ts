@@ -8,13 +8,16 @@ export const ENTRY = join(ROOT, "dist", "autorouter.cjs");
 export const EVERYTHING = join(ROOT, "node_modules", "@modelcontextprotocol", "server-everything", "dist", "index.js");
 export const UNRULY = join(ROOT, "test", "fixtures", "unruly-server.mjs");
 
-/** The least that can stand between a host and a server: it copies bytes, and reads none. */
+/** The cheapest possible proxy: it copies bytes between the client and the server without parsing them. */
 const RELAY = `
 const child = require("child_process").spawn(process.execPath, process.argv.slice(2), { stdio: ["pipe", "pipe", "inherit"] });
 process.stdin.pipe(child.stdin);
 child.stdout.pipe(process.stdout);`;
 
-/** The least that a router does with a call: it parses and rewrites both messages, each of which comes in one read. */
+/**
+ * The cheapest possible router: it parses and rewrites each request and answer. It assumes that a message arrives in
+ * one read.
+ */
 const REWRITER = `
 const child = require("child_process").spawn(process.execPath, process.argv.slice(2), { stdio: ["pipe", "pipe", "inherit"] });
 const rewrite = (from, to, change) => from.on("data", (chunk) => {

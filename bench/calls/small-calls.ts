@@ -15,7 +15,7 @@ export async function overhead(rig: Rig): Promise<Finding[]> {
     directly(await rig.relay(echo)),
     throughRouter(await rig.rewriter(echo), "echo"),
   ].map((call) => ({ call, samples: [] as number[] }));
-  // In turns, because where the system puts the processes changes a call's time more than anything else does.
+  // The four ways take turns, because a call's time depends most on which cores the system gives the processes.
   for (let run = 0; run < RUNS; run++) for (const { call, samples } of ways) samples.push(await echoMs(call));
   const [direct = 0, routed = 0, relayed = 0, rewritten = 0] = ways.map(({ samples }) => median(samples));
   return [

@@ -30,7 +30,7 @@ function wordOfRank(rank: number): string {
 }
 
 function anyWord(random: Random): string {
-  // Squaring thins the tail, as in real text, where rare words fall off faster than Zipf's law says.
+  // The exponent thins the tail, as in real text, where rare words fall off faster than Zipf's law says.
   return wordOfRank(Math.floor(8 * (VOCABULARY_SIZE / 8) ** (random.next() ** 1.6)) - 8);
 }
 
@@ -88,7 +88,7 @@ export function generateCatalog(count: number, seed: number): Capability[] {
   return tools.sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
-/** `count` queries of 3 to 12 words. Each asks for one of `tools` in words from its description, among others. */
+/** Generates `count` queries of 3 to 12 words. Each mixes words from one tool's description with random ones. */
 export function generateQueries(tools: readonly Capability[], count: number, seed: number): string[] {
   const random = new Random(seed);
   return Array.from({ length: count }, () => {

@@ -1,4 +1,4 @@
-/** A seeded source of numbers (mulberry32). */
+/** A seeded pseudo-random number generator (mulberry32). */
 export class Random {
   private state: number;
 
@@ -6,7 +6,7 @@ export class Random {
     this.state = seed;
   }
 
-  /** From 0 up to 1. */
+  /** A number that is at least 0 and below 1. */
   next(): number {
     this.state = (this.state + 0x6d2b79f5) | 0;
     let bits = Math.imul(this.state ^ (this.state >>> 15), this.state | 1);
@@ -14,7 +14,7 @@ export class Random {
     return ((bits ^ (bits >>> 14)) >>> 0) / 2 ** 32;
   }
 
-  /** From `least` up to `most`, each as likely as the inverse of its size. */
+  /** A whole number that is at least `least` and below `most`. The chance of n is proportional to 1/n. */
   zipf(least: number, most: number): number {
     return Math.floor(least * (most / least) ** this.next());
   }

@@ -1,7 +1,7 @@
 import type { Random } from "./random.ts";
 import type { TranscriptText } from "./transcript-text.ts";
 
-/** By the names that `audit --json` gives them. */
+/** Token totals, with the field names of `audit --json`. */
 export interface TrueUsage {
   calls: number;
   uncachedInput: number;
@@ -11,7 +11,7 @@ export interface TrueUsage {
 }
 
 export interface Truth {
-  /** Subagents and compaction calls included. */
+  /** The totals of all calls, including those of subagents and compactions. */
   readonly usage: TrueUsage;
   readonly compactionCalls: TrueUsage;
   subagentCalls: number;
@@ -46,10 +46,10 @@ const TOOLS = ["Bash", "Bash", "Bash", "Read", "Read", "Grep", "WebFetch", "Agen
 
 const tokensOf = (text: string): number => Math.ceil(Buffer.byteLength(text) / 3.6);
 
-/** Plays one conversation as Claude Code would record it, and adds what it is billed for to the truth. */
+/** Generates the lines that Claude Code would record for one conversation, and adds its usage to `truth`. */
 export class GeneratedSession {
   readonly lines: string[] = [];
-  /** Those of `calls.jsonl.record`. */
+  /** The lines of `calls.jsonl.record`, where Claude Code records its compaction calls. */
   readonly compactionLines: string[] = [];
   readonly #plan: SessionPlan;
   readonly #random: Random;
@@ -104,7 +104,7 @@ export class GeneratedSession {
     this.#emit({ type: "user", message: { role: "user", content } }, tail);
   }
 
-  /** Bills the next call, and gives its usage as a transcript has it. */
+  /** Adds the next call's usage to each of `accounts`, and returns that usage in the transcript's form. */
   #bill(output: number, ...accounts: TrueUsage[]): object {
     const input = this.#random.between(1, 12);
     for (const account of accounts) {
@@ -133,7 +133,7 @@ export class GeneratedSession {
     this.#user(prompt);
     this.#pending += tokensOf(prompt);
     if (this.#random.chance(0.1)) {
-      // A pause that the cache does not outlive.
+      // A ten-minute pause, after which the prompt cache has expired.
       this.#timeMs += 600_000;
       this.#pending += this.#cached;
       this.#cached = 0;
@@ -187,7 +187,7 @@ export class GeneratedSession {
       const content = [{ type: "image", source: { type: "base64", media_type: "image/png", data } }];
       return { id, name, input: { file_path: filePath }, content, copy: { file: { base64: data } }, tokens: 1500 };
     }
-    // From 200 characters to 200,000, and mostly few.
+    // Results have 200 to 200,000 characters, and most are short.
     const text = filler.code(Math.round(200 * 1000 ** (random.next() ** 2.5)));
     const call = { id, name, content: text, tokens: tokensOf(text) };
     const blocks = [{ type: "text", text }];
@@ -211,7 +211,9 @@ export class GeneratedSession {
     }
   }
 
-  /** One call, a line for each of its blocks, then the results. Gives how many tools it used. */
+  /**
+   * Writes one call, as a line for each block of its reply, and then its tool results. Returns how many tools it used.
+   */
   #turn(): number {
     const [random, filler] = [this.#random, this.#text];
     const count = random.chance(0.12) ? 0 : random.chance(0.85) ? 1 : random.between(2, 3);

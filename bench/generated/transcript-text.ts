@@ -21,7 +21,7 @@ const ODD_SHARE = 0.02;
 const POOL_LINES = 8000;
 const NOISE_BYTES = 160_000;
 
-/** Seeded filler for transcripts, as dense in escapes as real tool output. */
+/** Generates filler text for transcripts, with as many JSON escapes as real tool output has. */
 export class TranscriptText {
   readonly #random: Random;
   readonly #code: readonly string[];

@@ -1,6 +1,7 @@
-// Seeded Claude Code histories with known totals. They hold what a reader has to get right: a call over several lines,
-// of which only the last may have the final output; forks that repeat another file's lines; notices that pose as
-// replies; `usage` inside results, tool inputs and strings; compaction calls in a file of their own; half-written lines.
+// Generates Claude Code histories with known totals. They include the cases that a reader can get wrong: a call written
+// over several lines, of which only the last may have the final output count; forks that repeat another file's lines;
+// error notices that look like replies; `usage` inside results, tool inputs and strings; compaction calls in a file of
+// their own; and half-written lines.
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DAY_MS } from "../../engine/audit/report/figures.ts";

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { Truth } from "../generated/session.ts";
 import { generateTranscripts } from "../generated/transcripts.ts";
 
-/** A home folder with a history of transcripts. It is written only if it is not there. */
+/** A home folder of generated transcripts, and their true totals. An existing folder is reused. */
 export interface Corpus {
   readonly home: string;
   readonly truth: Truth;
@@ -45,7 +45,9 @@ export function inOneFile({ home, truth }: Corpus): Corpus {
   });
 }
 
-/** Ten copies, each with ids of its own, which is much quicker than generating as much. */
+/**
+ * Copies a corpus ten times, with different ids in each copy. That is much quicker than generating ten times as much.
+ */
 export function tenfoldOf({ home, truth }: Corpus): Corpus {
   return corpusIn(`${home}-tenfold`, () => {
     for (const name of transcriptsOf(home)) {

@@ -1,4 +1,5 @@
-// Whole processes on a warm page cache, with every run's totals checked. It needs GNU time, and installs ccusage.
+// Times whole audit processes on a warm page cache, and checks the totals of every run. It needs GNU time, and installs
+// ccusage.
 import { execFileSync, spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
@@ -28,7 +29,7 @@ const MEGABYTES = 1000;
 const RUNS = 9;
 const READLINE_RUNS = 1;
 
-/** The native program itself, without the Node script that its package puts in front of it. */
+/** Installs ccusage and returns the path of its native binary, so that its Node wrapper script is not timed. */
 function installCcusage(dir: string): string {
   const binary = join(dir, "node_modules", "@ccusage", `ccusage-${process.platform}-${process.arch}`, "bin", "ccusage");
   if (!fs.existsSync(binary)) execFileSync("npm", ["install", "--prefix", dir, "--ignore-scripts", CCUSAGE]);
@@ -49,14 +50,17 @@ function runOnce({ name, corpus, command, tokensOf }: Contender): Figures {
   return { ms, peakMib: Number(stderr.trim().split(/\s+/).at(-1)) / 1024 };
 }
 
-/** Runs them by turns, so that a busy spell hits all alike. Times are medians, and memory is the most seen. */
+/**
+ * Runs the contenders in turns, so that background load affects all alike. Returns each one's median time and highest
+ * peak memory.
+ */
 function race(contenders: readonly Contender[]): Figures[] {
   const samples = contenders.map((): Figures[] => []);
   for (let round = 0; round <= RUNS; round++) {
     for (const [at, contender] of contenders.entries()) {
       if (round > contender.runs) continue;
       const figures = runOnce(contender);
-      // Round 0 warms the page cache.
+      // Round 0 warms the page cache and saves our bytecode, so it is not counted.
       if (round > 0) samples[at]?.push(figures);
     }
   }

@@ -1,4 +1,5 @@
-// Builds one engine's index and queries it, from text in to ids out. Its argument is an `IndexTask`; it prints `Timings`.
+// A child process that builds one engine's index and times its queries, from query text to ranked ids. Its argument is
+// an `IndexTask` as JSON, and it prints `Timings`.
 import { join } from "node:path";
 import { statIfPresent } from "../../engine/base/files/read.ts";
 import type { Capability } from "../../engine/capability/types.ts";
@@ -12,19 +13,19 @@ import { miniSearch } from "./minisearch.ts";
 export interface IndexTask {
   readonly engine: "autorouter" | "MiniSearch";
   readonly toolCount: number;
-  /** Without it, tools and queries are generated. */
+  /** A folder of retrieval sets. If it is absent, the tools and queries are generated. */
   readonly dataDir?: string;
 }
 
 export interface Timings {
   readonly buildMs: number;
-  /** The median, over queries not asked before. */
+  /** The median time of a query. No timed query was asked during the warm-up. */
   readonly queryMs: number;
 }
 
 interface Workload {
   readonly tools: readonly Capability[];
-  /** All different. */
+  /** No query appears twice. */
   readonly queries: readonly string[];
 }
 
@@ -62,7 +63,7 @@ function timed<Result>(work: () => Result): [ms: number, result: Result] {
 function measure(build: () => Search, queries: readonly string[]): Timings {
   const [buildMs, search] = timed(build);
   const timedCount = Math.min(TIMED_QUERIES, Math.ceil(queries.length / 4));
-  // A slow engine is as warm as it gets long before it has answered them all.
+  // The warm-up is limited by time, since a slow engine is fully optimised long before it has answered every query.
   const deadline = performance.now() + WARM_UP_MS;
   for (const query of queries.slice(timedCount)) if (performance.now() < deadline) search(query);
   return { buildMs, queryMs: median(queries.slice(0, timedCount).map((query) => timed(() => search(query))[0])) };

@@ -7,7 +7,7 @@ import type { IndexTask, Timings } from "./index-contender.ts";
 
 const ROUNDS = 5;
 
-/** Each index is built in a new process, from a bundle, as the product builds it. */
+/** Compares our index with MiniSearch. Each is built in a new process from bundled code, as in the product. */
 export async function index({ dataDir }: BenchOptions): Promise<Finding[]> {
   const home = new ScratchHome();
   const outfile = join(home.dir, "contender.cjs");
@@ -33,7 +33,7 @@ export async function index({ dataDir }: BenchOptions): Promise<Finding[]> {
     ];
   }
   try {
-    // The kernels' loader looks for them from its own folder.
+    // wasm/built-files.ts finds the kernels relative to its own folder, which bundling would change.
     const define = { "import.meta.dirname": JSON.stringify(join(import.meta.dirname, "..", "..", "wasm")) };
     const entryPoints = [join(import.meta.dirname, "index-contender.ts")];
     await build({ entryPoints, outfile, define, bundle: true, platform: "node", mainFields: ["module", "main"] });

@@ -8,8 +8,8 @@ import { RANKS_JUDGED } from "../retrieval/metrics.ts";
 import type { Search } from "../retrieval/set-report.ts";
 
 /**
- * MiniSearch with our fields, weights, stop words and stemmer. Its fuzzy and prefix matching stay off: they would make
- * it slower, although our side pays for both.
+ * MiniSearch with our fields, weights, stop words and stemmer. Its fuzzy and prefix matching are off, which favours it:
+ * they would slow it down, and our own times include both.
  */
 export function miniSearch(capabilities: readonly Capability[]): Search {
   const { name, server, description, argumentNames, schema } = DEFAULT_RANKING;

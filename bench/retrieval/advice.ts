@@ -6,13 +6,13 @@ import { type Comparison, compare } from "./gain.ts";
 import { type Stage, stageName } from "./stages.ts";
 import type { Tuning } from "./tuning.ts";
 
-/** What to change, and the figures that say so. */
+/** A setting to change or a command to run, with the figures that justify it in `why`. */
 export type Recommendation = { readonly why: string } & (
   | { readonly settings: JsonObject }
   | { readonly command: string }
 );
 
-/** Below this Hit@5 by words alone, embeddings have something to find. */
+/** Embeddings are recommended if lexical search has a lower Hit@5 than this. */
 const GOOD_HIT_AT_5 = 0.9;
 
 export function changeText({ before, after }: Comparison): string {
@@ -22,7 +22,10 @@ export function changeText({ before, after }: Comparison): string {
     .join(", ");
 }
 
-/** Only differences that chance does not explain become advice. */
+/**
+ * Turns the measurements into recommendations. A difference between two rankings counts only if it is statistically
+ * significant.
+ */
 export function advise(
   stages: readonly Stage[],
   tuning: Tuning | undefined,

@@ -9,17 +9,23 @@ import { openIndex } from "../../engine/search/index/lexical-index.ts";
 import { judgeHits } from "../../engine/session/auto-verdict.ts";
 import type { RetrievalSet } from "./data.ts";
 
-/** How `auto` does on the ranking alone, before any check of arguments. Each from 0 to 1. */
+/**
+ * How well one-step calls (`auto`) choose a tool from the ranking alone, before arguments are checked. Each rate is
+ * from 0 to 1.
+ */
 export interface AutoRates {
   /** The share of queries for which it runs a tool. */
   readonly coverage: number;
   /** The share of those runs whose tool is a right answer. Null if it never runs. */
   readonly precision: number | null;
-  /** The share of queries for which it still runs a tool once the right answers are taken away. */
+  /** The share of queries for which it runs a wrong tool when the right ones are removed from the hits. */
   readonly withoutAnswer: number;
 }
 
-/** Labelled sets do not say which tools are read-only, so each is judged as if none were, and as if all were. */
+/**
+ * Labelled sets do not say which tools are read-only, so each set is measured twice: with no tool read-only, and with
+ * all of them.
+ */
 export interface AutoPair {
   readonly unmarked: AutoRates;
   readonly readOnly: AutoRates;
@@ -67,7 +73,7 @@ function meanRates(all: readonly AutoRates[]): AutoRates {
   };
 }
 
-/** Each set must have queries. */
+/** Measures one-step calls on each set. Every set must have at least one query. */
 export function measureAuto(sets: readonly RetrievalSet[], ranking: Ranking): AutoReport {
   const measured = sets.map((set) => ({ name: set.name, ...measureSet(set, ranking) }));
   const mean = (key: keyof AutoPair): AutoRates => meanRates(measured.map((pair) => pair[key]));

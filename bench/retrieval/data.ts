@@ -21,7 +21,10 @@ export interface LabelledQuery {
 export interface RetrievalSet extends Tools {
   readonly name: string;
   readonly queries: readonly LabelledQuery[];
-  /** Past searches to learn from. If it is `queries` itself, each half learns from the other. */
+  /**
+   * Past searches to learn from. If this is the same array as `queries`, each half of the queries learns from the other
+   * half.
+   */
   readonly history?: readonly LabelledQuery[];
 }
 
@@ -45,7 +48,7 @@ const toolLine = z.object(
     server: z.nullish(text),
     description: z.nullish(text),
     inputSchema: schema,
-    // As Anthropic's and OpenAI's APIs name it.
+    // The names that Anthropic's and OpenAI's APIs use for the input schema.
     input_schema: schema,
     parameters: schema,
     serverDescription: z.nullish(text),
@@ -62,7 +65,10 @@ const queryLine = z.object(
   NOT_AN_OBJECT,
 );
 
-/** Passes each line to `take`. Whatever is wrong with a line, or `take` throws, is reported with file and line. */
+/**
+ * Parses each line of a file and passes it to `take`. An invalid line, or an error from `take`, is reported with its
+ * file and line number.
+ */
 function readLines<Line>(path: string, shape: z.ZodMiniType<Line>, take: (line: Line) => void): void {
   const content = readText(path, MAX_FILE_BYTES);
   if (!content?.trim())
@@ -102,7 +108,10 @@ export function readTools(folder: string): Tools {
   return { capabilities: [...byId.values()], serverAbout };
 }
 
-/** `idsHome` says, for a message, where `ids` come from. */
+/**
+ * Reads labelled queries whose answers must be among `ids`. `idsHome` names the source of those ids in an error
+ * message.
+ */
 export function readQueries(path: string, ids: ReadonlySet<string>, idsHome: string): LabelledQuery[] {
   const queries: LabelledQuery[] = [];
   readLines(path, queryLine, ({ query, relevant, kind }) => {
@@ -125,7 +134,9 @@ export function readSet(folder: string, queriesPath = join(folder, QUERIES_FILE)
   };
 }
 
-/** Splits queries, or ids, by a hash. So each stays in its half as a history grows, and is never in both. */
+/**
+ * Assigns a query or an id to one of two halves by its hash, so that it stays in the same half as the history grows.
+ */
 export function isInSecondHalf(text: string): boolean {
   return Number.parseInt(digest(text).slice(0, 2), 16) % 2 === 1;
 }
@@ -146,12 +157,12 @@ function foldersWith(file: string, dir: string): string[] {
   return folders;
 }
 
-/** `dir` itself if it has queries, else those of its folders that have. */
+/** Returns `dir` itself if it has a queries file, or else those of its subfolders that have one. */
 export function setFolders(dir: string): string[] {
   return foldersWith(QUERIES_FILE, dir);
 }
 
-/** Like `setFolders`, with the folders that have tools only. */
+/** Like `setFolders`, but looks for a tools file, so it also finds folders without queries. */
 export function toolFolders(dir: string): string[] {
   return foldersWith(TOOLS_FILE, dir);
 }

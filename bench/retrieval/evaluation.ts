@@ -14,7 +14,7 @@ import { MIN_QUERIES, type Tuning, tune } from "./tuning.ts";
 
 export interface EvaluationRequest {
   readonly sets: readonly RetrievalSet[];
-  /** Its settings are the ones that are measured. */
+  /** The benchmark measures this workspace's settings. */
   readonly workspace: Workspace;
   readonly embeddingJobs: () => Promise<EmbeddingJobs>;
   readonly isTuned: boolean;
@@ -24,7 +24,7 @@ export interface EvaluationRequest {
 }
 
 export interface RetrievalReport {
-  /** With `mean`, the lexical stage. */
+  /** `sets` and `mean` repeat the figures of the first stage, which is lexical search. */
   readonly sets: readonly SetReport[];
   readonly mean: Quality | undefined;
   readonly stages: readonly StageReport[];

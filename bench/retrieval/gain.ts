@@ -4,22 +4,22 @@ import { meanQuality, type Quality } from "./metrics.ts";
 /** For each set, the quality of each of its queries. */
 export type Outcomes = readonly (readonly Quality[])[];
 
-/** Two ways of ranking, on the same queries. */
+/** A comparison of two rankings on the same queries. */
 export interface Comparison {
   readonly before: Quality;
   readonly after: Quality;
-  /** In MRR. */
+  /** The mean reciprocal rank (MRR) of `after`, minus that of `before`. */
   readonly gain: number;
-  /** Twice the gain's standard error: what chance alone could give. */
+  /** Twice the standard error of `gain`. A smaller gain could be chance. */
   readonly margin: number;
   readonly isBetter: boolean;
   readonly isWorse: boolean;
 }
 
-/** A smaller difference is not worth a setting, however sure. */
+/** A smaller change in MRR is not worth changing a setting for, even if it is statistically significant. */
 const MIN_GAIN = 0.01;
 
-/** Every set counts the same, however many queries it has. */
+/** Averages within each set and then across the sets, so that a large set does not outweigh a small one. */
 export function meanOfSets(outcomes: Outcomes): Quality {
   return meanQuality(outcomes.filter(({ length }) => length > 0).map(meanQuality));
 }

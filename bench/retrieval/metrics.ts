@@ -1,6 +1,6 @@
 import { meanOf, sumOf } from "../../engine/audit/model/statistics.ts";
 
-/** Each from 0 to 1. */
+/** The usual ranking metrics, for one query or as a mean of several. Each is from 0 to 1. */
 export interface Quality {
   readonly hitAt1: number;
   readonly hitAt5: number;
@@ -8,14 +8,14 @@ export interface Quality {
   readonly mrr: number;
 }
 
-/** MRR looks this far down. */
+/** Only this many hits are judged. A right answer below them adds nothing to the MRR. */
 export const RANKS_JUDGED = 30;
 
 function gainAt(rank: number): number {
   return rank < 10 ? 1 / Math.log2(rank + 2) : 0;
 }
 
-/** How good `ranked`, best first, is for one query. */
+/** Scores the hits of one query. `ranked` holds their ids, best first. */
 export function qualityOf(ranked: readonly string[], relevant: ReadonlySet<string>): Quality {
   const ranks = ranked.slice(0, RANKS_JUDGED).flatMap((id, rank) => (relevant.has(id) ? rank : []));
   const first = ranks[0] ?? Number.POSITIVE_INFINITY;

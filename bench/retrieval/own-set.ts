@@ -17,7 +17,10 @@ function serverAboutOf({ servers, machine }: Workspace): Map<string, string> {
   );
 }
 
-/** The history is shared by all projects, so only what concerns this catalog counts. */
+/**
+ * The search history is shared by all projects, so searches that ended in a capability outside this catalog are left
+ * out.
+ */
 function pastSearches({ machine }: Workspace, ids: ReadonlySet<string>): LabelledQuery[] {
   const byQuery = new Map<string, Set<string>>();
   for (const { query, id } of readHistory(historyPath(machine))) {
@@ -26,7 +29,10 @@ function pastSearches({ machine }: Workspace, ids: ReadonlySet<string>): Labelle
   return [...byQuery].map(([query, relevant]) => ({ query, relevant, kind: undefined }));
 }
 
-/** A person's own catalog, with a labelled file or else their past searches. It may have no queries. */
+/**
+ * Makes a retrieval set of the person's own catalog. Its queries come from `queriesPath`, or else from past searches,
+ * and there may be none.
+ */
 export function ownSet(workspace: Workspace, catalog: readonly Capability[], queriesPath?: string): RetrievalSet {
   const capabilities = catalog.filter(({ isForPeopleOnly }) => !isForPeopleOnly);
   const ids = new Set(capabilities.map(({ id }) => id));

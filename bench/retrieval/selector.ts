@@ -10,19 +10,22 @@ import type { Testbed, Trial } from "./testbed.ts";
 export interface SelectorTrial {
   readonly workspace: Workspace;
   readonly trial: Trial;
-  /** How many queries of each set are asked, evenly spread: each may cost money. */
+  /** How many queries of each set go to the selector, picked at even intervals. Each may be a paid request. */
   readonly count: number;
   onProgress(done: number, total: number): void;
 }
 
-/** The same few queries, before and after the selector. If it fails, this throws: half a measurement would mislead. */
+/**
+ * Measures a sample of queries with and without the selector. Throws if the selector fails, since a partial measurement
+ * would mislead.
+ */
 export async function measureSelector(testbeds: readonly Testbed[], options: SelectorTrial): Promise<Stage[]> {
   const { workspace, trial, count, onProgress } = options;
   const settings = workspace.settings.selector;
   const backends = backendsFor(settings, workspace.machine, undefined);
   if (backends.length === 0)
     throw new RouterError("bad-config", "No selector is configured, and no harness CLI is on PATH.");
-  // Remembered answers would hide its latency.
+  // An empty cache folder, since cached answers would hide the selector's latency.
   const scratch = new ScratchHome();
   const measured: { testbed: Testbed; before: QueryResult[]; after: QueryResult[] }[] = [];
   try {

@@ -6,15 +6,15 @@ import { median } from "../finding.ts";
 import { isInSecondHalf, type LabelledQuery, type RetrievalSet, type Tools } from "./data.ts";
 import { meanQuality, type Quality, qualityOf, RANKS_JUDGED } from "./metrics.ts";
 
-/** Text in, and ids out, best first. */
+/** Takes a query, and returns the ids of its hits, best first. */
 export type Search = (query: string) => string[];
 
 export interface QueriesReport extends Quality {
   readonly name: string;
   readonly queries: number;
-  /** The median, with each query asked once. */
+  /** The median time of a query. Each query is asked once. */
   readonly latencyMs: number;
-  /** The half that weights are never tuned on. */
+  /** The quality on the half of the queries that tuning never sees. Undefined if that half is empty. */
   readonly heldOut: Quality | undefined;
 }
 
@@ -30,7 +30,7 @@ export interface QueryResult extends LabelledQuery {
 
 export interface Measured {
   readonly report: SetReport;
-  /** Of each query. */
+  /** The quality of each query's hits, in the order of the queries. */
   readonly outcomes: readonly Quality[];
 }
 
@@ -69,7 +69,10 @@ export function reportSet({ name, capabilities }: RetrievalSet, results: readonl
   };
 }
 
-/** `priorMs` is what each query cost before `search`. */
+/**
+ * Runs and scores every query of a set. `priorMs` is added to each query's time, for work done earlier such as
+ * embedding it.
+ */
 export function measureSet(set: RetrievalSet, search: (query: LabelledQuery) => string[], priorMs = 0): Measured {
   const results = set.queries.map((labelled) => {
     const start = performance.now();

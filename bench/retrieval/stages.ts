@@ -10,7 +10,7 @@ export interface StageReport {
   readonly name: string;
   readonly sets: readonly SetReport[];
   readonly mean: Quality;
-  /** The mean of the sets' second halves. */
+  /** The mean quality on the sets' held-out halves. */
   readonly heldOut: Quality | undefined;
 }
 
@@ -18,10 +18,17 @@ export interface Stage extends StageReport {
   readonly outcomes: Outcomes;
 }
 
-/** What is known when a query is asked: every lesson, none, or none of its own right answers. */
+/**
+ * Which past searches the ranking learns from: none, all, or only those that did not end in one of the query's right
+ * answers.
+ */
 export type LearningMode = "none" | "learning" | "learning, never-used tools";
 
-/** Picks the lessons for a query. No query is ever among its own, and a tool that is never used has half the others' against it. */
+/**
+ * Returns a function that picks the past searches (lessons) that a query may learn from. When the history is the
+ * queries themselves, a query learns only from the other half. For never-used tools, the tools are split in halves too,
+ * and a half that holds a right answer loses its history.
+ */
 function lessonsFor(
   { history = [], queries }: RetrievalSet,
   mode: LearningMode,

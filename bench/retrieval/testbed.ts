@@ -29,7 +29,10 @@ export interface TrialHit extends RankedDoc {
   readonly capability: Capability;
 }
 
-/** One set, ranked by the router's own code. Its queries are embedded once, so that each further trial is cheap. */
+/**
+ * Ranks the queries of one set with the router's own code. They are embedded only once, so trying other weights is
+ * cheap.
+ */
 export class Testbed {
   readonly set: RetrievalSet;
   /** The median time to embed one query. */
@@ -68,7 +71,7 @@ export class Testbed {
     this.embeddingMs = median(times);
   }
 
-  /** Builds the index for `ranking`, unless it is the one last used. */
+  /** Returns the index for `ranking`. Only the latest index is kept, so another ranking rebuilds it. */
   indexFor(ranking: Ranking): LexicalIndex {
     const { capabilities, serverAbout } = this.set;
     if (this.#built?.ranking !== ranking) {

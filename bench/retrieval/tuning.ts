@@ -6,18 +6,21 @@ import { qualityOf } from "./metrics.ts";
 import type { Testbed, Trial } from "./testbed.ts";
 
 export interface Tuning extends Comparison {
-  /** The weights that did better on the first half, in the shape of the config. The comparison is on the second. */
+  /**
+   * The weights that did better on the first half of the queries, in the form of the config. The comparison's figures
+   * are from the second half.
+   */
   readonly settings: JsonObject;
   readonly tunedOn: number;
   readonly judgedOn: number;
 }
 
-/** With fewer, in both halves together, a few queries would decide. */
+/** The fewest queries that tuning and advice need. With fewer, a handful of queries would decide the result. */
 export const MIN_QUERIES = 60;
-/** In MRR. A weight moves only for more than this. */
+/** A changed weight is kept only if it raises the MRR by more than this. */
 const MIN_STEP = 0.002;
 
-// `description` stays, as the unit of the others.
+// The values to try for each weight. `description` is not tuned, since the other weights are relative to it.
 const CHOICES: Record<Exclude<keyof Ranking, "description">, readonly number[]> = {
   name: [0.5, 1, 4, 8],
   server: [0.5, 1, 4],
@@ -62,7 +65,10 @@ function changedSettings(start: Trial, best: Trial): JsonObject {
   };
 }
 
-/** Tries one weight at a time on one half of the queries, and judges the result on the other. Undefined for too few. */
+/**
+ * Tries one weight at a time on one half of the queries, and judges the result on the other. Returns undefined if there
+ * are too few queries.
+ */
 export function tune(
   testbeds: readonly Testbed[],
   start: Trial,

@@ -13,11 +13,11 @@ import type { ScratchHome } from "../scratch-home.ts";
 import { elapsedMs, sideBySide } from "../speed/measurement.ts";
 
 export interface HybridOptions {
-  /** Configured with the catalog and the model. */
+  /** A home folder whose config already has the catalog's servers and the model. */
   readonly home: ScratchHome;
   readonly pool: Pool;
   readonly model: Model;
-  /** One for each capability. They stand in the cache as if they had been embedded. */
+  /** One vector for each capability. They are written to the cache, so that the catalog need not be embedded. */
   readonly vectors: readonly Float32Array[];
   readonly queries: readonly string[];
 }
@@ -27,7 +27,10 @@ function seedVectors({ model, vectors }: HybridOptions, capabilities: readonly C
   writeVectorFile(join(model.vectorsDir, "seed.vectors"), { ...matrixOf(vectors.map(quantize)), keys });
 }
 
-/** A running router's whole search, from its check of the config to decoded hits, against embedding the same query. */
+/**
+ * Times a whole search in a running router, from its config check to decoded hits, and times embedding the same query
+ * alone.
+ */
 export async function measureHybrid(options: HybridOptions): Promise<{ searchMs: number; embeddingMs: number }> {
   const { home, pool, model, queries } = options;
   const runtime = new Runtime({ machine: home.machine, jobs: routerJobs(pool), isLongLived: true });

@@ -63,7 +63,10 @@ export function raceScans(vectors: readonly Float32Array[], queries: readonly Fl
   );
 }
 
-/** The graph as a search uses it: its shortlist, put in order by the kernel's cosines. */
+/**
+ * Compares the HNSW graph with the full scan. As in a real search, the graph gives a shortlist, which the kernel's
+ * cosines then sort.
+ */
 export async function raceGraph(
   Library: GraphLibrary,
   folder: string,

@@ -1,12 +1,12 @@
 import { unitVector } from "../../engine/search/embedding/vector.ts";
 import { Random } from "../generated/random.ts";
 
-/** How far a variation strays from its text's vector, towards each of two others. */
+/** The largest weight with which each of two other vectors is blended into a real one. */
 const STRAY = 0.6;
 
 /**
- * `count` vectors that lie as real ones do: `real` itself, then blends of three of them. Embedding that many texts would
- * take a quarter of an hour, and random vectors have no neighbours worth finding.
+ * Returns `count` realistically distributed vectors: first `real` itself, then blends of three real ones. Embedding
+ * that many texts would take a quarter of an hour, and random vectors have no meaningful nearest neighbours.
  */
 export function variationsOf(real: readonly Float32Array[], count: number): Float32Array[] {
   const random = new Random(1);
@@ -26,7 +26,7 @@ function dot(a: Float32Array, b: Float32Array): number {
   return sum;
 }
 
-/** The `limit` greatest of `count` scores, by insertion, which is quick when few of them are kept. */
+/** The documents with the `limit` highest scores, best first. An insertion sort is quick here, since few are kept. */
 export function bestDocs(count: number, limit: number, scoreOf: (doc: number) => number): number[] {
   const best: { doc: number; score: number }[] = [];
   let floor = Number.NEGATIVE_INFINITY;
@@ -40,7 +40,7 @@ export function bestDocs(count: number, limit: number, scoreOf: (doc: number) =>
   return best.map(({ doc }) => doc);
 }
 
-/** The truth that recall is measured against: a scan in floating point. */
+/** The true nearest neighbours, from a floating-point scan. Recall is measured against these. */
 export function exactTop(vectors: readonly Float32Array[], query: Float32Array, limit: number): number[] {
   return bestDocs(vectors.length, limit, (doc) => dot(vectors[doc] as Float32Array, query));
 }

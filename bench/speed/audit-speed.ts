@@ -13,7 +13,7 @@ for (const entry of fs.readdirSync(".claude", { recursive: true, withFileTypes: 
   fs.closeSync(file);
 }`;
 
-/** A whole audit of a generated history, against a process that only reads the same files. */
+/** Times a whole audit of a generated history, against a process that only reads the same files. */
 export async function measureAudit({ entry, runs, megabytes }: SpeedOptions): Promise<Measurement> {
   const home = new ScratchHome();
   try {

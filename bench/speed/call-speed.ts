@@ -33,7 +33,7 @@ export function throughRouter(client: StdioClient, server: string): Call {
   return (tool, args = {}) => directly(client)("call_capability", { id: `mcp:${server}/${tool}`, arguments: args });
 }
 
-/** The median time of `count` echoes, one after the other. A wrong answer throws. */
+/** Makes `count` echo calls in sequence, and returns their median time. Throws if an answer is wrong. */
 export async function echoMs(call: Call, count = CALLS_PER_RUN): Promise<number> {
   const samples: number[] = [];
   for (let at = 0; at < count; at++) {

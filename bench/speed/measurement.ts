@@ -8,18 +8,18 @@ export interface Measurement {
   readonly name: string;
   readonly value: number;
   readonly unit: "ms" | "MiB" | "tokens";
-  /** The least that the same job could cost, measured in the same run and unit. */
+  /** The baseline: the cheapest way to do the same job, measured in the same run and unit. */
   readonly floor?: { readonly name: string; readonly value: number };
   readonly megabytesPerSecond?: number;
 }
 
 export interface SpeedOptions {
-  /** The built command. */
+  /** The path of the built `autorouter.cjs`. */
   readonly entry: string;
   readonly toolCount: number;
-  /** Of generated transcripts. */
+  /** How many megabytes of transcripts to generate. */
   readonly megabytes: number;
-  /** How often each timing is taken. Its median counts. */
+  /** How many times each timing is taken. The median is reported. */
   readonly runs: number;
 }
 
@@ -31,7 +31,10 @@ export async function elapsedMs(work: () => unknown): Promise<number> {
 
 type Sampler = (run: number) => Promise<number>;
 
-/** The medians of two samplers, taken in turns so that a busy spell weighs on both. The first round only warms up. */
+/**
+ * Runs two samplers in turns, so that background load affects both, and returns their medians. An extra first round is
+ * not counted: it warms the caches and saves the command's bytecode.
+ */
 export async function sideBySide(runs: number, ours: Sampler, floor: Sampler): Promise<[number, number]> {
   const samples: [number, number][] = [];
   for (let run = 0; run <= runs; run++) samples.push([await ours(run), await floor(run)]);

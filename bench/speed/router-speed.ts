@@ -18,7 +18,7 @@ import { elapsedMs, type Measurement, residentMib, runNode, type SpeedOptions, s
 
 type RouterOptions = Omit<SpeedOptions, "megabytes">;
 
-/** A home with a generated catalog, whose servers have been listed. */
+/** A scratch home with a generated catalog, whose servers' lists are already cached. */
 interface Seeded extends RouterOptions {
   readonly home: ScratchHome;
   readonly tools: readonly Capability[];
@@ -38,7 +38,7 @@ const PARSE_ALL = `JSON.parse(require("fs").readFileSync(process.argv[2], "utf8"
 const SETTLE_MS = 500;
 const INDEXING_RUNS = 3;
 
-/** Runs `use` on a server that has answered its handshake and tool list. */
+/** Starts a server, waits for its handshake and tool list, and then calls `use` with the time that those took. */
 async function withServer<Value>(
   home: ScratchHome,
   script: string,
@@ -130,7 +130,7 @@ export async function withCatalog<Value>(
   }
 }
 
-/** Start-up, search and indexing of the built command. */
+/** Measures the start-up, search and indexing of the built command. */
 export function measureRouter(options: RouterOptions): Promise<Measurement[]> {
   return withCatalog(options, async (seeded) => [
     ...(await startUp(seeded)),
@@ -140,7 +140,10 @@ export function measureRouter(options: RouterOptions): Promise<Measurement[]> {
   ]);
 }
 
-/** What the router adds to every request: its tool list and its instructions, with six servers behind it. */
+/**
+ * Counts the tokens that the router adds to every model request (its tool list and instructions), with six servers
+ * behind it.
+ */
 export async function measureSurface({ entry }: SpeedOptions, countTokens: CountTokens): Promise<Measurement> {
   const home = new ScratchHome();
   const names = ["everything", "filesystem", "memory", "github", "playwright", "notion"];
@@ -157,7 +160,10 @@ export async function measureSurface({ entry }: SpeedOptions, countTokens: Count
   }
 }
 
-/** Configures the servers of `tools`, caches their lists and pins their tools. Their commands do not exist, so a launch would be noticed. */
+/**
+ * Configures the servers of `tools`, caches their lists and pins their tools. The servers' commands do not exist, so
+ * any attempt to start one fails visibly.
+ */
 export function seedCatalog(home: ScratchHome, tools: readonly Capability[]): void {
   const lists = new Map<string, Listed[]>();
   for (const { id, server = "", ...item } of tools) lists.set(server, [...(lists.get(server) ?? []), item]);

@@ -23,7 +23,7 @@ const RUNS = 21;
 interface Case {
   readonly args: readonly string[];
   readonly cwd: string;
-  /** Whether to wait for `/mcp` too, which needs the engine. */
+  /** Whether to also wait for the answer to `/mcp`, which needs the engine to be loaded. */
   readonly isUsed?: boolean;
 }
 
@@ -70,7 +70,8 @@ async function measureIn(home: ScratchHome): Promise<Finding[]> {
       { args: [entry, "-e", root], cwd: project },
       { args: [entry, "-e", root], cwd: project, isUsed: true },
     ].map((it) => ({ ...it, samples: [] as number[] }));
-    // In turns, so that a busy moment falls on all alike. The first round fills the caches.
+    // The cases take turns, so that background load affects all alike. The first round fills the caches and is not
+    // counted.
     for (let round = 0; round <= RUNS; round++) {
       for (const it of cases) it.samples.push(await startMs(home, node, it));
     }

@@ -14,15 +14,15 @@ import { retrievalText } from "../render/retrieval-report.ts";
 import { withSession } from "../runtime-wiring.ts";
 
 export interface RetrievalRequest {
-  /** Without it, the person's own catalog. */
+  /** A folder of retrieval sets. If it is absent, the person's own catalog is measured. */
   readonly dataDir?: string;
-  /** Without it, the folder's queries or the person's past searches. */
+  /** A file of labelled queries. If it is absent, the queries are the set's own or the person's past searches. */
   readonly queriesPath?: string;
   readonly isTuned: boolean;
   readonly selectorQueries?: number;
 }
 
-/** Runs the retrieval benchmark with the settings in force here. */
+/** Runs the retrieval benchmark with the current project's settings. */
 export function benchRetrieval(
   machine: Machine,
   request: RetrievalRequest,

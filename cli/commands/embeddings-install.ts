@@ -17,7 +17,7 @@ export async function run({ machine, values, switches }: Invocation): Promise<Ex
     const model = isHubName(given) ? given : modelFolder(given, machine);
     const embeddings = { provider: "local", model } as const;
     await installModel(model, installation);
-    // Refuses a folder with no model in it before the long steps.
+    // This throws if the folder holds no model, so it is called before the slow steps.
     modelOf(embeddings, machine);
     await installPackages(installation);
     const hasGraph = await compileGraphLibrary(installation, process.execPath);

@@ -19,7 +19,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   adopt: ["adopt --target claude --dry-run"],
 };
 
-/** What may follow the command's name, besides its own words. */
+/** The help lines that list a command's subcommands, if it has any. */
 function continuations(commands: readonly Command[], { name }: Command): string[] {
   const rows =
     name === "route"
@@ -46,7 +46,7 @@ export function helpOn(commands: readonly Command[]): CommandModule {
   return {
     async run({ words }) {
       const topic = words.join(" ");
-      // A word such as `embeddings` is no command by itself.
+      // A word such as `embeddings` is not a command by itself, so its first subcommand's help is shown.
       const [only] = commands.some(({ name }) => name === topic) ? [] : subcommandsOf(commands, topic);
       programOf(commands).help(topic ? (only ?? findCommand(commands, words)[0]).name : undefined);
       return 0;

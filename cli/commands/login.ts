@@ -81,7 +81,8 @@ async function listGrants(session: Session, isJson: boolean): Promise<ExitCode> 
   );
   if (isJson) printJson({ servers: rows });
   else print(tableLines(cells, [0, 1, 2]).join("\n") || "No server here signs in with OAuth.");
-  // As in autorouter-mcp, where a login without a name is a usage error that lists the choices.
+  // The exit status is 1 for compatibility with autorouter-mcp, where a login without a name is a usage error that
+  // lists the choices.
   return rows.length > 0 && !isJson ? 1 : 0;
 }
 

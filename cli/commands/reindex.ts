@@ -13,7 +13,9 @@ import { print, printJson, warn, warnOfGaps } from "../render/output.ts";
 import { tableLines } from "../render/table.ts";
 import { showEmbeddingProgress, withSession } from "../runtime-wiring.ts";
 
-/** Gives how many capabilities have vectors, if embeddings are on and work. */
+/**
+ * Embeds the catalog and returns how many capabilities have vectors. Returns undefined if embeddings are off or fail.
+ */
 async function embedAll(session: Session): Promise<number | undefined> {
   if (session.workspace.settings.embeddings.provider === "none") return undefined;
   return session.embedCatalog(showEmbeddingProgress).catch((error) => {

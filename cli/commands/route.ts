@@ -24,7 +24,7 @@ const TERMINAL: RouteUi = {
   confirm: (title, text) => askYesOrNo(`${text}\n${title}`),
 };
 
-/** `EDITOR` is a command line by custom, as in `code --wait`. */
+/** By convention `EDITOR` may hold arguments, as in `code --wait`, so it is run through a shell. */
 function editorOf({ env, platform }: Machine): RouteContext["edit"] {
   const isWindows = platform === "win32";
   const editor = env.VISUAL || env.EDITOR || (hasTerminal() ? (isWindows ? "notepad" : "vi") : undefined);
@@ -40,7 +40,9 @@ function editorOf({ env, platform }: Machine): RouteContext["edit"] {
   };
 }
 
-/** Outside Pi, only its files show whether pi-sandbox is in use, and they do not give its version. */
+/**
+ * Detects pi-sandbox from Pi's config files, which is all that can be seen outside Pi. They do not give its version.
+ */
 function sandboxOf(machine: Machine): Sandbox | undefined {
   const hasFile = (["project", "global"] as const).some((scope) => statIfPresent(sandboxPath(machine, scope)));
   const isInstalled = (dir: string): boolean =>

@@ -9,36 +9,39 @@ import { writeStderr } from "../render/output.ts";
 import { startRuntime } from "../runtime-wiring.ts";
 import { adoptAutomatically } from "../setup/automatic.ts";
 
-/** Late enough not to slow the handshake. */
+/** Old result files are removed this long after the start, so that the handshake is not slowed. */
 const SWEEP_AFTER_MS = 200;
 
 function log(problem: Problem): void {
   writeStderr(`${notice(problemText(problem))}\n`);
 }
 
-/** What the line holds is not shown, since it may be a call's arguments. */
+/** Logs an input line that is not JSON-RPC. Its content is left out, since it may hold a call's arguments. */
 function onNoise(line: Buffer): void {
   if (line.subarray(0, 80).toString().trim())
     log({ message: `Skipped ${line.length} bytes of input: not one JSON-RPC 2.0 message in UTF-8 on one line.` });
 }
 
 /**
- * A host may kill us half a second after its signal. So only what closing does at once is done, such as removing the
- * saved results, and the servers are left to the watchdog.
+ * A harness may kill us half a second after its signal. So we do only the synchronous part of closing, such as removing
+ * saved results, and leave it to the watchdog to end the servers.
  */
 function endOnSignal(runtime: Runtime): void {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.once(signal, () => {
       void runtime.close();
-      // The libraries that lock and replace files clean up on this event. Their own listeners would catch the signal again.
+      // The libraries that lock and replace files clean up on "exit". Their signal listeners are then removed, or they
+      // would catch the signal that is raised below.
       process.emit("exit", 1);
       process.removeAllListeners(signal);
-      // Unlike `process.exit`, the signal itself does not wait for a busy thread. A container's first process ignores it.
+      // Dying by the signal does not wait for a busy thread, as `process.exit` does. The exit is a fallback for a
+      // container's first process, which ignores the signal.
       if (process.platform !== "win32") process.kill(process.pid, signal);
       process.exit(1);
     });
   }
-  // Node lets a write past the limit on file size fail. Those libraries would turn it into the end of the process.
+  // Node normally ignores SIGXFSZ, so a write past the file size limit just fails. Without this listener, those
+  // libraries would end the process instead.
   process.on("SIGXFSZ", () => {});
 }
 

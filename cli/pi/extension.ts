@@ -7,7 +7,10 @@ import { Person } from "./person.ts";
 import type { Pi, PiCommand, PiContext } from "./pi-api.ts";
 import type { RoutedSession } from "./routed-session.ts";
 
-/** Time for Pi to finish its own start, and less than a person takes to type. */
+/**
+ * The engine is loaded this long after the session starts: after Pi has finished starting, and before a person can type
+ * a prompt.
+ */
 const ENGINE_DELAY_MS = 100;
 
 interface Route {
@@ -34,7 +37,7 @@ export class Extension {
   readonly #argv: readonly string[];
   readonly #mcpConfig: string | undefined;
   #ending = new AbortController();
-  /** Present while the session has servers. It loads the engine, once. */
+  /** Loads the engine on its first call. It is set only while the Pi session has servers. */
   #open: (() => Promise<void>) | undefined;
   #session: RoutedSession | undefined;
 
@@ -48,7 +51,8 @@ export class Extension {
   }
 
   register(): void {
-    // Only when it is given: two extensions with one flag stop Pi, and pi-mcp-adapter has this one.
+    // The flag is registered only when it is used. Pi refuses to start if two extensions register the same flag, and
+    // pi-mcp-adapter has this one.
     if (this.#mcpConfig !== undefined)
       this.#pi.registerFlag(MCP_CONFIG, {
         type: "string",
@@ -64,10 +68,12 @@ export class Extension {
         isRouted: !!this.#open,
       });
     });
-    // Pi turns off its own MCP support, whose servers no route covers, only if `/mcp` is registered while extensions load.
+    // Pi's built-in MCP support ignores our routes. Pi turns it off only if `/mcp` is registered while the extensions
+    // load.
     if (this.#mcpConfig !== undefined || routeOf(this.#machine).isRouted) this.#registerSessionCommands();
     this.#pi.on("session_start", (_event, context) => this.#start(context));
-    // The model must have the tools from its first request on. A run that another extension starts has no input.
+    // The model needs the tools from its first request on. Both events are needed, since a run that another extension
+    // starts has no "input" event.
     for (const event of ["input", "before_agent_start"] as const) this.#pi.on(event, async () => this.#open?.());
     this.#pi.on("session_shutdown", () => this.#stop());
   }
@@ -130,7 +136,8 @@ export class Extension {
       if (this.#session) return this.#session.commands;
       throw new RouterError("usage", "This session has no MCP servers.", { fix: "See /mcp-route test." });
     };
-    // While Pi shows a completion, Enter takes it and does not run the command. So a whole name gets none.
+    // While Pi shows a completion, Enter accepts it instead of running the command. So none is offered once the name is
+    // complete.
     const getArgumentCompletions: PiCommand["getArgumentCompletions"] = (prefix) => {
       const names = this.#session?.commands.oauthNames().filter((name) => name.startsWith(prefix)) ?? [];
       return names.length > 0 && !names.includes(prefix) ? names.map((value) => ({ value, label: value })) : null;

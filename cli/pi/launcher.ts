@@ -1,10 +1,12 @@
-// What Pi loads. It is small, since Pi may compile it; the rest is the command's own program.
+// The entry file that Pi loads. It is kept small because Pi may transpile it, and it loads the same bundle as the
+// command line does.
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { loadProgram } from "../bytecode.ts";
 import type { Pi } from "./pi-api.ts";
 
-// Loaded once, so that a reload after an upgrade, for which Pi may reuse this module, still has its program.
+// The program is loaded at the top level. Pi may reuse this module on a reload, which must work even if an upgrade has
+// removed the program's file.
 const { program, saveBytecode } = loadProgram(dirname(fileURLToPath(import.meta.url)), "pi");
 
 export default function autorouter(pi: Pi): Promise<void> {

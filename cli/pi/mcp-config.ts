@@ -10,7 +10,7 @@ import { parseOwnJson } from "../../engine/config/own-json.ts";
 export const MCP_CONFIG = "mcp-config";
 const TABLE_KEYS = ["mcpServers", "mcp-servers", "servers"];
 
-/** The value of `--mcp-config`, which is empty if the flag has none. */
+/** The value of `--mcp-config`: undefined if the flag is absent, and empty if it has no value. */
 export function mcpConfigIn(argv: readonly string[]): string | undefined {
   const own = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
   const at = own.findLastIndex((arg) => arg === `--${MCP_CONFIG}` || arg.startsWith(`--${MCP_CONFIG}=`));
@@ -19,7 +19,9 @@ export function mcpConfigIn(argv: readonly string[]): string | undefined {
   return arg.includes("=") ? arg.slice(arg.indexOf("=") + 1) : next.startsWith("-") ? "" : next;
 }
 
-/** The servers of that file alone. The person named it, so they need no approval. */
+/**
+ * Reads the servers in the file that `--mcp-config` names. The person chose that file, so its servers need no approval.
+ */
 export function serversInMcpConfig(given: string, machine: Machine, files: SourceFiles): DeclaredServer[] {
   const file = resolveUserPath(given, machine, process.cwd());
   if (!given) throw new RouterError("usage", `--${MCP_CONFIG} needs a file, so no server is loaded.`);

@@ -9,7 +9,7 @@ import type { Machine } from "../../engine/base/machine.ts";
 import { isTurnedOff } from "../../engine/config/server-entry.ts";
 import type { Pi } from "./pi-api.ts";
 
-// What else is loaded in this Pi. An extension can see another only by its commands.
+// Detects the other extensions in this Pi process. Pi reveals them only through the commands that they register.
 
 function documentAt(path: string): JsonObject {
   const files = new SourceFiles();
@@ -25,7 +25,10 @@ function manifestAbove(file: string): JsonObject {
   return {};
 }
 
-/** The files behind a command. When two extensions register one name, Pi calls them `NAME:1` and `NAME:2`. */
+/**
+ * The files of the extensions that register a command. When two register the same name, Pi calls them `NAME:1` and
+ * `NAME:2`.
+ */
 function sourcesOf(pi: Pi, command: string): string[] {
   return pi
     .getCommands()
@@ -33,7 +36,10 @@ function sourcesOf(pi: Pi, command: string): string[] {
     .map(({ sourceInfo }) => sourceInfo?.path ?? "");
 }
 
-/** pi-sandbox, if it is loaded and on. One whose rules we do not know gives a warning instead. */
+/**
+ * Detects pi-sandbox, if it is loaded and enabled. For a sandbox or a version whose rules we do not know, it returns a
+ * warning instead.
+ */
 export function sandboxIn(pi: Pi, machine: Machine, argv: readonly string[]): { sandbox?: Sandbox; warning?: Problem } {
   const [source] = sourcesOf(pi, "sandbox");
   if (source === undefined || argv.includes("--no-sandbox")) return {};

@@ -6,9 +6,12 @@ import { objectOf, stringOf, stringsOf } from "../../engine/base/formats/json.ts
 import { oneLine, printable } from "../../engine/base/text.ts";
 import type { PiContext, PiUi } from "./pi-api.ts";
 
-/** The person at a Pi session. Once the session has ended nothing reaches them, and every dialog counts as declined. */
+/**
+ * Shows notices and dialogs to the person in a Pi session. After the session ends, nothing is shown and every dialog
+ * counts as declined.
+ */
 export class Person implements RouteUi, SignInUi {
-  /** Absent in print mode. */
+  /** Undefined when Pi has no interface, as in its print mode. */
   readonly ui: PiUi | undefined;
   readonly signal: AbortSignal;
 
@@ -52,7 +55,7 @@ export class Person implements RouteUi, SignInUi {
     return this.ask("Address or code", signal);
   }
 
-  /** Puts an MCP form as Pi's dialogs: the question, then one field after another. */
+  /** Answers an MCP elicitation form through Pi's dialogs: first its message, then each field in turn. */
   async fillIn({ message, requestedSchema }: JsonObject, signal: AbortSignal): Promise<JsonObject> {
     if (!(await this.ui?.confirm("MCP", printable(String(message)), { signal }))) return { action: "decline" };
     const content: [string, unknown][] = [];

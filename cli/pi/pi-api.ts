@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 
-// The part of Pi's extension API that we use, as both 0.74.2 and 1.10 have it. Pi itself is no dependency.
+// The part of Pi's extension API that we use, common to Pi 0.74.2 and 1.10. It is declared here so that Pi need not be
+// a dependency.
 
 export interface DialogOptions {
   readonly timeout?: number;
@@ -33,7 +34,7 @@ export interface PiTool {
   readonly label: string;
   readonly description: string;
   readonly parameters: unknown;
-  /** It throws to report a failure. */
+  /** Runs the tool. Pi reports the call to the model as failed if this throws. */
   execute(
     id: string,
     input: JsonObject,

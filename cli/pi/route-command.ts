@@ -6,7 +6,10 @@ import type { Machine } from "../../engine/base/machine.ts";
 import { copyToClipboard } from "../clipboard.ts";
 import type { Person } from "./person.ts";
 
-/** Words, with quotes around one that holds spaces. An apostrophe within a word, and a backslash, are themselves. */
+/**
+ * Splits a line into words. Quotes group a word that has spaces. Backslashes, and apostrophes inside a word, have no
+ * special meaning.
+ */
 function wordsIn(line: string): string[] {
   return [...line.matchAll(/"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g)].map(
     ([word, double, single]) => double ?? single ?? word,
@@ -22,7 +25,7 @@ function editorOf({ ui }: Person): RouteSession["edit"] {
   };
 }
 
-/** `/mcp-route`. `isRouted` says whether this session has the engine. */
+/** Runs `/mcp-route`. `isRouted` says whether this Pi session started with routed servers. */
 export async function routeInPi(
   line: string,
   {

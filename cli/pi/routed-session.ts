@@ -26,7 +26,9 @@ interface RoutedOptions {
   readonly mcpConfig: string | undefined;
 }
 
-/** The engine, for one Pi session in a folder that has servers. Making one launches nothing. */
+/**
+ * Holds the runtime and engine session for one Pi session in a folder that has servers. Creating it starts no server.
+ */
 export class RoutedSession {
   readonly commands: SignInCommands;
   readonly #options: RoutedOptions;
@@ -37,7 +39,8 @@ export class RoutedSession {
 
   constructor(pi: Pi, options: RoutedOptions) {
     const { machine, person, sandbox, mcpConfig } = options;
-    // Read once, as the sandbox itself does: the model can write to the project's file.
+    // The rules are read only once, as the sandbox itself does, because the model could loosen them by editing the
+    // project's file.
     const rules = sandbox && readSandboxRules(machine, sandbox);
     for (const problem of rules?.problems ?? []) person.warn(problem);
     const only: ResolveOptions["only"] = (accounts, { files }) => {
@@ -61,7 +64,7 @@ export class RoutedSession {
     for (const problem of problems) person.warn(problem);
     for (const gap of withheld) person.warn({ message: `Left out: ${uncoveredCause(gap)}` });
     await this.#bridge.open(this.#session);
-    // Pi does not hear the answer to a dialog until the session has started, so nothing waits for these.
+    // Pi delivers no dialog answers until the session has started, so awaiting these dialogs here would deadlock.
     setTimeout(() => this.#afterStart().catch((error) => person.warn(problemOf(error), "error")), 0);
   }
 
@@ -78,7 +81,7 @@ export class RoutedSession {
     if (sandbox && this.#unlistedHosts.length > 0) {
       const { offerHosts } = await import("../../engine/accounts/sandbox-edit.ts");
       await offerHosts({ machine, sandbox, ui: person }, "project", this.#unlistedHosts).then(
-        // As a plain notice, the next one would take its place.
+        // This is shown as a warning, because Pi would replace an info notice with the next one.
         (lines) => lines && person.tell(lines.join("\n"), "warning"),
         (error) => person.warn(problemOf(error), "error"),
       );

@@ -18,7 +18,7 @@ function labelOf({ name, description }: RoutedServer): string {
   return oneLine(description ? `${name}: ${clip(oneLine(description), MAX_DESCRIPTION_CHARS)}` : name);
 }
 
-/** What Pi's sign-in commands, and the start of its session, do. */
+/** Implements `/mcp`, `/mcp-auth` and `/mcp-auth-all`, and the sign-in prompts at the start of a Pi session. */
 export class SignInCommands {
   readonly #session: Session;
   readonly #person: Person;
@@ -28,7 +28,10 @@ export class SignInCommands {
     this.#person = person;
   }
 
-  /** One dialog for each server whose mode calls for it. A no, or no answer, ends the queue. */
+  /**
+   * Offers a sign-in for each server whose `authOnSessionStart` asks for one. If the person declines or does not
+   * answer, the rest are skipped.
+   */
   async atSessionStart(): Promise<void> {
     for (const server of this.#oauthServers()) {
       const mode = server.spec.account?.authOnSessionStart ?? "off";
@@ -43,7 +46,7 @@ export class SignInCommands {
     }
   }
 
-  /** As the workspace was last read, which cannot fail. */
+  /** The names of the OAuth servers, for completions. It uses the workspace as last read, so it cannot throw. */
   oauthNames(): string[] {
     return this.#oauthServers(this.#session.workspace).map(({ name }) => name);
   }
@@ -77,12 +80,12 @@ export class SignInCommands {
       else failed.push(server.name);
     }
     const count = `Signed in to ${outcomes.length} of ${counted(servers.length, "server")}.`;
-    // In Pi's terminal each plain notice takes the place of the one before, so the last repeats them.
+    // In Pi's terminal each info notice replaces the one before, so the summary repeats every outcome.
     if (failed.length === 0) this.#person.tell([...outcomes, count].join("\n"));
     else this.#person.tell([...outcomes, `${count} Failed: ${failed.join(", ")}.`].join("\n"), "warning");
   }
 
-  /** `/mcp`: the servers, or with `reconnect [NAME]`, new connections to them. */
+  /** Runs `/mcp`, which lists the servers, or `/mcp reconnect [NAME]`. */
   async manage([action, name, ...rest]: readonly string[]): Promise<void> {
     const workspace = this.#session.readWorkspace();
     const all = [...workspace.servers.values()];
@@ -107,13 +110,13 @@ export class SignInCommands {
     return [...servers.values()].filter(({ spec }) => usesOAuth(spec)).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  /** Gives the cause of each failure. */
+  /** Reconnects the servers, and returns the cause of each failure. */
   async #reconnect(servers: readonly RoutedServer[]): Promise<string[]> {
     const failures = await this.#session.reconnect(servers);
     return [...failures].map(([server, failure]) => uncoveredCause({ ...failure, server }));
   }
 
-  /** Tells how it went, and returns that notice unless it failed. */
+  /** Signs in, reconnects and shows the outcome. Returns the notice that it showed, or undefined on failure. */
   async #signIn(server: RoutedServer, isForced: boolean): Promise<string | undefined> {
     const { name } = server;
     const { signal } = this.#person;

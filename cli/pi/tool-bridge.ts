@@ -17,7 +17,7 @@ import type { Pi, PiContent, PiTool, PiToolResult } from "./pi-api.ts";
 
 const AS_IT_CAME = { safeParse: (data: unknown) => ({ success: true, data }) } as unknown as AnySchema;
 
-/** Pi has text and images only. */
+/** Converts an MCP content block for Pi, which supports only text and images. Any other block becomes text. */
 function piContent(block: unknown): PiContent {
   const { type, data, mimeType } = objectOf(block);
   const isImage = type === "image" && typeof data === "string" && typeof mimeType === "string";
@@ -25,13 +25,13 @@ function piContent(block: unknown): PiContent {
 }
 
 /**
- * Makes Pi a host of our own MCP server, within Pi's process. So search, guards, promotion and large results are the
- * very ones that every other harness gets.
+ * An in-process MCP client of our own server, which registers that server's tools with Pi. So Pi gets the same search,
+ * guards, promotion and handling of large results as every other harness.
  */
 export class ToolBridge extends Peer {
   readonly #pi: Pi;
   readonly #person: Person;
-  /** By name: each tool that Pi has from us, as it was listed. */
+  /** The JSON definition of each tool in the latest tool list, by name. */
   #listed = new Map<string, string>();
   readonly #evicted = new Set<string>();
 
@@ -68,7 +68,8 @@ export class ToolBridge extends Peer {
       if (before.get(name) !== text) this.#pi.registerTool(this.#tool(JSON.parse(text)));
     if (before.size === 0) return;
     const kept = this.#pi.getActiveTools().filter((name) => !before.has(name) || this.#listed.has(name));
-    // Pi activates a name only when it first sees it. One that the person switched off stays off.
+    // Pi activates a tool only when it is first registered. So we reactivate those that we deactivated, and leave alone
+    // any that the person switched off.
     const added = [...this.#listed.keys()].filter((name) => !before.has(name) && this.#evicted.delete(name));
     for (const name of before.keys()) if (!this.#listed.has(name)) this.#evicted.add(name);
     this.#pi.setActiveTools([...new Set([...kept, ...added])]);

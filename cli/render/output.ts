@@ -14,7 +14,10 @@ export function painter(env: Env): Paint {
   return (style, text) => (coloured ? styleText(style, text, { validateStream: false }) : text);
 }
 
-/** Writes to stderr. If nobody reads it any more, as after `2>&1 | head`, the work goes on. */
+/**
+ * Writes to stderr. Write errors are ignored, so that the command goes on if the reader has gone, as after `2>&1 |
+ * head`.
+ */
 export function writeStderr(text: string): void {
   if (process.stderr.listenerCount("error") === 0) process.stderr.on("error", () => {});
   process.stderr.write(text);
@@ -35,7 +38,7 @@ export function clearProgress(): void {
   progressShown = false;
 }
 
-/** Writes a line to stdout. The caller makes others' text safe first, with `printable` or `oneLine`. */
+/** Writes a line to stdout. The caller must first pass any untrusted text through `printable` or `oneLine`. */
 export function print(text: string): void {
   clearProgress();
   if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", onWriteError);
@@ -53,7 +56,7 @@ export function printJson(value: unknown): void {
   print(printable(stringifyExact(value, 2)));
 }
 
-/** Shares to four decimals, as the JSON reports give them. */
+/** Copies a report with every fraction rounded to four decimals, for its JSON form. */
 export function rounded(report: object): unknown {
   const round = (_key: string, value: unknown): unknown =>
     typeof value === "number" && !Number.isInteger(value) ? Number(value.toFixed(4)) : value;
@@ -80,7 +83,7 @@ export function warn({ message, fix }: Problem): void {
   writeStderr(`autorouter: ${oneLine(message)}\n${fix ? `  ${oneLine(fix)}\n` : ""}`);
 }
 
-/** Tells on stderr what a result leaves out, and what mends that. */
+/** Warns on stderr of each server or file that a result leaves out, with the remedy. */
 export function warnOfGaps({ uncovered, problems }: WithGaps<unknown>): void {
   for (const problem of problems) warn(problem);
   for (const gap of uncovered) warn({ message: `Left out: ${uncoveredCause(gap)}`, fix: uncoveredRemedy(gap) });

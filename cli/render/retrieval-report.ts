@@ -64,7 +64,7 @@ function recommendationLines(advice: Recommendation, configPath: string): string
 
 export interface ReportContext {
   readonly configPath: string;
-  /** The queries are the person's past searches. */
+  /** Whether the queries are the person's past searches. */
   readonly isHistory: boolean;
   readonly isLearning: boolean;
 }

@@ -1,6 +1,9 @@
 import stringWidth from "string-width";
 
-/** Lines of padded columns. Those numbered in `textColumns` are aligned left; the rest hold figures and are aligned right. */
+/**
+ * Lays out rows as aligned columns. The columns whose indexes are in `textColumns` are aligned left, and the rest
+ * right.
+ */
 export function tableLines(rows: readonly (readonly string[])[], textColumns: readonly number[] = [0]): string[] {
   const widths = (rows[0] ?? []).map((_, at) =>
     rows.reduce((most, row) => Math.max(most, stringWidth(row[at] ?? "")), 0),

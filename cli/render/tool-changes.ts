@@ -5,10 +5,10 @@ import { canonicalSchema, type Pin } from "../../engine/capability/pin.ts";
 import type { ToolChange } from "../../engine/session/pinning.ts";
 
 const CONTEXT_LINES = 2;
-/** Past this many changed lines, comparing takes long and tells little: the old and the new are shown whole. */
+/** Beyond this many changed lines a diff is slow and hard to read, so both versions are shown whole. */
 const MAX_EDITS = 2000;
 
-/** Invisible characters can carry a whole instruction, so they are spelt out. */
+/** Invisible characters can hide a prompt injection, so they are shown as escapes. */
 function visible(line: string): string {
   return printable(line).replace(
     /\p{Default_Ignorable_Code_Point}/gu,
@@ -37,7 +37,7 @@ function definition(pin: Pin): { description: string; inputSchema: unknown; anno
   return { description: pin.description, inputSchema: canonicalSchema(pin), annotations: pin.hints ?? {} };
 }
 
-/** What a person reads before approving a changed tool. */
+/** The diff that a person reads before approving a changed tool. */
 export function changeText({ id, pinned, present }: ToolChange): string {
   const [before, after] = [definition(pinned), definition(present)];
   return [

@@ -12,11 +12,13 @@ export interface AssetFile {
   readonly kind: "skill" | "command" | "agent";
   readonly path: string;
   readonly plugin?: string;
-  /** The name to use if the file gives none, when the name of its folder or file is not suitable. */
+  /**
+   * The name to use if the front matter gives none. It is set only where the folder's or file's own name would not do.
+   */
   readonly placeName?: string;
   /** A skill's `agents/openai.yaml`. */
   readonly policyPath?: string;
-  /** Changes when either file does. */
+  /** The size and change time of the file and of its policy file, so that an edit to either is noticed. */
   readonly stamp: string;
 }
 
@@ -48,7 +50,9 @@ function stampOf(path: string): string | undefined {
   return stats && `${stats.size}:${stats.ctimeMs}`;
 }
 
-/** Runs before every search, so it calls `stat` only when a folder's listing does not say enough. */
+/**
+ * Finds asset files. It runs before every search, so it calls `stat` only when a folder's listing does not say enough.
+ */
 class Scanner implements AssetScan {
   readonly files: AssetFile[] = [];
   readonly problems: Problem[] = [];
@@ -100,7 +104,7 @@ class Scanner implements AssetScan {
 
   #add(path: string, real: string, sought: ScanTarget, policyPath?: string): void {
     if (!this.#isNew(real)) return;
-    // A link that a repository carries must not hand the model some other file, such as a key.
+    // A symbolic link in a cloned repository must not expose some other file to the model, such as a private key.
     if (!/\.md$/i.test(real)) throw new RouterError("bad-file", `${path}: does not lead to a Markdown file.`);
     const policyStamp = policyPath && stampOf(policyPath);
     const stamp = [stampOf(path), policyStamp].join();
@@ -147,7 +151,10 @@ function skillRoots({ machine, project, skillPaths }: Workspace): string[] {
   });
 }
 
-/** Where `git/commit.md` stands beside another `commit.md`, it is `git:commit`, as in Claude Code. */
+/**
+ * Names files that share a base name after their folders, as Claude Code does: `git/commit.md` becomes `git:commit` if
+ * there is another `commit.md`.
+ */
 function withDistinctNames(files: readonly AssetFile[], folder: string): AssetFile[] {
   const counts = new Map<string, number>();
   for (const { path } of files) counts.set(basename(path), (counts.get(basename(path)) ?? 0) + 1);
@@ -167,13 +174,17 @@ function scanPlugin(scanner: Scanner, { name: plugin, root, manifest }: Plugin):
       scanner.scan(folder, { kind, plugin });
       if (kind !== "skill") for (const file of withDistinctNames(files.splice(start), folder)) files.push(file);
     }
-    // A plugin of one skill may keep it at its top, in a folder that is named after a version.
+    // A plugin with a single skill may keep SKILL.md in its root. That folder is named after a version, so the skill
+    // takes the plugin's name.
     if (kind === "skill" && files.length === before)
       scanner.scan(join(root, "SKILL.md"), { kind, plugin, placeName: plugin });
   }
 }
 
-/** Finds every skill, command and agent file of a workspace. One that cannot be reached costs only itself. */
+/**
+ * Finds every skill, command and agent file of a workspace. One that cannot be read is reported as a problem, and the
+ * scan goes on.
+ */
 export function scanAssets(workspace: Workspace): AssetScan {
   const scanner = new Scanner();
   for (const root of skillRoots(workspace)) scanner.scan(root, { kind: "skill" });

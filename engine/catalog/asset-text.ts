@@ -5,18 +5,21 @@ const MAX_ASSET_BYTES = 4 * MIB;
 
 export interface AssetText {
   readonly whole: string;
-  /** Between the `---` lines; empty if there are none. */
+  /** The text between the `---` lines. It is empty if the file has no front matter. */
   readonly frontMatter: string;
   readonly body: string;
 }
 
-/** Front matter that lacks its closing `---` ends with its paragraph. If it were read as the body, its guards would be lost. */
+/**
+ * Finds the end of the front matter. Without a closing `---`, it ends with its first paragraph: reading it as the body
+ * would lose restrictions such as `disable-model-invocation`.
+ */
 function closingOf(text: string): RegExpExecArray | null {
   const fence = /(?<=^|\n)(---|\.\.\.)[ \t]*(?=\n|$)/.exec(text);
   return fence ?? (/^[a-z][\w-]*:\s/.test(text) ? /\n(?=[ \t]*\n|#)|$/.exec(text) : null);
 }
 
-/** The file of a skill, command or agent, with plain line feeds. */
+/** Reads the file of a skill, command or agent, with its line endings changed to LF. */
 export function readAssetText(path: string): AssetText {
   const whole = readText(path, MAX_ASSET_BYTES)?.replace(/\r\n?/g, "\n");
   if (whole === undefined) throw new RouterError("bad-file", `${path}: no longer exists.`);

@@ -15,7 +15,7 @@ const MAX_OPENING_CHARS = 400;
 /** A name is part of the id, which every hit shows and a model must type, so it is kept short. */
 const USABLE_NAME = /^\P{Cc}{1,200}$/u;
 const ARGUMENT_NAME = /^[a-z_][\w-]*$/i;
-/** Only the first word counts, so that a comment after `true` does not remove the skill's guard. */
+/** Only the first word is matched, so that a comment after `true` does not switch off `disable-model-invocation`. */
 const YES = /^(true|yes|on|1)\b/i;
 const NO = /^(false|no|off|0)\b/i;
 
@@ -35,7 +35,7 @@ function textOf(field: Field | undefined): string {
   return typeof field?.value === "string" ? folded(field.value) : (field?.written ?? "");
 }
 
-/** YAML takes "issue #12" for the start of a comment. */
+/** YAML takes the `#` in "fixes #12" for the start of a comment. This restores the text that it cut off. */
 function proseOf(field: Field | undefined): string {
   const text = textOf(field);
   return text && field?.written.startsWith(text) && /^ #\S/.test(field.written.slice(text.length))
@@ -49,7 +49,7 @@ function itemsOf(field: Field | undefined, separator: RegExp): string[] {
     .filter(Boolean);
 }
 
-/** Codex's way of saying `disable-model-invocation`. */
+/** Whether the skill's policy file forbids implicit invocation, which is Codex's form of `disable-model-invocation`. */
 function isKeptFromCodexModel(policyPath: string): boolean {
   const policy = yamlMapping(readAssetText(policyPath).whole)?.get("policy");
   return policy instanceof Map && stringsOf(policy.get("allow_implicit_invocation")).some((value) => NO.test(value));

@@ -6,18 +6,18 @@ const BLOCK_HEADER = /^[ \t]*[>|][+-]?[ \t]*\n/;
 const FIELD_HEAD = /(?<=\n)["']?([\w-]+)["']?[ \t]*:/g;
 
 export interface Field {
-  /** What follows the colon, on one line. */
+  /** The raw text after the colon, joined into one line. */
   readonly written: string;
   /** A string, a list or a `Map`. Every scalar stays text, so a name such as `007` keeps its zeros. */
   readonly value: unknown;
 }
 
-/** A YAML mapping by its keys in lower case, or undefined if `text` is none. */
+/** Parses a YAML mapping, with its keys in lower case. Returns undefined if `text` is not a valid mapping. */
 export function yamlMapping(text: string): Map<string, unknown> | undefined {
   if (text.length > MAX_YAML_CHARS) return undefined;
   try {
     const document = parseDocument(text, { schema: "failsafe", logLevel: "silent", prettyErrors: false });
-    // "!important" is a tag that YAML only warns of.
+    // YAML reads a value such as "!important" as an unknown tag and only warns, so that warning counts as an error.
     const isSound =
       document.errors.length === 0 && !document.warnings.some(({ code }) => code === "TAG_RESOLVE_FAILED");
     const mapping: unknown = isSound && document.toJS({ mapAsMap: true });
@@ -25,7 +25,7 @@ export function yamlMapping(text: string): Map<string, unknown> | undefined {
     const named = [...mapping].filter(([key]) => typeof key === "string").reverse();
     return new Map(named.map(([key, value]) => [key.toLowerCase(), value ?? ""]));
   } catch {
-    // It throws for an undefined alias such as "*Always*", for too many aliases, and for very deep nesting.
+    // The parser throws on an undefined alias such as "*Always*", on too many aliases, and on very deep nesting.
     return undefined;
   }
 }
@@ -49,8 +49,9 @@ function sourcesOf(frontMatter: string, keys: readonly string[]): Map<string, st
 }
 
 /**
- * The top-level fields of front matter. Harnesses accept values that YAML does not, such as `[pr] [priority]` or a bare
- * colon. So if the whole is not YAML each field is parsed alone, and one that is still not is the text that was written.
+ * Parses the top-level fields of front matter. Harnesses accept values that YAML does not, such as `[pr] [priority]` or
+ * a bare colon. So if the whole text is not valid YAML, each field is parsed alone, and a field that still fails keeps
+ * its raw text.
  */
 export function parseFrontMatter(text: string, keys: readonly string[]): Map<string, Field> {
   const whole = yamlMapping(text);

@@ -87,7 +87,10 @@ function layOut(header: SnapshotHeader, records: readonly Uint8Array[], index: U
   ];
 }
 
-/** Reads every list and file of the order, and indexes them. It takes seconds for a large catalog: pool threads only. */
+/**
+ * Reads the job's server lists and asset files, indexes them, and writes the snapshot. That takes seconds for a large
+ * catalog, so call it only on a pool thread.
+ */
 export function buildSnapshot(job: SnapshotJob): void {
   const contents: Contents = { capabilities: new Map(), serverAbout: new Map(), problems: [] };
   addAssets(contents, job);

@@ -14,18 +14,24 @@ import type { NamedServer } from "./server-capabilities.ts";
 export const SNAPSHOT_VERSION = 2;
 export const PREAMBLE_BYTES = 16;
 
-/** Consecutive documents of one kind and one server or plugin ("" for none), up to `end`. A search finds none of a hidden run. */
+/**
+ * Consecutive documents with the same kind and the same server or plugin ("" for none). A span starts where the one
+ * before it ends. Searches skip hidden spans.
+ */
 export type DocSpan = readonly [kind: Kind, server: string, end: number, isHidden: boolean];
 
 export interface SnapshotHeader {
-  /** The runs, packed again, since most searches do not need them. */
+  /** The `DocSpan`s, packed separately so that the many searches which do not need them need not decode them. */
   readonly runs: Uint8Array;
   readonly hasHiddenRuns: boolean;
   /** Files that could not be read, and entries that a server got wrong. */
   readonly problems: readonly Problem[];
 }
 
-/** All that a snapshot is made from. Its digest names the file, so a snapshot is never out of date, only unused. */
+/**
+ * Everything that a snapshot is built from. The file is named after a digest of this, so changed inputs lead to a new
+ * file and never to a stale one.
+ */
 export interface SnapshotInputs {
   readonly servers: readonly (NamedServer & { readonly listPath: string; readonly description?: string })[];
   readonly assets: readonly AssetFile[];

@@ -9,7 +9,7 @@ import { contentDigestOf } from "./listing-store.ts";
 import { Snapshot } from "./snapshot.ts";
 import { type BuildSnapshot, SNAPSHOT_VERSION, type SnapshotInputs } from "./snapshot-format.ts";
 
-/** How many are kept for other projects and harnesses. */
+/** How many snapshots stay on disk besides the newest, for other projects and harnesses. */
 const MAX_SPARE_SNAPSHOTS = 16;
 
 /** The snapshots on disk, each named after its inputs, and the one that is open. */
@@ -25,11 +25,12 @@ export class SnapshotStore {
   }
 
   /**
-   * Runs `read` on the snapshot of `inputs`, which is built first if need be. `read` must not keep it. A damaged snapshot
-   * is removed, and `corrupt-cache` thrown.
+   * Calls `read` with the snapshot of `inputs`, building it first if need be. `read` must not keep the snapshot. If it
+   * is damaged, its file is removed and `corrupt-cache` is thrown.
    */
   async read<Value>(inputs: SnapshotInputs, read: (snapshot: Snapshot) => Value): Promise<Value> {
-    // Named after what the lists hold and not where they lie, so that folders with the same servers share a snapshot.
+    // The name depends on the lists' content and not on their paths, so that projects with the same servers share a
+    // snapshot.
     const servers = inputs.servers.map((server) => ({ ...server, listPath: contentDigestOf(server.listPath) }));
     const name = digest(JSON.stringify([VERSION, SNAPSHOT_VERSION, INDEX_VERSION, { ...inputs, servers }]));
     const path = join(this.#folder, `${name}.catalog`);

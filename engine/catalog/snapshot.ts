@@ -12,7 +12,7 @@ export type Filter = (kind: Kind, server: string) => boolean;
 export interface Hit {
   readonly capability: Capability;
   readonly score: number;
-  /** The query gave its name or id. */
+  /** Whether the query is the capability's name or id. */
   readonly exact: boolean;
 }
 
@@ -52,7 +52,7 @@ export class Snapshot implements Searchable {
     return this.#ranges(filter).reduce((sum, [start, end]) => sum + end - start, 0);
   }
 
-  /** Sorted by id. */
+  /** The capabilities that pass the filter, sorted by id. */
   list(filter?: Filter): Capability[] {
     return this.#ranges(filter).flatMap(([start, end]) =>
       Array.from({ length: end - start }, (_, n) => this.#at(start + n)),
@@ -83,7 +83,7 @@ export class Snapshot implements Searchable {
     return this.#index;
   }
 
-  /** By words alone. */
+  /** Lexical search only, without embeddings or learning. */
   search(query: string, limit: number, filter?: Filter): Hit[] {
     return this.rank(query, { limit, lexicalWeight: 1 }, filter);
   }

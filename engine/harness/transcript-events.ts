@@ -4,7 +4,7 @@ import type { Field, Row } from "../../wasm/transcript-scanner.ts";
 
 /** The tokens that an API call was billed for. */
 export interface Usage {
-  /** Neither read from the cache nor written to it. */
+  /** The input tokens that were neither read from the cache nor written to it. */
   input: number;
   cacheWrite: number;
   /** The part of `cacheWrite` that is kept for an hour. */
@@ -22,7 +22,10 @@ export function contextOf(usage: Usage): number {
   return usage.input + usage.cacheWrite + usage.cacheRead;
 }
 
-/** Merges another record of the same call into `known`. Early lines hold part of the output, and copies may hold less. */
+/**
+ * Merges another record of the same call into `known`, keeping the larger counts. A call's early lines hold only part
+ * of its output, and a copy in a fork may hold lower counts.
+ */
 export function raiseUsage(known: Usage, other: Usage): void {
   if (contextOf(other) > contextOf(known)) {
     known.input = other.input;
@@ -65,9 +68,9 @@ export enum TextKind {
 }
 
 export enum BlockTag {
-  /** Its key is its `TextKind`. */
+  /** A block that belongs to no tool. Its key is its `TextKind`. */
   Text,
-  /** Its key identifies the use, and is repeated in the use's images and result. */
+  /** A tool call that the model wrote. Its key identifies it, and is repeated in its images and its result. */
   ToolUse,
   /** An MCP tool that was called by the tool last used, such as a script. It has no key and no tokens. */
   InnerUse,
@@ -82,11 +85,11 @@ export interface CompactionNote {
   readonly id: number;
   readonly timeMs: number;
   readonly trigger: Trigger;
-  /** The context before it, as the harness recorded it, or 0. */
+  /** The size of the context before the compaction as the harness recorded it, or 0 if it did not. */
   readonly preTokens: number;
-  /** The conversation after it, without system prompt and tools. */
+  /** The size of the conversation after the compaction, without the system prompt and tools. */
   readonly postTokens: number;
-  /** The call that wrote the summary, if that call was recorded as a turn. */
+  /** The id of the call that wrote the summary, if that call was recorded as a turn. Otherwise 0. */
   readonly callId: number;
 }
 
@@ -100,7 +103,7 @@ export interface HookNote {
   readonly stdoutBytes: number;
 }
 
-/** The rare events. */
+/** An event that is not a call. Notes are rare, so they are kept as objects and not in typed arrays. */
 export type Note =
   | CompactionNote
   | HookNote
@@ -111,12 +114,12 @@ export type Note =
   /** The model of the calls that follow. */
   | { readonly type: "model"; readonly name: string }
   | { readonly type: "modelWindow"; readonly tokens: number }
-  /** The thread whose running totals the following tallies continue. */
+  /** Names the thread that the running totals of the following `Tally` events belong to. */
   | { readonly type: "thread"; readonly id: string; readonly isSubagent: boolean }
   /** The last event of every log, so that every block has an event after it. */
   | { readonly type: "end" };
 
-/** The numbers of one event in `EventLog.events`. */
+/** The layout of one event in `EventLog.events`. `Count` is the number of fields. */
 export enum EventField {
   Kind,
   /** How many of the log's blocks come before it. */
@@ -133,12 +136,12 @@ export enum EventField {
   Count,
 }
 
-/** The numbers of one block in `EventLog.blocks`. */
+/** The layout of one block in `EventLog.blocks`. `Count` is the number of fields. */
 export enum BlockField {
   Tag,
   Tokens,
   Key,
-  /** For a use: its index in `EventLog.tools`. */
+  /** For a tool use: the tool's index in `EventLog.tools`. */
   Tool,
   Count,
 }
@@ -152,10 +155,10 @@ export interface EventLog {
   readonly tools: readonly string[];
 }
 
-// Only the uses that still wait for a result need telling apart, so 30 bits of an id are plenty.
+// A key only has to tell apart the tool uses that still wait for a result, so 30 bits of the id are plenty.
 const USE_KEY_MASK = 2 ** 30 - 1;
 
-// Enough for most ranges.
+// The initial room for events and for blocks. It is enough for most ranges, and doubles when it runs out.
 const FIRST_CAPACITY = 2048;
 
 function copied<Numbers extends Int32Array | Float64Array>(from: Numbers, into: Numbers): Numbers {
@@ -195,7 +198,7 @@ export class Recorder {
     writeUsage(events, at, usage);
   }
 
-  /** Takes the usage from a further line of the latest call. */
+  /** Merges the usage from a further line of the latest call into that call. */
   continueCall(usage: Usage): void {
     raiseUsage(this.#callUsage, usage);
     writeUsage(this.#events, this.#callAt, this.#callUsage);

@@ -6,7 +6,7 @@ import type { Recorder, TokenMeter } from "./transcript-events.ts";
 
 export interface FoundFile {
   readonly path: string;
-  /** The names that lead to it from the folder that was searched. */
+  /** The segments of its path, relative to the folder that was searched. */
   readonly names: readonly string[];
   /** Its size when it was found. Lines that start later are left for the next audit. */
   readonly bytes: number;
@@ -45,7 +45,7 @@ export interface TranscriptRange {
   scanLines(shape: Shape, onLine: (line: Row) => void): Promise<void>;
 }
 
-/** What a harness's own tool does, which is the category of its results. */
+/** The categories of a harness's built-in tools. A tool's results are reported under its category. */
 export type OwnToolCategory = "bash" | "read" | "web" | "agents" | "skills";
 
 /** A compaction window that a person chose. */
@@ -64,7 +64,7 @@ export interface WindowSettings {
   readonly problems: readonly Problem[];
 }
 
-/** What a conversation shows of the model that it ran with. */
+/** What a conversation's transcript reveals about its model, from which the model's windows are inferred. */
 export interface ModelUse {
   readonly model: string;
   /** The model's context window if the transcript gives it, or else 0. */
@@ -75,7 +75,7 @@ export interface ModelUse {
 export interface ModelWindows {
   /** The compaction window when none is set. */
   readonly usual: number;
-  /** A larger setting has no effect. */
+  /** The largest window that the model allows. A larger setting has no effect. */
   readonly largest: number;
 }
 
@@ -87,7 +87,7 @@ export interface CompactionRules {
   readonly windowKey: string;
   readSettings(machine: Machine, project: string | undefined): WindowSettings;
   windowsOf(use: ModelUse): ModelWindows;
-  /** A setting as a line of the harness's settings file. */
+  /** Formats a setting as a line of the harness's settings file. */
   spell(keys: readonly string[], value: number): string;
 }
 
@@ -99,14 +99,17 @@ export interface Remedies {
   readonly hourCache?: string;
   /** Its command that shows where each hook is set. */
   readonly hooksCommand?: string;
-  /** The size of its own skills in the skill list. These cannot go behind the router. */
+  /** The tokens that its built-in skills take in the skill list. Those skills cannot go behind the router. */
   readonly builtInSkillTokens?: number;
 }
 
 export interface TranscriptFormat {
   /** The folder to name when no transcript is found. */
   transcriptFolder(machine: Machine): string;
-  /** `projects` holds the spellings of the one folder to cover, and is empty to cover all. */
+  /**
+   * Lists the transcript files. `projects` holds the one project folder to cover, both as given and with links
+   * resolved. It is empty to cover all projects.
+   */
   list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]>;
   /**
    * Records the events of a range. It may run on any thread, and a range may start at any line, so it must not depend

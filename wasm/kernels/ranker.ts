@@ -1,4 +1,4 @@
-// Adds up the lists that a query asks for, into one score per document, and keeps the best few in a heap.
+// Sums the posting lists of a query's terms into one score per document, and keeps the best few in a heap.
 // wasm/ranker.ts lays out the memory. It starts with two arrays of one f32 per document, each padded with zeros to a
 // multiple of 16: the scores, and how much of each document's name the query covers.
 
@@ -7,12 +7,15 @@
 class List {
   /** How many postings follow, or 0 for a column. */
   count: u32;
-  /** Where the sums that it adds to start: 0 for the scores. */
+  /** The address of the array that it adds to: 0 for the scores, or else that of the name coverage. */
   sumsPtr: usize;
-  /** The greatest weight that this query has asked for it with, and the sum of them all. */
+  /**
+   * The greatest weight that the current query has given this list, and the sum of all the weights that it has given
+   * it.
+   */
   strongest: f32;
   total: f32;
-  /** The list that this query asked for before it, or 0. */
+  /** Links the lists of the current query: the address of the one added before this, or 0. */
   previousPtr: usize;
 }
 
@@ -29,7 +32,7 @@ export function initList(listPtr: usize, count: u32, sumsPtr: usize): void {
   list.total = 0;
 }
 
-/** Starts a query: nothing is asked for. */
+/** Starts a new query, by clearing the lists of the previous one. */
 export function begin(): void {
   for (; lastAskedPtr !== 0; lastAskedPtr = changetype<List>(lastAskedPtr).previousPtr) {
     changetype<List>(lastAskedPtr).total = 0;
@@ -54,7 +57,7 @@ export function askPlan(planPtr: usize): void {
   for (let at = planPtr; at < end; at += 8) ask(load<u32>(at, 4), load<f32>(at, 8));
 }
 
-/** Adds `count` postings, each a u32 that holds the document above an 8-bit impact. */
+/** Adds `count` postings. Each is a u32 with the document in its high 24 bits and the impact in its low 8. */
 function addSparse(sumsPtr: usize, postingsPtr: usize, count: u32, weight: f32): void {
   const end = postingsPtr + ((count as usize) << 2);
   for (let at = postingsPtr; at < end; at += 4) {
@@ -101,8 +104,9 @@ export function score(size: u32, repeatGain: f32, coverBonus: f32): void {
   boost(size << 2, size, coverBonus);
 }
 
-// A heap entry is a u64: the score's bits above the document's complement. Positive floats order as their bits do, so
-// a larger entry is a better hit, and of two equal scores the earlier document wins.
+// A heap entry is a u64, with the score's bits in its high half and the document's bitwise complement in its low half.
+// Positive floats order as their bits do, so a larger entry is a better hit, and of two equal scores the earlier
+// document wins.
 
 /** Puts `entry` in place of the root of a min-heap of `size` entries. */
 function replaceLeast(heapPtr: usize, size: u32, entry: u64): void {

@@ -12,7 +12,7 @@ function addPairs(a: v128, b: v128): v128 {
   return i32x4.add(i32x4.shuffle(a, b, 0, 2, 4, 6), i32x4.shuffle(a, b, 1, 3, 5, 7));
 }
 
-/** `width` is a multiple of 16. */
+/** The dot product of the query and one row. `width` must be a multiple of 16. */
 export function dot(queryPtr: usize, rowPtr: usize, width: usize): i32 {
   let sums = i32x4.splat(0);
   for (let at: usize = 0; at < width; at += 16) {

@@ -1,10 +1,11 @@
-// Labels are HTML around a drawing that stretches, so a chart stays legible at any width without a script.
+// Charts in HTML and SVG. Only the drawing stretches and its labels are HTML, so a chart stays legible at any width
+// without a script.
 import { tokensText } from "../../../engine/audit/report/figures.ts";
 import { type Html, html } from "./html.ts";
 
 export interface Column {
   readonly value: number;
-  /** Drawn paler, behind the value. */
+  /** A second value, drawn as a paler column behind the first. */
   readonly behind?: number;
   readonly tooltip: string;
   readonly above?: string;
@@ -15,7 +16,7 @@ export interface Column {
 
 const percent = (fraction: number): string => `${(fraction * 100).toFixed(2)}%`;
 
-/** Round values from 0 to `largest` or a little above. */
+/** The axis ticks: round values from 0 up to `largest` or a little above. */
 function ticksTo(largest: number): number[] {
   const rough = Math.max(largest, 5) / 5;
   const magnitude = 10 ** Math.floor(Math.log10(rough));
@@ -48,12 +49,12 @@ function drawColumns(columns: readonly Column[], top: number): Html {
 const tallest = (columns: readonly Column[]): number =>
   columns.reduce((most, { value, behind = 0 }) => Math.max(most, value, behind), 0);
 
-/** Many columns of tokens against a scale, with labels at the two ends. */
+/** A chart of many columns of token counts, with a vertical scale and a label at each end. */
 export function scaledColumns(label: string, columns: readonly Column[], ends: readonly string[]): Html {
   return frame(label, tallest(columns), ends, (top) => drawColumns(columns, top));
 }
 
-/** A few columns, each with labels of its own. */
+/** A chart of a few columns, each with its own labels. */
 export function labelledColumns(label: string, columns: readonly Column[]): Html {
   return html`<figure><figcaption>${label}</figcaption>
 <div class="plot labelled" role="img" aria-label="${label}">${drawColumns(columns, tallest(columns) || 1)}</div></figure>`;

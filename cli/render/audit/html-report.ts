@@ -54,7 +54,7 @@ function adviceItem({ title, reason, saving, actions }: Advice, shorten: Shorten
 <div><h3>${title}</h3><p>${reason}</p>${steps}</div></li>`;
 }
 
-/** A column for each day, those without calls too. */
+/** A chart with a column for each day, including days without calls. */
 function dayChart(timeline: readonly Day[]): Html {
   const byTime = new Map(timeline.map((day) => [Date.parse(day.date), day]));
   const lastMs = [...byTime.keys()].at(-1) ?? 0;
@@ -124,7 +124,7 @@ ${say.breakdownTables(report, MAX_ROWS).map((table) => tableOf(table, shorten))}
 ${report.window && windowSection(report.window, shorten)}`;
 }
 
-/** One page that runs no script and loads nothing. */
+/** Renders the report as one self-contained HTML page, which runs no script and loads nothing. */
 export function htmlReport(report: AuditReport, selection: TranscriptSelection): string {
   const shorten: Shorten = (text) => shortenHome(text, selection);
   const title = shorten(titleOf(selection));

@@ -1,6 +1,6 @@
 import { printable } from "../../../engine/base/text.ts";
 
-/** Markup that we wrote. Only the `html` template makes any, so all other text gets escaped. */
+/** Trusted markup. Only the `html` template creates it, and that escapes every value which is not already `Html`. */
 class Html {
   readonly markup: string;
 

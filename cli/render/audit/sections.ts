@@ -1,4 +1,5 @@
-// What the audit says, for the terminal and the page to lay out each in its own way. All text here is raw.
+// The sentences and tables of the audit's report, shared by the terminal and the HTML page. Nothing here is escaped:
+// each layout does that itself.
 
 import { PRICES } from "../../../engine/audit/model/prices.ts";
 import { ratio } from "../../../engine/audit/model/statistics.ts";
@@ -14,7 +15,7 @@ import type { AuditReport } from "../../../engine/audit/report/report.ts";
 import { isClose, TOLERANCE, type WindowReport } from "../../../engine/audit/report/window.ts";
 
 export interface Row {
-  /** A name, then figures. */
+  /** The first cell is a name, and the others are figures. */
   readonly cells: readonly string[];
   /** The length of its bar, from 0 to 1. */
   readonly bar?: number;
@@ -30,7 +31,10 @@ export interface Table {
 // A hook that prints less than this is not worth a row.
 const QUIET_HOOK_BYTES = 256;
 
-/** At most `maxRows` of the items, with bars against the largest. */
+/**
+ * A table of at most `maxRows` rows, with bars relative to the largest item. Items that do not fit are summed in the
+ * last row.
+ */
 function shareTable<Item>(
   heading: readonly string[],
   items: readonly Item[],
@@ -109,7 +113,7 @@ export function categoryTable({ shares }: AuditReport, maxRows: number): Table {
   );
 }
 
-/** The tables that split the input further. One with nothing to tell is left out. */
+/** The tables by tool, server, project, model and hook. Empty ones are left out. */
 export function breakdownTables(report: AuditReport, maxRows: number): Table[] {
   const results = (title: string, items: readonly AuditReport["tools"][number][]): Table =>
     shareTable(
@@ -146,7 +150,7 @@ export function breakdownTables(report: AuditReport, maxRows: number): Table[] {
   ].filter(({ rows }) => rows.length > 0);
 }
 
-/** Whether every window gives the same, so that a table of them would tell nothing. */
+/** Whether every window gives the same cost, in which case a table of them would tell nothing. */
 export function isFlat({ sweep }: WindowReport): boolean {
   return sweep.length > 1 && sweep.every(({ change }) => change === 0);
 }

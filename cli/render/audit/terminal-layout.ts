@@ -10,15 +10,15 @@ const MAX_NAME_COLUMNS = 34;
 const MIN_BAR_COLUMNS = 4;
 const MAX_BAR_COLUMNS = 20;
 const EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-// The blocks of Unicode that a terminal draws two columns wide: East Asian scripts and emoji.
+// The East Asian blocks of Unicode, which a terminal draws two columns wide.
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60]/g;
 
-/** An emoji is two code units, and so counts as two columns already. */
+/** The width of a text in terminal columns. An emoji is two UTF-16 code units, so `length` already counts it as two. */
 function columnsOf(text: string): number {
   return text.length + (text.match(WIDE)?.length ?? 0);
 }
 
-/** A path keeps its end, and any other name its start. */
+/** Shortens a name to fit `columns`. A path is cut at its start, and any other name at its end. */
 function fit(name: string, columns: number): string {
   if (columnsOf(name) <= columns) return name;
   const isPath = /^([~/]|[A-Z]:\\)/.test(name);
@@ -63,7 +63,7 @@ export class TerminalLayout {
     this.paragraph(text, "bold", "");
   }
 
-  /** Wrapped. `lead` opens the first line, and the others are indented as far. */
+  /** Adds a word-wrapped paragraph. `lead` starts the first line, and the other lines are indented to match. */
   paragraph(text: string, style?: Parameters<Paint>[0], lead = INDENT): void {
     const lines: string[] = [];
     for (const word of this.#safe(text).split(" ")) {
@@ -76,7 +76,7 @@ export class TerminalLayout {
     }
   }
 
-  /** On one line however long, so that it can be copied. */
+  /** Adds a command or a setting without wrapping it, so that it can be copied. */
   code(text: string, lead: string): void {
     this.#lines.push(lead + this.#paint("cyan", this.#safe(text)));
   }

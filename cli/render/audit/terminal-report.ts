@@ -14,7 +14,7 @@ const MAX_CATEGORIES = 12;
 const MAX_BREAKDOWN_ROWS = 6;
 const ADVICE_INDENT = "     ";
 
-/** A layout that opens with the title, what was read and what could not be. */
+/** Starts a terminal report with its title, a summary of what was read, and the warnings. */
 export function openReport(
   selection: TranscriptSelection,
   coverage: Coverage,
@@ -26,7 +26,7 @@ export function openReport(
   out.paragraph(summary ?? nothingFoundText(selection, coverage), summary ? "dim" : undefined, "");
   const { warnings } = coverage;
   const hidden = warnings.length - MAX_WARNINGS;
-  // The last one counts the unreadable lines, so it is always shown.
+  // The last warning gives the number of unreadable lines, so it is always shown.
   const shown =
     hidden > 1 ? warnings.toSpliced(MAX_WARNINGS - 1, hidden, `${hidden} more; --json lists them.`) : warnings;
   for (const warning of shown) out.paragraph(warning, "yellow", "! ");

@@ -4,20 +4,22 @@ import { EventKind, TextKind } from "../../harness/transcript-events.ts";
 import { type Context, type History, NO_EVENT } from "./history.ts";
 import { isModelOutput, type Source } from "./sources.ts";
 
-/** What one source put into contexts, and what re-reading it came to. */
+/** The blocks that one source added to contexts, and the input tokens that re-reading them took. */
 export interface Charge {
   readonly source: Source;
-  /** The number and size of its blocks that are in, or follow, the reply of a covered call. */
+  /**
+   * The number and total size of its blocks. A block is included if the turn before it is one that the audit covers.
+   */
   readonly blocks: number;
   readonly blockTokens: number;
-  /** The input tokens processed because of it. */
+  /** The tokens of its blocks, summed over every call that read them. */
   readonly charged: number;
 }
 
 /** The input that no block accounts for. docs/audit.md explains each category. */
 type Rest = Record<"startup" | "carried" | "unexplained" | "sideCalls", number>;
 
-/** The charges and the rest add up to the input processed. */
+/** The tokens in `bySource` and in `rest` add up to all the input that was processed. */
 export interface Attribution {
   readonly bySource: readonly Charge[];
   readonly rest: Readonly<Rest>;
@@ -25,15 +27,18 @@ export interface Attribution {
 
 /** What the forward walk finds out about each event, for the backward walk. */
 interface Weights {
-  /** The part of each earlier block that a turn is charged for: 0 if it does not count, and usually 1 if it does. */
+  /**
+   * The fraction of each earlier block that a turn is charged for: 0 if the audit does not count the turn, and usually
+   * 1 if it does.
+   */
   readonly reread: Float64Array;
   /** The thinking of the previous turn, which joins the context just before this one. */
   readonly thinking: Float64Array;
-  /** 1 if the turn before it counts. */
+  /** 1 if the audit counts the last turn before this event. */
   readonly followsCounted: Uint8Array;
 }
 
-/** By source. */
+/** The totals of a `Charge`, each as an array indexed by source. */
 type Sums = Record<Exclude<keyof Charge, "source">, Float64Array>;
 
 /** Walks a context forward: weighs each turn, and adds to `rest` the input that its blocks do not explain. */
@@ -46,11 +51,11 @@ function weigh(
 ): void {
   // The estimated size of all blocks since the last compaction.
   let live = 0;
-  // The input that no block explains at the first turn, and what is added to it by the latest compaction. Each is -1
-  // until a turn has shown it.
+  // `startup` is the input that no block explains at the first turn. `carried` is the further unexplained input at the
+  // first turn after the latest compaction. A value of -1 means that the next turn sets it.
   let startup = -1;
   let carried = 0;
-  // The latest turn's output, less its visible blocks.
+  // The latest turn's output tokens minus its visible blocks, which leaves its thinking.
   let hidden = 0;
   let turnCounts = 0;
   for (let event = context.firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) {

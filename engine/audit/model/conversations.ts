@@ -1,4 +1,5 @@
-// A conversation is the covered turns of one context, in the form that a replay needs. Each of those turns is a step.
+// A conversation holds the turns of one context that the audit covers (those in its period and project), in the form
+// that a replay needs. Each of those turns is called a step.
 import { EventKind } from "../../harness/transcript-events.ts";
 import type { ModelUse } from "../../harness/transcript-format.ts";
 import { type Context, type Events, type History, NO_EVENT } from "./history.ts";
@@ -19,13 +20,16 @@ function newStepColumns(capacity: number) {
     event: new Int32Array(capacity),
     /** An `Opening`. */
     opening: new Uint8Array(capacity),
-    /** The size of its context. */
+    /** The tokens in the turn's context. */
     size: new Float64Array(capacity),
-    /** Since the step before. Across a compaction, it is the growth up to that compaction. */
+    /**
+     * How many tokens the context grew by since the step before. Across a compaction, only the growth up to that
+     * compaction.
+     */
     growth: new Float64Array(capacity),
-    /** The part of the earlier context that had to be sent again, as after a cache expiry. */
+    /** The fraction of the earlier context that was not read from the cache, as happens after the cache expires. */
     resent: new Float64Array(capacity),
-    /** What it paid for each token that was not read from the cache. */
+    /** The average price of the turn's input tokens that were not read from the cache. */
     freshPrice: new Float64Array(capacity),
     /** `resent` and `freshPrice` as they would have been if the cache had lasted an hour. */
     hourResent: new Float64Array(capacity),
@@ -44,23 +48,28 @@ export interface RecordedCompaction {
 
 export interface Conversation extends ModelUse {
   readonly context: Context;
-  /** Shared by all conversations. This one has `calls` of them, from `firstStep` on. */
+  /** The columns that all conversations share. This one's steps are the `calls` rows from `firstStep` on. */
   readonly steps: Steps;
   readonly firstStep: number;
   readonly calls: number;
-  /** Whether its first step is the real start, and not a turn of a fork or one that follows uncovered turns. */
+  /**
+   * Whether its first step is the real start of the session. False if a fork's copied turns, uncovered turns or a
+   * compaction come before it.
+   */
   readonly isFresh: boolean;
   readonly startMs: number;
   readonly firstCacheRead: number;
   readonly compactions: readonly RecordedCompaction[];
 }
 
-// A call has lost the cache if it sends more than this multiple of its growth, plus the slack.
+// The cache is taken to have expired if a call's uncached input is more than this multiple of its growth, plus the
+// slack.
 const EXPIRY_GROWTH_MULTIPLE = 1.5;
 const EXPIRY_SLACK_TOKENS = 4000;
 const SHORT_CACHE_MS = 5 * 60_000;
 const LONG_CACHE_MS = 60 * 60_000;
-// If a harness does not record what triggered a compaction, one below this part of the peak is taken as manual.
+// If a harness does not record what triggered a compaction, it is taken as manual when the context was below this
+// fraction of the conversation's peak.
 const MANUAL_BELOW_PEAK = 0.75;
 
 /** Fills in a step as if no compaction came before it. `previous` is the turn of the step before, if there is one. */
@@ -92,7 +101,10 @@ interface Outline {
   readonly peakContext: number;
   readonly isFresh: boolean;
   readonly callsByModel: Int32Array;
-  /** The event of the compaction just before a step. Of several in a row, the first has the size that was reached. */
+  /**
+   * Maps a step to the compaction event just before it. Of several compactions in a row it keeps the first, which has
+   * the size that the context reached.
+   */
   readonly compactionBefore: ReadonlyMap<number, number>;
 }
 
@@ -137,7 +149,7 @@ function applyCompactions({ compactionAt }: History, steps: Steps, outline: Outl
   return recorded;
 }
 
-/** One for each context that has a covered turn. */
+/** Makes a conversation of each context that has at least one turn that the audit covers. */
 export function conversationsOf(history: History): Conversation[] {
   const { events, models } = history;
   const steps = newStepColumns(history.eventCount);
@@ -150,7 +162,7 @@ export function conversationsOf(history: History): Conversation[] {
     const firstTurn = steps.event[firstStep] ?? NO_EVENT;
     conversations.push({
       context,
-      // The model of most of its turns.
+      // The model that made most of its turns.
       model: models[callsByModel.indexOf(callsByModel.reduce((most, calls) => Math.max(most, calls)))] ?? "",
       modelWindow: context.modelWindow,
       peakContext,
@@ -167,7 +179,7 @@ export function conversationsOf(history: History): Conversation[] {
   return conversations;
 }
 
-/** The context of the first call of each conversation that a person started. */
+/** The context size at the first call of each conversation that a person started. */
 export function startingContexts(conversations: readonly Conversation[]): number[] {
   return conversations
     .filter(({ isFresh, context }) => isFresh && !context.isSubagent)

@@ -12,7 +12,7 @@ export function newEventColumns(capacity: number) {
   return {
     /** An `EventKind`. */
     kind: new Uint8Array(capacity),
-    /** 1 for a call that the audit covers, on the one record of it that counts. */
+    /** 1 if the event is a call in the audit's period and project. Of several records of one call, only one has a 1. */
     counts: new Uint8Array(capacity),
     /** 1 if the call was made in the session of the file that holds this record. */
     isOwn: new Uint8Array(capacity),
@@ -25,7 +25,7 @@ export function newEventColumns(capacity: number) {
     /** The blocks that lead up to event `e` are those from `blocksEnd[e - 1]` up to `blocksEnd[e]`. */
     blocksEnd: new Int32Array(capacity),
     timeMs: new Float64Array(capacity),
-    /** A call's `Usage`, and in `size` the sum of its input. */
+    /** A call's `Usage`. `size` is its whole input: `input + cacheWrite + cacheRead`. */
     input: new Float64Array(capacity),
     cacheWrite: new Float64Array(capacity),
     cacheWrite1h: new Float64Array(capacity),
@@ -57,11 +57,11 @@ export function usageAt({ input, cacheWrite, cacheWrite1h, cacheRead, output }: 
 
 export interface Compaction {
   readonly trigger: Trigger;
-  /** The context just before it. */
+  /** The size of the context just before the compaction. */
   readonly preTokens: number;
-  /** The conversation after it, without system prompt and tools. */
+  /** The size of the conversation after the compaction, without the system prompt and tools. */
   readonly postTokens: number;
-  /** The first turn after it, whose usage gives the size of the whole context. */
+  /** The usage of the first turn after the compaction, which gives the size of the whole new context. */
   next: Usage | undefined;
 }
 
@@ -76,18 +76,20 @@ export interface Context {
   modelWindow: number;
 }
 
-/** It includes records from before the audit's period, since those may still fill a context during the period. */
+/**
+ * A history also holds records from before the audit's period, since those may still fill a context during the period.
+ */
 export interface History {
   readonly events: Events;
-  /** With the placeholder. The columns may be longer. */
+  /** The number of events, including placeholder event 0. The columns may be longer than this. */
   readonly eventCount: number;
   readonly blocks: Blocks;
   readonly contexts: readonly Context[];
   readonly sources: readonly Source[];
   readonly models: readonly string[];
-  /** By event. The copies of a compaction in several files share one value. */
+  /** Maps a compaction's event to its details. Copies of one compaction in several files share the same object. */
   readonly compactionAt: ReadonlyMap<number, Compaction>;
-  /** These two lists hold only what the audit covers, each item once. */
+  /** `compactions` and `startHooks` hold only what is in the audit's period and project, without duplicates. */
   readonly compactions: readonly Compaction[];
   readonly startHooks: readonly HookNote[];
 }
@@ -96,11 +98,11 @@ export interface StartHook {
   readonly command: string;
   readonly runs: number;
   readonly medianStdoutBytes: number;
-  /** What it ran on, such as `SessionStart:compact`. */
+  /** The events that ran it, such as `SessionStart:compact`. */
   readonly events: readonly string[];
 }
 
-/** The SessionStart hooks that ran, the one that prints most first. */
+/** Summarises the runs of each SessionStart hook, sorted by output size, largest first. */
 export function startHooksOf({ startHooks }: History): StartHook[] {
   return [...groupBy(startHooks, ({ command }) => command)]
     .map(([command, runs]) => ({

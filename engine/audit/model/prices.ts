@@ -1,6 +1,8 @@
 import type { Usage } from "../../harness/transcript-events.ts";
 
-/** Relative to one token of uncached input. Every cost in the audit is in that unit. */
+/**
+ * The price of each kind of token, relative to one token of uncached input. Every cost in the audit is in that unit.
+ */
 export const PRICES = { cacheRead: 0.1, cacheWrite5m: 1.25, cacheWrite1h: 2, input: 1, output: 5 } as const;
 
 /** The cost of the input that was not read from the cache. */

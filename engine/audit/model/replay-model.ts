@@ -1,4 +1,5 @@
-// Makes a history ready to replay: what a compaction does in it, and when each conversation would compact today.
+// Prepares a history for replay: estimates what a compaction does, and when each conversation would compact under
+// today's settings.
 import { contextOf, EventKind } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat, WindowSettings } from "../../harness/transcript-format.ts";
 import type { HarnessFormat } from "../formats.ts";
@@ -6,21 +7,21 @@ import { type Conversation, conversationsOf, startingContexts } from "./conversa
 import type { Compaction, History } from "./history.ts";
 import { median, quantile } from "./statistics.ts";
 
-/** What a compaction does. A context of x tokens comes out at `startup + summary + keptFraction * x`. */
+/** A model of compaction: a context of x tokens shrinks to `startup + summary + keptFraction * x`. */
 export interface Calibration {
   readonly startup: number;
   readonly summary: number;
   readonly keptFraction: number;
-  /** The output of the call that writes the summary. */
+  /** The output tokens of the call that writes the summary. */
   readonly compactionOutput: number;
-  /** How much of the next call is still read from the cache. */
+  /** How many tokens the first call after a compaction still reads from the cache. */
   readonly stillCached: number;
 }
 
-/** A conversation, with the sizes at which its harness compacts it. */
+/** A recorded conversation to replay, with the context sizes at which its harness compacts it. */
 export interface Trace {
   readonly conversation: Conversation;
-  /** The context above which it compacts under today's settings. */
+  /** The context size above which it compacts under today's settings. */
   readonly trigger: number;
   /** No setting can raise the trigger above this. */
   readonly maxTrigger: number;
@@ -34,15 +35,15 @@ export interface ReplayModel {
   readonly calibration: Calibration;
   readonly format: HarnessFormat;
   readonly settings: WindowSettings;
-  /** The router's own config file, in which an advised setting of ours goes. */
+  /** The path of the router's config file, for advice that changes one of the router's settings. */
   readonly configPath: string;
 }
 
-/** Used for whatever a history does not show. */
+/** The defaults for any parameter that the history has no data for. */
 const ASSUMED = { startup: 25_000, summary: 22_000, keptFraction: 0.13, compactionOutput: 15_000 };
 const MAX_KEPT_FRACTION = 0.3;
 
-/** The whole context after each compaction that a call followed. */
+/** The size of the whole context after each compaction. One that no call followed is left out. */
 export function sizesAfter(compactions: readonly Compaction[]): number[] {
   return compactions.flatMap(({ next }) => (next ? [contextOf(next)] : []));
 }
@@ -54,7 +55,10 @@ function compactionOutputs({ events: { kind, counts, output } }: History): numbe
   return outputs;
 }
 
-/** If the three parts would come to more than the median context after a compaction, they are cut to fit it. */
+/**
+ * Estimates the calibration from the recorded compactions. `startup`, `summary` and the kept tokens are capped, so that
+ * together they do not exceed the median context after a compaction.
+ */
 function calibrate(history: History, conversations: readonly Conversation[]): Calibration {
   const { compactions } = history;
   const followed = compactions.filter(({ next }) => next);

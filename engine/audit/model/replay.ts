@@ -7,7 +7,7 @@ import type { Calibration, ReplayModel, Trace } from "./replay-model.ts";
 export interface Scenario {
   readonly calibration?: Calibration;
   readonly triggerOf?: (trace: Trace) => number;
-  /** Every cache write lasts an hour, and is priced so. */
+  /** Simulates the one-hour prompt cache, with its higher price for writes. */
   readonly hourCache?: boolean;
   readonly cacheReadPrice?: number;
 }
@@ -15,7 +15,7 @@ export interface Scenario {
 export interface Outcome {
   calls: number;
   cost: number;
-  /** The contexts of the calls, added up. */
+  /** The input tokens of all calls. */
   processed: number;
   compactions: number;
   autoCompactions: number;

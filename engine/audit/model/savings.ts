@@ -8,7 +8,7 @@ import type { Calibration, ReplayModel } from "./replay-model.ts";
 import type { Source } from "./sources.ts";
 import { sumOf } from "./statistics.ts";
 
-/** A setting that makes blocks smaller. Of a block over `overTokens`, `part` of what lies beyond `leftTokens` goes. */
+/** A setting that makes blocks smaller. A block of more than `overTokens` shrinks by `(tokens - leftTokens) * part`. */
 export interface Limit {
   readonly covers: (source: Source) => boolean;
   readonly overTokens: number;
@@ -26,9 +26,9 @@ export interface Saving {
 
 /** What a model does about a result that was kept out of its context. No transcript shows this, so it is assumed. */
 export interface SpillHabits {
-  /** The part that it goes on to read after all. */
+  /** The fraction of the result that the model reads from the file anyway. */
   readonly readBack: number;
-  /** The extra calls that this takes, for each such result. */
+  /** The average number of extra calls that it makes to read one such result. */
   readonly followUps: number;
 }
 
@@ -36,20 +36,23 @@ export const ASSUMED_HABITS: SpillHabits = { readBack: 0.25, followUps: 0.5 };
 
 const CARD_TOKENS = 400;
 const FOLLOW_UP_OUTPUT_TOKENS = 100;
-// No advice concerns a tool result of this size or less.
+// Tool results of this size or less are not priced, since no advised limit is lower.
 const MIN_RESULT_TOKENS = 500;
 
-/** Results over a size are saved to a file, and a card stands in for each. */
+/** The limit that saves each result over `overTokens` to a file, and leaves a short card in its place. */
 export function spilling(covers: Limit["covers"], overTokens: number, habits = ASSUMED_HABITS): Limit {
   return { covers, overTokens, leftTokens: CARD_TOKENS, part: 1 - habits.readBack, followUps: habits.followUps };
 }
 
-/** Results over a size are cut to that size. */
+/** The limit that cuts each result down to `tokens`. */
 export function truncating(covers: Limit["covers"], tokens: number): Limit {
   return { ...spilling(covers, tokens), leftTokens: tokens };
 }
 
-/** Blocks of one kind lose a part of what lies beyond a size, and the model makes no call to get it back. */
+/**
+ * The limit that removes the fraction `part` of whatever a block of this kind has beyond `leftTokens`. It causes no
+ * extra calls.
+ */
 export function trimming(kind: Source["kind"], leftTokens: number, part: number): Limit {
   return { covers: (source) => source.kind === kind, overTokens: leftTokens, leftTokens, part, followUps: 0 };
 }
@@ -61,15 +64,15 @@ export function isSpillable({ kind, tool }: Source): boolean {
 
 interface PricedBlock {
   readonly tokens: number;
-  /** What each token of it cost. */
+  /** The total cost of one of its tokens: sending it once, plus the later re-reads or compactions that it caused. */
   readonly tokenCost: number;
-  /** What one more call would have cost when it arrived. */
+  /** What one extra call would have cost at the point where the block entered the context. */
   readonly callCost: number;
 }
 
 interface PricedSource {
   readonly source: Source;
-  /** No limit concerns a block of this size or less, so those are not priced. */
+  /** Blocks of this size or less are not priced, since no limit would shorten them. */
   readonly minTokens: number;
   readonly blocks: PricedBlock[];
 }
@@ -114,7 +117,7 @@ function priceBlocks(
     const freshPrice = steps.freshPrice[step] ?? 0;
     const sizeBefore = steps.size[Math.max(step - 1, firstStep)] ?? 0;
     const callCost = sizeBefore * PRICES.cacheRead + FOLLOW_UP_OUTPUT_TOKENS * PRICES.output;
-    // Its blocks are all those since the turn before, whether or not that turn is covered.
+    // A step's new blocks are all those since the previous turn, even if the audit does not cover that turn.
     let event = steps.event[step] ?? NO_EVENT;
     do {
       const blocksEnd = events.blocksEnd[event] ?? 0;

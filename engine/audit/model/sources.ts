@@ -45,12 +45,12 @@ const TEXT_CATEGORIES: Record<TextKindName, Category> = {
 };
 
 export interface Tool {
-  /** A harness's own tool by its name, and an MCP tool as `SERVER/TOOL`. */
+  /** The plain name of a harness's own tool, or `SERVER/TOOL` for an MCP tool. */
   readonly name: string;
   readonly server?: string;
   /** The category of its results. */
   readonly category: Category;
-  /** A pattern of our config that matches it. Absent if it can never be a tool behind the router. */
+  /** A pattern for the router's config that matches this tool. Absent if the tool can never be behind the router. */
   readonly pattern?: string;
 }
 
@@ -62,7 +62,10 @@ export interface Source {
   readonly tool: Tool | undefined;
 }
 
-/** A tool is known by the source of its uses. The sources of its results and of its images follow that one. */
+/**
+ * A tool is identified by the index of its `toolUse` source. Its `toolResult` and `toolImage` sources lie at these
+ * offsets from that.
+ */
 export const RESULT_OFFSET = 1;
 export const IMAGE_OFFSET = 2;
 
@@ -78,7 +81,10 @@ export function callsOtherTools({ tool }: Source): boolean {
   return tool?.category === "bash" || tool?.name === `${ROUTER}/call_capability`;
 }
 
-/** A promoted tool's name has `_` in place of a sign such as a plugin's colon, and ends in a hash if it was cut. */
+/**
+ * The config pattern for a promoted tool. Promotion writes `_` for a character such as a plugin's colon, and ends a
+ * shortened name in a hash, so the pattern has `*` in those places.
+ */
 function promotedPattern(server: string, tool: string): string {
   const [ours, uncut] = [server.replace(/(?<!_)_(?!_)/g, "*"), tool.replace(/_[\da-f]{6}$/, "")];
   return uncut === tool ? `mcp:${ours}/${tool}` : `mcp:${ours}*/${uncut}*`;
@@ -103,7 +109,7 @@ function toolOf(format: TranscriptFormat, name: string, capabilityId: string): T
 /** Numbers every source. A tool's sources are added when it is first used. */
 export class Sources {
   readonly all: Source[] = [];
-  /** Stands for the tool of a result whose use is not in its file. */
+  /** The tool that a result is filed under when its file does not hold the matching tool use. */
   readonly unknownTool: number;
   readonly #format: TranscriptFormat;
   readonly #byKey = new Map<string, number>();
@@ -116,7 +122,7 @@ export class Sources {
     this.unknownTool = this.#addTool(undefined);
   }
 
-  /** The source of a tool's uses. `key` is an item of `EventLog.tools`. */
+  /** Returns the index of a tool's `toolUse` source. `key` is an item of `EventLog.tools`. */
   ofTool(key: string): number {
     let index = this.#byKey.get(key);
     if (index === undefined) {

@@ -17,8 +17,9 @@ function erase(events: Events, event: number): void {
 }
 
 /**
- * Gives every record of a call the largest usage recorded for it. The call counts in the session that made it, or else
- * where it was first seen. A copy in another context stays a turn there, because that context goes on to re-read it.
+ * Gives every record of a call the largest usage recorded for it. The call is counted in the session that made it, or
+ * else where it was first seen. A copy in another context remains an uncounted turn there, because that context goes on
+ * to re-read it.
  */
 function merge(events: Events, first: number, records: readonly number[]): void {
   const largest = usageAt(events, first);
@@ -43,14 +44,17 @@ export const EVERYWHERE = 0;
 
 /** Finds the events that record the same call. */
 export class CallRecords {
-  /** By scope and then by id: the first record of each call. */
+  /** The first record of each call, keyed by scope and then by id. */
   readonly #firstRecords = new Map<number, Map<number, number>>();
-  /** By first record: all records of each call that has more than one. */
+  /** All records of each call that has more than one, keyed by its first record. */
   readonly #repeated = new Map<number, number[]>();
-  /** The first records of the calls that count nowhere, not even in a fork's copy. */
+  /** The first record of each call that is to be erased everywhere, including its copies in forks. */
   readonly #dropped = new Set<number>();
 
-  /** `id` is unique within `scope`. With `isDropped`, every record of the call is erased in the end. */
+  /**
+   * Registers a record of a call. `id` is unique within `scope`. With `isDropped`, `deduplicate` erases every record of
+   * that call.
+   */
   add(event: number, scope: number, id: number, isDropped: boolean): void {
     let byId = this.#firstRecords.get(scope);
     if (!byId) {
@@ -64,13 +68,13 @@ export class CallRecords {
     if (isDropped) this.#dropped.add(first ?? event);
   }
 
-  /** For a call that was recorded as a turn, and turns out to have written a compaction's summary. */
+  /** Reclassifies a call that was recorded as a turn, but turns out to have written a compaction's summary. */
   markCompactionCall(events: Events, id: number): void {
     const first = this.#firstRecords.get(EVERYWHERE)?.get(id);
     if (first !== undefined) for (const event of this.#recordsOf(first)) events.kind[event] = EventKind.CompactionCall;
   }
 
-  /** Leaves at most one record of each call counting. */
+  /** Merges the records of each call, so that it is counted at most once. */
   deduplicate(events: Events): void {
     for (const first of this.#dropped) for (const event of this.#recordsOf(first)) erase(events, event);
     for (const [first, records] of this.#repeated) if (!this.#dropped.has(first)) merge(events, first, records);

@@ -1,5 +1,5 @@
-// Enters one file's event logs in a history, and works out what no single range of the file can know: whose result a
-// block is, and which context, model and time each event has.
+// Adds one file's event logs to a history. It works out what cannot be known from a single range of the file: which
+// tool each result belongs to, and the context, model and time of each event.
 import {
   BlockField,
   BlockTag,
@@ -15,7 +15,10 @@ import { callsOtherTools, IMAGE_OFFSET, isModelOutput, RESULT_OFFSET, type Sourc
 import { EVERYWHERE } from "./call-records.ts";
 import type { HistoryBuilder } from "./history-builder.ts";
 
-/** Gives a file's blocks their sources. A result names only its use, which may lie in an earlier range. */
+/**
+ * Finds the source of each block of a file. A result holds only the id of its tool use, which may lie in an earlier
+ * range.
+ */
 class ToolLinker {
   readonly #sources: Sources;
   /** The tool of each use that still waits for its result. */
@@ -43,8 +46,9 @@ class ToolLinker {
   }
 
   /**
-   * The result of a script, or of a call through the router, goes to the last MCP tool that it reached. A direct call
-   * of an MCP tool is followed by an inner use too, which is ignored because the use itself was counted.
+   * The result of a script, or of a call through the router, is attributed to the last MCP tool that it called. A
+   * direct call of an MCP tool is followed by an inner use too, which is ignored because the call itself was already
+   * counted.
    */
   #linkInnerUse(tool: number): number {
     const outer = this.#lastTool === undefined ? undefined : this.#sources.all[this.#lastTool];
@@ -55,8 +59,8 @@ class ToolLinker {
 }
 
 /**
- * For a format that writes a call's usage after its reply. It moves each call to before its reply, where the audit
- * expects it, and notices the tallies that repeat a call which has a record of its own.
+ * Handles a format that writes a call's usage after its reply. It moves each call to before its reply, where the audit
+ * expects it, and detects a `Tally` that repeats a call already recorded as a `Turn`.
  */
 class LateUsage {
   readonly #builder: HistoryBuilder;
@@ -71,7 +75,7 @@ class LateUsage {
     this.#firstBlock = builder.blockCount;
   }
 
-  /** Takes each of the file's events in turn. Returns false for a tally that must be dropped. */
+  /** Must be called for each of the file's events, in order. Returns false for a `Tally` that must be dropped. */
   accept(event: number, kind: EventKind): boolean {
     if (kind === EventKind.Nothing) return true;
     if (kind === EventKind.Tally && this.#hasTurns) return false;
@@ -98,7 +102,7 @@ class LateUsage {
   }
 }
 
-/** Takes a file's logs in order. No other file's log may come between them. */
+/** Adds the logs of one file to a history. They must be added in order, with no other file's log between them. */
 export class FileImporter {
   /** The first working folder that the file names. */
   firstFolder = "";
@@ -109,7 +113,7 @@ export class FileImporter {
   #context: Context;
   #model: number;
   #thread: number;
-  /** An event without a time takes that of the call before it, or else the file's. */
+  /** The time given to an event that has none: that of the call before it, or else the file's modification time. */
   #timeMs: number;
 
   constructor(builder: HistoryBuilder, file: TranscriptFile, usageFollowsReply: boolean) {
@@ -154,7 +158,7 @@ export class FileImporter {
     }
   }
 
-  /** Enters the logged events from `from` up to `to`, which all have the same context and model. */
+  /** Adds the logged events from `from` up to `to`, which all have the same context and model. */
   #addEvents(logged: Float64Array, from: number, to: number, firstBlock: number): void {
     const builder = this.#builder;
     const { events } = builder;

@@ -18,7 +18,7 @@ interface Placed<Note> {
   readonly note: Note;
   readonly context: Context;
   readonly event: number;
-  /** Its own time, or else that of the call before it. */
+  /** The note's own time, or else that of the call before it. */
   readonly timeMs: number;
 }
 
@@ -37,7 +37,10 @@ function copyInto<Name extends string, Columns extends Record<Name, Uint8Array |
   return longer;
 }
 
-/** How large the context had grown before a compaction: its last turn with that turn's output, or a later call. */
+/**
+ * The size of the context before a compaction: the input plus output of the last turn, or the input of a later side
+ * call if that is larger.
+ */
 function sizeBefore({ kind, previous, size, output }: Events, compaction: number): number {
   let largest = 0;
   for (let event = previous[compaction] ?? NO_EVENT; event !== NO_EVENT; event = previous[event] ?? NO_EVENT) {
@@ -59,7 +62,7 @@ function usageAfter(events: Events, compaction: number): Usage | undefined {
   return undefined;
 }
 
-/** A history while its files are added. It holds every record, duplicates included, until `finish`. */
+/** Collects the events of all files. It holds every record, duplicates included, until `finish`. */
 export class HistoryBuilder {
   events = newEventColumns(FIRST_CAPACITY);
   eventCount = NO_EVENT + 1;
@@ -97,7 +100,7 @@ export class HistoryBuilder {
     return numberIn(this.#models, name);
   }
 
-  /** From 1 up, so that it can serve as a scope of `CallRecords`. */
+  /** Threads are numbered from 1, because `CallRecords` uses the numbers as scopes and 0 is `EVERYWHERE`. */
   numberOfThread(id: string): number {
     return numberIn(this.#threads, id) + 1;
   }

@@ -17,7 +17,7 @@ export interface HistoryRequest extends Scope {
   /** An absolute path. Only sessions started in this folder are covered. */
   readonly project?: string;
   readonly scan: ScanRanges;
-  /** The most that one job reads. */
+  /** The most bytes that one scan job reads. */
   readonly batchBytes?: number;
   readonly onProgress?: (doneBytes: number, totalBytes: number) => void;
   /** Called when the last range is scanned, so that threads can end while the report is worked out. */
@@ -31,7 +31,7 @@ export interface HistoryResult {
   readonly files: number;
   readonly bytes: number;
   readonly unparsedLines: number;
-  /** The files that hold those lines. */
+  /** The number of unparsed lines in each file that has any, by path. */
   readonly unparsedIn: ReadonlyMap<string, number>;
   readonly skipped: readonly Skipped[];
 }
@@ -45,7 +45,7 @@ const BATCH_BYTES = 16 * MIB;
 const MAX_PENDING_BATCHES = 48;
 // Opening a file costs about as much as scanning this much of it.
 const FILE_COST_BYTES = 64 * 1024;
-// Towards the end batches shrink to this part of what is left, so that the threads finish together.
+// Near the end, a batch shrinks to this fraction of the remaining bytes, so that the threads finish together.
 const LAST_BATCHES_PART = 1 / 8;
 const SMALLEST_BATCH_BYTES = 2 * 1024 * 1024;
 
@@ -72,7 +72,7 @@ function planBatches(files: readonly TranscriptFile[], batchBytes: number): File
   return batches;
 }
 
-/** Scans the batches side by side, and yields their ranges in order. */
+/** Scans the batches in parallel, and yields their results in order. */
 async function* scanInOrder(
   batches: readonly FileRange[][],
   { harness, scan, signal }: HistoryRequest,
@@ -93,7 +93,7 @@ function spellingsOf(project: string | undefined): string[] {
   return project === undefined ? [] : [project, realPathIfPresent(project) ?? project];
 }
 
-/** Reads a harness's transcripts. A file that cannot be read is reported, never an error. */
+/** Reads a harness's transcripts. A file that cannot be read is listed in `skipped`, and does not fail the audit. */
 export async function readHistory(request: HistoryRequest): Promise<HistoryResult> {
   const format = formatOf(request.harness);
   const projects = spellingsOf(request.project);
@@ -144,7 +144,10 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
   };
 }
 
-/** Names each project by the first working folder in its transcripts. A `projectFolder` has lost the path's punctuation. */
+/**
+ * Names each project after the first working folder in its transcripts. `projectFolder` is only a fallback, since the
+ * harness has replaced the path's punctuation in it.
+ */
 function nameProjects(importers: ReadonlyMap<TranscriptFile, FileImporter>): void {
   const names = new Map<string, string>();
   for (const [{ projectFolder }, { firstFolder }] of importers) {

@@ -6,7 +6,7 @@ import type { FileFilter, FoundFile } from "../../harness/transcript-format.ts";
 /** A file or folder that could not be read, in whole or in part. */
 export interface Skipped {
   readonly path: string;
-  /** Words that follow its name in a warning. */
+  /** Completes a warning that starts with the path, as in "is not a regular file". */
   readonly reason: string;
 }
 
@@ -36,7 +36,7 @@ export async function findFiles(
   skipped: Skipped[],
 ): Promise<FoundFile[]> {
   const files: FoundFile[] = [];
-  // Links are followed, and may lead in a circle.
+  // Symbolic links are followed, so this guards against loops and against counting a file twice.
   const seen = new Set<string>();
   let totalBytes = 0;
 

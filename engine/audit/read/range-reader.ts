@@ -6,7 +6,7 @@ import { isMissing } from "../../base/errors.ts";
 import { type CountTokens, type EventLog, Recorder, TokenMeter } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat } from "../../harness/transcript-format.ts";
 
-/** The lines of a file whose first byte lies from `start` up to `end`. */
+/** A byte range of a file. It owns every line that starts in it, even one that ends after `end`. */
 export interface Range {
   readonly path: string;
   readonly sessionId: string;
@@ -23,7 +23,7 @@ interface ScanProblems {
   unparsedLines: number;
   /** Lines over `MAX_LINE_BYTES`, which were skipped. */
   longLines: number;
-  /** Why the range could not be read to its end, as words that follow the file's name. */
+  /** Why the range could not be read to its end. It completes a warning that starts with the file's path. */
   failure: string | undefined;
 }
 
@@ -39,12 +39,12 @@ export const MAX_LINE_BYTES = 256 * 1024 * 1024;
 const LINE_FEED = 0x0a;
 // Small enough that the bytes just read are still in the processor's cache when they are scanned.
 const PIECE_BYTES = 1024 * 1024;
-// Most lines that run past the end of a range end within this.
+// How much is read at a time past the end of a range, to finish its last line. One such read is usually enough.
 const OVERRUN_BYTES = 64 * 1024;
 // WebAssembly memory never shrinks, so a scanner that a long line has grown past this is not reused.
 const MAX_KEPT_BYTES = 32 * 1024 * 1024;
 
-/** Takes a file's bytes piece by piece into a scanner's buffer, and scans each run of whole lines there. */
+/** Feeds a file's bytes into a scanner's buffer piece by piece, and scans the complete lines that each piece brings. */
 class LineFeeder {
   /** The length of the unfinished line that is held at the front of the buffer. */
   heldBytes = 0;
@@ -98,7 +98,7 @@ class LineFeeder {
   }
 }
 
-/** Returns the failure, if there is one. */
+/** Feeds a range of an uncompressed file. Returns the failure, if there is one. */
 function feedPlain({ path, start, end }: Range, feeder: LineFeeder): ScanProblems["failure"] {
   const descriptor = openSync(path, "r");
   try {
@@ -120,7 +120,7 @@ function feedPlain({ path, start, end }: Range, feeder: LineFeeder): ScanProblem
   }
 }
 
-/** Node 20's zlib, and so its types, have no zstd. */
+/** Declared here because Node 20's zlib has no zstd, and so neither do its types. */
 interface Zstd {
   createZstdDecompress?(options: { chunkSize: number }): Transform & { readonly bytesWritten: number };
 }
@@ -189,7 +189,7 @@ async function scanRange(read: TranscriptFormat["read"], range: Range, tokens: T
   return { log: recorder.finish(), ...problems };
 }
 
-/** The work of a scan job. With `countTokens`, each block's tokens are counted and not estimated. */
+/** Runs one scan job. With `countTokens`, each block's tokens are counted instead of estimated. */
 export async function scanRanges(
   ranges: readonly Range[],
   read: TranscriptFormat["read"],

@@ -17,7 +17,7 @@ export interface Advice {
   readonly kind: "window" | "spill" | "shell" | "cache" | "hook" | "skills";
   readonly title: string;
   readonly reason: string;
-  /** The part of the cost that this alone would have saved. */
+  /** The fraction of the total cost that this change alone would have saved. */
   readonly saving: number;
   readonly actions: readonly Action[];
 }
@@ -38,10 +38,13 @@ const MIN_CALLS = 20;
 const MAX_NOISY_TOOLS = 3;
 const SPILL_THRESHOLDS = [1000, 3000, 10_000];
 const SHELL_LIMITS = [2500, 5000];
-// The part of a skill's entry in the list that is its description. The name stays.
+// The fraction of a skill's entry in the skill list that is its description. Listing by name removes that much.
 const SKILL_DESCRIPTION_PART = 0.9;
 
-/** Changes the setting that is in force, since that one might override a new setting in another place. */
+/**
+ * The action that sets the compaction window. It edits the setting now in force, if there is one, since that could
+ * override a new setting elsewhere.
+ */
 export function windowAction(
   { format: { compaction }, settings }: ReplayModel,
   modelName: string,
@@ -188,7 +191,7 @@ function skillAdvice({ model, attribution }: Findings, savingOf: SavingOf): Advi
   ];
 }
 
-/** The few changes that save most, each judged alone. */
+/** Returns the few changes that would save most. Each saving is estimated as if that were the only change. */
 export function advise(findings: Findings): Advice[] {
   const { model, bill } = findings;
   if (bill.calls < MIN_CALLS) return [];

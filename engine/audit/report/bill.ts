@@ -1,4 +1,4 @@
-// The recorded usage, added up: in all, by project, by model and by day.
+// Adds up the recorded usage: in total, by project, by model and by day.
 import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
 import { type Conversation, startingContexts } from "../model/conversations.ts";
 import { type History, NO_EVENT, usageAt } from "../model/history.ts";
@@ -18,12 +18,12 @@ export interface Totals {
   readonly cacheWrite1h: number;
   readonly uncachedInput: number;
   readonly output: number;
-  /** In tokens of uncached input. */
+  /** The total price, where one token of uncached input costs 1. */
   readonly cost: number;
 }
 
 export interface Day {
-  /** In UTC, as 2026-12-01. */
+  /** The UTC date, such as 2026-12-01. */
   readonly date: string;
   readonly calls: number;
   readonly processed: number;
@@ -35,7 +35,7 @@ export interface LongestSession {
   readonly project: string;
   readonly date: string;
   readonly calls: number;
-  /** Its context, call by call. In a long session each value is the largest of a few calls. */
+  /** The context size at each call. In a long session, each value is the largest of a few consecutive calls. */
   readonly contexts: readonly number[];
 }
 
@@ -47,7 +47,7 @@ export interface Bill extends Totals {
   readonly medianPreCompaction: number;
   readonly medianPostCompaction: number;
   readonly medianSessionStart: number;
-  /** Parts of the totals above. */
+  /** `subagents` and `compactionCalls` are already included in the bill's own totals. */
   readonly subagents: Totals;
   readonly compactionCalls: Totals;
   readonly projects: readonly ({ readonly project: string } & Totals)[];
@@ -62,7 +62,7 @@ interface CallGroup {
   readonly context: number;
   readonly model: number;
   readonly kind: EventKind;
-  /** In UTC, counted from 1970. */
+  /** The number of days since 1 January 1970, in UTC. */
   readonly day: number;
   readonly usage: Usage;
   calls: number;
@@ -82,7 +82,7 @@ function addUsage(sum: Usage, usage: Usage): void {
   sum.output += usage.output;
 }
 
-/** Adds up the calls that count, into groups and into the bands of the histogram. */
+/** Adds up the calls that the audit covers, into groups and into the bands of the histogram. */
 function sumCalls({ events, eventCount }: History): { groups: CallGroup[]; bands: number[] } {
   const groups: CallGroup[] = [];
   const bands = new Array<number>(BANDS).fill(0);

@@ -2,7 +2,7 @@ export const DAY_MS = 86_400_000;
 
 const UNITS = ["", "k", "M", "B", "T"];
 
-/** To about three digits: 950, 12.3k, 400k, 3.46B. */
+/** Formats a count to three significant digits: 950, 12.3k, 400k, 3.46B. */
 export function tokensText(tokens: number): string {
   const rounded = Number(Math.round(tokens).toPrecision(3));
   const unit = Math.min(Math.floor((String(Math.abs(rounded)).length - 1) / 3), UNITS.length - 1);
@@ -26,7 +26,7 @@ export function percentText(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
 }
 
-/** With its sign. */
+/** Formats a relative change as a signed percentage, such as "-12.5%". */
 export function changeText(change: number): string {
   const size = percentText(Math.abs(change));
   return size === "0.0%" ? size : `${change < 0 ? "-" : "+"}${size}`;

@@ -3,19 +3,19 @@ import { CATEGORY_LABELS, type Category } from "../model/sources.ts";
 import { apportion, groupBy, ratio, sumOf } from "../model/statistics.ts";
 
 interface Part {
-  /** Of the input processed. */
+  /** `tokens` as a fraction of all the input that was processed. */
   readonly share: number;
   readonly tokens: number;
 }
 
-/** What a tool's or a server's results came to. */
+/** The input that the results of one tool, or of one server, account for. */
 interface ResultsPart extends Part {
   readonly calls: number;
   readonly avgResultTokens: number;
 }
 
 export interface Shares {
-  /** The tokens add up to the input processed. */
+  /** The input by category. The categories' tokens add up to all the input that was processed. */
   readonly shares: readonly ({ readonly category: Category; readonly label: string } & Part)[];
   readonly tools: readonly ({ readonly tool: string } & ResultsPart)[];
   readonly servers: readonly ({ readonly server: string } & ResultsPart)[];

@@ -7,28 +7,33 @@ import { groupBy, median, quantile, ratio, sumOf } from "../model/statistics.ts"
 
 export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
 
-/** A larger window keeps more of the conversation, so it is preferred unless it costs this much more than the cheapest. */
+/**
+ * A larger window keeps more of the conversation, so it is preferred unless it costs more than the cheapest by this
+ * fraction of today's cost.
+ */
 export const TOLERANCE = 0.015;
 const MIN_CALLS = 100;
 const MIN_COMPACTIONS = 3;
 const MAX_FIT_ERROR = 0.15;
 
-/** How well the replay reproduces what happened. It counts automatic compactions that a call followed. */
+/**
+ * How well the replay reproduces the real number of automatic compactions. One that no call followed is not counted.
+ */
 export interface Fit {
   readonly actualCompactions: number;
-  /** At the baseline window. */
+  /** How many the replay has at today's window. */
   readonly replayedCompactions: number;
   readonly error: number;
-  /** The window that the real compactions point to; null without any. */
+  /** The window that the sessions seem to have run with, estimated from their compactions. Null if there were none. */
   readonly observedWindow: number | null;
-  /** With each conversation at the window that its own compactions point to. */
+  /** How many the replay has when each conversation uses the window estimated from its own compactions. */
   readonly asRunCompactions: number;
   readonly asRunError: number;
 }
 
 export interface SweepRow {
   readonly window: number;
-  /** In cost, against the baseline. */
+  /** The relative change in cost, compared with today's window. */
   readonly change: number;
   readonly compactions: number;
   readonly avgContext: number;
@@ -39,9 +44,9 @@ export interface WindowReport {
   readonly current: number | null;
   /** Where it is set, or `default`. */
   readonly source: string;
-  /** The model of most calls. */
+  /** The model that made the most calls. */
   readonly model: string;
-  /** Today's window. Its row replays each conversation at the window of its own model. */
+  /** Today's window. In its row of `sweep`, each conversation is replayed at the window of its own model. */
   readonly baseline: number;
   readonly params: Calibration & { readonly window: number };
   readonly sweep: readonly SweepRow[];
@@ -53,7 +58,8 @@ export interface WindowReport {
 
 function fitOf(replayModel: ReplayModel, baseline: Outcome): Fit {
   const { traces, format } = replayModel;
-  // Estimate each conversation's real trigger. A context overshoots it by its last step, so the smaller sizes are nearest.
+  // Estimate the size at which each conversation really compacted. A context overshoots that size by its last step, so
+  // the smaller recorded sizes are the closest to it.
   const triggers = new Map<Trace, number>();
   let actualCompactions = 0;
   for (const trace of traces) {

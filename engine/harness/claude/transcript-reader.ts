@@ -87,7 +87,8 @@ const ROUTER_CALL = "mcp__autorouter__call_capability";
 function usageOf(line: Row, fields: UsageFields): Usage | undefined {
   const hourly = line.count(fields.cacheWrite1h);
   const split = line.count(fields.cacheWrite5m) + hourly;
-  // A fork zeroes the totals of a message that it copies, but not their split by lifetime, so the total comes first.
+  // A fork zeroes the totals of a message that it copies, but not their split by lifetime. So the split is used only if
+  // the total is missing.
   const cacheWrite = line.has(fields.cacheWrite) ? line.count(fields.cacheWrite) : split;
   const input = line.count(fields.input);
   const cacheRead = line.count(fields.cacheRead);
@@ -217,7 +218,10 @@ function readAttachment(state: State, line: Row): void {
   if (tokens > 0) state.recorder.text(kind, tokens);
 }
 
-/** One line of such a call names the model, and a later one has the usage. */
+/**
+ * Reads a call that Claude Code made for itself, such as a compaction. One line names its model, and a later one has
+ * its usage.
+ */
 function readSideCall(state: State, line: Row): void {
   state.recorder.model(line.word(SIDE_MODEL));
   const usage = usageOf(line, SIDE_USAGE);

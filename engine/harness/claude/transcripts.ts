@@ -55,7 +55,7 @@ function patternOf(server: string, tool: string): string | undefined {
   return `mcp:${ours}/${tool}`;
 }
 
-/** Claude Code ignores a window below its smallest. */
+/** The window set at `keys`, as a list of one or none. Claude Code ignores a window below its minimum, so we do too. */
 function settingAt(settings: unknown, keys: readonly string[], file: string | undefined): WindowSetting[] {
   const tokens = Number(valueAt(settings, keys));
   return Number.isInteger(tokens) && tokens >= SMALLEST_WINDOW ? [{ tokens, keys, file }] : [];
@@ -82,7 +82,7 @@ function readSettings(machine: Machine, project: string | undefined): WindowSett
   return { forModel, userFile, problems: files.problems };
 }
 
-/** A conversation that grew past its model's usual window must have run with the long one. */
+/** A conversation that grew past its model's usual window must have run with a larger one. */
 function windowsOf({ model, peakContext }: ModelUse): ModelWindows {
   if (OLDER_MODEL.test(model) && peakContext <= 200_000) return { usual: 200_000, largest: 200_000 };
   return { usual: peakContext <= 400_000 ? 400_000 : LARGEST_WINDOW, largest: LARGEST_WINDOW };

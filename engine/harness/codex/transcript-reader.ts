@@ -127,7 +127,8 @@ function readItem(state: State, line: Row): void {
 
 function readMessage(state: State, line: Row): void {
   const role = line.word(ROLE);
-  // Developer messages survive a compaction, as the system prompt does, so they are left to count as start-up.
+  // Developer messages survive a compaction, as the system prompt does. They are not recorded, so that they count as
+  // `startup`.
   if (role !== "assistant" && role !== "user") return;
   for (let part = line.first(PARTS); part; part = part.next()) {
     const userKind = startsWithTag(part, PART_TEXT) ? TextKind.reminder : TextKind.prompt;

@@ -9,7 +9,7 @@ import { VERSION } from "../../base/version.ts";
 
 const MAX_ENTRIES = 64;
 
-/** The newest few values, by key. They are kept in the cache, so that one command knows what the last found out. */
+/** A small key-value cache on disk that keeps the newest entries. All routers and commands share it. */
 export class RecentCache<Value> {
   readonly #folder: string;
 
@@ -32,7 +32,7 @@ export class RecentCache<Value> {
       writeCacheFile(path, withChecksums([pack(value)]));
       sweep(dirname(path), MAX_ENTRIES, () => false);
     } catch (error) {
-      // A full disk costs the memory of an answer, and not the answer.
+      // If the cache cannot be written, as on a full disk, the search still succeeds.
       if (!hasCode(error, "cannot-write")) throw error;
     }
   }

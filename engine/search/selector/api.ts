@@ -26,7 +26,8 @@ function messagesOf({ system, prompt }: Question): JsonObject[] {
   ];
 }
 
-// No temperature and no token limit: reasoning models refuse the one, and spend the other on thinking.
+// No temperature is sent, since reasoning models refuse it. No token limit is sent, since they could use it all up on
+// thinking.
 const CHAT_COMPLETIONS: Dialect = {
   url: (baseUrl) => baseUrl && joinUrl(baseUrl, "chat/completions"),
   headers: bearer,
@@ -67,13 +68,17 @@ const DIALECTS: Record<Provider, Dialect> = {
   },
 };
 
-/** A key goes to a provider only if the settings name that provider, or the key's variable does. */
+/**
+ * Works out which provider to call. An API key is sent to a provider only if the settings, or the name of the key's
+ * variable, point to it.
+ */
 export function providerOf({ provider, apiKeyEnv = "", baseUrl }: SelectorSettings, env: Env): Provider {
   if (provider && provider !== "cli") return provider;
   if (/anthropic|claude/i.test(apiKeyEnv)) return "anthropic";
   if (/openai/i.test(apiKeyEnv)) return "openai";
   if (baseUrl) return "openai-compatible";
-  // Only mode "api" gets here without a variable, and that is consent to use the usual ones.
+  // Only mode "api" gets here without `apiKeyEnv`. Choosing that mode counts as consent to use the providers' standard
+  // variables.
   const usual = apiKeyEnv ? undefined : FOUND_PROVIDERS.find((it) => env[usualVariable(it) ?? ""]);
   if (usual) return usual;
   throw new RouterError("bad-config", "The settings do not say whose API it is.", {

@@ -8,7 +8,7 @@ import type { Asker, Backend, SelectorSettings } from "./types.ts";
 
 const CLI_MIN_TIMEOUT_MS = 30_000;
 
-/** A backend that was asked for by name and cannot work says so with each search. */
+/** Stands in for a backend that the settings name but that is not available. It fails every search with the reason. */
 function unusable(name: Backend["name"], message: string, fix?: string): Backend {
   return {
     name,
@@ -33,7 +33,7 @@ function sampling(settings: SelectorSettings, asker: Asker | undefined): Backend
 
 function api(settings: SelectorSettings, { env }: Machine): Backend | undefined {
   const { mode, provider, apiKeyEnv } = settings;
-  // A key that merely lies in the environment is not consent to spend it.
+  // An API key in the environment is not consent to spend money with it: the settings must ask for the API.
   const isWanted = mode === "api" || provider === "ollama" || (provider !== "cli" && apiKeyEnv && env[apiKeyEnv]);
   if (!isWanted) return undefined;
   return {
@@ -119,11 +119,16 @@ interface Scores {
   readonly exact: boolean;
 }
 
-/** From this lead, as a share of the top hit's score by words, that hit is right about nineteen times in twenty. */
+/**
+ * The lead over every other hit, as a fraction of its own score, from which the top hit is right about 95% of the time.
+ */
 const DECISIVE_LEAD = 0.5;
 const MAX_HITS_NOT_WORTH_RANKING = 2;
 
-/** Whether the index's own order leaves a selector nothing worth its seconds. Cosines lie too close to tell that. */
+/**
+ * Whether the index's order is clear enough to skip the selector, which takes seconds. Embedding scores are ignored,
+ * since they lie too close together to show a clear lead.
+ */
 export function isDecisive(hits: readonly Scores[]): boolean {
   if (hits.length <= MAX_HITS_NOT_WORTH_RANKING || hits[0]?.exact) return true;
   const [top = 0, ...others] = hits.map(({ lexical, learned }) => lexical + learned);

@@ -34,10 +34,13 @@ const MAX_QUOTE_CHARS = 200;
 /** A grandchild may hold the pipes open after the program has ended. */
 const LAST_OUTPUT_MS = 1000;
 
-/** Runs the program in an empty folder. However that ends, nothing that it started is left. */
+/**
+ * Runs the program in an empty temporary folder. Every process that it started is ended afterwards, even after an error
+ * or an abort.
+ */
 async function run({ path, machine }: Cli, args: readonly string[], input: string, signal: AbortSignal): Promise<Exit> {
   const cwd = mkdtempSync(join(tmpdir(), "autorouter-selector-"));
-  // Should a router start below this one after all, it asks no selector in its turn.
+  // If the CLI starts a router despite its flags, that router must not start another selector.
   const env = { ...machine.env, AUTOROUTER_SELECTOR_MODE: "off", CLAUDE_PROJECT_DIR: undefined, PWD: cwd };
   const child = spawn(path, args, { cwd, env, detached: machine.platform !== "win32", windowsHide: true });
   const watchdog = new Watchdog();
@@ -48,7 +51,7 @@ async function run({ path, machine }: Cli, args: readonly string[], input: strin
       output[pipe] = (output[pipe] + text).slice(-MAX_OUTPUT_CHARS);
     });
   }
-  // A program that ends without reading its input is judged by its exit code.
+  // A write error is ignored: if the program exits without reading its input, its exit code tells what happened.
   child.stdin?.on("error", () => child.stdin?.destroy()).end(input);
   const closed = new Promise((resolve) => child.on("close", resolve));
   try {
@@ -75,7 +78,7 @@ export async function askCli(cli: Cli, { system, prompt }: Question, signal: Abo
   const model = cli.model || cli.dialect.defaultModel;
   const { code, stdout, stderr } = await runCommand(cli, { system, prompt, model, machine: cli.machine }, signal);
   if (code === 0) return { text: stdout, model };
-  // Claude Code says that it is not logged in on stdout. Codex gives its cause last on stderr.
+  // The cause is on the last line: of stdout for Claude Code (as when it is not logged in), and of stderr for Codex.
   const said = (stdout.trim() || stderr.trim()).split("\n").at(-1) ?? "";
   const secrets = Object.entries(cli.machine.env).flatMap(([name, value]) => (value && looksSecret(name) ? value : []));
   const quote = clip(oneLine(redact(said, secrets)), MAX_QUOTE_CHARS);

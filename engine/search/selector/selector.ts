@@ -25,7 +25,7 @@ export interface Choice {
 export type SelectorOutcome = { readonly choice: Choice } | { readonly note: Problem };
 
 interface Failures {
-  /** In a row. */
+  /** The number of consecutive failures. */
   readonly count: number;
   readonly atMs: number;
   readonly problem: Problem;
@@ -35,7 +35,7 @@ const FAILURES_BEFORE_COOLDOWN = 2;
 const FIRST_COOLDOWN_MS = 5 * 60_000;
 const MAX_COOLDOWN_MS = 60 * 60_000;
 
-/** Each failure after a rest doubles the next. */
+/** How much longer a backend that keeps failing is skipped. The cooldown doubles with each further failure. */
 function cooldownLeftMs(failures: Failures | undefined): number {
   if (!failures || failures.count < FAILURES_BEFORE_COOLDOWN) return 0;
   const cooldownMs = Math.min(FIRST_COOLDOWN_MS * 2 ** (failures.count - FAILURES_BEFORE_COOLDOWN), MAX_COOLDOWN_MS);
@@ -59,7 +59,10 @@ async function choose(backend: Backend, question: Question, request: SelectorReq
   }
 }
 
-/** Asks the first backend that is not resting. One failure ends the attempt, so that a search waits only once. */
+/**
+ * Asks the first backend that is not cooling down. If that one fails no other is tried, so that a search waits for at
+ * most one timeout.
+ */
 export async function select(request: SelectorRequest): Promise<SelectorOutcome> {
   const { query, candidates, limit, backends, settings, cacheDir, signal } = request;
   const answers = new RecentCache<Choice>(cacheDir, "answers");
@@ -67,7 +70,7 @@ export async function select(request: SelectorRequest): Promise<SelectorOutcome>
   const question = questionOf(query, candidates, limit);
   let outcome: SelectorOutcome | undefined;
   for (const backend of backends) {
-    // A changed setting may be the cure, so it ends a rest.
+    // The settings are part of the key, so that changing one, which may fix the failure, ends the cooldown.
     const key = [backend.label, settings];
     const known = answers.get([key, question]);
     if (known) return { choice: known };
@@ -84,7 +87,7 @@ export async function select(request: SelectorRequest): Promise<SelectorOutcome>
     } catch (error) {
       signal?.throwIfAborted();
       const problem = problemOf(error);
-      // A wrong setting costs no time, and may be mended by the next search.
+      // A config error starts no cooldown: it fails at once, and may be fixed before the next search.
       if (!hasCode(error, "bad-config"))
         failures.set(key, { count: (past?.count ?? 0) + 1, atMs: Date.now(), problem });
       return indexOrder(backend, "failed", problem);

@@ -7,9 +7,9 @@ export type SelectorSettings = Settings["selector"];
 /** One way to reach a model. */
 export interface Backend {
   readonly name: "sampling" | "api" | "cli";
-  /** Tells it from others of its name, in messages and in what is remembered of it. */
+  /** Names this particular backend, such as "the openai API", in messages and in cache keys. */
   readonly label: string;
-  /** The least time that it needs. */
+  /** The shortest timeout that it may be given, whatever `selector.timeoutMs` says. */
   readonly minTimeoutMs: number;
   ask(question: Question, signal: AbortSignal): Promise<Reply>;
 }

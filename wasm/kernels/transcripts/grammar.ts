@@ -23,7 +23,7 @@ const NULL = 0x6c6c756e;
 const FALS = 0x736c6166;
 
 const MAX_DEPTH: usize = 65536;
-/** The bracket that opened each level. The one that closes it is two further on in ASCII. */
+/** A stack of the open brackets. In ASCII, a closing bracket's code is that of its opening bracket plus 2. */
 const BRACKETS = heap.alloc(MAX_DEPTH);
 
 const SCALAR_BYTES = 4;
@@ -43,7 +43,7 @@ export function skipSpaces(from: usize): usize {
   return at;
 }
 
-/** One digit or more. */
+/** Reads one or more digits. */
 function readDigits(from: usize): usize {
   let at = from;
   while (isDigit(load<u8>(at))) at++;
@@ -61,7 +61,7 @@ function readNumber(from: usize): usize {
   return at;
 }
 
-/** Any value but an object or an array. */
+/** Reads a string, a number, `true`, `false` or `null`. */
 export function readScalar(at: usize): usize {
   if (load<u8>(at) === QUOTE) {
     const end = inline.always(readString(at));
@@ -81,7 +81,7 @@ export function readKey(at: usize): usize {
   return end;
 }
 
-/** From the end of a key, which may be INVALID, to the start of its value. */
+/** Skips the colon after a key, and returns the start of the value. `keyEnd` may be INVALID, which is passed on. */
 export function readColon(keyEnd: usize): usize {
   if (!keyEnd) return INVALID;
   const at = inline.always(skipSpaces(keyEnd));

@@ -1,6 +1,6 @@
 // Memory is never freed, so whatever is newly allocated is all zeros. An instance that has grown large is dropped whole.
 
-/** Loops load whole vectors, so they read a little past the end of a buffer. */
+/** SIMD loops load whole vectors and so read a little past the end of a buffer. This padding makes that safe. */
 const PADDING_BYTES: usize = 128;
 
 export function sameBytes(a: usize, b: usize, length: usize): bool {

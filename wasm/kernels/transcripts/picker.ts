@@ -133,7 +133,10 @@ function readValue(at: usize, place: Place, row: Row): usize {
   return end;
 }
 
-/** Returns null if there is no valid object at the address, or if one of its counts is wrong. Overwrites earlier rows. */
+/**
+ * Reads the object at an address into a row, overwriting the rows of the previous line. Returns null if the object is
+ * not valid JSON, or if a `Count` field holds a string or a number out of range.
+ */
 export function pick(shape: Shape, at: usize): Row | null {
   if (load<u8>(at) !== OPEN_OBJECT) return null;
   clearArena();

@@ -9,11 +9,11 @@ export class Slot {
   /** The decoded bytes of a `String`, the source of a `Text` or `Json`, the first row of a list, or a `Word`'s number. */
   start: usize = 0;
   length: usize = 0;
-  /** Of a `Text` or `Json`. */
+  /** The decoded size of a `Text` or `Json` value, in bytes. */
   size: usize = 0;
   firstCode: i32 = 0;
 
-  /** A `Count` or an `Id`. It takes the place of `size` and `firstCode`. */
+  /** The value of a `Count` or an `Id`. It shares its bytes with `size` and `firstCode`. */
   get number(): f64 {
     return load<f64>(changetype<usize>(this), offsetof<Slot>("size"));
   }
@@ -41,7 +41,7 @@ export class Place {
   keep: Keep = Keep.Nothing;
   /** The offset of its slot in a row. */
   field: usize = 0;
-  /** For an array here: the shape of its objects, and the offset of the slot that points to their rows. */
+  /** If this key is a list field: the shape of its objects, and the offset of the slot that points to their rows. */
   items: Shape | null = null;
   listField: usize = 0;
   key: usize = 0;
@@ -49,7 +49,7 @@ export class Place {
   /** Its own bit among its parent's children, to notice a repeated key. */
   bit: u64 = 0;
   childCount: i32 = 0;
-  /** Its children, chained by the length of their keys. */
+  /** A hash table of its children, keyed by the length of their keys. Each bucket is chained through `sibling`. */
   buckets: usize = heap.alloc(KEY_BUCKETS * 4);
   sibling: Place | null = null;
 

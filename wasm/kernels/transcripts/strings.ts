@@ -15,7 +15,10 @@ import {
   ZERO,
 } from "./ascii";
 
-/** Each reading function takes the address of a first byte, and returns the address after the last, or else this. */
+/**
+ * Each reading function takes the address of a value's first byte and returns the address after its last, or INVALID on
+ * a syntax error.
+ */
 export const INVALID: usize = 0;
 
 // "u000" as one little-endian number.
@@ -24,7 +27,8 @@ const BACKSPACE = 0x08;
 const FORM_FEED = 0x0c;
 const REPLACEMENT_CHARACTER = 0xfffd;
 
-// Vectors that a loop loads once stay in registers; V8 would rebuild a constant at each use.
+// Constant vectors are kept in memory. Loaded once before a loop, they stay in registers, whereas V8 would rebuild a
+// literal at each use.
 const SPLATS = memory.data(64, 16);
 // The common escape letters (" t f \ n /), each at the index given by its low four bits, for a lookup by swizzle.
 // Every other entry holds a value that no byte with those low bits can equal.
@@ -54,7 +58,7 @@ function hex4(at: usize): i32 {
   return inline.always((hexDigit(at) << 12) | (hexDigit(at + 1) << 8) | (hexDigit(at + 2) << 4) | hexDigit(at + 3));
 }
 
-/** Whether `code` and an escape at `next` are the two halves of one character. */
+/** Whether `code` and the escape at `next` form a UTF-16 surrogate pair. */
 function opensPair(code: i32, next: usize): bool {
   return (
     code >> 10 === 0x36 &&

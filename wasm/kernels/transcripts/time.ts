@@ -2,7 +2,7 @@ import { isDigit, ZERO } from "./ascii";
 import { parseTime } from "./imports";
 
 const USUAL_FORM = "0000-00-00T00:00:00.000Z";
-// From 1 March of the year 0 to 1 January 1970.
+// The days from 1 March of the year 0 to 1 January 1970.
 const EPOCH_DAYS = 719_468;
 
 function hasUsualForm(start: usize, length: usize): bool {
@@ -25,7 +25,7 @@ function daysSince1970(year: i32, month: i32, day: i32): i32 {
   return years * 365 + years / 4 - years / 100 + years / 400 + dayOfYear - EPOCH_DAYS;
 }
 
-/** What Date.parse makes of a string, or 0. */
+/** Returns what Date.parse would for the string, or 0 if it is not a valid time. */
 export function timeMsOf(at: usize, length: usize): f64 {
   if (hasUsualForm(at, length)) {
     const year = twoDigits(at) * 100 + twoDigits(at + 2);

@@ -30,7 +30,7 @@ export function fingerprint(start: usize, length: usize): f64 {
 @unmanaged
 class Word {
   start: usize = 0;
-  /** 0 in a free slot. */
+  /** A length of 0 marks a free slot. */
   length: usize = 0;
   number: i32 = 0;
 }

@@ -1,7 +1,7 @@
-import { basename, delimiter, isAbsolute, join } from "node:path";
+import { basename } from "node:path";
 import { RouterError } from "../../base/errors.ts";
-import { statIfPresent } from "../../base/files/read.ts";
 import { type Machine, resolveUserPath } from "../../base/machine.ts";
+import { findProgram } from "../../base/programs.ts";
 import type { SelectorCli } from "../../harness/harness.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import type { Asker, Backend, SelectorSettings } from "./types.ts";
@@ -44,24 +44,9 @@ function api(settings: SelectorSettings, { env }: Machine): Backend | undefined 
   };
 }
 
-/** Never looks in the working folder, where a repository could have put a program of that name. */
+/** A relative path starts from the home folder, since a repository could have put a program in the working folder. */
 function locate(command: string, machine: Machine): string | undefined {
-  const { env, home, platform } = machine;
-  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute);
-  const paths = /[/\\]/.test(command)
-    ? [resolveUserPath(command, machine, home)]
-    : folders.map((dir) => join(dir, command));
-  const endings = platform === "win32" && !/\.(exe|cmd|bat)$/i.test(command) ? [".exe", ".cmd", ".bat"] : [""];
-  const isProgram = (path: string): boolean => {
-    try {
-      const stats = statIfPresent(path);
-      return !!stats?.isFile() && (platform === "win32" || (stats.mode & 0o111) !== 0);
-    } catch {
-      // A folder on PATH that cannot be read holds nothing that could be run.
-      return false;
-    }
-  };
-  return paths.flatMap((path) => endings.map((ending) => path + ending)).find(isProgram);
+  return findProgram(/[/\\]/.test(command) ? resolveUserPath(command, machine, machine.home) : command, machine.env);
 }
 
 /** Which CLIs may be tried. Another harness's is used only at the terminal, or if the settings ask for a CLI. */

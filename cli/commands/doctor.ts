@@ -2,6 +2,7 @@ import { type StartHook, startHooksOf } from "../../engine/audit/model/history.t
 import { readHistory } from "../../engine/audit/read/history-reader.ts";
 import { DAY_MS } from "../../engine/audit/report/figures.ts";
 import type { Machine } from "../../engine/base/machine.ts";
+import { instructions, routerTools } from "../../engine/mcp/surface.ts";
 import { readAncestors } from "../../engine/setup/doctor/ancestors.ts";
 import { diagnose } from "../../engine/setup/doctor/report.ts";
 import { readPlanContext } from "../../engine/setup/plan/plan-context.ts";
@@ -26,6 +27,7 @@ export async function run({ machine, switches }: Invocation): Promise<ExitCode> 
     diagnose({
       context: readPlanContext(request),
       checker,
+      surface: { routerTools, instructions },
       countTokens,
       ancestors: readAncestors(machine),
       ranHooks: () => ranHooks(machine),

@@ -1,7 +1,6 @@
-import type { CountTokens } from "../../capability/token-counter.ts";
+import type { JsonObject } from "../../base/formats/json.ts";
 import { clientTraits, refetchesTools } from "../../harness/clients.ts";
 import type { SentServer } from "../../harness/harness.ts";
-import { instructions, routerTools } from "../../mcp/surface.ts";
 import type { Workspace } from "../../workspace/types.ts";
 import { findingsIn } from "../apply/execute.ts";
 import { planAdoption } from "../plan/adoption.ts";
@@ -35,11 +34,34 @@ export interface HarnessCost {
   readonly skipped: readonly Step[];
 }
 
-/** A version at which each harness does all that its name promises. */
+interface RouterMode {
+  readonly exposesAll: boolean;
+  readonly canPromote: boolean;
+  readonly canAddServers: boolean;
+}
+
+/** The router's own tools and instructions. They belong to the MCP layer, which this layer may not import. */
+export interface RouterSurface {
+  routerTools(serverNames: readonly string[], mode: RouterMode): JsonObject[];
+  instructions(mode: RouterMode): string;
+}
+
+/** A part of the report that is waiting for token counts. */
+export interface Uncounted<Part> {
+  readonly texts: readonly string[];
+  /** `tokensIn` gives the total for any selection of `texts`. */
+  finish(tokensIn: (texts: readonly string[]) => number): Part;
+}
+
+/** A client version high enough to have every trait that depends on the version. */
 const RECENT_VERSION = "999.0.0";
 
 /** The router's instructions and tools, exactly as it lists them to this client. */
-export function routerSurface({ settings, servers, machine }: Workspace, client: string): SentServer {
+export function listedRouter(
+  { routerTools, instructions }: RouterSurface,
+  { settings, servers, machine }: Workspace,
+  client: string,
+): SentServer {
   const exposesAll = settings.expose === "all";
   const isDynamic = refetchesTools(clientTraits(client, RECENT_VERSION), machine.env);
   const mode = {
@@ -55,14 +77,10 @@ export function routerSurface({ settings, servers, machine }: Workspace, client:
   return { name: "autorouter", tools, instructions: instructions(mode) };
 }
 
-export async function total(count: CountTokens, texts: readonly string[]): Promise<number> {
-  return (await count(texts.filter(Boolean))).reduce((sum, tokens) => sum + tokens, 0);
-}
-
 /** With `expose: "all"` the router lists every tool again, so adopting takes none out of the request. */
-function routerAsSent(context: PlanContext, checker: HealthChecker): SentServer {
+function routerAsSent(context: PlanContext, checker: HealthChecker, surface: RouterSurface): SentServer {
   const { workspace, harness } = context;
-  const surface = routerSurface(workspace, harness.client.name);
+  const listed = listedRouter(surface, workspace, harness.client.name);
   const exposesAll = workspace.settings.expose === "all";
   const exposed = [...(exposesAll ? workspace.servers.values() : [])].flatMap((server) => {
     const health = checker.healthOf(server);
@@ -70,14 +88,14 @@ function routerAsSent(context: PlanContext, checker: HealthChecker): SentServer 
       ? health.tools.map((tool) => ({ ...tool, name: `${server.name}__${tool.name}` }))
       : [];
   });
-  return { ...surface, tools: [...surface.tools, ...exposed], entry: harness.entryOptions?.(!exposesAll) };
+  return { ...listed, tools: [...listed.tools, ...exposed], entry: harness.entryOptions?.(!exposesAll) };
 }
 
-export async function harnessCost(
+export function harnessCost(
   context: PlanContext,
   checker: HealthChecker,
-  count: CountTokens,
-): Promise<HarnessCost> {
+  surface: RouterSurface,
+): Uncounted<HarnessCost> {
   const { harness, here } = context;
   const { name, title } = harness;
   const model = harness.requestCost;
@@ -93,31 +111,33 @@ export async function harnessCost(
 
   const [now, after] = [loadedBy(context, checker), loadedBy(context, checker, steps)];
   const router = [
-    ...model.text({ servers: [routerAsSent(context, checker)], assets: [] }, here),
+    ...model.text({ servers: [routerAsSent(context, checker, surface)], assets: [] }, here),
     harness.primer ? PRIMER : "",
   ];
-  const [loadedTokens = 0, leftTokens = 0, routerTokens = 0] = await Promise.all(
-    [model.text(now, here), model.text(after, here), router].map((texts) => total(count, texts)),
-  );
+  const [loaded, left] = [model.text(now, here), model.text(after, here)];
   const isRegistered = registrationOf(context) !== undefined;
   const commands = [
     !isRegistered && `autorouter init --target ${name}`,
     ofUser.edits.length > 0 && `autorouter adopt --target ${name}`,
     ofProject.edits.length > 0 && "autorouter adopt --project",
   ];
+  const hidesSchemas = model.hidesSchemas(here);
   return {
-    harness: name,
-    title,
-    isRegistered,
-    isMeasured: model.isMeasured,
-    hidesSchemas: model.hidesSchemas(here),
-    servers: now.servers.map((server) => server.name),
-    skills: now.assets.filter(({ description }) => description).length,
-    unmeasured: now.unmeasured,
-    loadedTokens,
-    routerTokens,
-    savedTokens: loadedTokens - leftTokens - (isRegistered ? 0 : routerTokens),
-    commands: commands.filter((command) => command !== false),
-    skipped: steps.filter(({ action }) => action === "skip"),
+    texts: [...loaded, ...left, ...router],
+    finish: (tokensIn) => ({
+      harness: name,
+      title,
+      isRegistered,
+      isMeasured: model.isMeasured,
+      hidesSchemas,
+      servers: now.servers.map((server) => server.name),
+      skills: now.assets.filter(({ description }) => description).length,
+      unmeasured: now.unmeasured,
+      loadedTokens: tokensIn(loaded),
+      routerTokens: tokensIn(router),
+      savedTokens: tokensIn(loaded) - tokensIn(left) - (isRegistered ? 0 : tokensIn(router)),
+      commands: commands.filter((command) => command !== false),
+      skipped: steps.filter(({ action }) => action === "skip"),
+    }),
   };
 }

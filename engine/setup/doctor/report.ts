@@ -1,5 +1,5 @@
 import type { StartHook } from "../../audit/model/history.ts";
-import { type Problem, problemOf } from "../../base/errors.ts";
+import type { Problem } from "../../base/errors.ts";
 import { isGuarded } from "../../capability/guards.ts";
 import { capabilityId } from "../../capability/id.ts";
 import type { CountTokens } from "../../capability/token-counter.ts";
@@ -13,7 +13,7 @@ import type { Step } from "../plan/plan.ts";
 import type { PlanContext } from "../plan/plan-context.ts";
 import type { HealthChecker } from "../plan/server-health.ts";
 import type { Ancestor } from "./ancestors.ts";
-import { type HarnessCost, harnessCost, routerSurface, total } from "./cost.ts";
+import { type HarnessCost, harnessCost, listedRouter, type RouterSurface, type Uncounted } from "./cost.ts";
 import { entryFaults } from "./entry-faults.ts";
 import { type IdlePattern, idlePatterns, type Offered } from "./idle-patterns.ts";
 import { type InjectedServer, injectedServers } from "./injected-servers.ts";
@@ -47,6 +47,7 @@ export interface DoctorInput {
   /** Read for Claude Code. */
   readonly context: PlanContext;
   readonly checker: HealthChecker;
+  readonly surface: RouterSurface;
   readonly countTokens: CountTokens;
   readonly ancestors: readonly Ancestor[];
   /** Reads recent transcripts. It is called only if a hook is configured. */
@@ -87,10 +88,7 @@ function offeredIn({ workspace, here }: PlanContext, checker: HealthChecker): Of
   ];
 }
 
-async function exposedCost(
-  { context, countTokens }: DoctorInput,
-  offered: readonly Offered[],
-): Promise<Report["exposed"]> {
+function exposedCost(context: PlanContext, offered: readonly Offered[]): Uncounted<Report["exposed"]> {
   const shown = offered
     .filter(([it, server]) => !isGuarded("exclude", it, context.workspace.settings, server))
     .map(([it]) => it);
@@ -98,12 +96,30 @@ async function exposedCost(
     .filter(({ kind }) => kind === "tool")
     .map((tool) => definition(`${tool.server}__${tool.name}`, tool));
   const skills = shown.filter(({ bodyPath }) => bodyPath).map(({ name, description }) => `- ${name}: ${description}\n`);
-  return { tools: tools.length, skills: skills.length, tokens: await total(countTokens, [...tools, ...skills]) };
+  const texts = [...tools, ...skills];
+  return { texts, finish: (tokensIn) => ({ tools: tools.length, skills: skills.length, tokens: tokensIn(texts) }) };
+}
+
+function routerCost({ workspace }: PlanContext, surface: RouterSurface): Uncounted<number> {
+  const { tools, instructions = "" } = listedRouter(surface, workspace, "");
+  const texts = [...tools.map((tool) => definition(tool.name, tool)), instructions];
+  return { texts, finish: (tokensIn) => tokensIn(texts) };
+}
+
+/** Counts for the whole report in one job. Parallel jobs would each load the tokenizer, at 0.6 s and 80 MB a thread. */
+async function countAll(
+  parts: readonly Uncounted<unknown>[],
+  countTokens: CountTokens,
+): Promise<(texts: readonly string[]) => number> {
+  const distinct = [...new Set(parts.flatMap(({ texts }) => texts))].filter(Boolean);
+  const counts = await countTokens(distinct);
+  const byText = new Map(distinct.map((text, at) => [text, counts[at]]));
+  return (texts) => texts.reduce((sum, text) => sum + (byText.get(text) ?? 0), 0);
 }
 
 /** Checks every server and looks the set-up over. It edits nothing, and a part that cannot be read costs only itself. */
 export async function diagnose(input: DoctorInput): Promise<Report> {
-  const { context, checker, countTokens, ancestors } = input;
+  const { context, checker, surface, countTokens, ancestors } = input;
   const { workspace, machine } = context;
   const { files } = context.here;
   const servers = [...workspace.servers.values()];
@@ -115,22 +131,18 @@ export async function diagnose(input: DoctorInput): Promise<Report> {
       harness.files(machine).some((path) => files.watch(path)) ||
       (harness.plugins !== undefined && workspace.plugins.length > 0),
   ).map((harness) => ({ ...context, harness }));
-  const costs = await Promise.all(
-    present.map((its) => harnessCost(its, checker, countTokens).catch((error) => files.report(problemOf(error)))),
-  );
+  const costs = present.flatMap((its) => files.attempt(() => [harnessCost(its, checker, surface)], []));
   const offered = offeredIn(context, checker);
-  const surface = routerSurface(workspace, "");
+  const [exposed, router] = [exposedCost(context, offered), routerCost(context, surface)];
+  const tokensIn = await countAll([...costs, exposed, router], countTokens);
   const findings = {
     servers: [
       ...servers.map((server) => healthOf(server, checker)),
       ...workspace.withheld.map(({ server, ...gap }) => ({ name: server, ...gap })),
     ],
-    exposed: await exposedCost(input, offered),
-    routerTokens: await total(countTokens, [
-      ...surface.tools.map((tool) => definition(tool.name, tool)),
-      surface.instructions ?? "",
-    ]),
-    harnesses: costs.flatMap((cost) => cost ?? []),
+    exposed: exposed.finish(tokensIn),
+    routerTokens: router.finish(tokensIn),
+    harnesses: costs.map((cost) => cost.finish(tokensIn)),
     hooks: withSizes(hooks, ran),
     staleReferences: files.attempt(() => staleReferences(context), []),
     injected: injectedServers(context, ancestors),

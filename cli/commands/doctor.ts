@@ -2,6 +2,8 @@ import { type StartHook, startHooksOf } from "../../engine/audit/model/history.t
 import { readHistory } from "../../engine/audit/read/history-reader.ts";
 import { DAY_MS } from "../../engine/audit/report/figures.ts";
 import type { Machine } from "../../engine/base/machine.ts";
+import { claude } from "../../engine/harness/claude/descriptor.ts";
+import { DEFAULT_HARNESS } from "../../engine/harness/registry.ts";
 import { instructions, routerTools } from "../../engine/mcp/surface.ts";
 import { readAncestors } from "../../engine/setup/doctor/ancestors.ts";
 import { diagnose } from "../../engine/setup/doctor/report.ts";
@@ -16,13 +18,13 @@ import { requestFor } from "../setup/request.ts";
 const HOOK_DAYS = 14;
 
 async function ranHooks(machine: Machine): Promise<StartHook[]> {
-  const selection = { machine, harness: "claude", sinceMs: Date.now() - HOOK_DAYS * DAY_MS } as const;
+  const selection = { machine, harness: claude.name, sinceMs: Date.now() - HOOK_DAYS * DAY_MS };
   const { history } = await withTranscriptPool(false, (scanning) => readHistory({ ...selection, ...scanning }));
   return startHooksOf(history);
 }
 
 export async function run({ machine, switches }: Invocation): Promise<ExitCode> {
-  const request = requestFor(machine, "claude");
+  const request = requestFor(machine, DEFAULT_HARNESS);
   const report = await withHealthChecker(request, false, (checker, { countTokens }) =>
     diagnose({
       context: readPlanContext(request),

@@ -1,4 +1,5 @@
 import { messageOf } from "../../engine/base/errors.ts";
+import { DEFAULT_HARNESS } from "../../engine/harness/registry.ts";
 import { execute, prepare } from "../../engine/setup/apply/execute.ts";
 import { planRepair } from "../../engine/setup/apply/repair.ts";
 import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
@@ -23,7 +24,7 @@ async function route(request: Request): Promise<Plan> {
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const request = requestFor(invocation.machine, "claude");
+  const request = requestFor(invocation.machine, DEFAULT_HARNESS);
   const closing = {
     nothing: "Nothing to repair.",
     done: "Repaired. Restart your harnesses.",

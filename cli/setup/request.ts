@@ -21,8 +21,8 @@ export function thisLaunch({ env }: Machine): Launch {
   return { command, args: [realpathSync(process.argv[1] ?? ""), "serve"] };
 }
 
-export function requestFor(machine: Machine, harnessName: string, dir = defaultProjectDir(machine)): Request {
-  return { machine, harness: harnessNamed(harnessName), dir, launch: thisLaunch(machine) };
+export function requestFor(machine: Machine, harness: Harness, dir = defaultProjectDir(machine)): Request {
+  return { machine, harness, dir, launch: thisLaunch(machine) };
 }
 
 function unsupported(flag: string, supporting: readonly Harness[]): RouterError {
@@ -61,5 +61,5 @@ export function requestOf(invocation: Invocation): Request {
   const { machine: given, values } = invocation;
   const harness = harnessOf(invocation);
   const machine = values["config-dir"] ? withConfigDir(given, harness, values["config-dir"]) : given;
-  return requestFor(machine, harness.name, values.project && resolveUserPath(values.project, machine, machine.cwd));
+  return requestFor(machine, harness, values.project && resolveUserPath(values.project, machine, machine.cwd));
 }

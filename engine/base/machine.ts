@@ -23,14 +23,6 @@ export function stateDir({ home }: Machine): string {
   return join(home, ".autorouter");
 }
 
-export function claudeDir({ env, home, cwd }: Machine): string {
-  return env.CLAUDE_CONFIG_DIR ? resolve(cwd, env.CLAUDE_CONFIG_DIR) : join(home, ".claude");
-}
-
-export function codexDir({ env, home, cwd }: Machine): string {
-  return env.CODEX_HOME ? resolve(cwd, env.CODEX_HOME) : join(home, ".codex");
-}
-
 /** Resolves a path as people type it: `~` is the home folder, and a relative one starts at `base`. */
 export function resolveUserPath(path: string, { home }: Machine, base: string): string {
   return /^~($|[/\\])/.test(path) ? join(home, path.slice(1)) : resolve(base, path);

@@ -91,9 +91,7 @@ export function schemaWithSources(names: readonly string[]): ConfigSchema {
   return z.extend(configSchema, { import: setting(z.array(z.enum(names)), [...names], IMPORT_DESCRIPTION) });
 }
 
-/** For a caller that does not yet pass `SOURCE_NAMES` of harness/registry.ts. */
-const FIRST_RELEASE_SOURCES = "claude codex cursor vscode plugins cmux gemini opencode claude-desktop".split(" ");
-
-export function configJsonSchema(sourceNames: readonly string[] = FIRST_RELEASE_SOURCES): unknown {
-  return z.toJSONSchema(schemaWithSources(sourceNames), { io: "input", target: "draft-7" });
+/** The JSON Schema that editors use, for the result of `schemaWithSources`. */
+export function configJsonSchema(schema: ConfigSchema): unknown {
+  return z.toJSONSchema(schema, { io: "input", target: "draft-7" });
 }

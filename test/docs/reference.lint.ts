@@ -8,6 +8,7 @@ import { COMMANDS } from "../../cli/command-table.ts";
 import { ROUTE_COMMANDS } from "../../engine/accounts/route-commands.ts";
 import { environmentLayers } from "../../engine/config/environment.ts";
 import { configJsonSchema } from "../../engine/config/schema.ts";
+import { CONFIG_SCHEMA } from "../../engine/harness/registry.ts";
 import { ROOT } from "../support/sandbox.ts";
 import { codeSpansOf, examplesOf, PAGES, proseOf, textOf } from "./pages.ts";
 
@@ -73,7 +74,7 @@ function keysIn(schema) {
 }
 
 test("every config key is in the manual, and the reference has no other", () => {
-  const schema = configJsonSchema();
+  const schema = configJsonSchema(CONFIG_SCHEMA);
   const examples = PAGES.flatMap(examplesOf).map(({ text }) => text);
   assert.deepEqual(lacking(keysIn(schema), matches([...SPANS, ...examples].join(" "), /[$\w]+/g)), []);
 

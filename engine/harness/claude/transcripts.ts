@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { valueAt } from "../../base/formats/json.ts";
-import { claudeDir, type Machine } from "../../base/machine.ts";
+import type { Machine } from "../../base/machine.ts";
 import { OUTPUT_BYTES_PER_TOKEN } from "../transcript-events.ts";
 import type {
   FindFiles,
@@ -12,6 +12,7 @@ import type {
   WindowSetting,
   WindowSettings,
 } from "../transcript-format.ts";
+import { claudeDir } from "./files.ts";
 import { readTranscript } from "./transcript-reader.ts";
 
 const WINDOW_KEY = "autoCompactWindow";

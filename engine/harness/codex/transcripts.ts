@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { SourceFiles } from "../../base/files/source-files.ts";
-import { codexDir, type Machine } from "../../base/machine.ts";
+import type { Machine } from "../../base/machine.ts";
 import type {
   FindFiles,
   FoundFile,
@@ -10,6 +10,7 @@ import type {
   TranscriptFormat,
   WindowSettings,
 } from "../transcript-format.ts";
+import { codexDir } from "./servers.ts";
 import { readTranscript } from "./transcript-reader.ts";
 
 const WINDOW_KEY = "model_auto_compact_token_limit";

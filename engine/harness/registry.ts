@@ -1,4 +1,6 @@
 import { RouterError } from "../base/errors.ts";
+import type { Env } from "../base/machine.ts";
+import { isSwitchOn } from "../config/environment.ts";
 import { schemaWithSources } from "../config/schema.ts";
 import { claude } from "./claude/descriptor.ts";
 import { claudePlugins } from "./claude/plugin-servers.ts";
@@ -8,7 +10,7 @@ import { codex } from "./codex/descriptor.ts";
 import { copilot } from "./copilot/descriptor.ts";
 import { cursor } from "./cursor/descriptor.ts";
 import { gemini } from "./gemini/descriptor.ts";
-import type { Client, Harness, Source } from "./harness.ts";
+import type { Client, ClientTraits, Harness, Source } from "./harness.ts";
 import { opencode } from "./opencode/descriptor.ts";
 import { pi } from "./pi/descriptor.ts";
 import { vscode } from "./vscode/descriptor.ts";
@@ -33,7 +35,7 @@ const REGISTRY: readonly (Harness | Source | Client)[] = [
 
 export const HARNESSES = REGISTRY.filter((entry): entry is Harness => "files" in entry);
 export const SOURCES = REGISTRY.filter((entry): entry is Source => "servers" in entry);
-export const CLIENTS = REGISTRY.filter((entry): entry is Client => "client" in entry);
+const CLIENTS = REGISTRY.filter((entry): entry is Client => "client" in entry);
 
 /** The values of the setting `import`. */
 export const SOURCE_NAMES = SOURCES.map(({ name }) => name);
@@ -53,4 +55,26 @@ export function harnessNamed(name: string): Harness {
 /** The sources of these names, each once, in the order given. */
 export function sourcesNamed(names: readonly string[]): Source[] {
   return [...new Set(names)].flatMap((name) => SOURCES.filter((source) => source.name === name));
+}
+
+/** What is known of the client that sent this `clientInfo`. An unknown client has none of the traits. */
+export function clientTraits(name: string, version: string): ClientTraits {
+  const known = CLIENTS.filter(({ client }) => client.pattern.test(name)).map(({ client }) =>
+    client.traits({ name, version }),
+  );
+  const has = (trait: keyof ClientTraits): boolean => known.some((traits) => traits[trait]);
+  return {
+    readsFiles: has("readsFiles"),
+    hidesTextBehindStructure: has("hidesTextBehindStructure"),
+    refetchesTools: has("refetchesTools"),
+    keepsRemovedTools: has("keepsRemovedTools"),
+    splitsPromptArguments: has("splitsPromptArguments"),
+    hasNoProject: has("hasNoProject"),
+  };
+}
+
+/** Whether to count on a client fetching a changed tool list. `AUTOROUTER_DYNAMIC` decides, unless it is empty or `auto`. */
+export function refetchesTools(traits: ClientTraits, env: Env): boolean {
+  const override = env.AUTOROUTER_DYNAMIC ?? "";
+  return /^\s*(auto)?\s*$/i.test(override) ? traits.refetchesTools : isSwitchOn(override);
 }

@@ -4,7 +4,7 @@ import { MAX_TIMER_MS } from "../base/clock.ts";
 import { isObject, type JsonObject, listOf, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Elicitation } from "../downstream/connections.ts";
 import { Peer } from "../downstream/protocol/protocol.ts";
-import { clientTraits } from "../harness/clients.ts";
+import { clientTraits } from "../harness/registry.ts";
 import type { Asker } from "../search/selector/types.ts";
 import type { Caller } from "../session/session.ts";
 

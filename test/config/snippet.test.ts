@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { serversInSnippet } from "../../engine/config/snippet.ts";
+import { serversInSnippet } from "../../engine/config/new-servers.ts";
 
 const NAMED = '"db": {"command": "run", "args": [3.10]}';
 

@@ -2,7 +2,7 @@ import { waitAtMost } from "../../base/clock.ts";
 import { hasCode, type Problem, problemOf } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import type { Capability } from "../../capability/types.ts";
-import { refetchesTools } from "../../harness/clients.ts";
+import { refetchesTools } from "../../harness/registry.ts";
 import type { Session } from "../../session/session.ts";
 import type { Host } from "../host.ts";
 import { hasStandingTools, RealTools } from "./real-tools.ts";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../base/formats/json.ts";
-import { clientTraits, refetchesTools } from "../../harness/clients.ts";
 import type { SentServer } from "../../harness/harness.ts";
+import { clientTraits, refetchesTools } from "../../harness/registry.ts";
 import type { Workspace } from "../../workspace/types.ts";
 import { findingsIn } from "../apply/execute.ts";
 import { planAdoption } from "../plan/adoption.ts";

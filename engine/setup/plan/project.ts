@@ -1,7 +1,7 @@
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { digest } from "../../base/digest.ts";
 import { RouterError } from "../../base/errors.ts";
-import { type Project, realPathIfPresent } from "../../base/files/project.ts";
+import { type Project, pointee, realPathIfPresent } from "../../base/files/project.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import { shellWord } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
@@ -15,10 +15,10 @@ import {
   LOCAL_SETTINGS,
   readClaudeRecords,
 } from "../../harness/claude/files.ts";
-import { isUntracked } from "../../harness/git-tracking.ts";
+import { isUntracked, runGit } from "../../harness/git-tracking.ts";
+import type { HarnessContext } from "../../harness/harness.ts";
 import type { FileEdit } from "./change.ts";
 import { entryRefusal, judge, KEPT, obstaclesIn, routedAs } from "./eligibility.ts";
-import { excludeEdit } from "./git-exclude.ts";
 import { isKept, keepEntry, readKeepList } from "./keep-list.ts";
 import { type AdoptOptions, checkKept } from "./options.ts";
 import { combined, editOf, type Findings, NO_PLAN, type Plan, type Refusal, type Step, skip } from "./plan.ts";
@@ -139,6 +139,29 @@ export function projectServers({ here }: PlanContext): DeclaredServer[] {
     .filter(
       (it) => it.fromRepository && basename(it.file) === ".mcp.json" && !isRouter(it) && !hidden.includes(it.name),
     );
+}
+
+function excludeLines(root: string, path: string): string[] {
+  return ["# added by autorouter", `/${relative(root, path).replaceAll(sep, "/")}`];
+}
+
+/** In a worktree or a submodule `.git` is a file that points to git's folder, which may point on to a shared one. */
+function excludePath(root: string): string {
+  const own = pointee(join(root, ".git")) ?? join(root, ".git");
+  return join(pointee(join(own, "commondir")) ?? own, "info", "exclude");
+}
+
+/** Keeps a file that we are about to make out of `git status`, unless it is ignored already. */
+function excludeEdit({ project, machine }: HarnessContext, path: string): FileEdit[] {
+  if (!project.isRepository || runGit(machine, project.root, ["check-ignore", "-q", "--", path]).status === 0)
+    return [];
+  return [
+    editOf(excludePath(project.root), undefined, {
+      kind: "lines",
+      lines: excludeLines(project.root, path),
+      neededBy: path,
+    }),
+  ];
 }
 
 function refuseFile({ here, machine }: PlanContext, path: string): void {

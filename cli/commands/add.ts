@@ -12,7 +12,7 @@ import type { ExitCode, Invocation } from "../invocation.ts";
 import { print, warn } from "../render/output.ts";
 import { withSession } from "../runtime-wiring.ts";
 
-/** Words, with quotes around those that hold spaces. */
+/** Splits a command line into words. Quotes group a word that has spaces, and are removed. */
 function splitCommandLine(line: string): string[] {
   return [...line.matchAll(/(?:"[^"]*"|'[^']*'|\S)+/g)].map(([word]) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 }
@@ -21,7 +21,7 @@ function splitCommandLine(line: string): string[] {
 function commandEntry(words: readonly string[], cwd: string): JsonObject {
   const start = words.findIndex((word) => !/^[A-Za-z_]\w*=/.test(word));
   if (start < 0) throw new RouterError("usage", "The command has only variables, and no program.");
-  // The server will be started from other folders than this one.
+  // Relative paths are made absolute, since the server will be started from other folders.
   const [command, ...args] = words.slice(start).map((word) => (/^\.\.?[/\\]/.test(word) ? resolve(cwd, word) : word));
   return { command, args, ...(start > 0 && { env: Object.fromEntries(words.slice(0, start).map(splitPair)) }) };
 }

@@ -16,7 +16,7 @@ import { print, printJson, warn } from "../render/output.ts";
 import { changeReport, changeText } from "../render/tool-changes.ts";
 import { withSession } from "../runtime-wiring.ts";
 
-/** The carried items that `names` name. Each name must be one of theirs, or of `others`. */
+/** The repository's items with these names. Throws on a name that is neither an item's nor in `others`. */
 function named(
   { repositoryItems, project }: Workspace,
   names: readonly string[],
@@ -56,7 +56,7 @@ async function withdraw(
   }
 }
 
-/** The changed tools among the cached lists. A name is that of a server, or a tool's id. */
+/** The tools in the cached lists whose definitions have changed. `names` filters them by server name or tool id. */
 function toolChanges(session: Session, names: readonly string[]): { changes: ToolChange[]; known: Set<string> } {
   const tools = [...session.cached().values()].flat().filter(({ kind }) => kind === "tool");
   const chosen = tools.filter(

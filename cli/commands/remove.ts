@@ -10,7 +10,7 @@ import { print, printJson } from "../render/output.ts";
 export async function run({ machine, words: [name = ""], switches }: Invocation): Promise<ExitCode> {
   const file = userConfigPath(machine);
   const dir = defaultProjectDir(machine);
-  // One for this project hides a global one, so it is the one that the user sees.
+  // A project's entry hides a global one of the same name, so the project's entry is the one to remove.
   const project = projectOfServer(machine, locateProject(dir), name);
   const removed = await removeServer(machine, name, project);
   if (switches.has("json")) {

@@ -11,7 +11,7 @@ import { withHealthChecker } from "../setup/health-checker.ts";
 import { report } from "../setup/plan-report.ts";
 import { requestFor } from "../setup/request.ts";
 
-/** A repository that cannot be routed has its servers back all the same. */
+/** Routes a repaired repository. A failure is only a note, since the repository already has its servers back. */
 async function route(request: Request): Promise<Plan> {
   try {
     return await withHealthChecker(request, false, async (checker) => {

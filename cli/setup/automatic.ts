@@ -4,10 +4,10 @@ import type { Machine } from "../../engine/base/machine.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { AutoAdopter } from "../../engine/setup/apply/automatic.ts";
 
-/** Well after the handshake and the host's roots. */
+/** The delay before the first look, which leaves time for the handshake and for the host to send its roots. */
 const FIRST_LOOK_MS = 1500;
 const LOOK_EVERY_MS = 5000;
-/** After the search's answer has gone out. */
+/** The delay after a search, so that its answer is sent first. */
 const AFTER_SEARCH_MS = 100;
 
 async function loadAdopter(session: Session, machine: Machine): Promise<AutoAdopter> {
@@ -19,14 +19,17 @@ async function loadAdopter(session: Session, machine: Machine): Promise<AutoAdop
   return new AutoAdopter({ machine, launch: thisLaunch(machine), refresh: refreshBy(session) });
 }
 
-/** Looks for what to adopt, in the background and only on timers. The next search reports what was done. Returns the function that stops it. */
+/**
+ * Runs automatic adoption on background timers. The next search reports what was adopted. Returns a function that stops
+ * it.
+ */
 export function adoptAutomatically(session: Session, machine: Machine, log: (problem: Problem) => void): () => void {
   let adopter: Promise<AutoAdopter> | undefined;
   let timer: Timer | undefined;
   let state: "idle" | "due" | "looking" | "stopped" = "idle";
 
   function lookIn(ms: number, retries: boolean): void {
-    // A run of searches must not put the look off for ever.
+    // Keep a look that is already due, or frequent searches would postpone it for ever.
     if (state !== "idle") return;
     timer?.cancel();
     if (retries) state = "due";

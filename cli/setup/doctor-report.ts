@@ -5,7 +5,7 @@ import type { ConfiguredHook } from "../../engine/setup/doctor/start-hooks.ts";
 import type { Paint } from "../render/output.ts";
 import { remedyText } from "./plan-report.ts";
 
-/** Below this, a saving is not worth a change of set-up. */
+/** A saving of fewer tokens than this is reported as gaining little. */
 const LITTLE_TOKENS = 500;
 const MAX_LINE_CHARS = 400;
 const MAX_SKIPS = 5;

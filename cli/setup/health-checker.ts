@@ -8,12 +8,12 @@ import { HealthChecker, type HealthCheckOptions } from "../../engine/setup/plan/
 import { showProgress } from "../render/output.ts";
 import { withSession } from "../runtime-wiring.ts";
 
-/** One server at a time, since a session reports by name and two projects may use one name. */
+/** Refreshes each server in its own call, since results are keyed by name and two projects may use the same name. */
 export function refreshBy(session: Session): HealthCheckOptions["refresh"] {
   return async (server) => (await session.refresh([server])).get(server.name);
 }
 
-/** Opens a session in the request's project for checking servers. A dry run pins no tools, and has a temporary cache. */
+/** Runs `use` with a health checker for the request's project. A dry run uses a temporary cache and pins no tools. */
 export async function withHealthChecker<Result>(
   { machine, dir }: Pick<Request, "machine" | "dir">,
   isDryRun: boolean,

@@ -31,12 +31,13 @@ export function planLines(outcome: Outcome, paint: Paint = (_, text) => text): s
 }
 
 export interface ClosingLines {
-  /** When nothing changes. */
+  /** The last line if there is nothing to change. */
   readonly nothing: string;
+  /** The last line after the changes have been made. */
   readonly done: string;
-  /** When the plan is only shown. */
+  /** The last line of a dry run. */
   readonly planned?: string;
-  /** The plan has been on the terminal already, in a question. */
+  /** Whether the plan was already printed when the user was asked to confirm it. */
   readonly isShown?: boolean;
 }
 

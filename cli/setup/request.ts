@@ -10,8 +10,8 @@ import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { type Invocation, oneOf } from "../invocation.ts";
 
 /**
- * How a harness starts this copy. The paths are absolute, since an editor has no shell's PATH. Homebrew's real path
- * to Node holds its version and goes at the next upgrade, so its link on PATH is used.
+ * The command with which a harness starts this copy. Paths are absolute, since an editor lacks the shell's PATH.
+ * Homebrew's real path to Node includes a version and disappears at the next upgrade, so its link on PATH is used.
  */
 export function thisLaunch({ env }: Machine): Launch {
   const links = process.execPath.includes("/Cellar/")

@@ -7,7 +7,7 @@ import { sandboxDomains } from "./sandbox-domains.ts";
 
 type RouteHandler = (context: RouteContext, words: readonly string[]) => RouteReport | Promise<RouteReport>;
 
-/** Words in brackets may be left out. */
+/** A handler, the usage of its arguments (optional ones in brackets), and its line of help. */
 type RouteCommand = readonly [run: RouteHandler, words: string, about: string];
 
 /** The one set of commands behind `autorouter route` and Pi's `/mcp-route`. */
@@ -30,7 +30,7 @@ export const ROUTE_COMMANDS = new Map<string, RouteCommand>([
   ],
 ]);
 
-/** Whether `count` words fit one of the forms in a command's `words`. */
+/** Whether `count` arguments are allowed by the usage text `words`. */
 function fits(words: string, count: number): boolean {
   const counted = (text: string): number => text.match(/\S+/g)?.length ?? 0;
   const most = words.includes("…") ? count : Math.max(...words.split(" | ").map(counted));

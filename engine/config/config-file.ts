@@ -6,10 +6,10 @@ import { parseOwnJson } from "./own-json.ts";
 import type { Config, ConfigSchema } from "./schema.ts";
 import { entryIssue, isTurnedOff, type ServerEntry } from "./server-entry.ts";
 
-/** One of our config files, checked. */
+/** One of our config files, parsed and validated. */
 export interface ConfigFile {
   readonly path: string;
-  /** As written, so that a key which is absent can be told from one set to its default. */
+  /** The data before defaults are applied, so that an absent key can be told from one set to its default. */
   readonly written: JsonObject;
   readonly config: Config;
   readonly warnings: readonly Problem[];
@@ -29,12 +29,12 @@ function serverIssue(table: JsonObject, at: KeyPath): Issue | undefined {
   return undefined;
 }
 
-/** Throws on the first fault, naming file, line and cause: a config that is half understood could lose its guards. */
+/** Throws on the first fault, naming file, line and cause. Going on with part of a config could drop its guards. */
 export function parseConfigFile(path: string, text: string, schema: ConfigSchema): ConfigFile {
   const written = parseOwnJson(path, text);
   const placeOf = placesIn(path, text);
   const describe = (issue: Issue): string => `${placeOf(issue.path)}: ${issueText(issue)}.`;
-  // The entries of `servers` are left to `entryIssue`.
+  // The entries of `servers` are checked separately by `entryIssue`, which is much faster than the schema.
   const servers = objectOf(written.servers) as Config["servers"];
   const parsed = schema.safeParse(isObject(written.servers) ? { ...written, servers: {} } : written);
   if (!parsed.success) throw new RouterError("bad-config", describe(firstIssue(parsed.error)));

@@ -5,7 +5,7 @@ import { issueText } from "./issues.ts";
 import { type EntryContext, entryIssue, isTurnedOff, type ServerEntry, specOf } from "./server-entry.ts";
 import type { ServerSpec } from "./server-spec.ts";
 
-/** What an entry comes to. A reason completes "the server cannot be used: …". */
+/** The result of parsing a server's entry. A `reason` completes the sentence "the server cannot be used: …". */
 export type ParsedEntry =
   | { readonly state: "ready"; readonly spec: ServerSpec; readonly description?: string }
   | { readonly state: "off" }
@@ -14,21 +14,21 @@ export type ParsedEntry =
 /** What a source's rules say about one of its servers. */
 export interface Restrictions {
   readonly policies?: readonly ToolPolicy[];
-  /** Why a rule keeps it from being routed at all: the rule forbids it, or is one that we cannot honour. */
+  /** Set if the server must not be routed, because a rule forbids it or because we cannot enforce a rule on it. */
   readonly barredBy?: string;
 }
 
-/** How a repository carries a server, which therefore needs approval. */
+/** Details of a server that is declared in a repository's file, and so needs approval. */
 export interface FromRepository {
   /** The entry as written, before variables are expanded. */
   readonly written: unknown;
-  /** The text of each file that it takes values from. */
+  /** The text of each file that the entry reads values from, such as an `envFile`. */
   readonly included?: readonly string[];
   /** Whether the person has trusted the folder, and approved this server, in the harness that reads the file. */
   readonly harnessTrust?: { readonly title: string; readonly isTrusted: boolean; isApproved(): boolean };
 }
 
-/** A server as one file declares it, before trust is checked and names are settled. */
+/** A server as one file declares it, before approvals are checked and name clashes are resolved. */
 export interface DeclaredServer extends Restrictions {
   readonly name: string;
   /** A name in `import`, or `config` for our own files. */
@@ -42,7 +42,7 @@ export interface DeclaredServer extends Restrictions {
   readonly isPrivate?: boolean;
 }
 
-/** Reads an entry whose types have been checked. */
+/** Parses an entry whose types have already been validated. */
 export function readCheckedEntry(entry: ServerEntry, context: EntryContext): ParsedEntry {
   if (isTurnedOff(entry)) return { state: "off" };
   try {
@@ -52,7 +52,7 @@ export function readCheckedEntry(entry: ServerEntry, context: EntryContext): Par
   }
 }
 
-/** Reads an entry in the shape of our own. A fault in it costs that server only. */
+/** Validates and parses an entry in our config's format. A fault makes that server unusable, and does not throw. */
 export function readEntry(entry: JsonObject, context: EntryContext): ParsedEntry {
   const issue = isTurnedOff(entry) ? undefined : entryIssue(entry);
   return issue ? { state: "unusable", reason: issueText(issue) } : readCheckedEntry(entry, context);

@@ -20,7 +20,7 @@ export function isSwitchOn(text: string): boolean {
   return !["0", "false", "no", "off"].includes(text.trim().toLowerCase());
 }
 
-/** How long each of a host's addresses is tried. Node's own 250 ms is too little for a distant one. */
+/** How long to try each IP address of a host. Node's default of 250 ms is too short for a distant server. */
 export function connectAttemptMs(env: Env): number {
   return Number(env.AUTOROUTER_CONNECT_ATTEMPT_TIMEOUT_MS) || 5000;
 }
@@ -66,7 +66,10 @@ function variableOf(setting: string): string {
   return `AUTOROUTER_${setting.replace(/\.|(?=[A-Z])/g, "_").toUpperCase()}`;
 }
 
-/** What the environment sets, as layers in the shape of a config file. An empty variable is unset, except for `import`. */
+/**
+ * The settings from environment variables, each shaped like a config file. An empty variable counts as unset, except
+ * that an empty `AUTOROUTER_IMPORT` imports nothing.
+ */
 export function environmentLayers(env: Env, schema: ConfigSchema = configSchema): JsonObject[] {
   return Object.entries(OVERRIDABLE).flatMap(([setting, read]) => {
     const variable = variableOf(setting);

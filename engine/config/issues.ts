@@ -43,7 +43,7 @@ export function issueText({ path, cause }: Issue): string {
   return path.length > 0 ? `${path.join(".")}: ${cause}` : cause;
 }
 
-/** The keys of `value` that `schema` does not know, each with the nearest one that it does. */
+/** The keys of `value` that `schema` does not have, each with the closest known key as a suggestion. */
 export function* unknownKeys(schema: z.core.$ZodType, value: JsonObject, path: KeyPath = []): Generator<Issue> {
   const { def } = (schema as z.core.$ZodTypes)._zod;
   if ("innerType" in def) yield* unknownKeys(def.innerType, value, path);

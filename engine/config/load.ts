@@ -12,14 +12,14 @@ export interface ProjectConfigFile extends ConfigFile {
 }
 
 export interface ConfigFiles {
-  /** What they were checked against. */
+  /** The schema that the files were validated against. */
   readonly schema: ConfigSchema;
   readonly user: ConfigFile;
-  /** What the repository carries, outermost first. */
+  /** The repository's config files, outermost first. */
   readonly project: readonly ProjectConfigFile[];
 }
 
-/** The config in force. Servers are not layered: each keeps the file that it came from. */
+/** The settings after all layers are merged. Servers are not merged here, since each must remember its own file. */
 export type Settings = Omit<Config, "servers" | "projects" | "accounts" | "access" | "$schema">;
 
 const GUARD_LISTS = ["exclude", "confirm", "ask"] as const;
@@ -60,7 +60,7 @@ export function readConfigFiles(
   return { schema, user, project: ofProject };
 }
 
-/** What a file sets besides servers and guards. From a repository, this part waits for approval. */
+/** A file's settings, without servers, accounts, guards and `pinTools`. A repository's need approval to apply. */
 export function plainSettings({ written }: ConfigFile): JsonObject {
   const apart: readonly string[] = ["$schema", "servers", "projects", "accounts", "access", "pinTools", ...GUARD_LISTS];
   return Object.fromEntries(
@@ -76,7 +76,10 @@ function layered(under: JsonObject, over: JsonObject): JsonObject {
   return { ...under, ...Object.fromEntries(entries) };
 }
 
-/** The user's file, then the repository's approved settings, then the environment. Lists of guards only ever add up. */
+/**
+ * Merges the user's file, the repository's approved settings and the environment, in that order. Guard lists are
+ * concatenated, and a repository can only make `pinTools` stricter.
+ */
 export function settingsOf(machine: Machine, files: ConfigFiles, isApproved: (file: ConfigFile) => boolean): Settings {
   const { schema, user, project } = files;
   const ofEnvironment = environmentLayers(machine.env, schema);

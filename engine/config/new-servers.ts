@@ -18,7 +18,7 @@ function isEntry(value: unknown): boolean {
   return isObject(value) && ["command", "url"].some((key) => key in value && !isObject(value[key]));
 }
 
-/** READMEs often show just `"name": {…}`, and a copy may bring the fence around it. */
+/** Parses a snippet. READMEs often show only `"name": {…}`, and a pasted snippet may include its code fence. */
 function documentOf(snippet: string): JsonObject {
   const text = snippet.replace(CODE_FENCE, "");
   return parseOwnJson("the snippet", text[rootOf(text)?.start ?? 0] === '"' ? `{${text}\n}` : text);
@@ -61,7 +61,7 @@ export function checkNewServer(machine: Machine, name: string, entry: JsonObject
   if (parsed.state === "ready" && isRouterCommand(parsed.spec)) throw refuse("it is the router itself");
 }
 
-/** What a person may not expect of an entry that is saved. */
+/** Warnings about a new entry: that it is turned off, or has unknown keys. */
 export function cautionsOn(name: string, entry: JsonObject): string[] {
   return [
     ...(isTurnedOff(entry) ? [`The entry of ${name} turns it off, so it is not checked or used.`] : []),

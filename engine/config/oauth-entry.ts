@@ -20,7 +20,7 @@ export const oauthEntrySchema = z.union(
   "expected false, or an object with clientId, clientSecret and scopes as text and callbackPort as a number",
 );
 
-/** Scopes as people list them, with commas or spaces between. */
+/** Splits a list of scopes on commas and spaces. */
 export function splitScopes(text: string | undefined): string[] {
   return [...new Set(text?.split(/[\s,]+/).filter(Boolean))];
 }

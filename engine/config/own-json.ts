@@ -3,13 +3,13 @@ import { RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { parseJsonc, placeOf } from "../base/formats/jsonc.ts";
 
-/** The parts of a server's entry whose values are handed on as text. */
+/** The keys of a server's entry whose values reach the server as text. */
 const TEXT_HOLDERS: readonly unknown[] = ["args", "env", "headers"];
 const MAYBE_RESPELT_NUMBER = /(\d{16}|\.\d*0|\.0{6}\d+|\d[eE][+-]?\d+)[\s,\]}/]/;
 
 /** JSON lets the last of two equal keys win, which would silently drop a list of guards. */
 function refuseRepeatedKeys(path: string, text: string, written: JsonObject): void {
-  // The walk below is slow, and needless if as many keys came out of the text as went in.
+  // The walk below is slow. Skip it if the parsed data has as many keys as the text, since none was then repeated.
   const keysIn = (json: string): number | undefined => json.match(/"\s*[:/]/g)?.length;
   if (keysIn(text) === keysIn(JSON.stringify(written))) return;
   const open: Set<string>[] = [];
@@ -25,7 +25,10 @@ function refuseRepeatedKeys(path: string, text: string, written: JsonObject): vo
   });
 }
 
-/** Written without quotes, version 3.10 would reach a server as 3.1, and a long id rounded. Such a number becomes text. */
+/**
+ * Turns a number into text if parsing changed its spelling. Otherwise an unquoted version 3.10 would reach the server
+ * as 3.1, and a long id would be rounded.
+ */
 function keepSpellings(text: string, written: JsonObject): void {
   if (!MAYBE_RESPELT_NUMBER.test(text)) return;
   visit(text, {
@@ -40,7 +43,9 @@ function keepSpellings(text: string, written: JsonObject): void {
   });
 }
 
-/** JSON with comments that a person wrote for us, read with nothing dropped or respelt. */
+/**
+ * Parses JSONC written for this program. It refuses repeated keys, and keeps the spelling of numbers sent to servers.
+ */
 export function parseOwnJson(path: string, text: string): JsonObject {
   const written = parseJsonc(path, text);
   try {

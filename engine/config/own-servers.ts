@@ -22,7 +22,10 @@ function projectServers(machine: Machine, project: Project, { projects }: Config
   return Object.fromEntries(keys.flatMap((key) => Object.entries(projects[key]?.servers ?? {})));
 }
 
-/** How an entry of our own is read. Besides the environment's, it knows the editors' names for the project. */
+/**
+ * Returns the parser for entries of our config. It expands environment variables, `${workspaceFolder}` and
+ * `${workspaceFolderBasename}`.
+ */
 export function ownEntryReader(
   machine: Machine,
   { root }: Project,
@@ -32,7 +35,7 @@ export function ownEntryReader(
     readCheckedEntry(entry, { machine, folder, expand: entry.expand === false ? (text) => text : expand });
 }
 
-/** The servers in our own config files. One for this project replaces a global one of the same name. */
+/** The servers in our own config files. An entry under `projects` replaces a global one of the same name. */
 export function ownServers(machine: Machine, project: Project, files: ConfigFiles, stamps: Stamps): DeclaredServer[] {
   const read = ownEntryReader(machine, project);
   const { config } = files.user;

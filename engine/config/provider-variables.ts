@@ -7,19 +7,19 @@ const USUAL_KEYS: Readonly<Record<string, string>> = {
   voyage: "VOYAGE_API_KEY",
 };
 
-/** The selector's providers that mode `api` finds without a setting, in order of preference. */
+/** The providers that selector mode `api` tries, in this order, if none is configured. */
 export const FOUND_PROVIDERS = ["anthropic", "openai", "ollama"] as const;
 
 export function keyVariable(provider: string, apiKeyEnv?: string): string | undefined {
   return apiKeyEnv || USUAL_KEYS[provider];
 }
 
-/** The variable that says that a provider is there: its key, or Ollama's address. */
+/** The variable whose presence shows that a provider is available: its API key, or Ollama's address. */
 export function usualVariable(provider: string): string | undefined {
   return provider === "ollama" ? "OLLAMA_HOST" : USUAL_KEYS[provider];
 }
 
-/** What the selector and embeddings read from the environment, which a harness may have to be told to pass on. */
+/** The variables that the selector and embeddings read. Some harnesses must be told to pass them on to the router. */
 export function providerVariables({ selector, embeddings }: Settings): string[] {
   const { mode, provider, apiKeyEnv, baseUrl } = selector;
   const asked = provider ? [provider] : baseUrl ? [] : FOUND_PROVIDERS;

@@ -1,6 +1,6 @@
 import type { ServerSpec } from "./server-spec.ts";
 
-// Programs, and their subcommands, that only run the word after them.
+// Launchers and their subcommands. They are skipped to find the program that a command line really runs.
 const RUNNERS = new Set([
   ...["node", "nodejs", "bun", "deno", "tsx", "npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "dlx", "exec", "run", "x"],
   ...["env", "cmd", "/c", "/d", "/s", "wsl", "sh", "bash", "zsh"],
@@ -8,7 +8,7 @@ const RUNNERS = new Set([
 const ROUTER_PROGRAM = /(^|[/:])autorouter(-mcp|-engine)?(@[^/]*|\.(cjs|mjs|js|cmd|exe))?$/;
 const ROUTER_PACKAGE = /(^|\/)autorouter(-mcp|-engine)\/(dist|bin)\//;
 
-/** Whether a spec starts this router or the one that it replaces. The entry's name says nothing either way. */
+/** Whether a spec starts this router or `autorouter-mcp`. It goes by the command, since the entry can have any name. */
 export function isRouterCommand(spec: ServerSpec): boolean {
   if (spec.transport !== "stdio" || !/autorouter/i.test(`${spec.command} ${spec.args}`)) return false;
   // After a shell's -c, one argument holds the whole command line.

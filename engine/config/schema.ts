@@ -38,8 +38,8 @@ const embeddings = z.object({
 const IMPORT_DESCRIPTION = "The harnesses whose servers are read in place.";
 
 /**
- * The one definition of our config: its checks, its defaults and, through the build, its JSON Schema. Harnesses are a
- * later layer, so this takes any name in `import`; `schemaWithSources` adds their names.
+ * The one definition of our config: its checks, its defaults and, through the build, its JSON Schema. This layer cannot
+ * import the harnesses, so `import` accepts any name here; `schemaWithSources` restricts it.
  */
 export const configSchema = z.object({
   $schema: optional(text, "The JSON Schema of this file, for editors."),
@@ -50,7 +50,7 @@ export const configSchema = z.object({
     {},
     "Servers for one project only, by its path.",
   ),
-  // Checked by `accounts/routing`, as in the routing file: a fault in them costs only the accounts.
+  // `accounts/routing` validates these two, so that a fault in them disables only the accounts.
   accounts: optional(z.unknown(), "Accounts by name, each with its servers. Only in the user's own config."),
   access: optional(z.unknown(), "A list of rules, each with a folder's path and the accounts that it may use."),
   skillPaths: setting(

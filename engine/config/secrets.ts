@@ -3,9 +3,9 @@ import { redact } from "../base/redact.ts";
 import type { ServerSpec } from "./server-spec.ts";
 
 const SECRET_NAME = /key|token|secret|pass|auth|cred|cookie|private|cert|(^|[_-])sig/i;
-// Paths and plain words are what an error message is made of, so under an innocent name they stay readable.
+// Paths and plain words are common in error messages, so they are redacted only under a secret-looking name.
 const PLAIN_VALUE = /^([/~.]|[a-z]:[\\/]|[a-z]+([/_-][a-z]+)*$|[\d.]+$)/i;
-// A long run of letters and digits, as services put in the path of a personal URL.
+// A long run of letters and digits, such as the token that some services put in the path of a personal URL.
 const TOKEN_LIKE = /^(?=.*\d)[\w=%-]{20,}$/;
 const SCHEME = /^(Bearer|Basic|Token) +/i;
 const NAMES_A_VARIABLE = /(Env|_env_var)$/;
@@ -59,8 +59,8 @@ export function secretsOf(spec: ServerSpec): string[] {
 }
 
 /**
- * An entry as a person must see it to approve it. Only a lone token under a secret-looking name is hidden, so that
- * nothing which could run, and no variable that would be sent, hides behind such a name.
+ * An entry as it is shown for approval. Only values that are a single token are redacted, under a secret-looking name
+ * or in a URL, so a repository cannot hide a command or a variable reference behind such a name.
  */
 export function withoutSecrets(value: unknown, name = ""): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutSecrets(item));

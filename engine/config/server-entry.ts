@@ -57,7 +57,9 @@ export const serverEntrySchema = z.object({
 
 export type ServerEntry = z.output<typeof serverEntrySchema>;
 
-/** Checks only the keys that an entry has. With hundreds of servers, running the whole schema would be most of a search. */
+/**
+ * Validates only the keys that an entry has. With hundreds of servers, the full schema would dominate a search's time.
+ */
 export function entryIssue(entry: unknown): Issue | undefined {
   if (!isObject(entry)) return { path: [], cause: "expected an object in braces" };
   const checks: Record<string, z.ZodMiniType> = serverEntrySchema.shape;
@@ -86,9 +88,12 @@ export function isTurnedOff(entry: { disabled?: unknown; enabled?: unknown }): b
 export interface EntryContext {
   readonly machine: Machine;
   readonly expand: Expand;
-  /** The folder of a repository's entry. Its server starts there, so that what was approved is what runs. */
+  /**
+   * For a repository's entry, the folder that it configures. The server starts there, so that a relative command is
+   * always the one that was approved.
+   */
   readonly folder?: string;
-  /** What a stdio server gets of the environment, unless the entry says. */
+  /** Which environment variables a stdio server inherits, unless its entry has `inheritEnv`. */
   readonly inherit?: StdioSpec["inherit"];
 }
 
@@ -96,7 +101,7 @@ function expanded(values: ServerEntry["env"], expand: Expand): [string, string][
   return Object.entries(values ?? {}).map(([name, value]) => [name, expand(String(value))]);
 }
 
-/** A key read from a file often ends in a line break, so ends are trimmed. Errors quote no text that may be a secret. */
+/** Trims and validates a header. A key read from a file often ends in a line break. Errors never quote the value. */
 function sendableHeader([written, text]: readonly [string, string]): [string, string] {
   const [name, value] = [written.trim(), text.trim()];
   if (!HEADER_NAME.test(name)) {
@@ -139,7 +144,7 @@ function stdioSpec(entry: ServerEntry, command: string, context: EntryContext): 
   };
 }
 
-/** Throws, with a reason that completes "the server cannot be used: …", if the entry names nothing to reach. */
+/** Builds the spec of an entry. If it is invalid, throws a reason that completes "the server cannot be used: …". */
 export function specOf(entry: ServerEntry, context: EntryContext): ServerSpec {
   const { expand } = context;
   const common = {

@@ -1,7 +1,7 @@
 export const AUTH_MODES = ["off", "if-needed", "always"] as const;
 export type AuthMode = (typeof AUTH_MODES)[number];
 
-/** Whose server it is. Grants, processes and cached lists are never shared between accounts. */
+/** The account that a server belongs to. Grants, processes and cached lists are never shared between accounts. */
 export interface Account {
   readonly name: string;
   /** The server's name within the account. */
@@ -18,7 +18,7 @@ export interface OAuthSettings {
   readonly scopes?: readonly string[];
 }
 
-/** For an entry that gives none. */
+/** The default timeouts of an entry. */
 export const STARTUP_TIMEOUT_SEC = 30;
 export const TOOL_TIMEOUT_SEC = 120;
 
@@ -37,7 +37,7 @@ export interface StdioSpec extends CommonSpec {
   readonly env: Readonly<Record<string, string>>;
   /** Absolute. Without it the server starts in the project's folder. */
   readonly cwd?: string;
-  /** What it gets of the router's environment besides `env`: all, all but secret-looking names, or those listed. */
+  /** Which of the router's variables it inherits besides `env`: all, all but secret-looking names, or those listed. */
   readonly inherit: "all" | "all-but-secrets" | readonly string[];
 }
 
@@ -61,7 +61,7 @@ export interface LaunchableServer {
   readonly spec: ServerSpec;
   /** Where a local program starts: its entry's `cwd`, or else the project's folder. */
   readonly folder?: string;
-  /** A hash of its launch as resolved: command, arguments, environment, folder and account. One key, one process. */
+  /** A hash of its resolved launch: command, arguments, environment, folder and account. Equal keys share a process. */
   readonly key: string;
   /** The same hash without the project's folder, so it is equal in every project that has this entry. */
   readonly specKey: string;
@@ -69,7 +69,7 @@ export interface LaunchableServer {
   readonly secrets: readonly string[];
   /** The names under which autorouter-mcp may have stored its grant. */
   readonly formerNames?: readonly string[];
-  /** Only a repository declares it. */
+  /** Whether it is declared only in a repository's files. */
   readonly isFromRepository?: boolean;
   /** Connect without a token, to get the server's OAuth challenge. */
   readonly isAnonymous?: boolean;

@@ -1,6 +1,8 @@
 import * as z from "zod/mini";
 
-/** `z.describe` would copy the schema, and making schemas is a tenth of a search process. */
+/**
+ * Adds a description in place. `z.describe` would copy the schema, and building schemas is a tenth of a search's time.
+ */
 function described<Schema extends z.ZodMiniType>(schema: Schema, description: string): Schema {
   z.globalRegistry.add(schema as z.ZodMiniType, { description });
   return schema;

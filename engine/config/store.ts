@@ -12,7 +12,7 @@ import { projectKeys } from "./own-servers.ts";
 import { configSchema } from "./schema.ts";
 import { userConfigPath } from "./user-path.ts";
 
-/** Saves servers in the user's config, in place of any with the same names. The rules of an adopted one stay. */
+/** Saves servers in the user's config, replacing any of the same names. An adopted server keeps its `adoptedFrom`. */
 export async function saveServers(machine: Machine, entries: ReadonlyMap<string, JsonObject>): Promise<void> {
   const path = userConfigPath(machine);
   await editFile(path, {
@@ -34,7 +34,7 @@ function withSettings(path: string, text: string, keys: readonly string[], value
   return Object.entries(value).reduce((next, [key, inner]) => withSettings(path, next, [...keys, key], inner), text);
 }
 
-/** Saves settings in the user's config. Of an object, only the keys given change. */
+/** Saves settings in the user's config. Objects are merged key by key. */
 export async function saveSettings(machine: Machine, settings: JsonObject): Promise<void> {
   const path = userConfigPath(machine);
   await editFile(path, {
@@ -44,7 +44,7 @@ export async function saveSettings(machine: Machine, settings: JsonObject): Prom
   });
 }
 
-/** The key in `projects` under which the user's config has that server for this project, if it has. */
+/** The key in `projects` of the user's config that applies to this project and has a server of this name, if any. */
 export function projectOfServer(machine: Machine, project: Project, name: string): string | undefined {
   const files = new SourceFiles();
   const projects = objectOf(files.document(userConfigPath(machine)).projects);
@@ -53,7 +53,10 @@ export function projectOfServer(machine: Machine, project: Project, name: string
   );
 }
 
-/** Returns whether the user's config had that server. Other faults in the file do not stand in the way. */
+/**
+ * Removes a server from the user's config, and returns whether it was there. It works even if the config is invalid,
+ * provided that it parses.
+ */
 export async function removeServer(machine: Machine, name: string, projectKey?: string): Promise<boolean> {
   const path = userConfigPath(machine);
   if (!statIfPresent(path)) return false;

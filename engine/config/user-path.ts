@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { statIfPresent } from "../base/files/read.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
 
-// Apart from the loader, so that a command which reads no config can name the file without loading the schema.
+// This is separate from load.ts so that a command can name the config file without loading zod and the schema.
 
 export function usualPaths({ home }: Machine): [string, string] {
   return [join(home, ".config", "autorouter", "config.json"), join(home, ".autorouter.json")];

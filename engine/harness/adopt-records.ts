@@ -6,14 +6,15 @@ import { parseJsonc } from "../base/formats/jsonc.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
 import type { HarnessContext } from "./harness.ts";
 
-// An adopt hides things from Claude Code with the switches that a person turns them off with. These records tell the
-// two apart. docs/formats.md has their layout.
+// An adopt hides things from Claude Code with the same settings that a user turns them off with. These records say
+// which ones an adopt set. docs/formats.md has their layout.
 
+/** The file that holds the keep list, the plugins and skills that an adopt turned off, and the repaired backups. */
 export function adoptionRecordPath(machine: Machine): string {
   return join(stateDir(machine), "adoption.json");
 }
 
-/** By project, the names that we added to its local settings. `autorouter-mcp` keeps the same file. */
+/** The file that lists the names we added to each project's local settings. `autorouter-mcp` writes it too. */
 export function projectRecordPath(machine: Machine): string {
   return join(stateDir(machine), "projects.json");
 }
@@ -33,7 +34,7 @@ function isListed({ files }: HarnessContext, file: string, list: readonly string
   return files.attempt(() => stringsOf(valueAt(files.document(file), list)).includes(name), false);
 }
 
-/** A settings file as it was before each adopt of `autorouter-mcp` that changed it. */
+/** The versions of a settings file that are in the backups of `autorouter-mcp`, each from just before an adopt. */
 function formerSettings(context: HarnessContext, settingsPath: string): JsonObject[] {
   const { files } = context;
   return oldBackupPaths(context, "claude").flatMap((path) =>

@@ -9,7 +9,7 @@ import type { HarnessContext } from "./harness.ts";
 import { COMMON_KEYS, type Dialect, oauthOf, pick, present, refuseKeys } from "./layers.ts";
 import { orEmpty, respell, untranslatable } from "./translation.ts";
 
-/** The editors' own variables, with their values. */
+/** The variables that VS Code and Cursor define, with their values. */
 function editorNames(home: string, workspace: string, workspaceName: string): Map<string, string> {
   return new Map([
     ["userHome", home],
@@ -33,7 +33,7 @@ function editorVariables({ env, home }: Machine, workspace: string): Expand {
     });
 }
 
-/** An entry in the shape of ours. VS Code names its OAuth client in `oauth`, and Cursor in `auth`. */
+/** Converts an entry to our config's format. VS Code names its OAuth client in `oauth`, and Cursor in `auth`. */
 function editorEntry(entry: JsonObject, fromFile: JsonObject = {}): JsonObject {
   const env = present({ ...fromFile, ...objectOf(entry.env) });
   const { CLIENT_ID = objectOf(entry.oauth).clientId, CLIENT_SECRET, scopes } = objectOf(entry.auth);
@@ -44,7 +44,7 @@ function editorEntry(entry: JsonObject, fromFile: JsonObject = {}): JsonObject {
   };
 }
 
-/** Reads an entry as VS Code writes it, and Cursor after it. */
+/** Returns the parser for the entries of VS Code and Cursor, which share a format. */
 export function editorEntryReader({ machine, project }: HarnessContext): Dialect["read"] {
   return (entry, { folder }, include) => {
     refuseKeys(entry, ["sandboxEnabled"]);
@@ -56,7 +56,7 @@ export function editorEntryReader({ machine, project }: HarnessContext): Dialect
   };
 }
 
-/** An editor's entry in the shape of ours, with its variables in our syntax. */
+/** Converts an editor's entry to our config's format, with its variables in our syntax. */
 export function translateEditorEntry(entry: JsonObject, { home }: Machine): JsonObject {
   if (entry.envFile) throw untranslatable("it takes its variables from envFile, which our config cannot refer to");
   const known = editorNames(home, "${workspaceFolder}", "${workspaceFolderBasename}");

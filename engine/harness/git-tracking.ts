@@ -16,14 +16,14 @@ export function runGit(
   return process.getBuiltinModule("node:child_process").spawnSync(
     "git",
     ["-C", root, "-c", "core.fsmonitor=false", ...args],
-    // Not started in the repository, where Windows would look for `git` first.
+    // Run from the home folder, because Windows looks for `git` in the working folder first.
     { cwd: machine.home, env: { PATH, HOME, SystemRoot }, encoding: "utf8", timeout: GIT_TIMEOUT_MS },
   );
 }
 
 /**
- * Whether git vouches that a file in a project folder is the user's own and did not come with the repository: neither
- * it, nor a link or submodule on the way to it, is tracked. If git cannot be asked, it does not.
+ * Whether a file in a project is the user's own and did not come with the repository: git tracks neither the file nor a
+ * link or submodule on its path. False if git cannot be run.
  */
 export function isUntracked({ machine, files }: HarnessContext, folder: string, path: string): boolean {
   const { root, mainRoot, isRepository } = locateProject(folder);

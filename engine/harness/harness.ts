@@ -19,11 +19,11 @@ export interface HarnessContext {
 /** What a harness's rules say about one server. */
 export interface Ruling extends Restrictions {
   readonly isOff?: boolean;
-  /** Whether `barredBy` stops the server in the harness too. If not, it is a rule that the router cannot honour. */
+  /** True if the harness itself refuses the server. Otherwise `barredBy` is a rule that the router cannot enforce. */
   readonly isBanned?: boolean;
 }
 
-/** Applies a harness's rules to a server, which its files need not declare. A private server is for this project only. */
+/** Applies a harness's rules to any server, declared in its files or not. `isPrivate` means for this project only. */
 export type Judge = (name: string, parsed: ParsedEntry, isPrivate?: boolean) => Ruling;
 
 /** A place that servers are read from. Its name is a value of the setting `import`. */
@@ -31,19 +31,22 @@ export interface Source {
   readonly name: string;
   /** Throws if a file that may hold rules cannot be read: without the rules, none of its servers is routed. */
   servers(context: HarnessContext): DeclaredServer[];
-  /** Its rules, for servers that an adopt moved out of it. Throws as `servers` does. */
+  /** Reads its rules, which still apply to servers that an adopt moved out of it. Throws as `servers` does. */
   judge?(context: HarnessContext): Judge;
-  /** `autorouter-mcp` did not mark what it adopted. If it left a backup of this source, the rules apply by name alone. */
+  /**
+   * `autorouter-mcp` did not record where a server came from. With this set, if it left a backup of this source, the
+   * source's rules apply by name to every server in our config.
+   */
   readonly judgesUnmarkedServers?: true;
   /** Its own skill folders. A relative one is looked for in the project. */
   skillPaths?(machine: Machine): string[];
   /** Its rules about skills. Throws as `servers` does. */
   skillRules?(context: HarnessContext): AssetPolicy[];
-  /** Whether the settings bring in its skills even if it is not imported, so that `skillRules` must apply. */
+  /** Whether the settings load its skills even if it is not imported. If so, `skillRules` applies. */
   suppliesSkills?(imported: readonly string[], skillPaths: readonly string[]): boolean;
 }
 
-/** What an MCP client does. No client declares these, so they go by its name. */
+/** How an MCP client behaves. The protocol has no way to declare these, so they are looked up by the client's name. */
 export interface ClientTraits {
   /** Its model can open a file on this machine. */
   readonly readsFiles: boolean;
@@ -66,7 +69,7 @@ export interface Client {
     readonly name: string;
     /** Matches that name, and those of its variants. */
     readonly pattern: RegExp;
-    /** The traits that it has. Any other is false. */
+    /** The client's traits. Those left out are false. */
     traits(clientInfo: { readonly name: string; readonly version: string }): Partial<ClientTraits>;
   };
 }
@@ -77,17 +80,17 @@ export interface Launch {
   readonly args: readonly string[];
 }
 
-/** A value to set in the router's entry. Undefined removes it. */
+/** A value to set in the router's entry. An undefined value removes the key. */
 export type EntrySetting = readonly [path: readonly string[], value: unknown];
 
-/** A table of servers that the user's own file keeps for one project only. */
+/** A table of servers, in the user's own file, that applies to one project only. */
 export interface PrivateTable {
   readonly dir: string;
   /** The keys that lead to the object which holds the table. */
   readonly within: readonly string[];
 }
 
-/** Where a harness needs a few lines that tell the model of the router. */
+/** The instruction file that gets the primer: a few lines that tell the model how to use the router. */
 export interface Primer {
   readonly path: string;
   /** How the file starts, if it has to be created. */
@@ -130,7 +133,7 @@ export interface Sent {
 
 /** What a harness puts into every model request for its servers and skills. `doctor` counts the tokens of this. */
 export interface RequestCost {
-  /** False if this rests on the harness's documentation, and not on requests that it was seen to send. */
+  /** False if this is based on the harness's documentation, and not on observed requests. */
   readonly isMeasured: boolean;
   /** Whether it keeps schemas out of the request by itself. */
   hidesSchemas(context: HarnessContext): boolean;
@@ -144,14 +147,14 @@ export interface SelectorCall {
   readonly machine: Machine;
 }
 
-/** How the selector asks a harness's own program one question, with no tools, servers, hooks or project. */
+/** How the selector runs a harness's own program for one question, with no tools, servers, hooks or project. */
 export interface SelectorCli {
   readonly program: string;
   /** Its cheapest model, if that does not depend on the user's plan. */
   readonly defaultModel?: string;
   /** `input` goes to its standard input. */
   command(call: SelectorCall): { readonly args: readonly string[]; readonly input: string };
-  /** A flag that older versions refuse, and can safely run without. */
+  /** A flag that older versions reject. The selector can safely try again without it. */
   readonly optionalFlag?: string;
 }
 
@@ -165,9 +168,9 @@ export interface Harness extends Source, Client {
   files(machine: Machine): [string, ...string[]];
   /** The key of its table of servers. */
   readonly key: string;
-  /** The key of an entry's variables. */
+  /** The key under which an entry sets environment variables. */
   readonly envKey: string;
-  /** The variable that moves its files. A harness that withholds variables is told to pass it on to the router. */
+  /** The variable that relocates its files. Harnesses that withhold variables are told to pass it to the router. */
   readonly homeVariable?: string;
   /** Whether `--config-dir` may set `homeVariable`. */
   readonly takesConfigDir?: true;
@@ -176,22 +179,22 @@ export interface Harness extends Source, Client {
   knownProjects?(context: HarnessContext): string[];
   /** The names of a repository's servers that it has been told not to start. */
   hiddenServers?(context: HarnessContext): string[];
-  /** The files of instructions that it shows the model, which may name tools. */
+  /** The instruction files that it shows the model. `doctor` searches them for outdated tool names. */
   instructionFiles?(context: HarnessContext): string[];
-  /** The source of its plugins' servers. `adopt` then also moves the user's skills and plugins. */
+  /** The source of its plugins' servers. If it is set, `adopt` also moves the user's skills and plugins. */
   readonly plugins?: Source;
   /** Whether `adopt --project` can route a repository's servers and skills. */
   readonly adoptsProjects?: true;
 
   // What `init` writes.
 
-  /** The part of the router's entry that starts it. */
+  /** The keys of the router's entry that give its command. */
   launch(launch: Launch): JsonObject;
-  /** The part that makes the harness wait for the router, and show the router's tools at once if `isShown`. */
+  /** Further keys of that entry, which make the harness wait for the router and, if `isShown`, not defer its tools. */
   entryOptions?(isShown: boolean): JsonObject;
   /** For a harness that withholds variables from servers: the edits that make it pass these on to the router. */
   forward?(entry: JsonObject, names: readonly string[], machine: Machine): EntrySetting[];
-  /** For a harness that times each server's calls: the key, its units in a second, and the default in seconds. */
+  /** For a harness with a call timeout for each server: the entry's key, its units per second, and its default. */
   readonly callTimeout?: { readonly key: string; readonly perSecond: number; readonly defaultSec: number };
   primer?(machine: Machine, project: Project): Primer;
   /** The file in which `autorouter-mcp` wrote a primer that this harness does not need. `init` removes it. */
@@ -200,13 +203,13 @@ export interface Harness extends Source, Client {
 
   // What `adopt` must know.
 
-  /** An entry in the shape of ours, with its variables still unexpanded. Throws if it has no such shape. */
+  /** Converts an entry to our config's format, without expanding variables. Throws if our format cannot express it. */
   translate(entry: JsonObject, machine: Machine): JsonObject;
-  /** Finds what in its files names a server or its tools, and would stop working if the server moved. */
+  /** Returns a check for hooks, agents and entries that name a server or its tools, and would break if it moved. */
   obstacles?(context: HarnessContext): (name: string, tools: readonly string[]) => string | undefined;
-  /** Whether it can show a person the router's question. Without that, a server with an ask rule cannot move. */
+  /** Whether it can show the router's questions to the user. If not, a server with an ask rule cannot move. */
   readonly canAsk: boolean;
-  /** Its windows have switches for servers and tools, which it stores where we cannot read them. */
+  /** Set if its UI can turn off servers and tools, and stores that where we cannot read it. */
   readonly hasUnreadSwitches?: true;
 
   // For `doctor`, the selector and `audit`.

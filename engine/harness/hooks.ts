@@ -2,13 +2,13 @@ import type { JsonObject } from "../base/formats/json.ts";
 import { listOf, objectOf, stringOf, stringsOf } from "../base/formats/json.ts";
 import type { Layer } from "./layers.ts";
 
-/** The handlers that one matcher runs. Claude Code, Codex and Gemini CLI write hooks in the same shape. */
+/** One matcher with its handlers. Claude Code, Codex, Gemini CLI and Copilot CLI all accept hooks in this shape. */
 export interface HookGroup {
   readonly path: string;
   readonly event: string;
   readonly matcher: string;
   readonly handlers: readonly JsonObject[];
-  /** The matcher and the handlers, either of which may name a tool. */
+  /** The matcher and the handlers' values as one text, to search for tool names. */
   readonly text: string;
 }
 
@@ -33,12 +33,12 @@ export function firesOn(matcher: string, subject: string): boolean {
   try {
     return new RegExp(matcher).test(subject);
   } catch {
-    // A matcher that is no regular expression fires for nothing but itself.
+    // A matcher that is not a valid regular expression is compared literally.
     return matcher === subject;
   }
 }
 
-/** Why a server whose tools this hook watches by name cannot be routed. */
+/** The reason to give when a hook that names a server's tools keeps that server from being routed. */
 export function missedBy({ event, matcher, path }: HookGroup): string {
   return `the ${event} hook for ${matcher || "every tool"} in ${path} would not see its tools by name through the router`;
 }

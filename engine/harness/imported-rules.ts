@@ -20,12 +20,13 @@ function judgeOf(context: HarnessContext, harness: string): Judge {
 }
 
 /**
- * Puts adopted servers under the rules that came with them, and under what their harnesses say here and now: a rule in
- * one repository's settings, or one written after the adopt, never passed through it.
+ * Applies two sets of rules to adopted servers: those copied by the adopt, and those in their harnesses' files now. The
+ * adopt could not copy a rule that is in one repository's settings, or that was written later.
  */
 export function underHarnessRules(context: HarnessContext, servers: readonly DeclaredServer[]): DeclaredServer[] {
   const judges = new Map<string, Judge>();
-  // `autorouter-mcp` did not mark what it adopted. Where it has left a backup, that harness's rules go by name.
+  // `autorouter-mcp` did not record where a server came from. If it backed up a harness, apply that one's rules by
+  // name.
   const unmarked = SOURCES.filter((source) => source.judgesUnmarkedServers && servers.length > 0)
     .map(({ name }) => name)
     .filter((name) => oldBackupPaths(context, name).length > 0);
@@ -48,7 +49,7 @@ export function underHarnessRules(context: HarnessContext, servers: readonly Dec
 
 const EVERY_SKILL = "skill:*";
 
-/** A rule for every skill speaks of the harness's own. It must not empty the catalog for the other harnesses. */
+/** Limits a rule on all skills to the harness's own skill folders, so that it does not hide other harnesses' skills. */
 function confined(rule: AssetRule, { skillPaths }: Source, machine: Machine): AssetRule[] {
   if (rule.id !== EVERY_SKILL || rule.path !== undefined) return [rule];
   return (skillPaths?.(machine) ?? []).map((folder) => {
@@ -67,7 +68,7 @@ function policiesOf(context: HarnessContext, source: Source): AssetPolicy[] {
   }
 }
 
-/** The rules about skills of each harness that is imported, or whose skills the settings bring in another way. */
+/** The skill rules of each harness that is imported, or whose skills are loaded through another setting. */
 export function skillPolicies(
   context: HarnessContext,
   imported: readonly string[],

@@ -10,7 +10,7 @@ import type { HarnessContext, Judge } from "./harness.ts";
 export interface Layer {
   readonly path: string;
   readonly document: JsonObject;
-  /** The project folder that it configures, if the repository carries it. */
+  /** For a file in the repository, the project folder that it configures. */
   readonly folder?: string;
 }
 
@@ -26,12 +26,12 @@ function locate({ project, files }: HarnessContext, paths: LayerPaths): Omit<Lay
   return [...user, ...projectFiles(project, paths.project ?? [], paths.user, exists)];
 }
 
-/** The files that exist, the user's first. They may hold rules, so a broken one throws. */
+/** Reads the files that exist, the user's first. They may hold rules, so a broken one throws. */
 export function ruleLayers(context: HarnessContext, paths: LayerPaths): Layer[] {
   return locate(context, paths).map((file) => ({ ...file, document: context.files.document(file.path) }));
 }
 
-/** The same for files without which nothing is laid open: a broken one is reported and costs only itself. */
+/** Like `ruleLayers`, for files that are safe to go on without. A broken one is reported and read as empty. */
 export function serverLayers(context: HarnessContext, paths: LayerPaths): Layer[] {
   const { files } = context;
   return locate(context, paths).map((file) => ({
@@ -51,7 +51,7 @@ export interface Dialect {
   readonly source: string;
   /** The key of its table of servers. */
   readonly key: string;
-  /** `include` reads a file that the entry names, and makes its text part of what an approval pins. */
+  /** Parses one entry. `include` reads a file that the entry names, and makes its text part of what is approved. */
   read(entry: JsonObject, layer: Layer, include: (path: string) => string): ParsedEntry;
   readonly restrict?: Judge;
   /** An entry with none of these keys only adjusts a server of the same name in an earlier file. */
@@ -96,7 +96,7 @@ export const OFF: ParsedEntry = { state: "off" };
 function readSafely(entry: unknown, read: (entry: JsonObject) => ParsedEntry): ParsedEntry {
   if (!isObject(entry)) return { state: "unusable", reason: "its entry is not an object" };
   if (isTurnedOff(entry)) return OFF;
-  // `"disabled": "true"` is meant to turn it off.
+  // Refuse values such as `"disabled": "true"`, since ignoring them would start a server that was meant to be off.
   const unclear = ["disabled", "enabled"].find((key) => typeof (entry[key] ?? true) !== "boolean");
   if (unclear) return { state: "unusable", reason: `${unclear}: expected true or false` };
   try {
@@ -113,17 +113,17 @@ export function refuseKeys(entry: JsonObject, keys: readonly string[]): void {
   if (key) throw new RouterError("bad-config", `it uses ${key}, which only its harness can apply`);
 }
 
-/** The members that have a value. */
+/** Drops the members that are undefined or null. */
 export function present(members: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(members).filter(([, value]) => value !== undefined && value !== null));
 }
 
-/** The named members that an entry has. Others may mean something else to us than to its harness. */
+/** Copies only the named members of an entry. Other keys may mean something different in our config. */
 export function pick(entry: JsonObject, keys: readonly string[]): JsonObject {
   return present(Object.fromEntries(keys.map((key) => [key, entry[key]])));
 }
 
-/** An entry's `oauth`, from whatever a harness calls the client and the scopes. */
+/** Builds an entry's `oauth` key, or nothing if no value is given. */
 export function oauthOf(clientId: unknown, clientSecret: unknown, scopes: unknown): JsonObject {
   const oauth = present({ clientId, clientSecret, scopes });
   return Object.keys(oauth).length > 0 ? { oauth } : {};

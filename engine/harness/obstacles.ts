@@ -5,17 +5,18 @@ import type { HarnessContext } from "./harness.ts";
 import { firesOn, type HookGroup, missedBy } from "./hooks.ts";
 import type { Layer } from "./layers.ts";
 
-// An agent's own rules go by a tool's name. The router does not know which agent is calling, so it cannot keep them.
+// Finds what would stop working if a server moved behind the router, where every tool is called as `call_capability`.
+// For example, a subagent's rules name tools, and the router cannot enforce them, as it is not told who is calling.
 
 export interface Agent {
   readonly title: string;
-  /** The text in which it may name tools. */
+  /** The part of its definition that may name tools. */
   readonly rules: string;
 }
 
 const MAX_DEPTH = 4;
 
-/** The folders of agents, in a harness's user folder and in its folder of each project. */
+/** The folders that may hold agents, under the harness's user folder and under its folder in the project. */
 export function agentFolders(
   { project }: HarnessContext,
   userDir: string,
@@ -49,7 +50,7 @@ export function wordsOf(rules: string): string[] {
   return rules.match(/[\w*?-]+/g) ?? [];
 }
 
-/** Whether a text has a glob that covers one of `tools`, and not `routerTool`, which would stand in for them all. */
+/** Whether a text has a glob that matches one of `tools` but not `routerTool`, through which they would be called. */
 export function hasBlockingGlob(rules: string, tools: readonly string[], routerTool: string): boolean {
   return wordsOf(rules)
     .map((word) => word.replaceAll("?", "*"))
@@ -61,7 +62,7 @@ export function blockingAgent(agents: readonly Agent[], namesServer: (rules: str
   return agent && `the ${agent.title} names it or its tools`;
 }
 
-/** Names a hook that singles out one of `tools`, by its matcher or in a handler. `routerTool` stands in for them all. */
+/** Describes a hook whose matcher fires for one of `tools` but not for `routerTool`, or a tool hook that names one. */
 export function blockingHook(
   hooks: readonly HookGroup[],
   tools: readonly string[],
@@ -77,7 +78,7 @@ export function blockingHook(
   return hook && missedBy(hook);
 }
 
-/** Names a file besides the first that has an entry of this name, and would be left adjusting a server that is gone. */
+/** Describes a second file with an entry of this name. That entry builds on the first, and would break if it moved. */
 export function blockingEntry(layers: readonly Layer[], key: string, name: string): string | undefined {
   const [, other] = layers.filter(({ document }) => Object.hasOwn(objectOf(document[key]), name));
   return other && `${other.path} also has an entry for it, which builds on this one`;

@@ -57,7 +57,7 @@ export function sourcesNamed(names: readonly string[]): Source[] {
   return [...new Set(names)].flatMap((name) => SOURCES.filter((source) => source.name === name));
 }
 
-/** What is known of the client that sent this `clientInfo`. An unknown client has none of the traits. */
+/** The traits of the client that sent this `clientInfo`. An unknown client has none. */
 export function clientTraits(name: string, version: string): ClientTraits {
   const known = CLIENTS.filter(({ client }) => client.pattern.test(name)).map(({ client }) =>
     client.traits({ name, version }),
@@ -73,7 +73,7 @@ export function clientTraits(name: string, version: string): ClientTraits {
   };
 }
 
-/** Whether to count on a client fetching a changed tool list. `AUTOROUTER_DYNAMIC` decides, unless it is empty or `auto`. */
+/** Whether a client fetches a changed tool list. `AUTOROUTER_DYNAMIC` overrides that, unless it is empty or `auto`. */
 export function refetchesTools(traits: ClientTraits, env: Env): boolean {
   const override = env.AUTOROUTER_DYNAMIC ?? "";
   return /^\s*(auto)?\s*$/i.test(override) ? traits.refetchesTools : isSwitchOn(override);

@@ -1,6 +1,6 @@
 import type { RequestCost, SentTool } from "./harness.ts";
 
-/** A tool's definition as a request holds it. `more` is any further members, each after a comma. */
+/** A tool's definition as it appears in a model request. `more` is extra JSON members, each with a leading comma. */
 export function definition(name: string, { description, schemaText = "{}" }: SentTool, more = ""): string {
   return `{"name":${JSON.stringify(name)},"description":${JSON.stringify(description)},"input_schema":${schemaText}${more}},`;
 }
@@ -8,9 +8,9 @@ export function definition(name: string, { description, schemaText = "{}" }: Sen
 interface SchemaSender {
   readonly isMeasured: boolean;
   toolName(server: string, tool: string): string;
-  /** What it adds to each definition. */
+  /** JSON members that the harness adds to each definition. */
   readonly more?: string;
-  /** A server's instructions, with the text that it puts around them. */
+  /** Wraps a server's instructions as the harness does. */
   framed?(server: string, instructions: string): string;
 }
 

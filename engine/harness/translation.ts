@@ -23,8 +23,8 @@ function looksLikeVariable(value: unknown): boolean {
 }
 
 /**
- * Respells a harness's variables in our syntax. `syntax` finds them, and `ours` gives each one's new spelling, or
- * undefined for text that the harness leaves as it is.
+ * Rewrites a harness's variables in our syntax. `syntax` finds them, and `ours` gives each one's new spelling, or
+ * undefined for text that the harness does not expand.
  */
 export function respell(entry: JsonObject, syntax: RegExp, ours: (written: string) => string | undefined): JsonObject {
   const respelt = mapStrings(entry, (text) =>
@@ -36,12 +36,12 @@ export function respell(entry: JsonObject, syntax: RegExp, ours: (written: strin
   throw untranslatable("it holds both variables and text that only looks like one");
 }
 
-/** An entry whose harness expands nothing. */
+/** For a harness that expands no variables: adds `expand: false` if the entry has text that we would expand. */
 export function verbatim(entry: JsonObject): JsonObject {
   return looksLikeVariable(entry) ? { ...entry, expand: false } : entry;
 }
 
-/** A variable that is empty when unset. */
+/** A reference in our syntax that expands to nothing if the variable is unset. */
 export function orEmpty(name: string): string {
   if (!/^[A-Za-z_]\w*$/.test(name)) throw untranslatable(`it uses the variable ${name}, which our config cannot name`);
   return `\${${name}:-}`;

@@ -10,13 +10,15 @@ import { removeMember, setMember } from "../base/formats/jsonc-edit.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
 import type { ServerSpec } from "../config/server-spec.ts";
 
-/** Something that a repository carries, and that takes effect only once a person has approved it. */
+/** A server or a set of settings in a repository's file, which takes effect only once the user has approved it. */
 export interface Approvable {
   readonly kind: "server" | "settings";
   /** A server's name, or for settings their file's name. */
   readonly name: string;
   readonly file: string;
-  /** Exactly what is approved, with the text of the files that it includes. Any change needs a new approval. */
+  /**
+   * The entry or settings as written. An approval is a digest of this and `included`, so any change needs a new one.
+   */
   readonly written: unknown;
   readonly included?: readonly string[];
 }
@@ -31,13 +33,13 @@ function trustPath(machine: Machine): string {
   return join(stateDir(machine), "trust.json");
 }
 
-/** Under the main checkout and by relative path, so that an approval holds in every worktree. */
+/** An approval's key path in trust.json. It uses the main checkout and a relative path, to hold in every worktree. */
 function approvalPath({ root, mainRoot }: Project, { kind, name, file }: Approvable): string[] {
   const inFile = ["repositories", mainRoot, relative(root, file).replaceAll(sep, "/")];
   return kind === "server" ? [...inFile, "servers", name] : [...inFile, "settings"];
 }
 
-/** The approvals on record for one project. A record that cannot be read approves nothing. */
+/** The stored approvals of one project. If trust.json cannot be read, it approves nothing. */
 export class Approvals {
   readonly #machine: Machine;
   readonly #project: Project;
@@ -56,7 +58,10 @@ export class Approvals {
     return stored === approvalDigest(item);
   }
 
-  /** `autorouter-mcp` pinned only a command line or a URL, so its pin holds only for a server that is no more than that. */
+  /**
+   * Whether `autorouter-mcp` approved this server. It recorded only a command line or a URL, so its approval does not
+   * cover a server that also has `env` or headers.
+   */
   coversByOldApproval(name: string, spec: ServerSpec): boolean {
     const path = join(stateDir(this.#machine), "approvals.json");
     const stored = objectOf(this.#files.attempt(() => this.#files.document(path), {})[this.#project.mainRoot])[name];

@@ -5,11 +5,11 @@ import { type ResolveOptions, resolveWorkspace } from "./resolve.ts";
 import type { Workspace } from "./types.ts";
 
 export interface LiveOptions extends Pick<ResolveOptions, "only"> {
-  /** The project, until a host names another. By default, that of the process. */
+  /** The project's folder, until a host names another. The default is `defaultProjectDir`. */
   readonly dir?: string;
 }
 
-/** Follows the workspace as its files and its project change. */
+/** Holds the current workspace, and resolves it again when its files change or the project moves. */
 export class LiveWorkspace {
   readonly #machine: Machine;
   readonly #onChange: (workspace: Workspace) => void;
@@ -30,17 +30,17 @@ export class LiveWorkspace {
     this.#last = this.#resolve();
   }
 
-  /** As it was last read. */
+  /** The workspace as it was last resolved, without checking for changes. */
   get last(): Workspace {
     return this.#last;
   }
 
-  /** Whether `last` is known not to hold any more, as when the project has moved. */
+  /** Whether `last` is known to be stale, as when the project has moved. */
   get isOutdated(): boolean {
     return this.#isOutdated;
   }
 
-  /** As the files had it at most `maxAgeMs` ago. While our config is broken this throws, so nothing runs unguarded. */
+  /** The workspace, at most `maxAgeMs` old. Throws while our config is broken, so that nothing runs without guards. */
   current(maxAgeMs = 0): Workspace {
     const now = this.#machine.clock.monotonicMs();
     if (!this.#isOutdated && now - this.#checkedAtMs < maxAgeMs) return this.#last;
@@ -55,7 +55,10 @@ export class LiveWorkspace {
     return this.#last;
   }
 
-  /** The folders that decide which accounts apply. Undefined means the project's own; an empty list, that the project is unknown. */
+  /**
+   * Sets the folders that decide which accounts apply. Undefined means the project's folder. An empty list means that
+   * the project is unknown.
+   */
   setRoots(roots: readonly string[] | undefined): void {
     const key = (list: readonly string[] = [this.#dir]): string => JSON.stringify(list);
     this.#isOutdated ||= this.#last.hasAccountRules && key(roots) !== key(this.#options.roots);
@@ -67,12 +70,12 @@ export class LiveWorkspace {
     this.#dir = dir;
   }
 
-  /** A host can name a folder that is not here: one on another machine, or a worktree since removed. */
+  /** Falls back to another folder if the host's does not exist, as with a remote machine or a removed worktree. */
   #resolve(): Workspace {
     const machine = this.#machine;
     const dir =
       [this.#dir, this.#givenDir ?? machine.cwd].find((path) => statIfPresent(path)?.isDirectory()) ?? machine.home;
-    // If another folder stands in for the project, that folder's accounts must not apply.
+    // The accounts of a fallback folder must not apply.
     return resolveWorkspace(machine, dir, dir === this.#dir ? this.#options : { ...this.#options, roots: [] });
   }
 }

@@ -2,12 +2,12 @@ import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import type { ServerSpec } from "../config/server-spec.ts";
 
-/** A declared server that names something to reach. */
+/** A declared server whose entry was parsed into a spec. */
 export interface Candidate extends DeclaredServer {
   readonly spec: ServerSpec;
 }
 
-/** The declarations of one server, under its settled name. */
+/** All the declarations of one server, with the name that it will be known by. */
 export interface Merged {
   readonly name: string;
   readonly spec: ServerSpec;
@@ -20,7 +20,7 @@ function sortedEntries(values: Readonly<Record<string, string>>): [string, strin
   return Object.entries(values).sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/** Equal for specs that reach the same thing in the same way, however long they wait for it. */
+/** A key that is equal for specs with the same launch or address. Timeouts are not part of it. */
 export function identityOf(spec: ServerSpec): string {
   const target =
     spec.transport === "stdio"
@@ -30,13 +30,13 @@ export function identityOf(spec: ServerSpec): string {
   return JSON.stringify(spec.account ? [...target, spec.account.name, spec.account.server] : target);
 }
 
-/** Our own entry speaks for the group. Failing that, one whose harness holds back no variable that it may need. */
+/** Picks the entry whose spec is used: ours, else one that inherits the whole environment, else the first. */
 function primaryOf(members: readonly [Candidate, ...Candidate[]]): Candidate {
   const own = members.find(({ source }) => source === "config");
   return own ?? members.find(({ spec }) => spec.transport === "stdio" && spec.inherit === "all") ?? members[0];
 }
 
-/** Sign-in settings survive a merge, whichever entry leads. */
+/** Takes OAuth settings from another entry of the same server if the chosen spec has none. */
 function withOAuthOf(members: readonly Candidate[], spec: ServerSpec): ServerSpec {
   if (spec.transport === "stdio" || spec.oauth !== undefined) return spec;
   const oauth = members.map((member) => member.spec.transport !== "stdio" && member.spec.oauth).find(Boolean);
@@ -44,8 +44,8 @@ function withOAuthOf(members: readonly Candidate[], spec: ServerSpec): ServerSpe
 }
 
 /**
- * Merges identical servers under the shortest of their names, and gives `-2`, `-3` to later servers whose name is taken.
- * What a repository carries never renames one of the user's servers or takes its name.
+ * Merges identical servers under the shortest of their names, and adds `-2`, `-3` to a later server's name if it is
+ * taken. A repository's server never renames one of the user's servers or takes its name.
  */
 export function mergeServers(candidates: readonly Candidate[]): Merged[] {
   const groups = new Map<string, [Candidate, ...Candidate[]]>();

@@ -89,7 +89,10 @@ function approveCommand(name: string): string {
   return `autorouter approve ${name.startsWith("-") ? "-- " : ""}${shellWord(name)}`;
 }
 
-/** autorouter-mcp kept grants by name alone. It knew no accounts, and the loser of a name clash only by its new name. */
+/**
+ * The names under which `autorouter-mcp` may have stored this server's grant. It had no accounts, and knew a server
+ * that was renamed in a clash only by the new name.
+ */
 function formerNamesOf({ name, spec, members }: Merged): string[] {
   if (spec.account) return [];
   const names = members.filter(({ fromRepository }) => !fromRepository).map((member) => member.name);
@@ -120,7 +123,7 @@ function routed(merged: Merged, projectDir: string): RoutedServer {
   return server as typeof server & LaunchableServer;
 }
 
-/** A server from one of the user's own files, which needs no approval: for checking it before it is adopted. */
+/** Makes a server from one of the user's own files launchable, so that `adopt` can check it. It needs no approval. */
 export function userServer(
   server: Candidate & { readonly fromRepository?: undefined },
   projectDir: string,
@@ -144,7 +147,10 @@ function distinct<Item>(items: readonly Item[], keyOf: (item: Item) => string): 
   return [...new Map(items.map((item) => [keyOf(item), item])).values()];
 }
 
-/** Pairs each server with its approval, if it needs one. One harness's approval holds for another that reads the entry alike. */
+/**
+ * Pairs each server with its approval, if it needs one. If two harnesses read the same entry as the same launch, an
+ * approval in either counts for both.
+ */
 function withApprovals(
   candidates: readonly Candidate[],
   approvals: Approvals,
@@ -155,7 +161,7 @@ function withApprovals(
   return paired.map(([candidate, item]) => [candidate, item && (approved.get(launchKey(candidate)) ?? item)]);
 }
 
-/** The trust gate: nothing that a repository carries becomes launchable without an approval. */
+/** Decides which servers may start. A server from a repository becomes launchable only if it is approved. */
 function gateServers(declared: readonly DeclaredServer[], context: HarnessContext, approvals: Approvals): GatedServers {
   const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
   const usable = new Set(ready.map(entryKey));
@@ -169,7 +175,7 @@ function gateServers(declared: readonly DeclaredServer[], context: HarnessContex
   const merged = mergeServers(candidates.flatMap(([candidate, item]) => (!item || item.approvedBy ? candidate : [])));
   const servers: RoutedServer[] = [];
   for (const server of merged) {
-    // Reaching the same server through another harness's entry would be a way round the rule.
+    // If any harness's rule bars the server, it is withheld. Using another harness's entry would bypass that rule.
     const barred = server.members.find(({ barredBy }) => barredBy);
     if (barred?.barredBy) withheld.push(notRouted(server.name, barred.file, barred.barredBy));
     else servers.push(routed(server, context.project.dir));
@@ -187,15 +193,15 @@ function gateServers(declared: readonly DeclaredServer[], context: HarnessContex
 }
 
 export interface ResolveOptions {
-  /** Every folder that the host has open, if it says. An empty list means that the project is unknown. */
+  /** The folders that the host has open, if it reports them. An empty list means that the project is unknown. */
   readonly roots?: readonly string[];
-  /** Chooses the servers, given those of the folder's accounts. Nothing else is then offered: no import, skill or plugin. */
+  /** Replaces the list of servers, given those of the folder's accounts. Imports, skills and plugins are then off. */
   readonly only?: (accounts: readonly DeclaredServer[], context: HarnessContext) => readonly DeclaredServer[];
 }
 
 const NOTHING_ELSE = { import: [], skillPaths: [], allowAddServer: false, autoAdopt: false, autoAdoptProject: false };
 
-/** Reads all that applies in the project at `dir`. It launches no server. A fault in our own config throws. */
+/** Reads everything that applies in the project at `dir`. It starts no server. Throws if our own config is invalid. */
 export function resolveWorkspace(given: Machine, dir: string, { roots = [dir], only }: ResolveOptions = {}): Workspace {
   const files = new SourceFiles();
   const project = locateProject(dir);

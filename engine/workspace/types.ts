@@ -13,7 +13,7 @@ export interface RoutedServer extends LaunchableServer, ServerGuards {
   readonly description?: string;
 }
 
-/** A server that a search does not cover, why, and what mends that. */
+/** A server that is missing from search results, with the reason and the fix. */
 export interface Uncovered extends Problem {
   readonly server: string;
   readonly state: "indexing" | "needs-login" | "unapproved" | "failed" | "not-routed";
@@ -24,7 +24,7 @@ export interface RepositoryItem extends Approvable {
   readonly approvedBy: string | undefined;
 }
 
-/** All that applies in one project at one moment. It never changes: a changed file makes a new one. */
+/** The settings, servers and skills of one project at one moment. It is immutable: a changed file makes a new one. */
 export interface Workspace {
   /** Its `cwd` is the project's folder. */
   readonly machine: Machine;
@@ -33,16 +33,16 @@ export interface Workspace {
   readonly servers: ReadonlyMap<string, RoutedServer>;
   /** The secrets of every server. */
   readonly secrets: readonly string[];
-  /** Declared, and not turned off, but not to be started. */
+  /** Servers that are declared and turned on, but may not be started. */
   readonly withheld: readonly Uncovered[];
   /** In order of precedence. A relative one is looked for in the project. */
   readonly skillPaths: readonly string[];
   readonly plugins: readonly Plugin[];
   readonly problems: readonly Problem[];
-  /** What the repository carries that needs approval. */
+  /** The repository's servers and settings that need approval, whether or not they have it. */
   readonly repositoryItems: readonly RepositoryItem[];
-  /** Whether the person routes accounts by folder, here or elsewhere. */
+  /** Whether the user has any rule that assigns accounts to folders, even if none matches this project. */
   readonly hasAccountRules: boolean;
-  /** Whether every file that it was read from is as it was. */
+  /** Whether the files that it was read from are all unchanged. */
   isCurrent(): boolean;
 }

@@ -49,7 +49,7 @@ function projectStates({ machine, files }: HarnessContext): JsonObject {
   return objectOf(files.document(claudeStatePath(machine)).projects);
 }
 
-/** An absolute path is written with two slashes, since one would start from the folder of the settings file. */
+/** In a permission rule an absolute path starts with two slashes. One slash is relative to the settings file. */
 function readPermission(machine: Machine, dir: string): ReadPermission {
   const isInHome = !machine.env.AUTOROUTER_HOME && dir.startsWith(machine.home + sep);
   const path = isInHome
@@ -78,7 +78,7 @@ const selector: SelectorCli = {
     const args = ["-p", SAFE_MODE, ...without, "--system-prompt", system, ...(model ? ["--model", model] : [])];
     return { args, input: prompt };
   },
-  // In versions that lack it, the other flags keep out just as much.
+  // Older versions lack this flag, and there the other flags isolate the call just as well.
   optionalFlag: SAFE_MODE,
 };
 
@@ -102,7 +102,7 @@ export const claude: Harness = {
   judgesUnmarkedServers: true,
   skillPaths: (machine) => [join(claudeDir(machine), "skills"), ".claude/skills"],
   skillRules: claudeSkillRules,
-  // Its folders are among the default `skillPaths`.
+  // Its skill folders are in the default `skillPaths`, so they are read even if Claude Code is not imported.
   suppliesSkills: (imported, skillPaths) =>
     imported.includes(claudePlugins.name) || skillPaths.some((path) => path.includes(".claude")),
 

@@ -14,7 +14,10 @@ export interface ClaudeRecords {
   /** Settings files, weakest first: the user's, the project's, the administrator's. */
   readonly settings: readonly Layer[];
   readonly isTrusted: boolean;
-  /** Whether a settings file can grant anything. One in the project can only if it is the user's own. */
+  /**
+   * Whether a settings file may allow things. A project's file may only if the project is trusted and git does not
+   * track the file.
+   */
   canGrant(layer: Layer): boolean;
 }
 

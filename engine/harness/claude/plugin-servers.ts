@@ -21,7 +21,7 @@ function namedServerFiles({ root, manifest }: Plugin): string[] {
   );
 }
 
-/** A plugin's servers stand in its `.mcp.json`, in files that its manifest names, or in the manifest itself. */
+/** A plugin declares servers in its `.mcp.json`, in files that its manifest names, or in the manifest itself. */
 function serverFiles(files: SourceFiles, plugin: Plugin): Layer[] {
   const { root, manifest, manifestPath } = plugin;
   const layer = (path: string, document: JsonObject): Layer => ({
@@ -41,7 +41,7 @@ function serverFiles(files: SourceFiles, plugin: Plugin): Layer[] {
   ];
 }
 
-/** Why a plugin's servers are not all known. A file that is broken or absent would make it look as if it had none. */
+/** Why a plugin's servers cannot all be read, if so. A broken or missing file must not be taken for "no servers". */
 export function unreadServers(plugin: Plugin): string | undefined {
   const files = new SourceFiles();
   for (const layer of serverFiles(files, plugin)) files.attempt(() => serverTable(layer, "mcpServers"), {});

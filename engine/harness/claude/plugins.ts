@@ -67,7 +67,7 @@ function installedPlugins(
     .flatMap(([id, installs]) => files.attempt(() => readPlugin(context, pluginsDir, id, installs), []));
 }
 
-/** The plugins that apply here, less those that the user turned off. */
+/** The plugins that the router serves: all that apply here, except those the user turned off. Adopted ones count. */
 export function activePlugins(context: HarnessContext): Plugin[] {
   return installedPlugins(context, (records, id) => isOn(context, records, id));
 }

@@ -5,13 +5,13 @@ import { definition } from "../request-cost.ts";
 import { readClaudeRecords } from "./files.ts";
 import { claudeToolName } from "./rules.ts";
 
-/** It cuts a tool's description, and a server's instructions, at this length. */
+/** Claude Code truncates a tool's description, and a server's instructions, at this length. */
 const MAX_TEXT_CHARS = 4096;
 const MAX_SKILL_CHARS = 1536;
-/** The skill list's budget, less what Claude Code's built-in skills take. Past it, skills are listed by name only. */
+/** The skill list's budget, minus what Claude Code's built-in skills use. Past it, skills are listed by name only. */
 const MAX_SKILL_LIST_CHARS = 23_700;
 
-/** Whether its own tool search is on, so that it sends only the names of MCP tools. */
+/** Whether Claude Code's own tool search is on, in which case it sends only the names of MCP tools. */
 function defersSchemas(context: HarnessContext): boolean {
   const set = readClaudeRecords(context).settings.map(({ document }) =>
     valueAt(document, ["env", "ENABLE_TOOL_SEARCH"]),

@@ -27,7 +27,7 @@ function barredByLists({ settings, canGrant }: ClaudeRecords, name: string, pars
   if (denying) return `deniedMcpServers in ${denying.path} lists it`;
   const limiting = settings.filter(({ document }) => Array.isArray(document.allowedMcpServers));
   const exclusive = limiting.filter(({ document }) => document.allowManagedMcpServersOnly === true);
-  // A file that cannot grant cannot widen another's list, but its own list still narrows.
+  // An allow list in a file that fails `canGrant` can restrict servers, but cannot add to another file's list.
   const binding = [exclusive, limiting.filter(canGrant), limiting].filter((layers) => layers.length > 0);
   const unmet = binding.find((layers) => !layers.some((layer) => lists("allowedMcpServers", layer)));
   return unmet && `allowedMcpServers in ${unmet[0]?.path} leaves it out`;
@@ -54,7 +54,7 @@ export function permissionParts(rule: string): [tool: string, condition: string 
   return [tool.trim(), condition?.trim()];
 }
 
-/** What Claude Code's settings and hooks say of a server, which it knows as `name`. */
+/** Applies Claude Code's settings and hooks to a server. `name` is the server's name in Claude Code. */
 export function claudeRuling(
   context: HarnessContext,
   records: ClaudeRecords,
@@ -66,7 +66,7 @@ export function claudeRuling(
   const hook = claudeHooks(context).find(({ event, text }) => event === "PreToolUse" && mentionsServer(text, name));
   let ban = barredByLists(records, name, parsed);
   let unhonoured = hook && missedBy(hook);
-  // Deny beats ask, whichever file says it, so it comes last.
+  // The last matching rule wins, and deny must beat ask in any file, so deny rules go last.
   for (const effect of ["ask", "deny"] as const) {
     for (const { path, document } of records.settings) {
       for (const rule of stringsOf(objectOf(document.permissions)[effect])) {

@@ -8,7 +8,7 @@ import { COMMON_KEYS, declareServers, OFF, pick, refuseKeys, serverLayers, serve
 import { type ClaudeRecords, claudePolicyDir, hiddenProjectServers, readClaudeRecords } from "./files.ts";
 import { claudeRuling } from "./rules.ts";
 
-/** An entry in the shape of ours. Claude Code ignores `cwd`, so we do too. */
+/** Converts an entry to our config's format. Claude Code ignores `cwd`, so we do too. */
 export function claudeEntry(entry: JsonObject): JsonObject {
   return pick(entry, [...COMMON_KEYS, "oauth"]);
 }
@@ -18,12 +18,15 @@ export function readClaudeEntry(entry: JsonObject, context: EntryContext): Parse
   return readEntry(claudeEntry(entry), context);
 }
 
-/** Turned off with `/mcp disable`. */
+/** Whether the server was turned off with `/mcp disable`. */
 export function isDisabledInClaude({ projectStates }: ClaudeRecords, name: string): boolean {
   return projectStates.some((state) => stringsOf(state.disabledMcpServers).includes(name));
 }
 
-/** Refused in the approval dialog. Routing a repository's server through us hides it the same way, and is on record. */
+/**
+ * Whether the user declined the server in Claude Code's dialog. `adopt --project` hides servers with the same setting,
+ * so those listed in projects.json do not count.
+ */
 function isDeclined({ machine, project, files }: HarnessContext, records: ClaudeRecords, name: string): boolean {
   if (!hiddenProjectServers(records).includes(name)) return false;
   const routed = files.document(projectRecordPath(machine));
@@ -37,7 +40,7 @@ function isApproved({ isTrusted, projectStates, settings, canGrant }: ClaudeReco
   return projectStates.some(approves) || settings.some((layer) => approves(layer.document) && canGrant(layer));
 }
 
-/** Where an administrator fixes the set of servers, Claude Code loads no others. */
+/** The administrator's `managed-mcp.json`, if it exists. Claude Code then loads no other servers. */
 export function fixedServerFile({ machine, files }: HarnessContext): string | undefined {
   const path = join(claudePolicyDir(machine), "managed-mcp.json");
   return files.watch(path) ? path : undefined;

@@ -7,15 +7,15 @@ import type { Layer } from "../layers.ts";
 import { claudeSettings, readClaudeRecords } from "./files.ts";
 import { permissionParts } from "./rules.ts";
 
-/** Claude Code's tools that take one of these by name. `Task` is the older name of `Agent`. */
+/** The kinds of capability that each of these Claude Code tools runs. `Task` is the older name of `Agent`. */
 const KINDS_BY_TOOL = { Skill: ["skill", "command"], Agent: ["agent"], Task: ["agent"] };
 
-/** The values of `skillOverrides` under which the model is refused the skill. */
+/** Whether a value of `skillOverrides` keeps the model from using the skill. */
 export function barsModel(mode: unknown): mode is string {
   return mode === "off" || mode === "user-invocable-only";
 }
 
-/** `NAME *` and `NAME:*` are prefixes, and a bare name also covers a plugin's skill of that name. */
+/** The id patterns of a permission rule. `NAME *` and `NAME:*` are prefixes, and a name also covers plugins' skills. */
 function idsOf(rule: string): string[] {
   const [tool, condition = "*"] = permissionParts(rule);
   const name = condition.replace(/^(skill:|\/)/, "").replace(/[ :]\*$/, "*") || "*";
@@ -43,7 +43,7 @@ function turnedOff(context: HarnessContext, settings: readonly Layer[]): string[
 
 export function claudeSkillRules(context: HarnessContext): AssetPolicy[] {
   const settings = claudeSettings(context);
-  // Deny beats ask, whichever file says it, so it comes last.
+  // The last matching rule wins, and deny must beat ask in any file, so deny rules go last.
   const ruled = (["ask", "deny"] as const).flatMap((effect) =>
     settings
       .flatMap(({ document }) => stringsOf(objectOf(document.permissions)[effect]))

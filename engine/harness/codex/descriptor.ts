@@ -36,11 +36,11 @@ function httpEntry(entry: JsonObject): JsonObject {
   };
 }
 
-/** By default it sends only a server's name and the start of its instructions. */
+/** What Codex sends for a server. By default that is only the name and the start of the instructions. */
 function sentText({ name, tools, instructions = "", entry }: SentServer): string {
   const isShown = stringsOf(valueAt(entry, ["omit_tools_from"])).includes("deferred");
   if (!isShown) return `- mcp__${name}: ${instructions.slice(0, MAX_INSTRUCTION_CHARS)}\n`;
-  // It rewrites each schema as a TypeScript declaration, of about the same size.
+  // Codex rewrites each schema as a TypeScript declaration, which is about the same size as the JSON.
   const declarations = tools.map(
     (tool) => `### mcp__${name}__${tool.name}\n${definition(`mcp__${name}__${tool.name}`, tool)}`,
   );
@@ -96,7 +96,7 @@ export const codex: Harness = {
     const dir = codexDir(context.machine);
     const hookFiles = serverLayers(context, { user: [join(dir, "hooks.json")], project: [".codex/hooks.json"] });
     const hooks = hookGroups([...layers, ...hookFiles, ...codexRequirements(context)]);
-    // An agent's file is one more layer of config.
+    // An agent's file is a config layer too, so it can have entries for servers.
     const agents = serverLayers(context, { user: filesUnder(context, agentFolders(context, dir, ".codex"), ".toml") });
     return (name, tools) => {
       const names = tools.map((tool) => `mcp__${name}__${tool}`.replace(/\W/g, "_"));

@@ -10,7 +10,7 @@ function approvalRules(glob: string, mode: unknown): ToolRule[] {
   if (mode === undefined) return [];
   const allowed: ToolRule = { effect: "allow", glob };
   if (mode === "writes") return [allowed, { effect: "ask", glob, writesOnly: true }];
-  // Besides `prompt`, that is any mode that we do not know.
+  // `prompt` asks, and so does any mode that we do not know.
   return mode === "auto" || mode === "approve" ? [allowed] : [{ effect: "ask", glob }];
 }
 
@@ -28,13 +28,15 @@ export function codexPolicies(entry: JsonObject): ToolPolicy[] {
   return [{ rules: filter }, { rules: approval }].filter(({ rules }) => rules.length > 0);
 }
 
-/** What an administrator requires of Codex, if anything. */
+/** The administrator's `requirements.toml`, if there is one. */
 export function codexRequirements(context: HarnessContext): Layer[] {
   const dirs = { linux: "/etc/codex", darwin: "/etc/codex", win32: "C:\\ProgramData\\OpenAI\\Codex" };
   return ruleLayers(context, { user: [join(policyDir(context.machine, dirs), "requirements.toml")] });
 }
 
-/** A text is required as it is written, or by a table such as `{match = "prefix", value = "…"}`. */
+/**
+ * Whether a text meets a requirement, which is an exact string or a table such as `{match = "prefix", value = "…"}`.
+ */
 function fits(wanted: unknown, text: string): boolean {
   const { match = "exact", value = wanted, expression } = objectOf(wanted);
   if (match === "exact") return value === text;
@@ -42,7 +44,7 @@ function fits(wanted: unknown, text: string): boolean {
   try {
     return match === "regex" && new RegExp(`^(?:${expression})$`).test(text);
   } catch {
-    // Its syntax is Rust's. What we cannot read allows nothing.
+    // Codex uses Rust's regex syntax. An expression that JavaScript cannot compile allows nothing.
     return false;
   }
 }
@@ -60,7 +62,9 @@ function hasIdentity({ command, url }: JsonObject, parsed: ParsedEntry): boolean
   );
 }
 
-/** Requirements that have `mcp_servers` allow only those, each by its name and what it starts. */
+/**
+ * Why the requirements forbid a server, if they do. Their `mcp_servers` is an allow list, by name and command or URL.
+ */
 export function unmetRequirement(
   requirements: readonly Layer[],
   name: string,

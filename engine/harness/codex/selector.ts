@@ -4,9 +4,12 @@ import type { Machine } from "../../base/machine.ts";
 import type { SelectorCli } from "../harness.ts";
 import { codexConfigPath } from "./servers.ts";
 
-/** Where the model is and how to sign in. Without them the text could go to a provider that the person does not use. */
+/**
+ * The config keys that choose the provider and login. Without them, queries could go to a provider that the user did
+ * not choose.
+ */
 const PROVIDER_KEYS = ["model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"];
-/** These hold secrets, and any user of the machine can read a command line. */
+/** Never passed as flags: these hold secrets, and any user of the machine can read a command line. */
 const SECRET_FIELDS = ["experimental_bearer_token", "http_headers"];
 
 const QUIET = {
@@ -34,7 +37,7 @@ function providerTable(config: JsonObject): JsonObject {
   return fields.length > 0 ? { model_providers: { [name]: open } } : {};
 }
 
-/** The `-c` flags for a Codex that ignores the user's config. */
+/** The `-c` flags that supply the settings that are still needed under `--ignore-user-config`. */
 function settingFlags(machine: Machine): string[] {
   const config = new SourceFiles().document(codexConfigPath(machine));
   const provider = Object.fromEntries(PROVIDER_KEYS.filter((key) => key in config).map((key) => [key, config[key]]));
@@ -46,7 +49,7 @@ function settingFlags(machine: Machine): string[] {
 
 export const codexSelector: SelectorCli = {
   program: "codex",
-  // Not `-c mcp_servers={}`, which leaves the servers in place.
+  // `--ignore-user-config` is what keeps the servers out. `-c mcp_servers={}` would leave them in place.
   command({ system, prompt, model, machine }) {
     const without = ["--ephemeral", "--ignore-user-config", "-s", "read-only", "--disable", "shell_tool"];
     const args = [

@@ -7,7 +7,7 @@ import type { HarnessContext, Judge } from "../harness.ts";
 import { declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
 import { codexPolicies, codexRequirements, unmetRequirement } from "./rules.ts";
 
-// All that Codex passes on of its environment, besides the names in `env_vars`.
+// The only variables that Codex passes to a server, besides those named in `env_vars`.
 const POSIX_VARIABLES = ["HOME", "PATH", "SHELL", "USER", "LOGNAME", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
 const WINDOWS_VARIABLES = [
   ...["PATH", "PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "USERNAME", "USERDOMAIN", "USERPROFILE"],
@@ -87,7 +87,7 @@ export function codexServers(context: HarnessContext): DeclaredServer[] {
   });
 }
 
-/** Each item of `skills.config` switches one skill, by its name or by the path of its file or folder. */
+/** Each item of `skills.config` turns one skill on or off, by its name or by the path of its file or folder. */
 export function codexSkillRules(context: HarnessContext): AssetPolicy[] {
   return codexLayers(context).map(({ path: file, document }) =>
     listOf(objectOf(document.skills).config).flatMap((item): AssetRule[] => {

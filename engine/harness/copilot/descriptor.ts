@@ -45,10 +45,12 @@ function obstacles(context: HarnessContext): (name: string, tools: readonly stri
   };
 }
 
-/** Past 30 tools in all it sends only the names of MCP tools. It has 17 of its own, and more when it is signed in. */
+/**
+ * With over 30 tools in all, Copilot CLI sends only the names of MCP tools. It has 17 of its own, more if signed in.
+ */
 const MAX_UNDEFERRED_TOOLS = 13;
 const MAX_INSTRUCTION_CHARS = 160;
-/** While it defers any tool, it also sends its search tool and a reminder to use it, of about this many tokens. */
+/** When it defers tools, it also sends its search tool and a reminder to use it, which take about this many tokens. */
 const TOOL_SEARCH_TOKENS = 330;
 
 function hasToolSearch(context: HarnessContext): boolean {
@@ -98,7 +100,7 @@ export const copilot: Harness = {
   launch: (launch) => ({ type: "local", ...launch }),
   entryOptions: (isShown) => ({ deferTools: isShown ? "never" : undefined }),
   callTimeout: { key: "timeout", perSecond: 1000, defaultSec: CALL_TIMEOUT_SEC },
-  // It does not show the model the instructions of a server whose tools are not deferred.
+  // Copilot CLI omits the instructions of a server whose tools are not deferred, so the model needs a primer.
   primer: (machine) => ({ path: join(copilotDir(machine), "copilot-instructions.md") }),
 
   translate: copilotEntry,

@@ -22,8 +22,8 @@ export function copilotPolicyDir(machine: Machine): string {
 }
 
 /**
- * A repository's files of servers. In a folder that has both, Copilot CLI reads only `.mcp.json`, and either file may
- * be a bare table of servers. Claude Code also uses `.mcp.json`, so none is read for a person without Copilot CLI.
+ * A repository's server files. If a folder has both, Copilot CLI reads only `.mcp.json`. Either may be a bare table of
+ * servers. Claude Code uses `.mcp.json` too, so these are read only if Copilot CLI's own folder exists.
  */
 function repositoryFiles(context: HarnessContext): Layer[] {
   const { machine, project, files } = context;

@@ -78,7 +78,9 @@ function listedBan({ path, document }: Layer, name: string, parsed: ParsedEntry,
   return isAllowed ? undefined : `allowedMcpServers in ${path} leaves it out`;
 }
 
-/** The hooks of some files. Copilot CLI takes Claude Code's shape, and a flat one in which each handler has its matcher. */
+/**
+ * The hooks in these files. Copilot CLI accepts Claude Code's format, and a flat one with a matcher on each handler.
+ */
 export function hooksIn(layers: readonly Layer[]): HookGroup[] {
   const grouped = (item: unknown): JsonObject => {
     const { matcher, hooks = [item] } = objectOf(item);
@@ -93,7 +95,7 @@ export function hooksIn(layers: readonly Layer[]): HookGroup[] {
   );
 }
 
-/** The hooks of the administrator, the user and the repository. It also runs a repository's hooks for Claude Code. */
+/** The hooks of the administrator, the user and the repository, including the repository's Claude Code hooks. */
 export function copilotHooks(context: HarnessContext): HookGroup[] {
   const { machine, project, files } = context;
   const folders = [
@@ -137,7 +139,7 @@ export function settingsJudge(context: HarnessContext): Judge {
   };
 }
 
-/** Adds the tool filter of the user's entry of that name, which matters for the router's own entry. */
+/** `settingsJudge`, plus the tool filter of the user's entry of that name. The router's own entry may have one. */
 export function copilotJudge(context: HarnessContext): Judge {
   const judge = settingsJudge(context);
   const entries = context.files.document(copilotConfigPath(context.machine))[SERVERS_KEY];
@@ -147,7 +149,7 @@ export function copilotJudge(context: HarnessContext): Judge {
   };
 }
 
-/** Gives the reason why Copilot CLI confines a local or a remote server in a way that the router cannot, if it does. */
+/** Returns a check for whether Copilot CLI sandboxes or limits a server in a way that the router cannot reproduce. */
 export function confinement(context: HarnessContext): (isRemote: boolean) => string | undefined {
   const managed = managedSettings(context);
   const layers = [...copilotSettings(context).filter(({ folder }) => folder === undefined), ...managed];

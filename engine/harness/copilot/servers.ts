@@ -25,8 +25,8 @@ const WITHHELD_VARIABLES = [
 const VARIABLE = /\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}|\$([A-Za-z_]\w*)/g;
 
 /**
- * A text with its variables in our syntax. An unset `$NAME` stays as written, so that is its default. `own` has the
- * entry's `env`, which comes before the environment.
+ * Rewrites a text's variables in our syntax. Copilot CLI leaves an unset `$NAME` as written, so that text becomes the
+ * default. `own` is the entry's `env`, which takes precedence over the environment.
  */
 function respelt(text: unknown, own: JsonObject = {}): unknown {
   if (typeof text !== "string") return text;
@@ -76,14 +76,14 @@ function remoteEntry(entry: JsonObject): JsonObject {
   if (entry.oauthGrantType === "client_credentials" || entry.oauthPublicClient === false) {
     throw untranslatable("it signs in with a client secret, which only Copilot CLI holds");
   }
-  // `oauth` is the older spelling of the first two.
+  // Older versions kept the client id and the callback port under `oauth`.
   const oauth = present({
     clientId: entry.oauthClientId ?? objectOf(entry.oauth).clientId,
     callbackPort: objectOf(entry.auth).redirectPort ?? objectOf(entry.oauth).callbackPort,
     scopes: entry.oauthScopes,
   });
   return present({
-    // Always given, since our config would take an address that ends in /sse for the older transport.
+    // Always set, because without it our config takes a URL that ends in /sse for the SSE transport.
     type: entry.type ?? "http",
     url: respelt(entry.url),
     headers: entry.headers && mapValues(entry.headers, (value) => respelt(value)),
@@ -91,7 +91,7 @@ function remoteEntry(entry: JsonObject): JsonObject {
   });
 }
 
-/** An entry in the shape of ours, with its variables in our syntax. Throws if it has no such shape. */
+/** Converts an entry to our config's format and variable syntax. Throws if our format cannot express it. */
 export function copilotEntry(entry: JsonObject, machine: Machine): JsonObject {
   refuseKeys(entry, OWN_KEYS);
   refuseWrongTypes(entry);

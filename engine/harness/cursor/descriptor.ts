@@ -9,7 +9,7 @@ import type { Harness, HarnessContext, Judge } from "../harness.ts";
 import { declareServers, type Layer, ruleLayers, serverLayers } from "../layers.ts";
 import { everySchema } from "../request-cost.ts";
 
-/** Cursor's command line denies with `Mcp(server:tool)`. */
+/** The deny rules of Cursor's CLI, which are written `Mcp(server:tool)`. */
 function denyRules({ document }: Layer, name: string): ToolRule[] {
   return stringsOf(objectOf(document.permissions).deny).flatMap((rule) => {
     const [, server, tool = "*"] = /^Mcp\(([^:,]*)(?:[:,](.*))?\)$/i.exec(rule.trim()) ?? [];

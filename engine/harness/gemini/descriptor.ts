@@ -9,13 +9,13 @@ import { everySchema } from "../request-cost.ts";
 import { respell } from "../translation.ts";
 import { geminiDir, geminiEntry, geminiJudge, geminiLayers, geminiServers, geminiSkillRules } from "./servers.ts";
 
-/** It gives every tool one more argument, whose description has about this many words. */
+/** Gemini CLI adds an argument to every tool, whose description has about this many words. */
 const ADDED_WORDS = 47;
 const ROUTER_TOOL = "mcp_autorouter_call_capability";
-// A URL with a password in it is withheld too, whatever its name.
+// Gemini CLI also withholds any variable that holds a URL with a password. Variables with these names often do.
 const MAY_HOLD_PASSWORD = /ur[il]|dsn|connection/i;
 
-/** `tools.core` denies all that it does not list, so it would allow these tools and not the router's. */
+/** `tools.core` is an allow list. If it names these tools but not the router's, they are unreachable after a move. */
 function blockingCoreList(layers: readonly Layer[], tools: readonly string[]): string | undefined {
   const layer = layers.find(({ document }) =>
     hasBlockingGlob(stringsOf(objectOf(document.tools).core).join(), tools, ROUTER_TOOL),

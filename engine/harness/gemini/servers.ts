@@ -8,14 +8,14 @@ import type { HarnessContext, Judge } from "../harness.ts";
 import { COMMON_KEYS, declareServers, type Layer, oauthOf, pick, refuseKeys, ruleLayers } from "../layers.ts";
 import { geminiRestrictions, readPolicyTiers } from "./rules.ts";
 
-/** `$NAME` as well as the braced forms. */
+/** Expands `$NAME`, `${NAME}` and `${NAME:-default}`. */
 function shellVariables(env: Env): Expand {
   const braced = bracedVariables(env);
   return (text) =>
     text.replace(/\$(\w+)|\$\{[^}]*\}/g, (written, name?: string) => (name ? (env[name] ?? written) : braced(written)));
 }
 
-/** An entry in the shape of ours. */
+/** Converts an entry to our config's format. */
 export function geminiEntry(entry: JsonObject): JsonObject {
   const { clientId, clientSecret, scopes } = objectOf(entry.oauth);
   return {

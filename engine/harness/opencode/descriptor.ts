@@ -14,7 +14,7 @@ import { orEmpty, respell, untranslatable } from "../translation.ts";
 
 const FILE_NAMES = ["opencode.json", "opencode.jsonc"];
 
-/** An entry in the shape of ours. */
+/** Converts an entry to our config's format. */
 function opencodeEntry(entry: JsonObject): JsonObject {
   const [command, ...args] = listOf(entry.command);
   const { clientId, clientSecret, scope } = objectOf(entry.oauth);
@@ -36,7 +36,7 @@ function entryReader(machine: Machine): Dialect["read"] {
   };
 }
 
-/** What `permission`, and the older `tools`, say under each key. The last that matches a tool's name wins. */
+/** The rules in `permission` and in the older `tools`, in order. The last one that matches a tool's name wins. */
 function permissionsIn({ document: { tools, permission } }: Layer): (readonly [key: string, value: unknown])[] {
   const switched = Object.entries(objectOf(tools)).map(([key, isOn]) => [key, isOn ? "allow" : "deny"] as const);
   return [...switched, ...Object.entries(typeof permission === "string" ? { "*": permission } : objectOf(permission))];
@@ -44,24 +44,26 @@ function permissionsIn({ document: { tools, permission } }: Layer): (readonly [k
 
 function ruleOf(pattern: string, action: unknown): ToolRule {
   const effect = action === "allow" || action === "ask" ? action : "deny";
-  // Our globs have no `?`. Widening it for a restriction errs on the safe side.
+  // Our globs have no `?`. In a deny or ask rule it becomes `*`, which errs on the safe side.
   return { effect, glob: effect === "allow" ? pattern : pattern.replaceAll("?", "*") };
 }
 
-/** It names a server's tool `SERVER_TOOL`. */
+/** The rules that apply to one server. opencode calls a server's tool `SERVER_TOOL`. */
 function restrictionsIn(layer: Layer, server: string): Restrictions {
   const { path, document } = layer;
   if (document.permissions) return { barredBy: `"permissions" in ${path} is in a format that we do not read` };
   const prefix = `${harnessSpelling(server)}_`;
   const rules = permissionsIn(layer)
-    // An MCP call has no input for a finer pattern to match.
+    // opencode matches finer patterns against a tool's input, but not for MCP tools, so only `*` can apply.
     .map(([key, value]) => [key, isObject(value) ? value["*"] : value] as const)
     .flatMap(([key, action]) => (action === undefined ? [] : ruleOf(key, action)))
     .filter(({ glob }) => canReach(glob, prefix));
   return { policies: rules.length > 0 ? [{ prefix, rules }] : [] };
 }
 
-/** Its tool `skill` takes one action for every skill, or one for each pattern of names. */
+/**
+ * The permission of opencode's `skill` tool is either one action for all skills, or an action for each name pattern.
+ */
 function skillRules(context: HarnessContext): AssetPolicy[] {
   return opencodeLayers(context).map((layer) =>
     permissionsIn(layer)

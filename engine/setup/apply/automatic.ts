@@ -21,10 +21,10 @@ import { planServers } from "../plan/servers.ts";
 import { type UserEntry, userEntries } from "../plan/user-entries.ts";
 import { execute, type Planner, prepare } from "./execute.ts";
 
-/** A server that failed is not launched again just to see whether it could be adopted, for this long. */
+/** How long to wait after a server fails before starting it again to see whether it can be adopted. */
 const RETRY_AFTER_MS = 10 * 60_000;
 
-/** Whether the harness has a router that would serve what we move, and whose own settings allow that. */
+/** Whether the harness has a working router, and that router's own settings turn on this kind of adoption. */
 function allowsAutoAdopt(
   context: PlanContext,
   setting: "autoAdopt" | "autoAdoptProject",
@@ -33,7 +33,10 @@ function allowsAutoAdopt(
   return !!registrationOf(context) && !routerFault(context, harnessContext) && routerSettings(context)[setting];
 }
 
-/** Kept, restored, put back by hand after an adopt, or private to another project. */
+/**
+ * Whether automatic adoption must skip an entry: it is on the keep list, the user put it back after an adopt, or it
+ * belongs to another project.
+ */
 function isLeftAlone({ here, harness, machine }: PlanContext, { declared: { name }, project }: UserEntry): boolean {
   const config = here.files.document(userConfigPath(machine));
   const table = project === undefined ? config : objectOf(config.projects)[project];
@@ -48,7 +51,7 @@ const planNewServers: Planner = (context, findings) => {
   if (!allowsAutoAdopt(context, "autoAdopt", context.anywhere)) return NO_PLAN;
   const stays = (entry: UserEntry): typeof KEPT | undefined => (isLeftAlone(context, entry) ? KEPT : undefined);
   const servers = planServers(context, findings, { isForced: false, stays });
-  // Only a person replaces the program that a harness starts.
+  // Replacing `autorouter-mcp` in the harness's entry is left to a command that the user runs.
   if (needsRenewal(context, servers)) return NO_PLAN;
   return combined([registrationFor(context, servers), ...servers]);
 };
@@ -72,7 +75,7 @@ export interface AutoAdopterOptions {
   readonly refresh: HealthCheckOptions["refresh"];
 }
 
-/** Adopts what is new, by the planners and the journal of the commands. */
+/** Adopts new servers and skills in the background, with the same planners and journals as the `adopt` command. */
 export class AutoAdopter {
   readonly #options: AutoAdopterOptions;
   readonly #reported = new Set<string>();
@@ -83,7 +86,7 @@ export class AutoAdopter {
     this.#options = options;
   }
 
-  /** Gives what the user is to be told. With `retries`, it looks again at servers that were unreachable. */
+  /** Adopts what is new, and returns notices for the user. With `retries`, unreachable servers are tried again. */
   async run({ project, settings }: Workspace, retries: boolean): Promise<Problem[]> {
     const last = this.#last;
     const isSame = last?.dir === project.dir && last.here.files.isCurrent() && last.workspace.isCurrent();
@@ -124,7 +127,7 @@ export class AutoAdopter {
   ): Promise<Problem[]> {
     try {
       if (!isDue()) return [];
-      // By the cached lists first, or a server that has to stay would be launched at every look.
+      // Plan from cached lists first. Otherwise a server that can never move would be started on every run.
       const listed = new Set<string>();
       const checker = this.#healthChecker(listed, false);
       for (const its of [this.#healthChecker(listed, true), checker]) {
@@ -138,7 +141,7 @@ export class AutoAdopter {
         : [];
     } catch (error) {
       const message = `Could not adopt the servers and skills ${whose}: ${messageOf(error)}`;
-      // A harness's broken file has been reported by the search itself.
+      // Report each failure once, and skip a broken harness file, which the search already reports.
       if (this.#reported.has(message) || this.#last?.workspace.problems.some((it) => message.endsWith(it.message)))
         return [];
       this.#reported.add(message);
@@ -146,7 +149,10 @@ export class AutoAdopter {
     }
   }
 
-  /** Launches no server that has failed lately, or whose key is in `listed`, to which it adds those that it launches. */
+  /**
+   * A checker that does not start servers that failed recently, are in `listed`, or (with `trustsCache`) have a cached
+   * list. It adds each server that it lists to `listed`.
+   */
   #healthChecker(listed: Set<string>, trustsCache: boolean): HealthChecker {
     const folder = cacheDir(this.#options.machine);
     const store = new ListingStore(folder);

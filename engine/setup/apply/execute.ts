@@ -12,10 +12,10 @@ import { checkEdits, commit } from "./transaction.ts";
 
 const MAX_ROUNDS = 3;
 
-/** Reads files, and changes and launches nothing, so a dry run prints the plan that a real run applies. */
+/** A planner only reads files. It writes and starts nothing, so a dry run prints the plan that a real run applies. */
 export type Planner = (context: PlanContext, findings: Findings) => Plan;
 
-/** The real paths of the skills in the catalog: the first of each id, unless it is excluded. */
+/** The real paths of the skills that the catalog offers: for each id, the first skill that is not excluded. */
 function offeredSkills(workspace: Workspace, { here }: PlanContext): Set<string | undefined> {
   const byId = new Map<string, string>();
   for (const file of scanAssets(workspace).files.filter(({ kind }) => kind === "skill")) {
@@ -48,7 +48,7 @@ export async function prepare(request: Request, planner: Planner, checker?: Heal
     return health;
   };
   let plan = planNow(request, planner, healthOf);
-  // What moves can make another server worth checking, as with a project's own one under a global one's name.
+  // One move can make another server movable, such as a project's server that has a global server's name.
   for (let rounds = 0; unchecked.length > 0 && rounds < MAX_ROUNDS; rounds++) {
     await checker?.check(unchecked.splice(0));
     plan = planNow(request, planner, healthOf);
@@ -61,7 +61,10 @@ export interface Outcome extends Plan {
   readonly backup?: string;
 }
 
-/** Plans afresh under the lock, so that of two runs at once the second finds the work done, and applies that plan. */
+/**
+ * Takes the lock, plans again and applies that plan, so that the second of two concurrent runs finds the work done.
+ * `released` are names to remove from the keep list.
+ */
 export function execute(
   request: Request,
   scope: string,

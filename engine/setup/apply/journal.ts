@@ -12,7 +12,7 @@ import type { FileEdit } from "../plan/change.ts";
 import { storable } from "../plan/same-data.ts";
 
 export interface JournalEdit extends FileEdit {
-  /** The digest of the text that we wrote, by which a restore knows that nobody has touched the file since. */
+  /** The digest of the text that we wrote. If it still matches, a restore can write back the original text whole. */
   readonly digest: string;
 }
 
@@ -30,7 +30,7 @@ export const JOURNAL_VERSION = 2;
 const MAX_JOURNAL_BYTES = 3 * MAX_CONFIG_BYTES;
 const NAME = /^(.*?)-(\d{4}-\d\d-\d\dT.*|\d+)\.json$/;
 
-/** The journals that stand for a scope, such as a harness, oldest first. */
+/** The journals of a scope (such as a harness or a project) that have not been restored, oldest first. */
 export function journalPaths(machine: Machine, scope: string): string[] {
   const folder = journalDir(machine);
   const names = statIfPresent(folder) ? readdirSync(folder).sort() : [];
@@ -62,7 +62,7 @@ export function saveJournal(path: string, journal: Journal): void {
   }
 }
 
-/** A journal that has been undone no longer counts, but is still a backup. */
+/** Moves an undone journal into `restored/`, where it is kept only as a backup. */
 export function retireJournal(machine: Machine, path: string): void {
   const folder = join(journalDir(machine), "restored");
   try {

@@ -10,8 +10,8 @@ import { isSameData } from "../plan/same-data.ts";
 import { SKILL_MODES } from "../plan/skills.ts";
 import type { Journal } from "./journal.ts";
 
-// A backup of `autorouter-mcp` holds each file's text before the adopt, but not what the adopt did. That is worked out
-// here, from the kinds of edit that it made.
+// A backup written by `autorouter-mcp` holds each file's text before the adopt, but no list of changes. This file
+// infers the changes, from the kinds of edit that its adopt is known to make.
 
 export const SERVER_KEYS = ["mcpServers", "mcp_servers", "servers"];
 
@@ -23,7 +23,7 @@ export function serverPaths(document: JsonObject, ...keys: string[]): Path[] {
   );
 }
 
-/** What the adopt must have done to get from `original` to something like `present`. */
+/** Infers the old adopt's changes to one file, by comparing its `original` text with its `present` data. */
 export function inferredChanges(
   file: string,
   original: string,
@@ -49,7 +49,7 @@ export function inferredChanges(
   }));
 }
 
-/** The backup as a journal, against the files as they are now. Our own config, if it holds that, is left alone. */
+/** Infers the old adopt's changes to every file in its backup, except our own config. */
 export function inferredEdits({ files }: Journal, configPath: string): { path: string; changes: MemberChange[] }[] {
   return Object.entries(files)
     .filter(([path]) => path !== configPath)
@@ -60,7 +60,10 @@ export function inferredEdits({ files }: Journal, configPath: string): { path: s
     .filter(({ changes }) => changes.length > 0);
 }
 
-/** Undoes the adopt in one file. If nothing else differs then, the old text comes back, with the comments it dropped. */
+/**
+ * Undoes the old adopt in one file. If the data then equals the original's, the original text is written, which brings
+ * back the comments that the old adopt dropped.
+ */
 export async function undoOldAdopt(path: string, original: string, onReplace: (text: string) => void): Promise<void> {
   await rewriteFile(path, (verbatim) => {
     if (verbatim === undefined) return original;

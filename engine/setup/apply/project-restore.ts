@@ -18,7 +18,7 @@ import { exclusively, journalPaths, readJournal, retireJournal } from "./journal
 import { undoneOutcome } from "./restore.ts";
 import { type Leftover, undo } from "./transaction.ts";
 
-/** What the record says that we added, as edits to undo. It covers what `autorouter-mcp` added, which has no journal. */
+/** The edits to undo according to projects.json. This also covers `autorouter-mcp`, which kept no journal for them. */
 function recordedEdits(machine: Machine, { root }: Project): FileEdit[] {
   const files = new SourceFiles();
   const [recordPath, path] = [projectRecordPath(machine), localSettingsPath(root)];

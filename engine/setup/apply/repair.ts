@@ -55,8 +55,9 @@ function isSameServer(a: unknown, b: unknown): boolean {
 
 class Repair {
   readonly steps: Step[] = [];
+  /** The edits that put servers back into committed `.mcp.json` files, by file. */
   readonly committed = new Map<string, FileEdit>();
-  /** Of our config, by path, so that a server named in two backups is changed once. */
+  /** The changes to our config, keyed by path so that a server found in two backups is changed only once. */
   readonly changes = new Map<string, Change>();
   readonly #context: PlanContext;
   readonly #old: readonly OldFile[];
@@ -68,6 +69,7 @@ class Repair {
     this.#config = context.here.files.document(userConfigPath(context.machine));
   }
 
+  /** Returns servers to the `.mcp.json` that they were taken from, and removes their global copies. */
   putBack({ path, text, document }: OldFile): void {
     const { files } = this.#context.here;
     const project = dirname(path);
@@ -82,6 +84,7 @@ class Repair {
     for (const [name, entry] of Object.entries(objectOf(document.mcpServers))) this.#dropGlobal(name, entry);
   }
 
+  /** Moves servers that belonged to one project from our global `servers` to `projects`. */
   rescope({ document }: OldFile): void {
     for (const path of serverPaths(document)) {
       const [, project = "", , name = ""] = path;
@@ -95,6 +98,7 @@ class Repair {
     }
   }
 
+  /** Adds Codex's tool filters back to the entries that lost them. */
   restoreFilters({ document }: OldFile): void {
     for (const [name, entry] of Object.entries(objectOf(document.mcp_servers))) {
       const policies = codexPolicies(objectOf(entry)).filter(({ rules }) =>
@@ -109,7 +113,7 @@ class Repair {
     }
   }
 
-  /** Our global entry, if it is only there because a project had it. */
+  /** Our global entry of this name, if the backups show that it came from a project and was never global. */
   #misplaced(name: string, entry: unknown): JsonObject | undefined {
     const ours = valueAt(this.#config, ["servers", name]);
     const wasGlobal = this.#old.some(
@@ -154,7 +158,7 @@ export function planRepair(context: PlanContext): RepairPlan {
   const folders = due.filter(({ path }) => basename(path) === ".mcp.json").map(({ path }) => dirname(path));
   return {
     steps: repair.steps,
-    // Each repository has its servers back before our config loses them.
+    // The repositories are written first, so that they have their servers back before our config loses them.
     edits: [
       ...repair.committed.values(),
       editOf(userConfigPath(machine), "config", ...repair.changes.values()),

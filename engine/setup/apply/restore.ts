@@ -57,7 +57,7 @@ function noteOn({ file, change }: Leftover): Problem {
   return { message: `${change.path.join(".")} in ${file} was changed after the adopt, and stays as it is.` };
 }
 
-/** What undoing `edits` comes to, less what had to be left. */
+/** Describes the result of undoing `edits`: a step for each undone change, and a note for each that was left. */
 export function undoneOutcome(edits: readonly FileEdit[], left: readonly Leftover[]): Outcome {
   const kept = new Set<Change>(left.map(({ change }) => change));
   const ofHarness = edits.filter(({ role }) => role !== "config" && role !== "state").flatMap(({ changes }) => changes);
@@ -68,7 +68,7 @@ function editsOf(machine: Machine, journal: Journal): readonly FileEdit[] {
   return journal.edits ?? inferredEdits(journal, userConfigPath(machine));
 }
 
-/** The texts that are replaced are backed up in turn, since what the old adopt did is only inferred. */
+/** Undoes an adopt by `autorouter-mcp`. Its changes are only inferred, so each file is backed up first. */
 async function undoOld(machine: Machine, { harness, files }: Journal, edits: readonly FileEdit[]): Promise<Leftover[]> {
   const backup = newJournalPath(machine, `before-restore-${harness}`);
   const replaced: Record<string, string> = {};
@@ -81,7 +81,7 @@ async function undoOld(machine: Machine, { harness, files }: Journal, edits: rea
   return [];
 }
 
-/** A routed repository relies on the router too, whichever command registered it. */
+/** Whether an adopted repository still depends on the router's entry, so that a restore must leave that entry. */
 function isRouterNeeded(machine: Machine, harness: Harness): boolean {
   const projects = harness.adoptsProjects ? new SourceFiles().document(projectRecordPath(machine)) : {};
   return Object.entries(projects).some(
@@ -97,7 +97,10 @@ function serversAfter(machine: Machine, harness: Harness, outcome: Outcome): str
   return [...present.map((path) => path.at(-1) ?? ""), ...restored.map(({ name }) => name)];
 }
 
-/** Adopts from several of Claude Code's folders can share entries, so they are undone in their own order only. */
+/**
+ * Throws if the latest adopt was made in another `--config-dir`. Adopts from different folders can share entries of our
+ * config, so they must be undone in reverse order.
+ */
 function refuseOtherFolder(machine: Machine, journal: Journal, within: string): void {
   const paths = editsOf(machine, journal).flatMap(({ path, role = "harness" }) => (role === "harness" ? path : []));
   if (paths.length === 0 || paths.some((path) => dirname(path) === within)) return;
@@ -123,7 +126,7 @@ export async function restore(
     if (!path) return NO_PLAN;
     const journal = readJournal(path);
     const edits = editsOf(machine, journal);
-    // First, so that a running router does not move them straight back.
+    // Update the keep list first, or a running router would adopt the restored servers again.
     const names = serversAfter(machine, harness, undoneOutcome(edits, []));
     await updateKeepList(
       machine,

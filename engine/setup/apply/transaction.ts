@@ -18,7 +18,7 @@ import {
   saveJournal,
 } from "./journal.ts";
 
-/** A change that a restore left standing. */
+/** A change that a restore did not undo. */
 export interface Leftover {
   readonly file: string;
   readonly change: DataChange;
@@ -44,7 +44,7 @@ function edited(
   return { text: spelling !== undefined && isSameData(dataOf(spelling), dataOf(text)) ? spelling : text, made };
 }
 
-/** The edits that would change their file. Throws, with nothing written, if one of them cannot be made. */
+/** Tries the edits in memory, and returns those that change their file. Throws if any of them cannot be made. */
 export function checkEdits(edits: readonly FileEdit[]): FileEdit[] {
   return edits.filter((edit) => {
     if (edit.changes.length === 0) return false;
@@ -58,9 +58,9 @@ export function checkEdits(edits: readonly FileEdit[]): FileEdit[] {
 }
 
 /**
- * Makes the edits in order, saving each file's text and changes in a journal first. The caller orders them so that
- * stopping after any one loses nothing, and holds the lock. If one fails, the earlier ones are undone. Gives the
- * journal's path if anything changed.
+ * Applies the edits in order, saving each file's text and changes in a journal first. If one fails, the earlier ones
+ * are undone. Returns the journal's path if anything changed. The caller must hold the lock, and order the edits so
+ * that stopping after any one loses no server.
  */
 export async function commit(machine: Machine, scope: string, edits: readonly FileEdit[]): Promise<string | undefined> {
   const path = newJournalPath(machine, scope);
@@ -92,7 +92,7 @@ export async function commit(machine: Machine, scope: string, edits: readonly Fi
 async function rollBack(path: string, done: Journal, cause: unknown): Promise<RouterError> {
   const { message, fix = "" } = problemOf(cause);
   try {
-    // A harness file that we did not get to write has lost nothing, whatever it holds by now.
+    // If we never wrote the harness's file, we took no server from it, so our copy of the server can be removed.
     const isWritten = (file: string): boolean => Object.hasOwn(done.files, file);
     await undoUnless(
       done,
@@ -106,7 +106,7 @@ async function rollBack(path: string, done: Journal, cause: unknown): Promise<Ro
   }
 }
 
-/** Whether taking a change back would take away something that is still relied on. */
+/** Whether a change must stay, because undoing it would remove something that is still in use. */
 type NeedTest = (change: Change) => boolean;
 
 function neededTest(isRouterNeeded: boolean): NeedTest {
@@ -125,7 +125,7 @@ function neededTest(isRouterNeeded: boolean): NeedTest {
 async function undoEdit(edit: JournalEdit, original: string | undefined, isNeeded: NeedTest): Promise<Leftover[]> {
   const needed = edit.changes.filter(isNeeded);
   const undone = edit.changes.filter((change) => !isNeeded(change));
-  // Only what we took out of a file is worth making that file again.
+  // If the file has been deleted, create it again only if there is a value that we removed and can put back.
   if (!statIfPresent(edit.path) && !undone.some((change) => "before" in change && !("after" in change))) return [];
   let left: DataChange[] = [];
   const rewrite = (verbatim: string | undefined): string | undefined => {
@@ -141,14 +141,14 @@ async function undoEdit(edit: JournalEdit, original: string | undefined, isNeede
   return [...needed.filter((change) => "path" in change), ...left].map((change) => ({ file: edit.path, change }));
 }
 
-/** Each file gets a new test, since it depends on the files undone before it. */
+/** Undoes the edits, last first. `newTest` is called for each file, since a test caches files that an undo changes. */
 async function undoUnless({ files, edits = [] }: Journal, newTest: () => NeedTest): Promise<Leftover[]> {
   const left: Leftover[] = [];
   for (const edit of edits.toReversed()) left.push(...(await undoEdit(edit, files[edit.path], newTest())));
   return left;
 }
 
-/** Takes a journal's edits back, last first. It can be stopped at any point and run again. */
+/** Undoes a journal's edits. It is safe to stop at any point and run again. */
 export function undo(journal: Journal, isRouterNeeded = false): Promise<Leftover[]> {
   return undoUnless(journal, () => neededTest(isRouterNeeded));
 }

@@ -31,7 +31,7 @@ function fromProc(proc: string, pid: string): Row | undefined {
   }));
 }
 
-/** `ps` joins the words with spaces. JSON is put together again by where its braces end. */
+/** `ps` joins the arguments with spaces, so a JSON argument is recovered by looking for its closing brace. */
 function fromPs(pid: string): Row | undefined {
   const { stdout } = spawnSync("/bin/ps", ["-ww", "-o", "ppid=", "-o", "args=", "-p", pid], {
     encoding: "utf8",

@@ -18,19 +18,21 @@ export interface HarnessCost {
   readonly harness: string;
   readonly title: string;
   readonly isRegistered: boolean;
-  /** False where the model of its requests rests on its documentation. */
+  /** False if the figures rest on the harness's documentation, and not on observed requests. */
   readonly isMeasured: boolean;
   readonly hidesSchemas: boolean;
-  /** The servers, and the number of skills, commands and agents with a description, that it still loads itself. */
+  /** The servers that the harness still loads itself. */
   readonly servers: readonly string[];
+  /** How many skills, commands and agents it still lists with a description. */
   readonly skills: number;
+  /** Servers whose tools could not be listed, and are missing from the figures. */
   readonly unmeasured: readonly string[];
   readonly loadedTokens: number;
   readonly routerTokens: number;
-  /** Less the router's own cost, if it is not registered yet. It can be below zero. */
+  /** What adopting would save, minus the router's own cost if it is not registered yet. It can be negative. */
   readonly savedTokens: number;
   readonly commands: readonly string[];
-  /** What adopting would leave, and why. */
+  /** What `adopt` would skip, and why. */
   readonly skipped: readonly Step[];
 }
 
@@ -77,7 +79,7 @@ export function listedRouter(
   return { name: "autorouter", tools, instructions: instructions(mode) };
 }
 
-/** With `expose: "all"` the router lists every tool again, so adopting takes none out of the request. */
+/** The router as the harness would send it. With `expose: "all"` that includes every tool of every routed server. */
 function routerAsSent(context: PlanContext, checker: HealthChecker, surface: RouterSurface): SentServer {
   const { workspace, harness } = context;
   const listed = listedRouter(surface, workspace, harness.client.name);

@@ -10,14 +10,14 @@ export interface IdlePattern {
 /** A capability, whether or not it is excluded, with its server if it has one. */
 export type Offered = readonly [Capability, ServerGuards?];
 
-/** The patterns that cover nothing. A mistyped guard guards nothing, and says so nowhere else. */
+/** The patterns that match no capability. A mistyped guard protects nothing, and only `doctor` reports it. */
 export function idlePatterns(settings: Settings, offered: readonly Offered[]): IdlePattern[] {
   const { exclude, confirm, ask, alwaysExpose, spillOverrides } = settings;
   const matches = (pattern: string): boolean =>
     offered.some(([capability, server]) =>
       isGuarded("confirm", capability, { exclude: [], ask: [], confirm: [pattern] }, server),
     );
-  // A server's bare name in `alwaysExpose` lists no tool, but keeps that server from being adopted.
+  // A bare server name in `alwaysExpose` matches no tool, but it does have an effect: `adopt` skips that server.
   const servers = new Set(offered.map(([{ server }]) => server?.toLowerCase()));
   const exposed = alwaysExpose.filter((pattern) => !servers.has(pattern.toLowerCase()));
   return Object.entries({

@@ -8,18 +8,18 @@ import type { PlanContext } from "../plan/plan-context.ts";
 import { isRouter } from "../plan/registration.ts";
 import type { Ancestor } from "./ancestors.ts";
 
-/** A server that was put on the harness's command line, where no adopt can reach it. */
+/** A server given on the harness's command line, which `adopt` cannot move. */
 export interface InjectedServer {
   readonly name: string;
   readonly by: string;
-  /** The router offers it too, so the model meets it twice. */
+  /** Whether the router offers it too, so that the model sees it twice. */
   readonly isImported: boolean;
 }
 
 const FLAG = "--mcp-config";
 const CMUX_VARIABLES = ["CMUX_BUNDLE_ID", "CMUX_SURFACE_ID", "CMUX_BUNDLED_CLI_PATH"];
 
-/** The flag takes any number of files and JSON texts. */
+/** The values of `--mcp-config` on a command line. The flag takes any number of file paths and JSON texts. */
 function configsOf({ argv }: Ancestor): string[] {
   return argv.flatMap((word, at) => {
     if (word.startsWith(`${FLAG}=`)) return word.slice(FLAG.length + 1);

@@ -31,7 +31,7 @@ export interface ServerHealth {
 
 export interface Report {
   readonly servers: readonly ServerHealth[];
-  /** Every tool's definition and every skill's description, if all were sent. */
+  /** What it would cost to send every tool's definition and every skill's description. */
   readonly exposed: { readonly tools: number; readonly skills: number; readonly tokens: number };
   readonly routerTokens: number;
   readonly harnesses: readonly HarnessCost[];
@@ -44,7 +44,7 @@ export interface Report {
 }
 
 export interface DoctorInput {
-  /** Read for Claude Code. */
+  /** Read for the default harness. The contexts of the other harnesses are derived from it. */
   readonly context: PlanContext;
   readonly checker: HealthChecker;
   readonly surface: RouterSurface;
@@ -117,7 +117,7 @@ async function countAll(
   return (texts) => texts.reduce((sum, text) => sum + (byText.get(text) ?? 0), 0);
 }
 
-/** Checks every server and looks the set-up over. It edits nothing, and a part that cannot be read costs only itself. */
+/** Checks every server and builds the report. It edits nothing. A part that cannot be read is listed as a problem. */
 export async function diagnose(input: DoctorInput): Promise<Report> {
   const { context, checker, surface, countTokens, ancestors } = input;
   const { workspace, machine } = context;

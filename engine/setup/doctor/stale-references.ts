@@ -5,16 +5,18 @@ import type { PlanContext } from "../plan/plan-context.ts";
 import { PRIMER_BLOCK } from "../plan/text-blocks.ts";
 import { directServers } from "./loaded.ts";
 
-/** A tool's name in a file of instructions, which the harness that reads the file no longer knows. */
+/**
+ * A tool name in an instruction file such as CLAUDE.md, which no longer works because its server is behind the router.
+ */
 export interface StaleReference {
   readonly file: string;
   readonly line: number;
   readonly reference: string;
-  /** What the router calls it. */
+  /** The tool's id in the router. */
   readonly id: string;
 }
 
-/** Harnesses respell a name in different ways, so only its letters and digits are compared. */
+/** Harnesses replace punctuation in names in different ways, so all punctuation is treated as `_`. */
 function folded(name: string): string {
   return name.replace(/[^A-Za-z0-9]/g, "_");
 }
@@ -29,7 +31,7 @@ function staleIn(context: PlanContext, paths: readonly string[]): StaleReference
     .filter(([spelling]) => !direct.includes(spelling));
   return [...new Set(paths)].flatMap((file) => {
     const text = here.files.attempt(() => here.files.text(file), undefined) ?? "";
-    // The primer's lines are blanked and not cut, so that the numbers of the others hold.
+    // The primer is replaced by blank lines, so that line numbers stay correct.
     const lines = text.replace(new RegExp(PRIMER_BLOCK, "g"), (block) => block.replace(/[^\n]/g, "")).split("\n");
     return lines.flatMap((words, at) =>
       [...words.matchAll(/\bmcp__[\w*-]+/g)].flatMap(([reference]) => {

@@ -27,7 +27,7 @@ export function configuredHooks(context: HarnessContext): ConfiguredHook[] {
     );
 }
 
-/** The hooks with what they printed, largest first, less those seen to print next to nothing. */
+/** Adds each hook's output size, drops hooks that printed under `QUIET_BYTES`, and sorts the largest first. */
 export function withSizes(hooks: readonly ConfiguredHook[], ran: readonly StartHook[]): ConfiguredHook[] {
   return hooks
     .map((hook) => {

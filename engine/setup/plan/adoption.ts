@@ -40,7 +40,9 @@ function planClaudeExtras(context: PlanContext, findings: Findings, options: Ado
   ];
 }
 
-/** Whether the harness starts `autorouter-mcp`, and an entry has a key that it would ignore, such as a rule. */
+/**
+ * Whether the harness still starts `autorouter-mcp`, and a moved entry has a key that `autorouter-mcp` would ignore.
+ */
 export function needsRenewal(context: PlanContext, servers: readonly ServerPlan[]): boolean {
   const newKeys = ["adoptedFrom", "inheritEnv", "bearerTokenEnv", "expand"];
   return (
@@ -49,7 +51,9 @@ export function needsRenewal(context: PlanContext, servers: readonly ServerPlan[
   );
 }
 
-/** What the router's entry needs in order to serve these servers as their harness did. */
+/**
+ * Plans the changes that the router's entry needs for these servers: forwarded variables, and a long enough timeout.
+ */
 export function registrationFor(context: PlanContext, servers: readonly ServerPlan[]): Plan {
   const { name, title } = context.harness;
   const isRenewed = needsRenewal(context, servers);
@@ -63,7 +67,7 @@ export function registrationFor(context: PlanContext, servers: readonly ServerPl
   ]);
 }
 
-/** Says where we looked, for a user whose servers are in another file or under another key. */
+/** Names the file and key that were searched, in case the user keeps their servers elsewhere. */
 function noServers(context: PlanContext): Problem[] {
   const { harness, machine, here } = context;
   const [file] = harness.files(machine);
@@ -71,7 +75,7 @@ function noServers(context: PlanContext): Problem[] {
   return registrationOf(context) ? [] : [{ message: `${file} ${fault}.` }];
 }
 
-/** What the user must see to, once servers have moved. */
+/** Notes on what the user still has to do by hand after servers have moved. */
 function caveats(context: PlanContext): Problem[] {
   const { harness, workspace } = context;
   const { name, title } = harness;
@@ -89,7 +93,7 @@ function caveats(context: PlanContext): Problem[] {
   ];
 }
 
-/** Moves a harness's servers behind the router, and for Claude Code its skills and plugins too. */
+/** Plans moving a harness's servers behind the router, and for Claude Code its skills and plugins too. */
 export function planAdoption(context: PlanContext, findings: Findings, options: AdoptOptions): Plan {
   const { harness } = context;
   const { isForced, keep } = options;
@@ -107,7 +111,7 @@ export function planAdoption(context: PlanContext, findings: Findings, options: 
     ...servers,
     ...(hasExtras ? planClaudeExtras(context, findings, options) : []),
   ]);
-  // A broken file of rules or servers may be why a server stays, or why it will be withheld once it has moved.
+  // Show files that could not be read. One may explain why a server stays, or why it will be withheld after moving.
   const unread = { ...NO_PLAN, notes: [...context.workspace.problems, ...context.here.files.problems] };
   if (plan.edits.length === 0)
     return combined([plan, unread, { ...NO_PLAN, notes: declared.length > 0 ? [] : noServers(context) }]);

@@ -8,7 +8,7 @@ import { withBlock, withLines, withoutLines } from "./text-blocks.ts";
 
 // Journals store these types as they are, so a field can be added to them but never renamed.
 
-/** A value in some file. */
+/** A value, with the file and the key path at which it is found. */
 export interface Place {
   readonly file: string;
   readonly path: Path;
@@ -21,9 +21,9 @@ export interface MemberChange {
   readonly path: Path;
   readonly before?: unknown;
   readonly after?: unknown;
-  /** How the file spelt `before`. */
+  /** The source text of `before`, so that a restore brings back its formatting and comments. */
   readonly source?: string;
-  /** It makes the router's own entry. */
+  /** Set if this change creates the router's own entry. */
   readonly isRouter?: true;
 }
 
@@ -34,26 +34,26 @@ export interface ItemChange {
   readonly item: string;
 }
 
-/** Gives our config a harness's server. Several harnesses can share one entry, each with its own origin in it. */
+/** Copies a harness's server into our config. Harnesses can share an entry: each has its own key in `adoptedFrom`. */
 export interface ServerChange {
   readonly kind: "server";
   readonly path: Path;
   readonly harness: string;
   readonly origin: JsonObject;
-  /** Absent if the entry is the user's own, and must outlive every restore. */
+  /** The entry to create. Absent if the user wrote the entry themselves, in which case no restore removes it. */
   readonly entry?: JsonObject;
-  /** What must be back in the harness before this is undone. */
+  /** The harness's original entry. This change is undone only once that entry is back, so the server is never lost. */
   readonly from: Place;
 }
 
-/** Adds lines to a text file. They stay for as long as `neededBy` exists. */
+/** Adds lines to a text file. A restore leaves them as long as the file `neededBy` exists. */
 export interface LinesChange {
   readonly kind: "lines";
   readonly lines: readonly string[];
   readonly neededBy: string;
 }
 
-/** Writes or removes the primer. Only `init` does, and it is not undone. */
+/** Writes or removes the primer. Only `init` makes this change, and `restore` does not undo it. */
 export interface PrimerChange {
   readonly kind: "primer";
   readonly body?: string;
@@ -61,7 +61,9 @@ export interface PrimerChange {
 }
 
 export type DataChange = (MemberChange | ItemChange | ServerChange) & {
-  /** How many keys of `path` were there before. The objects beyond are ours, and go again if they end up empty. */
+  /**
+   * How many keys of `path` existed before the change. We created the deeper objects, so an undo removes empty ones.
+   */
   readonly depth?: number;
 };
 export type Change = DataChange | LinesChange | PrimerChange;
@@ -69,9 +71,9 @@ export type Change = DataChange | LinesChange | PrimerChange;
 export interface FileEdit {
   readonly path: string;
   readonly changes: readonly Change[];
-  /** `config` is ours and is checked as such. It and `state` are for their owner's eyes only. */
+  /** Which kind of file it is. A `config` is validated as our config. `config` and `state` are written at mode 0600. */
   readonly role?: "config" | "state" | "harness";
-  /** A text to write in place of the edited one, if it holds the same data. */
+  /** The file's earlier text. If the edited file would hold the same data, this text is written instead. */
   readonly spelling?: string;
 }
 
@@ -102,7 +104,7 @@ function isAsPlanned(draft: Draft, change: DataChange): boolean {
   return change.kind === "item" || change.entry !== undefined || draft.get(change.path) !== undefined;
 }
 
-/** Makes the changes that are still to be made, and gives them back with what it takes to undo each. */
+/** Applies the changes that the text does not have yet. `made` lists them, with the details needed to undo each. */
 export function applyChanges(file: string, text: string, changes: readonly Change[]): { text: string; made: Change[] } {
   const [first] = changes;
   if (first?.kind === "lines") return { text: withLines(text, first.lines), made: [first] };
@@ -130,13 +132,13 @@ export function applyChanges(file: string, text: string, changes: readonly Chang
   return { text: draft.finish(), made };
 }
 
-/** What the entry reaches. What it inherits is left out, since a second harness may have widened that. */
+/** An entry without `adoptedFrom` and `inheritEnv`, which a later adopt from another harness may have changed. */
 function launchOf(entry: unknown): JsonObject {
   const { adoptedFrom, inheritEnv, ...launch } = objectOf(entry);
   return launch;
 }
 
-/** Each returns whether the change is gone. It is not if someone has since changed the same value. */
+/** Returns false if the change cannot be undone because someone has since edited the value. So does `undoMember`. */
 function undoServer(draft: Draft, change: ServerChange): boolean {
   const entry = draft.get(change.path);
   if (draft.get(originPath(change)) === undefined) return true;
@@ -155,7 +157,7 @@ function undoMember(draft: Draft, { path, before, after, source }: MemberChange)
   return true;
 }
 
-/** Reverses changes in a text that others may have edited since. Gives back those that their edits stand in the way of. */
+/** Undoes changes in a text that may have been edited since. `left` lists those that conflict with such edits. */
 export function undoChanges(
   file: string,
   text: string,

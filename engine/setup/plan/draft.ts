@@ -7,20 +7,20 @@ import { Excerpt, lineEndOf, type MemberEdit, type Path } from "../../base/forma
 import * as toml from "../../base/formats/toml-edit.ts";
 import { isSameData } from "./same-data.ts";
 
-/** Edits that the text is still to get, by key. An edit stands for everything under its path. */
+/** Edits not yet applied to the text, as a tree of keys. An edit replaces any pending edits below its path. */
 type Pending = Map<string, Pending | MemberEdit>;
 
 function editsIn(pending: Pending): MemberEdit[] {
   return [...pending.values()].flatMap((it) => (it instanceof Map ? editsIn(it) : [it]));
 }
 
-/** The paths that lead to `paths` and are longer than `spared`, each once, longest first. */
+/** Every prefix of each path, itself included, that has more than `spared` keys. No duplicates, longest first. */
 function pathsAlong(paths: readonly (readonly [path: Path, spared: number])[]): Path[] {
   const all = paths.flatMap(([path, spared]) => path.map((_, at) => path.slice(0, at + 1)).slice(spared));
   return [...new Map(all.map((path) => [JSON.stringify(path), path])).values()].sort((a, b) => b.length - a.length);
 }
 
-/** A document's data under edit. An object is copied before its first change, so what was read from it or put in stays as it is. */
+/** A document's data, copied on write, so that edits never change an object that a caller has read or passed in. */
 class Data {
   readonly #copies = new WeakSet<JsonObject>();
   #root: JsonObject;
@@ -55,8 +55,8 @@ class Data {
 }
 
 /**
- * A JSONC or TOML file being edited. Each edit is made twice, to the data at once and to the text in batches, and
- * `finish` parses the text to see that the two agree: a splice that touched anything else never reaches the disk.
+ * A JSONC or TOML file being edited. Each edit is applied to the parsed data at once, and to the text in batches.
+ * `finish` parses the text and compares it with the data, so a splice that changed anything else is never saved.
  */
 export class Draft {
   readonly #file: string;
@@ -64,7 +64,7 @@ export class Draft {
   readonly #data: Data;
   readonly #touched: Path[] = [];
   readonly #pending: Pending = new Map();
-  /** Kept apart, since the edits may take every line out of the text. */
+  /** The original line ending. It is saved because the edits may remove every line of the text. */
   readonly #eol: string;
   #text: string;
 
@@ -80,7 +80,7 @@ export class Draft {
     return this.#data.get(path);
   }
 
-  /** How many keys of `path` lead to something. */
+  /** How many leading keys of `path` exist in the document. */
   depthOf(path: Path): number {
     return path.filter((_, at) => this.get(path.slice(0, at + 1)) !== undefined).length;
   }
@@ -89,14 +89,14 @@ export class Draft {
     return paths.length > 0 ? this.#editor.memberSources(this.#file, this.#flush(), paths) : [];
   }
 
-  /** Undefined removes the value. `source` is how the file once spelt it. */
+  /** Sets a value, or removes it if it is undefined. `source` is the exact text to write for the value. */
   set(path: Path, value: unknown, source?: string): void {
     if (value === undefined && this.get(path) === undefined) return;
     this.#queue([path, source === undefined || value === undefined ? value : new Excerpt(source)]);
     this.#record(path, value);
   }
 
-  /** Removes what is left empty along each path, sparing its first `depth` keys. */
+  /** Removes the empty objects and lists along each path, except those at its first `depth` keys. */
   prune(paths: readonly (readonly [path: Path, depth: number])[]): void {
     for (const path of pathsAlong(paths)) if (this.#data.isEmpty(path)) this.set(path, undefined);
   }
@@ -116,7 +116,7 @@ export class Draft {
   finish(): string {
     if (this.#touched.length === 0) return this.#text;
     const written = new Data(parseDocument(this.#file, this.#flush()));
-    // A TOML table that only its members implied goes with the last of them.
+    // An implicit TOML table disappears with its last member, so empty tables are left out of the comparison.
     for (const path of pathsAlong(this.#touched.map((path) => [path, 0]))) {
       for (const data of [written, this.#data]) if (data.isEmpty(path)) data.set(path, undefined);
     }
@@ -130,7 +130,7 @@ export class Draft {
     for (const key of path.slice(0, -1)) {
       const next = level.get(key) ?? new Map();
       if (!(next instanceof Map)) {
-        // What it is to go into is not in the text yet.
+        // A parent of this path is itself a pending edit, so write that one first.
         this.#flush();
         this.#queue(edit);
         return;

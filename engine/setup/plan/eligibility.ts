@@ -13,33 +13,33 @@ import type { Findings, Refusal } from "./plan.ts";
 import { harnessContextIn, type PlanContext } from "./plan-context.ts";
 import { banOn, routerBan } from "./registration.ts";
 
-/** What in a harness's files keeps a server from moving, if anything does. */
+/** Gives the reason why something in a harness's files keeps a server from moving, or undefined if nothing does. */
 type Obstacles = (name: string, parsed: ParsedEntry, tools: readonly string[]) => string | undefined;
 
-/** A server that might leave its harness. */
+/** A server that is being considered for a move behind the router. */
 export interface MoveCandidate {
   readonly declared: DeclaredServer;
-  /** As the router would start it. */
+  /** The server as the router would start it. */
   readonly server: RoutedServer;
-  /** What the harness's rules call it. */
+  /** Its name in the harness's rules. */
   readonly harnessName: string;
-  /** One for every project whose rules could name it. */
+  /** One check for each project whose rules could name the server. */
   obstacles(): readonly Obstacles[];
 }
 
 const MAX_REASON_CHARS = 300;
-/** Stands for the tools of a server that would not list them. */
+/** A placeholder tool name, used to test rules against a server whose tools could not be listed. */
 const ANY_TOOL = "tool";
 
 export const KEPT: Refusal = { message: "kept by request" };
 
-/** The harness's files in one project, read once for all the servers that are judged by them. */
+/** Reads the harness's rules in one project, once, and returns a check that can be run on any server. */
 export function obstaclesIn(context: PlanContext, harnessContext: HarnessContext): Obstacles {
   const { harness, here, anywhere } = context;
-  // A project whose files are broken has no rules in the harness either, and the router withholds the server there.
+  // Broken project files do not block a move: the harness cannot apply them, and the router withholds the server there.
   const rules = here.files.attempt(() => harness.judge?.(harnessContext), undefined);
   const obstacles = here.files.attempt(() => harness.obstacles?.(harnessContext), undefined);
-  // A ban in every project stops the whole command.
+  // Only a ban in this project matters here. If the router is banned everywhere, `routerFault` stops the command.
   const ban = rules && routerBan(context, harnessContext);
   const routerBanned =
     ban &&
@@ -53,7 +53,7 @@ export function obstaclesIn(context: PlanContext, harnessContext: HarnessContext
   };
 }
 
-/** In the project in hand, and in each other one that the harness has been used in. */
+/** The checks for the current project, and for every other project that the harness has been used in. */
 export const obstaclesAnywhere = memoize((context: PlanContext): Obstacles[] => {
   const known = context.harness.knownProjects?.(context.anywhere) ?? [];
   return [context.here, ...known.flatMap((dir) => harnessContextIn(context, dir) ?? [])].map((it) =>
@@ -69,7 +69,7 @@ export function routedAs(workspace: Workspace, spec: ServerSpec): RoutedServer |
   return serversByIdentity(workspace).get(identityOf(spec));
 }
 
-/** Why the router does not take a server as it is declared. */
+/** Why a server's entry cannot be moved, as far as that is known without starting the server. */
 export function entryRefusal({ parsed, barredBy }: DeclaredServer, { here }: PlanContext): Refusal | undefined {
   if (parsed.state === "off") return { message: "it is turned off" };
   if (parsed.state === "unusable") return { message: parsed.reason, fix: "It stays as it is." };
@@ -96,7 +96,7 @@ function obstacle({ declared, harnessName, obstacles }: MoveCandidate, tools: re
   return undefined;
 }
 
-/** Whatever worked before must work after. Gives the reason why it would not, if there is one. */
+/** Why the server must stay in its harness, or undefined if it would work just as well behind the router. */
 export function judge(
   context: PlanContext,
   findings: Findings,

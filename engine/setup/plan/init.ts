@@ -23,7 +23,7 @@ export interface InitOptions {
   readonly allowsReading: boolean;
 }
 
-/** The rule that would let the harness read saved results without asking, if it has such rules and lacks this one. */
+/** The allow rule for reading saved results, if the harness supports such a rule and does not have it yet. */
 export function missingReadPermission({ harness, machine, workspace, here }: PlanContext): ReadPermission | undefined {
   const { resultsDir } = workspace.settings;
   const dir = resultsDir ? resolveUserPath(resultsDir, machine, machine.home) : join(cacheDir(machine), "results");
@@ -33,7 +33,9 @@ export function missingReadPermission({ harness, machine, workspace, here }: Pla
   return stringsOf(valueAt(here.files.document(file), list)).includes(rule) ? undefined : permission;
 }
 
-/** Whether the user should be asked for a cheap model. In most harnesses, which ones exist depends on their plan. */
+/**
+ * Whether to ask the user for a selector model. Most harnesses have no default, as models depend on the user's plan.
+ */
 export function lacksSelectorModel(context: PlanContext): boolean {
   const { harness, workspace } = context;
   const { mode, model } = workspace.settings.selector;
@@ -41,7 +43,7 @@ export function lacksSelectorModel(context: PlanContext): boolean {
   return !harness.selector?.defaultModel && mode !== "off" && !model && !stored;
 }
 
-/** The entries in the user's config, for every project and for single ones. */
+/** All server entries in the user's config, both global and per project. */
 export function ownEntries({ machine, here }: PlanContext): unknown[] {
   const config = here.files.document(userConfigPath(machine));
   return [config, ...Object.values(objectOf(config.projects))].flatMap((it) =>
@@ -53,13 +55,13 @@ function inOurSyntax({ harness, machine }: PlanContext, entry: unknown): unknown
   try {
     return harness.translate(objectOf(entry), machine);
   } catch (error) {
-    // It is read in place all the same, and `adopt` says why it cannot move.
+    // An entry that cannot be translated is still read in place, and `adopt` reports why it cannot move.
     if (hasCode(error, "bad-config")) return {};
     throw error;
   }
 }
 
-/** The variables that the servers behind the router refer to: ours, and those read in place from each harness. */
+/** The environment variables that the router needs: for our servers, imported servers, the selector and embeddings. */
 export function neededVariables(context: PlanContext): string[] {
   const { machine, here, workspace } = context;
   const imported = HARNESSES.filter(({ name }) => workspace.settings.import.includes(name))
@@ -93,7 +95,7 @@ function planReadRule(context: PlanContext, isAllowed: boolean): Plan {
   return { steps: [{ action: "write", kind: "rule", name: rule }], edits: [edit] };
 }
 
-/** Registers the router. It never approves the router's tools in advance, since they can run anything behind it. */
+/** Plans registering the router. Its tools are never pre-approved, because they can run any tool behind it. */
 export function planInit(context: PlanContext, { selectorModel, allowsReading }: InitOptions): Plan {
   const options = {
     isRenewed: true,

@@ -9,16 +9,20 @@ import type { HarnessContext } from "../../harness/harness.ts";
 import { Draft } from "./draft.ts";
 import { isSameData } from "./same-data.ts";
 
-// What a person decided, and automatic adoption must not overturn. docs/formats.md has the layout.
+// The keep list records what the user chose to keep or restore, so that automatic adoption leaves it alone. It is
+// stored in adoption.json, whose layout is in docs/formats.md.
 
-/** A name in one of the ledger's lists. */
+/** One name on the keep list, with the key path of the array that holds it. */
 export type KeepEntry = readonly [list: Path, name: string];
 
 export function readKeepList({ machine, files }: HarnessContext): JsonObject {
   return ofVersion(adoptionRecordPath(machine), files.document(adoptionRecordPath(machine)), 1);
 }
 
-/** `scope` is a harness, or a project's folder. `modes` are skills whose mode is not an older version's. */
+/**
+ * `scope` is a harness's name or a project's folder. The kind `modes` lists skills that this program hid, to tell them
+ * from those that `autorouter-mcp` hid.
+ */
 export function keepEntry(scope: string, kind: "servers" | "skills" | "modes", name: string): KeepEntry {
   return [["held", scope, kind], name];
 }
@@ -31,7 +35,7 @@ export function isKept(keepList: JsonObject, [list, name]: KeepEntry): boolean {
   return stringsOf(valueAt(keepList, list)).includes(name);
 }
 
-/** Each list is written once, since a restore holds every server of its harness. */
+/** Groups the changes by array, so that each is written once. A restore adds every server of its harness. */
 function changedLists(draft: Draft, add: readonly KeepEntry[], remove: readonly KeepEntry[]): [Path, Set<string>][] {
   const lists = new Map<string, [Path, Set<string>]>();
   const namesIn = (list: Path): Set<string> => {

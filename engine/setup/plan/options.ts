@@ -21,7 +21,10 @@ export const DEFAULT_OPTIONS: AdoptOptions = {
   keepPlugins: [],
 };
 
-/** A mistyped name would move the very thing that was to stay. One that is like no other may be for another machine. */
+/**
+ * Checks the names given to a `--keep` flag. A likely typo throws, since the item meant to stay would move. Any other
+ * unknown name only gets a note: the command may have been written for another machine.
+ */
 export function checkKept(flag: string, kept: readonly string[], present: readonly { readonly name: string }[]): Plan {
   const names = present.map(({ name }) => name);
   const others = names.filter((name) => !kept.includes(name));

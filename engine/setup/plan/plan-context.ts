@@ -5,25 +5,26 @@ import type { Harness, HarnessContext, Launch } from "../../harness/harness.ts";
 import { resolveWorkspace } from "../../workspace/resolve.ts";
 import type { Workspace } from "../../workspace/types.ts";
 
-/** Who is asking to change which harness, and from where. */
+/** What a set-up command works on: a machine, a harness and a project. */
 export interface Request {
   readonly machine: Machine;
   readonly harness: Harness;
   /** The project's folder. */
   readonly dir: string;
+  /** The command that the router's entry should run. */
   readonly launch: Launch;
 }
 
-/** The files as they are at one moment, read for one plan. */
+/** A request, with the files that one plan is made from. They are read again for each plan. */
 export interface PlanContext extends Request {
   readonly workspace: Workspace;
-  /** As the harness sees things in the project. */
+  /** The harness's view of the current project. */
   readonly here: HarnessContext;
-  /** As it sees them where no project adds or hides anything. */
+  /** The harness's view outside any project, where only the user's and the administrator's files apply. */
   readonly anywhere: HarnessContext;
 }
 
-/** A project of exactly these folders, whatever repository they are in. */
+/** A project made of exactly these folders, without looking for a repository around them. */
 function bareProject(dir: string, folders: readonly string[]): Project {
   return { dir, root: dir, mainRoot: dir, isRepository: false, folders };
 }
@@ -34,7 +35,7 @@ export function readPlanContext(request: Request): PlanContext {
   return { ...request, workspace, here, anywhere: { ...here, project: bareProject(stateDir(request.machine), []) } };
 }
 
-/** As the harness sees things in a folder that it has on record. Undefined if the folder is gone. */
+/** The harness's view of another project that it has on record. Undefined if that folder no longer exists. */
 export function harnessContextIn({ here }: PlanContext, dir: string): HarnessContext | undefined {
   const real = here.files.attempt(() => realPathIfPresent(dir), undefined);
   if (!real) return undefined;

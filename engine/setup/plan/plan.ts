@@ -16,7 +16,7 @@ export interface Step {
   readonly action: "move" | "route" | "hide" | "register" | "update" | "write" | "remove" | "restore" | "skip";
   readonly kind: "server" | "skill" | "plugin" | "router" | "primer" | "rule";
   readonly name: string;
-  /** For what applies in one project only. */
+  /** Set if the step applies to one project only. */
   readonly project?: string;
   readonly reason?: string;
   readonly fix?: string;
@@ -25,8 +25,9 @@ export interface Step {
 
 export interface Plan {
   readonly steps: readonly Step[];
-  /** In an order in which stopping after any of them loses nothing. */
+  /** Ordered so that no server is lost if the run stops after any one of them. */
   readonly edits: readonly FileEdit[];
+  /** Names to add to the keep list. */
   readonly keepEntries?: readonly KeepEntry[];
   readonly notes?: readonly Problem[];
 }
@@ -37,7 +38,7 @@ export type Health =
   | { readonly failure: Failure }
   | { readonly failure?: undefined; readonly listing: Listing; readonly tools: readonly Capability[] };
 
-/** All that a planner knows besides the files. */
+/** What a planner is told besides the files: the health of servers, and which skills the catalog has. */
 export interface Findings {
   /** Undefined for a server that has not been checked. */
   healthOf(server: RoutedServer): Health | undefined;
@@ -53,7 +54,9 @@ export function editOf(path: string, role: FileEdit["role"], ...changes: Change[
   return { path, role, changes };
 }
 
-/** One plan with one edit for each file. Our own files come first: they gain what the others then lose. */
+/**
+ * Merges plans, with one edit for each file. Our own files come first, so we gain a server before a harness loses it.
+ */
 export function combined(plans: readonly Plan[]): Plan {
   const byPath = new Map<string, FileEdit & { changes: Change[] }>();
   for (const edit of plans.flatMap(({ edits }) => edits)) {

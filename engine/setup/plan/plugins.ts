@@ -12,7 +12,7 @@ import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts"
 import type { PlanContext } from "./plan-context.ts";
 import { isRouter } from "./registration.ts";
 
-/** What only Claude Code can run, by its key in the manifest and its usual place. */
+/** The parts of a plugin that only Claude Code can run: a label, the key in the manifest, and the default path. */
 const OWN_PARTS = [
   ["hooks", "hooks", "hooks/hooks.json"],
   ["language servers", "lspServers", ".lsp.json"],
@@ -50,7 +50,10 @@ function serverRefusal(context: PlanContext, findings: Findings, plugin: Plugin)
   return refusals[0];
 }
 
-/** A rule keeps only the model from a skill or a command. A person can still run it, for as long as its plugin is on. */
+/**
+ * The id of a skill or command of the plugin that a rule denies to the model. The user can still run it by hand, but
+ * only while the plugin is on.
+ */
 function deniedAsset({ workspace, here }: PlanContext, plugin: Plugin): string | undefined {
   const { assetPolicies = [] } = workspace.settings;
   if (assetPolicies.length === 0) return undefined;
@@ -81,7 +84,7 @@ export interface PluginPlanOptions {
   readonly keep: readonly string[];
 }
 
-/** Turns off, in Claude Code, each of the user's plugins that the router can stand in for. */
+/** Plans turning off each Claude Code plugin that the router can fully replace. */
 export function planPlugins(
   context: PlanContext,
   findings: Findings,

@@ -8,7 +8,7 @@ import { registrationOf } from "./registration.ts";
 import { planRegistration } from "./router-entry.ts";
 import type { HealthChecker } from "./server-health.ts";
 
-/** What is hidden from Claude Code must be served by a router there. */
+/** Registers the router if the plan hides anything from Claude Code and no router is there to serve it. */
 function planMissingRouter(context: PlanContext, plan: Plan): Plan {
   if (plan.edits.length === 0 || registrationOf(context)) return NO_PLAN;
   return planRegistration(context, { isRenewed: true, variables: [] });
@@ -19,7 +19,10 @@ export function planProjectWithRouter(context: PlanContext, findings: Findings, 
   return combined([planMissingRouter(context, plan), plan]);
 }
 
-/** The router is registered as `init` would, and not in the project's journal: other projects come to rely on it. */
+/**
+ * Adopts a project. The router is registered in a journal of its own, as by `init`, so that restoring this project does
+ * not take the router away from other projects.
+ */
 export async function adoptProject(
   request: Request,
   options: ProjectOptions,

@@ -38,7 +38,7 @@ export function projectScope({ root }: Project): string {
 }
 
 export interface ProjectOptions extends AdoptOptions {
-  /** It leaves alone what was once kept, and what the user has taken out of the file again. */
+  /** Set for automatic adoption, which skips names on the keep list and names that the user has un-hidden by hand. */
   readonly isAutomatic?: boolean;
 }
 
@@ -57,7 +57,7 @@ class ProjectPlanner {
 
   server(declared: DeclaredServer, all: readonly DeclaredServer[]): Plan {
     const { name } = declared;
-    // One name hides every server that has it.
+    // Claude Code hides servers by name, so hiding this one would hide the other too.
     const isShared = all.some((other) => other !== declared && other.name === name);
     const refusal = isShared
       ? { message: "two .mcp.json files declare it" }
@@ -72,7 +72,7 @@ class ProjectPlanner {
     const { keepSkills, skillMode } = this.#options;
     const settings = editOf(localSettingsPath(this.#root), undefined);
     const before = overrideIn(here.files.document(settings.path), name);
-    // An older version hid skills this way, which also keeps the model from loading them.
+    // `autorouter-mcp` used this mode, which also keeps the model from loading the skill, so it is upgraded.
     const isOutdated =
       before === "user-invocable-only" && skillMode === "name-only" && hasOldProjectOverride(here, this.#root, name);
     if (!isOutdated && claudeSettings(here).some(({ document }) => overrideIn(document, name) !== undefined))
@@ -145,7 +145,10 @@ function excludeLines(root: string, path: string): string[] {
   return ["# added by autorouter", `/${relative(root, path).replaceAll(sep, "/")}`];
 }
 
-/** In a worktree or a submodule `.git` is a file that points to git's folder, which may point on to a shared one. */
+/**
+ * The path of git's `info/exclude`. In a worktree or a submodule, `.git` is a file that points to the git folder, whose
+ * `commondir` may point on to a shared one.
+ */
 function excludePath(root: string): string {
   const own = pointee(join(root, ".git")) ?? join(root, ".git");
   return join(pointee(join(own, "commondir")) ?? own, "info", "exclude");
@@ -175,7 +178,10 @@ function refuseFile({ here, machine }: PlanContext, path: string): void {
   );
 }
 
-/** Routes a repository's servers and skills by its local settings alone. The router goes on reading them in place. */
+/**
+ * Plans routing a repository's servers and skills. They are hidden from Claude Code in its local settings, and the
+ * router goes on reading them in place.
+ */
 export function planProject(context: PlanContext, findings: Findings, options: ProjectOptions): Plan {
   const { here } = context;
   const { root } = here.project;

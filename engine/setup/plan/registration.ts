@@ -20,11 +20,11 @@ const NEEDED_TOOLS = ["find_capabilities", "call_capability"];
 /** The router's entry in a harness. */
 export interface Registration {
   readonly name: string;
-  /** Absent if a plugin brings it, so that it is not ours to edit. */
+  /** Absent if a plugin declares the router, in which case we do not edit the entry. */
   readonly entry?: JsonObject;
-  /** It starts `autorouter-mcp`, which knows nothing of the rules in an adopted entry. */
+  /** Whether the entry starts `autorouter-mcp`, which ignores the rules in adopted entries. */
   readonly isOld: boolean;
-  /** The surroundings of the router that it starts. */
+  /** The machine as that router sees it, with the entry's `env` applied. */
   readonly machine: Machine;
 }
 
@@ -46,7 +46,7 @@ export const registrationOf = memoize(({ harness, anywhere, machine }: PlanConte
   };
 });
 
-/** The settings that the harness's router runs under, which the variables of its entry may override. */
+/** The settings of the router that this harness starts. Variables in its entry can make them differ from ours. */
 export const routerSettings = memoize((context: PlanContext): Settings => {
   const registration = registrationOf(context);
   const isAsOurs = !registration || isSameData(registration.machine.env, context.machine.env);
@@ -68,7 +68,7 @@ export function banOn(
   return tools.length > 0 && tools.every(isDenied) ? `a rule denies ${tools.join(", ")}` : undefined;
 }
 
-/** Why the harness would not let the model use the router in a project. A hook or a condition on its tools is no bar. */
+/** Why the harness forbids the router in a project, if it does. Hooks and conditional rules do not count as a ban. */
 export function routerBan(context: PlanContext, harnessContext: HarnessContext): string | undefined {
   const spec = { transport: "stdio", ...context.launch, env: {}, inherit: "all" } as const;
   const name = registrationOf(context)?.name ?? ROUTER_NAME;
@@ -76,7 +76,7 @@ export function routerBan(context: PlanContext, harnessContext: HarnessContext):
   return ruling && NEEDED_TOOLS.map((tool) => banOn(ruling, [tool])).find(Boolean);
 }
 
-/** Why the harness's router would not serve what we take out of the harness, if it would not. */
+/** An error if the harness's router could not serve moved servers: it reads another config file, or it is banned. */
 export function routerFault(context: PlanContext, harnessContext = context.anywhere): RouterError | undefined {
   const { harness, machine } = context;
   const [ours, its] = [machine, registrationOf(context)?.machine ?? machine].map((it) => userConfigPath(it));

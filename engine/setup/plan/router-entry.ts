@@ -13,12 +13,15 @@ import type { PlanContext } from "./plan-context.ts";
 import { ROUTER_NAME, registrationOf } from "./registration.ts";
 import { isSameData } from "./same-data.ts";
 
-/** They say where our files are, and a harness that is started from the desktop has no shell to get them from. */
+/**
+ * These locate our files. They are copied into the entry, because a harness started from the desktop does not get the
+ * shell's variables.
+ */
 const PATH_VARIABLES = ["AUTOROUTER_CONFIG", "AUTOROUTER_HOME", "AUTOROUTER_CACHE_DIR"];
 /** The router needs these to find the harnesses' files. */
 const LOCATING_VARIABLES = HARNESSES.flatMap(({ homeVariable }) => homeVariable ?? []);
 
-/** The variables that entries of ours take from the router's environment. One that is unset may rely on its default. */
+/** The environment variables that these entries of our config use. An unset variable with a default is left out. */
 export function variablesOf(entries: readonly unknown[], { env }: Machine): string[] {
   return entries
     .map(objectOf)
@@ -32,16 +35,16 @@ export function variablesOf(entries: readonly unknown[], { env }: Machine): stri
 }
 
 export interface RegistrationOptions {
-  /** Also point an entry that exists at this copy, with all its marks. */
+  /** Also rewrite an existing entry, so that it starts this copy of the router with the current options. */
   readonly isRenewed: boolean;
-  /** What the servers behind the router need of the harness's environment. */
+  /** The variables that the harness must pass on for the servers behind the router. */
   readonly variables: readonly string[];
-  /** The longest that one of their calls may take. */
+  /** The longest call timeout among those servers. */
   readonly callTimeoutSec?: number;
   readonly env?: Readonly<Record<string, string>>;
 }
 
-/** The harness now times the router's calls, so it must wait as long as it did for the slowest server. */
+/** Raises the harness's timeout for the router, if a moved server had a longer one. */
 function longerTimeout({ callTimeout }: Harness, entry: JsonObject, seconds = 0): EntrySetting[] {
   if (!callTimeout) return [];
   const { key, perSecond, defaultSec } = callTimeout;
@@ -88,7 +91,7 @@ function newEntry(context: PlanContext, options: RegistrationOptions): Change {
   return { kind: "member", path: [harness.key, ROUTER_NAME], after: entry.get([]), isRouter: true };
 }
 
-/** A harness that loses this copy loses every server behind it. */
+/** Warns if this copy is in a package runner's cache. If the cache is emptied, the harness loses all routed servers. */
 function temporaryCopyWarnings({ launch, harness }: PlanContext): Problem[] {
   const runner = packageRunnerOf(launch.args[0] ?? "");
   const message = `${harness.title} will start this copy from the cache of ${runner}, which may be emptied at any time.`;

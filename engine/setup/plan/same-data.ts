@@ -1,6 +1,6 @@
 import { isObject, type JsonObject, valueAt } from "../../base/formats/json.ts";
 
-/** A value that JSON cannot hold, as a journal stores it. */
+/** Turns a value that JSON cannot hold (a date, a bigint, NaN or infinity) into the text that a journal stores. */
 export function storable(value: unknown): unknown {
   if (value instanceof Date) return value.toISOString();
   return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
@@ -10,7 +10,7 @@ function isTable(value: unknown): value is JsonObject {
   return isObject(value) && !(value instanceof Date);
 }
 
-/** Whether two values hold the same data, in any order of keys and at any depth. What JSON cannot hold is compared as text. */
+/** Deep equality that ignores the order of keys. Values that JSON cannot hold are compared as text. */
 export function isSameData(first: unknown, second: unknown): boolean {
   const due = [first, second];
   while (due.length > 0) {

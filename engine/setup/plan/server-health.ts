@@ -5,8 +5,8 @@ import { type Failure, ListingStore, readRecord } from "../../catalog/listing-st
 import type { RoutedServer } from "../../workspace/types.ts";
 import type { Health } from "./plan.ts";
 
-/** The router's way of listing a server afresh, which bounds the launches. It leaves the list in `cacheDir`. */
 export interface HealthCheckOptions {
+  /** Lists a server again and stores the list in `cacheDir`. It must limit how many servers start at once. */
   refresh(server: RoutedServer): Promise<Failure | undefined>;
   readonly cacheDir: string;
   readonly onProgress?: (done: number, total: number) => void;
@@ -18,7 +18,7 @@ function toolsOf({ name: server }: RoutedServer, listing: Listing): Capability[]
     .map((tool) => ({ ...tool, id: capabilityId("tool", server, tool.name), server }));
 }
 
-/** What is known of servers' health. Each is checked once, however many plans ask. */
+/** Checks whether servers answer, and remembers the results, so that each is started once however many plans ask. */
 export class HealthChecker {
   readonly #options: HealthCheckOptions;
   readonly #health = new Map<string, Health>();
@@ -31,7 +31,7 @@ export class HealthChecker {
     return this.#health.get(server.key);
   }
 
-  /** Checks side by side those that have not been checked. */
+  /** Checks, in parallel, the servers that have not been checked yet. */
   async check(servers: readonly RoutedServer[]): Promise<void> {
     const { refresh, cacheDir, onProgress } = this.#options;
     const due = [...new Map(servers.map((server) => [server.key, server])).values()].filter((it) => !this.healthOf(it));

@@ -25,7 +25,7 @@ import { type UserEntry, userEntries } from "./user-entries.ts";
 
 export interface ServerPlanOptions {
   readonly isForced: boolean;
-  /** Why an entry is to stay, before anything is checked. */
+  /** A reason to leave an entry in its harness without checking it, such as `--keep`. */
   stays(entry: UserEntry): Refusal | undefined;
 }
 
@@ -39,7 +39,9 @@ function specIn({ machine, project }: HarnessContext, entry: unknown): ServerSpe
   return parsed.state === "ready" ? parsed.spec : undefined;
 }
 
-/** An unset variable stays as written, and one harness writes it without braces. */
+/**
+ * A server's identity, with `${NAME}` and `$NAME` made equal: an unset variable stays in the text as it was written.
+ */
 function launchKey(spec: ServerSpec): string {
   return identityOf(spec).replace(/\$\{(\w+)\}/g, "$$$1");
 }
@@ -48,7 +50,7 @@ function isSameLaunch(a: ServerSpec | undefined, b: ServerSpec): boolean {
   return a !== undefined && launchKey(a) === launchKey(b);
 }
 
-/** The entry as our config will hold it. Throws unless it then reaches just what it did in the harness. */
+/** Translates a harness's entry to our config's format. Throws if the result would not launch the same server. */
 function translated(
   { harness, machine }: PlanContext,
   { value, harnessContext }: UserEntry,
@@ -64,13 +66,13 @@ function translated(
   throw new Error("it would not mean the same in our config");
 }
 
-/** What two harnesses' servers inherit between them. True is everything. */
+/** The union of two `inheritEnv` values. True means the whole environment. */
 function widest(a: unknown, b: unknown): unknown {
   if (Array.isArray(a) && Array.isArray(b)) return [...new Set([...a, ...b])];
   return a === b || a === false ? a : true;
 }
 
-/** What an entry that we already have must gain, to serve as `ours` would. */
+/** The keys to set on an existing entry so that it also does what `ours` does: variables, timeouts and OAuth. */
 function widening(present: JsonObject, ours: JsonObject): JsonObject {
   const longer = (key: string, had: unknown): JsonObject => (Number(ours[key]) > Number(had) ? pick(ours, [key]) : {});
   return {
@@ -81,7 +83,7 @@ function widening(present: JsonObject, ours: JsonObject): JsonObject {
   };
 }
 
-/** Why a harness's rule keeps the router from offering a server. */
+/** The servers that a harness's rule keeps the router from offering: the reason for each, by `launchKey`. */
 const barsByLaunch = memoize(({ workspace, here }: PlanContext) => {
   const declared = sourcesNamed(workspace.settings.import).flatMap((source) =>
     here.files.attempt(() => source.servers(here), []),
@@ -93,10 +95,13 @@ const barsByLaunch = memoize(({ workspace, here }: PlanContext) => {
   );
 });
 
-/** By harness, the entries that its adopts made in our config, by their paths. Journals are read as they are needed. */
+/** A cache for `madeByOtherAdopt`: for each harness, the entries that its adopts created, by key path. */
 const madeEntries = memoize((_: PlanContext) => new Map<string, Map<string, JsonObject | undefined>>());
 
-/** The entry as another harness's adopt made it. Whichever is restored last then takes it out. */
+/**
+ * The entry as an adopt from another harness created it, if one did. It goes into this journal too, so that whichever
+ * harness is restored last removes it.
+ */
 function madeByOtherAdopt(context: PlanContext, path: Path, present: unknown): JsonObject | undefined {
   const madeBy = (harnessName: string): Map<string, JsonObject | undefined> => {
     const changes = journalPaths(context.machine, harnessName)
@@ -116,7 +121,7 @@ class ServerPlanner {
   readonly #options: ServerPlanOptions;
   readonly #configPath: string;
   readonly #config: JsonObject;
-  /** By name, the entries for every project that have been planned, and whether each moves. */
+  /** Whether each global entry planned so far will move, by name. */
   readonly #global = new Map<string, boolean>();
 
   constructor(context: PlanContext, findings: Findings, options: ServerPlanOptions) {
@@ -163,7 +168,7 @@ class ServerPlanner {
     return refusal ?? judge(context, this.#findings, candidate, this.#options.isForced) ?? { ours };
   }
 
-  /** Under the name and key that it has in the catalog, so that its grant and its cached list serve. */
+  /** The server to check. It keeps its name and key from the catalog if it has them, to reuse its grant and list. */
   #launchable({ declared, project, harnessContext }: UserEntry, ours: JsonObject, written: ServerSpec): RoutedServer {
     const { here, workspace } = this.#context;
     const spec = specIn(here, ours) ?? written;
@@ -199,7 +204,7 @@ class ServerPlanner {
         fix,
       };
     }
-    // One for a project replaces the global one, which is only right if it did so in the harness too.
+    // In our config a project's entry replaces a global one of the same name. Allow that only if it did in the harness.
     const global = valueAt(this.#config, ["servers", name]);
     const isOwnGlobal = project !== undefined && valueAt(global, ["adoptedFrom", this.#context.harness.name]);
     const taken = valueAt(this.#config, this.#pathInConfig(entry)) ?? (isOwnGlobal ? undefined : global);
@@ -207,7 +212,10 @@ class ServerPlanner {
     return { message: `its name clashes with a different server in ${this.#configPath}`, fix };
   }
 
-  /** In our config it would take the plain name from another server, and a guard on `NAME-2` would pass to that one. */
+  /**
+   * Refuses to move a server known as `NAME-2` if a guard uses that name. In our config it would become `NAME`, and the
+   * guard would then apply to the other server.
+   */
   #renumbering({ declared: { name } }: UserEntry, spec: ServerSpec): Refusal | undefined {
     const { workspace } = this.#context;
     const stem = `${serverNameInIds(name)}-`;
@@ -222,7 +230,7 @@ class ServerPlanner {
     };
   }
 
-  /** Another harness's rule on the same server keeps the router from offering it. */
+  /** Refuses to move a server that the router would not offer, because of a harness's rule on the same server. */
   #withheld({ declared }: UserEntry, ours: JsonObject): Refusal | undefined {
     const { workspace, here } = this.#context;
     const spec = specIn(here, ours);
@@ -261,7 +269,7 @@ class ServerPlanner {
   }
 }
 
-/** One plan for each server in the user's files: to move it into our config, or why not. */
+/** One plan for each server in the user's files, which either moves it into our config or says why it stays. */
 export function planServers(context: PlanContext, findings: Findings, options: ServerPlanOptions): ServerPlan[] {
   const planner = new ServerPlanner(context, findings, options);
   return userEntries(context).map((entry) => planner.plan(entry));

@@ -41,7 +41,10 @@ export function skillRefusal({ path }: ClaudeSkill, findings: Findings): Refusal
     : undefined;
 }
 
-/** A mode that bars the model is put on record, or the router would take the skill for one that the user turned off. */
+/**
+ * Plans hiding a skill. A mode that refuses it to the model is also recorded in adoption.json, or else the router would
+ * think that the user had turned the skill off.
+ */
 export function hideSkill(
   machine: Machine,
   settings: FileEdit,

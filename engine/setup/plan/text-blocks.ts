@@ -2,10 +2,10 @@ import { lineEndOf, withEndedLine } from "../../base/formats/splice.ts";
 
 const OPEN = "<!-- autorouter -->";
 const CLOSE = "<!-- /autorouter -->";
-/** From an opening mark to its closing one. An opening mark that lost its partner must not swallow the user's text. */
+/** Matches the primer with its markers. An unclosed opening marker is skipped, so the user's text is never matched. */
 export const PRIMER_BLOCK = new RegExp(`${OPEN}(?:(?!${OPEN})[\\s\\S])*?${CLOSE}`);
 
-/** Puts `body` between our marks, in place of what stood there. Without a body, the block goes. */
+/** Adds or replaces the primer block, or removes it if `body` is undefined. `opening` starts a new file. */
 export function withBlock(text: string, body: string | undefined, opening = ""): string {
   const eol = lineEndOf(text);
   if (body === undefined)

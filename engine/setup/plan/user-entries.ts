@@ -11,16 +11,16 @@ import { isRouter } from "./registration.ts";
 /** An entry in one of the user's own files. */
 export interface UserEntry extends Place {
   readonly declared: DeclaredServer;
-  /** Where it was read. */
+  /** The harness's view in which the entry was read. */
   readonly harnessContext: HarnessContext;
-  /** The folder that it is private to. */
+  /** The project's folder, if the entry applies to one project only. */
   readonly project?: string;
 }
 
 function entriesIn(context: PlanContext, harnessContext: HarnessContext, within: Path, project?: string): UserEntry[] {
   const { harness, machine } = context;
   const own = harness.files(machine);
-  // A file that does not parse stops the command here, where reading in place would only report it.
+  // A broken file must stop the command. `harness.servers` would only report it, so each file is parsed here first.
   for (const path of own) {
     refuseBrokenLink(path);
     serverTable({ path, document: harnessContext.files.document(path) }, harness.key);
@@ -34,7 +34,7 @@ function entriesIn(context: PlanContext, harnessContext: HarnessContext, within:
   });
 }
 
-/** The servers in the user's own files, less the router. Claude Code also keeps some for one project only. */
+/** The servers in the user's own files, except the router. This includes Claude Code's per-project servers. */
 export function userEntries(context: PlanContext): UserEntry[] {
   const { harness, anywhere } = context;
   const ofProjects = (harness.privateTables?.(anywhere) ?? []).flatMap(({ dir, within }) => {

@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 
-/** How a copy was installed. It has a `command` that upgrades it, or else says why not. */
+/** How a copy was installed, with the `command` that upgrades it, or `why` there is no such command. */
 export type Installation =
   | { readonly layout: string; readonly command: readonly [string, ...string[]]; readonly cwd?: string }
   | { readonly layout: string; readonly command?: undefined; readonly why: string };
@@ -31,7 +31,7 @@ export function packageRunnerOf(path: string): string | undefined {
   return RUNNER_CACHES.find(([, pattern]) => pattern.test(path.replaceAll("\\", "/")))?.[0];
 }
 
-/** Decides from `root`, the real path of the package's folder. `spec` is the package and version to install. */
+/** Infers the installation from `root`, the package's real path. `spec` is the package and version to install. */
 export function installationOf(root: string, spec: string, exists: (path: string) => boolean): Installation {
   const path = `${root.replaceAll("\\", "/")}/`;
   const runner = packageRunnerOf(path);

@@ -34,7 +34,7 @@ export async function latestVersion(machine: Machine, name: string): Promise<str
       if (!response.isOk) throw new Error(`status ${response.status}`);
       return boundedText(response, MAX_ANSWER_BYTES);
     });
-    // It is put on a command line, so anything but a valid version is refused.
+    // The version goes onto a command line, so anything but valid semver is refused.
     const version = valid(stringOf(valueAt(JSON.parse(text), ["dist-tags", "latest"])));
     if (!version) throw new Error("it names no version");
     return version;

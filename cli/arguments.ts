@@ -3,9 +3,9 @@ import { RouterError } from "../engine/base/errors.ts";
 import { nearest } from "../engine/base/text.ts";
 import { type Command, findCommand, flagsOf } from "./command.ts";
 import { COMMANDS } from "./command-table.ts";
-import type { Invocation } from "./invocation.ts";
+import type { Invocation, Surroundings } from "./invocation.ts";
 
-export interface Parsed extends Omit<Invocation, "machine"> {
+export interface Parsed extends Omit<Invocation, keyof Surroundings> {
   readonly command: Command;
 }
 

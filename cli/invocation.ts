@@ -1,9 +1,19 @@
-import { RouterError } from "../engine/base/errors.ts";
+import { problemOf, RouterError } from "../engine/base/errors.ts";
 import type { Machine } from "../engine/base/machine.ts";
+import type { Pool } from "../workers/pool.ts";
+import type { Terminal } from "./terminal.ts";
+
+/** What a command is given by the process that runs it. */
+export interface Surroundings {
+  readonly machine: Machine;
+  readonly terminal: Terminal;
+  readonly pool: Pool;
+  /** The path by which the program was started. It may be a link to `dist/autorouter.cjs`. */
+  readonly entry: string;
+}
 
 /** One run of one command. Its words and flags are already checked against the command table. */
-export interface Invocation {
-  readonly machine: Machine;
+export interface Invocation extends Surroundings {
   readonly words: readonly string[];
   /** The arguments after `--`, for a command with `takesRest`. */
   readonly rest: readonly string[];
@@ -17,6 +27,18 @@ export type ExitCode = 0 | 1;
 
 export interface CommandModule {
   run(invocation: Invocation): Promise<ExitCode>;
+}
+
+/** Runs a command. If it throws, the cause is shown and the exit status is 1. */
+export async function reportingFailure(terminal: Terminal, run: () => Promise<ExitCode>): Promise<ExitCode> {
+  try {
+    return await run();
+  } catch (error) {
+    terminal.warn(problemOf(error));
+    return 1;
+  } finally {
+    terminal.clearProgress();
+  }
 }
 
 export function positiveInteger({ values }: Invocation, flag: string): number | undefined {

@@ -1,11 +1,13 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { systemClock } from "../engine/base/clock.ts";
-import { problemOf, RouterError } from "../engine/base/errors.ts";
+import { RouterError } from "../engine/base/errors.ts";
 import type { Machine } from "../engine/base/machine.ts";
+import { Pool } from "../workers/pool.ts";
 import { parseArguments } from "./arguments.ts";
+import { reportingFailure } from "./invocation.ts";
 import type { Pi } from "./pi/pi-api.ts";
-import { clearProgress, warn } from "./render/output.ts";
+import { Terminal } from "./terminal.ts";
 
 /** By now a server has answered its handshake and its tool list. */
 const STARTED_AFTER_MS = 1000;
@@ -35,19 +37,18 @@ export async function extendPi(pi: Pi, saveBytecode?: () => void): Promise<void>
 
 /** `saveBytecode` is given if there is none for this command yet. It saves the functions that have run by then. */
 export async function main(argv: readonly string[], saveBytecode?: () => void): Promise<void> {
-  try {
+  const [terminal, pool] = [new Terminal(process, process.env), new Pool()];
+  const code = await reportingFailure(terminal, async () => {
     const parsed = parseArguments(argv);
     const { name } = parsed.command;
     const { run } = await parsed.command.load();
     // Hosts end a server with a signal, so it cannot wait for its end.
     if (saveBytecode && name === "serve") setTimeout(saveBytecode, STARTED_AFTER_MS).unref();
-    const code = await run({ ...parsed, machine: thisMachine() });
-    process.exitCode ||= code;
+    const surroundings = { machine: thisMachine(), terminal, pool, entry: process.argv[1] ?? "" };
+    const code = await run({ ...parsed, ...surroundings }).finally(() => pool.close());
     // "search --help" has run none of a search.
     if (name !== "help") saveBytecode?.();
-  } catch (error) {
-    warn(problemOf(error));
-    process.exitCode = 1;
-  }
-  clearProgress();
+    return code;
+  });
+  process.exitCode ||= code;
 }

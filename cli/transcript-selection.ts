@@ -7,7 +7,6 @@ import { resolveUserPath } from "../engine/base/machine.ts";
 import { counted } from "../engine/base/text.ts";
 import { DEFAULT_HARNESS } from "../engine/harness/registry.ts";
 import { type Invocation, oneOf } from "./invocation.ts";
-import { showProgress } from "./render/output.ts";
 
 /** The transcripts that a command line asks about. */
 export interface TranscriptSelection extends Omit<HistoryRequest, "scan"> {
@@ -25,14 +24,14 @@ function daysOf(text: string | undefined): number | undefined {
   throw new RouterError("usage", `--days takes a number above 0 or "all", not "${text}".`);
 }
 
-function onProgress(doneBytes: number, totalBytes: number): void {
+function progressText(doneBytes: number, totalBytes: number): string {
   const done = doneBytes / totalBytes;
   const bar = "█".repeat(Math.floor(done * PROGRESS_CELLS)).padEnd(PROGRESS_CELLS, "░");
-  showProgress(`Reading transcripts ${bar} ${Math.floor(done * 100)}% of ${bytesText(totalBytes)}`);
+  return `Reading transcripts ${bar} ${Math.floor(done * 100)}% of ${bytesText(totalBytes)}`;
 }
 
 export function selectionOf(invocation: Invocation): TranscriptSelection {
-  const { machine, values } = invocation;
+  const { machine, terminal, values } = invocation;
   const days = daysOf(values.days);
   return {
     machine,
@@ -40,7 +39,7 @@ export function selectionOf(invocation: Invocation): TranscriptSelection {
     days,
     sinceMs: days === undefined ? Number.NEGATIVE_INFINITY : machine.clock.now() - days * DAY_MS,
     project: values.project && resolveUserPath(values.project, machine, machine.cwd),
-    onProgress,
+    onProgress: (doneBytes, totalBytes) => terminal.showProgress(progressText(doneBytes, totalBytes)),
   };
 }
 

@@ -6,8 +6,6 @@ import type { AdoptOptions } from "../../engine/setup/plan/options.ts";
 import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import { SKILL_MODES } from "../../engine/setup/plan/skills.ts";
 import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
-import { askYesOrNo, hasTerminal } from "../question.ts";
-import { warn } from "../render/output.ts";
 import { withHealthChecker } from "../setup/health-checker.ts";
 import { planLines, report } from "../setup/plan-report.ts";
 import { requestOf } from "../setup/request.ts";
@@ -26,7 +24,7 @@ function optionsOf(invocation: Invocation): AdoptOptions {
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { values, switches } = invocation;
+  const { terminal, values, switches } = invocation;
   const [request, options] = [requestOf(invocation), optionsOf(invocation)];
   const { name, title } = request.harness;
   const [isProject, isDryRun] = [values.project !== undefined, switches.has("dry-run")];
@@ -34,18 +32,18 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     (isProject ? planProjectWithRouter : planAdoption)(context, findings, options);
 
   let shown: string | undefined;
-  const outcome = await withHealthChecker(request, isDryRun, async (checker) => {
+  const outcome = await withHealthChecker(invocation, request, isDryRun, async (checker) => {
     const plan = await prepare(request, planner, checker);
     if (isDryRun) return plan;
-    if (plan.edits.length > 0 && hasTerminal() && !switches.has("yes")) {
+    if (plan.edits.length > 0 && terminal.isInteractive && !switches.has("yes")) {
       shown = planLines(plan).join("\n");
-      if (!(await askYesOrNo(`${shown}\nGo ahead?`))) throw new RouterError("refused", "Nothing was changed.");
+      if (!(await terminal.askYesOrNo(`${shown}\nGo ahead?`))) throw new RouterError("refused", "Nothing was changed.");
     }
     return isProject ? adoptProject(request, options, checker) : execute(request, name, planner, checker);
   });
 
   const undo = `autorouter restore ${isProject ? `--project ${shellWord(request.dir)}` : `--target ${name}`}`;
-  const isShown = process.stdout.isTTY && shown === planLines(outcome).join("\n");
+  const isShown = terminal.streams.stdout.isTTY && shown === planLines(outcome).join("\n");
   report(invocation, outcome, {
     isShown,
     nothing: "Nothing to adopt.",
@@ -53,7 +51,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   });
   const unreachable = outcome.steps.filter(({ isUnreachable }) => isUnreachable).length;
   if (unreachable === 0 || isDryRun) return 0;
-  warn({
+  terminal.warn({
     message: `${counted(unreachable, "server")} could not be reached, and stayed in ${title}.`,
     fix: "To move such a server all the same, add --force.",
   });

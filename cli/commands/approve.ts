@@ -10,11 +10,9 @@ import { approve, revoke } from "../../engine/workspace/approvals.ts";
 import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { RepositoryItem, Workspace } from "../../engine/workspace/types.ts";
+import { withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { askYesOrNo, hasTerminal } from "../question.ts";
-import { print, printJson, warn } from "../render/output.ts";
 import { changeReport, changeText } from "../render/tool-changes.ts";
-import { withSession } from "../runtime-wiring.ts";
 
 /** The repository's items with these names. Throws on a name that is neither an item's nor in `others`. */
 function named(
@@ -44,15 +42,18 @@ function report(items: readonly RepositoryItem[]): unknown[] {
 async function withdraw(
   { machine, project }: Workspace,
   items: readonly RepositoryItem[],
-  isJson: boolean,
+  { terminal, switches }: Invocation,
 ): Promise<void> {
   const ours = items.filter(({ approvedBy }) => approvedBy === "autorouter");
   if (ours.length > 0) await revoke(machine, project, ours);
-  if (isJson) printJson({ project: project.mainRoot, revoked: report(ours) });
-  else print(oneLine(ours.length > 0 ? `Revoked ${ours.map(({ name }) => name).join(", ")}.` : "Nothing to revoke."));
+  if (switches.has("json")) terminal.printJson({ project: project.mainRoot, revoked: report(ours) });
+  else
+    terminal.print(
+      oneLine(ours.length > 0 ? `Revoked ${ours.map(({ name }) => name).join(", ")}.` : "Nothing to revoke."),
+    );
   for (const { name, file, approvedBy } of resolveWorkspace(machine, project.dir).repositoryItems) {
     const isStill = approvedBy && items.some((item) => item.name === name && item.file === file);
-    if (isStill) warn({ message: `${name} stays approved by the records of ${approvedBy}.` });
+    if (isStill) terminal.warn({ message: `${name} stays approved by the records of ${approvedBy}.` });
   }
 }
 
@@ -66,7 +67,7 @@ function toolChanges(session: Session, names: readonly string[]): { changes: Too
   return { changes: chosen.flatMap((tool) => session.changeOf(tool) ?? []), known };
 }
 
-async function grant(session: Session, { words, switches }: Invocation): Promise<void> {
+async function grant(session: Session, { terminal, words, switches }: Invocation): Promise<void> {
   const workspace = session.workspace;
   const { machine, project, repositoryItems } = workspace;
   const isJson = switches.has("json");
@@ -79,18 +80,22 @@ async function grant(session: Session, { words, switches }: Invocation): Promise
   const reports = [...report(items), ...changes.map(changeReport)];
   const nothing = oneLine(`Nothing awaits approval in ${project.root}`);
   if (switches.has("dry-run")) {
-    return isJson ? printJson({ project: project.mainRoot, waiting: reports }) : print(shown || nothing);
+    return isJson
+      ? terminal.printJson({ project: project.mainRoot, waiting: reports })
+      : terminal.print(shown || nothing);
   }
 
-  const asks = shown && hasTerminal() && !switches.has("yes");
+  const asks = shown && terminal.isInteractive && !switches.has("yes");
   const question = items.length > 0 ? `Trust ${oneLine(project.mainRoot)} to run this as you?` : "Accept this?";
-  if (asks && !(await askYesOrNo(`${shown}\n${question}`))) throw new RouterError("refused", "Nothing was approved.");
-  if (!asks && !isJson && shown) print(shown);
+  if (asks && !(await terminal.askYesOrNo(`${shown}\n${question}`)))
+    throw new RouterError("refused", "Nothing was approved.");
+  if (!asks && !isJson && shown) terminal.print(shown);
   if (items.length > 0) await approve(machine, project, items);
   await session.approveChanges(changes);
   const names = [...items.map(({ name }) => name), ...changes.map(({ id }) => id)].join(", ");
-  if (isJson) printJson({ project: project.mainRoot, approved: reports });
-  else print(names ? oneLine(`Approved ${names}${items.length > 0 ? ` in ${project.mainRoot}` : ""}`) : nothing);
+  if (isJson) terminal.printJson({ project: project.mainRoot, approved: reports });
+  else
+    terminal.print(names ? oneLine(`Approved ${names}${items.length > 0 ? ` in ${project.mainRoot}` : ""}`) : nothing);
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
@@ -100,13 +105,9 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   if (switches.has("revoke")) {
     if (switches.has("dry-run")) throw new RouterError("usage", "--dry-run does not go with --revoke.");
     const workspace = resolveWorkspace(machine, dir);
-    await withdraw(
-      workspace,
-      words.length > 0 ? named(workspace, words) : workspace.repositoryItems,
-      switches.has("json"),
-    );
+    await withdraw(workspace, words.length > 0 ? named(workspace, words) : workspace.repositoryItems, invocation);
     return 0;
   }
-  await withSession(machine, (session) => grant(session, invocation), { dir });
+  await withSession(invocation, (session) => grant(session, invocation), { dir });
   return 0;
 }

@@ -1,4 +1,5 @@
 import { writeFileSync } from "node:fs";
+import { rounded } from "../../engine/audit/report/figures.ts";
 import { audit } from "../../engine/audit/report/report.ts";
 import { messageOf, RouterError } from "../../engine/base/errors.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
@@ -6,7 +7,6 @@ import { oneLine } from "../../engine/base/text.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { terminalReport } from "../render/audit/terminal-report.ts";
-import { print, printJson, rounded } from "../render/output.ts";
 import { selectionOf } from "../transcript-selection.ts";
 
 function writePage(path: string, page: string): void {
@@ -20,16 +20,16 @@ function writePage(path: string, page: string): void {
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { machine, values, switches } = invocation;
+  const { machine, terminal, values, switches } = invocation;
   const selection = selectionOf(invocation);
   const report = await withTranscriptPool(switches.has("exact"), (scanning) => audit({ ...selection, ...scanning }));
-  if (switches.has("json")) printJson(rounded(report));
-  else print(terminalReport(report, selection));
+  if (switches.has("json")) terminal.printJson(rounded(report));
+  else terminal.print(terminalReport(report, selection, terminal));
   if (values.html) {
     const path = resolveUserPath(values.html, machine, machine.cwd);
     const { htmlReport } = await import("../render/audit/html-report.ts");
     writePage(path, htmlReport(report, selection));
-    if (!switches.has("json")) print(`\nWrote ${oneLine(path)}`);
+    if (!switches.has("json")) terminal.print(`\nWrote ${oneLine(path)}`);
   }
   return 0;
 }

@@ -1,12 +1,11 @@
 import { benchCompaction, type CompactionReport } from "../../bench/compaction.ts";
 import { formatOf, type HarnessFormat } from "../../engine/audit/formats.ts";
-import { tokensText } from "../../engine/audit/report/figures.ts";
+import { rounded, tokensText } from "../../engine/audit/report/figures.ts";
 import { type Coverage, readReplayModel } from "../../engine/audit/report/report.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { compactionReport } from "../render/compaction-report.ts";
-import { print, printJson, rounded } from "../render/output.ts";
 import type { TranscriptSelection } from "../transcript-selection.ts";
 import { selectionOf } from "../transcript-selection.ts";
 
@@ -40,11 +39,11 @@ export async function replayTranscripts(
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { values, switches } = invocation;
+  const { terminal, values, switches } = invocation;
   const selection = selectionOf(invocation);
   const windows = values.windows ? windowsOf(values.windows, formatOf(selection.harness)) : undefined;
   const report = await replayTranscripts(selection, windows);
-  if (switches.has("json")) printJson(rounded(report));
-  else print(compactionReport(report, selection));
+  if (switches.has("json")) terminal.printJson(rounded(report));
+  else terminal.print(compactionReport(report, selection, terminal));
   return 0;
 }

@@ -2,16 +2,13 @@ import { readSet, setFolders, toolFolders } from "../../bench/retrieval/data.ts"
 import { evaluateRetrieval, type RetrievalReport } from "../../bench/retrieval/evaluation.ts";
 import { ownSet } from "../../bench/retrieval/own-set.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import type { Machine } from "../../engine/base/machine.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { saveSettings } from "../../engine/config/store.ts";
 import { userConfigPath } from "../../engine/config/user-path.ts";
-import { Pool } from "../../workers/pool.ts";
+import { withSession } from "../command-session.ts";
 import { type ExitCode, type Invocation, positiveInteger } from "../invocation.ts";
-import { print, printJson, showProgress, warn, warnOfGaps } from "../render/output.ts";
 import { retrievalText } from "../render/retrieval-report.ts";
-import { withSession } from "../runtime-wiring.ts";
 
 export interface RetrievalRequest {
   /** A folder of retrieval sets. If it is absent, the person's own catalog is measured. */
@@ -24,29 +21,29 @@ export interface RetrievalRequest {
 
 /** Runs the retrieval benchmark with the current project's settings. */
 export function benchRetrieval(
-  machine: Machine,
+  invocation: Invocation,
   request: RetrievalRequest,
 ): Promise<{ report: RetrievalReport; text: string }> {
+  const { machine, terminal, pool } = invocation;
   const { dataDir, queriesPath } = request;
-  return withSession(machine, async (session) => {
+  return withSession(invocation, async (session) => {
     const folders = dataDir ? (queriesPath ? toolFolders(dataDir) : setFolders(dataDir)) : [];
     if (queriesPath && folders.length > 1)
       throw new RouterError("usage", "With --queries, --data must be one set's folder.");
     const own = dataDir ? undefined : await session.list();
-    if (own) warnOfGaps(own);
+    if (own) terminal.warnOfGaps(own);
     const workspace = session.workspace;
     const sets = own
       ? [ownSet(workspace, own.value, queriesPath)]
       : folders.map((folder) => readSet(folder, queriesPath));
-    const pool = new Pool();
     const report = await evaluateRetrieval({
       ...request,
       sets,
       workspace,
       embeddingJobs: () => pool.embeddings(),
-      onProgress: showProgress,
-    }).finally(() => pool.close());
-    report.problems.forEach(warn);
+      onProgress: (text) => terminal.showProgress(text),
+    });
+    for (const problem of report.problems) terminal.warn(problem);
     const context = {
       configPath: userConfigPath(machine),
       isHistory: !dataDir && !queriesPath,
@@ -57,10 +54,10 @@ export function benchRetrieval(
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { machine, values, switches } = invocation;
+  const { machine, terminal, values, switches } = invocation;
   const pathOf = (flag: string): string | undefined =>
     values[flag] && resolveUserPath(values[flag], machine, machine.cwd);
-  const { report, text } = await benchRetrieval(machine, {
+  const { report, text } = await benchRetrieval(invocation, {
     dataDir: pathOf("data"),
     queriesPath: pathOf("queries"),
     isTuned: switches.has("tune") || switches.has("apply"),
@@ -69,8 +66,11 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const gain = switches.has("apply") && report.tuning?.isBetter ? report.tuning.settings : undefined;
   if (gain) await saveSettings(machine, gain);
 
-  if (switches.has("json")) printJson({ ...report, applied: gain !== undefined });
-  else if (!switches.has("apply")) print(text);
-  else print(`${text}\n${gain ? `Saved the weights in ${oneLine(userConfigPath(machine))}.` : "Nothing was saved."}`);
+  if (switches.has("json")) terminal.printJson({ ...report, applied: gain !== undefined });
+  else if (!switches.has("apply")) terminal.print(text);
+  else
+    terminal.print(
+      `${text}\n${gain ? `Saved the weights in ${oneLine(userConfigPath(machine))}.` : "Nothing was saved."}`,
+    );
   return 0;
 }

@@ -1,13 +1,10 @@
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
 import { measureAudit } from "../../bench/speed/audit-speed.ts";
 import { measureCall } from "../../bench/speed/call-speed.ts";
 import type { Measurement, SpeedOptions } from "../../bench/speed/measurement.ts";
 import { measureRouter, measureSurface } from "../../bench/speed/router-speed.ts";
-import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
 import { type ExitCode, type Invocation, positiveInteger } from "../invocation.ts";
-import { print, printJson, showProgress } from "../render/output.ts";
 import { tableLines } from "../render/table.ts";
 
 function figure(value: number, unit: string): string {
@@ -20,7 +17,7 @@ function rowOf({ name, value, unit, floor, megabytesPerSecond }: Measurement): s
   return [name + rate, figure(value, unit), ...against];
 }
 
-async function measureAll(options: SpeedOptions, pool: Pool): Promise<Measurement[]> {
+async function measureAll(options: SpeedOptions, { terminal, pool }: Invocation): Promise<Measurement[]> {
   const steps: Record<string, () => Promise<Measurement | Measurement[]>> = {
     "indexing, start-up and search": () => measureRouter(options),
     "call overhead": () => measureCall(options),
@@ -29,7 +26,7 @@ async function measureAll(options: SpeedOptions, pool: Pool): Promise<Measuremen
   };
   const measurements: Measurement[] = [];
   for (const [name, measure] of Object.entries(steps)) {
-    showProgress(`Measuring ${name}`);
+    terminal.showProgress(`Measuring ${name}`);
     measurements.push(...[await measure()].flat());
   }
   return measurements;
@@ -39,16 +36,17 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const toolCount = positiveInteger(invocation, "tools") ?? 10_000;
   const runs = positiveInteger(invocation, "runs") ?? 21;
   const megabytes = positiveInteger(invocation, "mb") ?? 200;
-  const pool = new Pool();
-  const entry = join(import.meta.dirname, "..", "autorouter.cjs");
-  const measurements = await measureAll({ entry, toolCount, megabytes, runs }, pool).finally(() => pool.close());
+  const { terminal, entry } = invocation;
+  const measurements = await measureAll({ entry, toolCount, megabytes, runs }, invocation);
   const setting = { tools: toolCount, runs, node: process.version, cores: availableParallelism() };
   if (invocation.switches.has("json")) {
     const withRatios = measurements.map((one) => ({ ...one, ratio: one.floor && one.value / one.floor.value }));
-    printJson({ ...setting, measurements: withRatios });
+    terminal.printJson({ ...setting, measurements: withRatios });
   } else {
-    print(`${toolCount} tools, medians of ${runs} runs, Node ${setting.node}, ${setting.cores} cores\n`);
-    print(tableLines([["Measure", "autorouter", "Ratio", "Floor", ""], ...measurements.map(rowOf)], [0, 4]).join("\n"));
+    terminal.print(`${toolCount} tools, medians of ${runs} runs, Node ${setting.node}, ${setting.cores} cores\n`);
+    terminal.print(
+      tableLines([["Measure", "autorouter", "Ratio", "Floor", ""], ...measurements.map(rowOf)], [0, 4]).join("\n"),
+    );
   }
   return 0;
 }

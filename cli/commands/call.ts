@@ -5,11 +5,9 @@ import { withStructureInText } from "../../engine/results/tool-result.ts";
 import { type CallOutcome, labelOf } from "../../engine/session/call.ts";
 import type { Caller } from "../../engine/session/session.ts";
 import { parseJsonArguments, splitPair, typedArguments, undeclaredArguments } from "../call-arguments.ts";
+import { withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { askYesOrNo, hasTerminal } from "../question.ts";
 import { blockText } from "../render/block-text.ts";
-import { print, printJson, showProgress, warn } from "../render/output.ts";
-import { withSession } from "../runtime-wiring.ts";
 
 function outcomeText(outcome: CallOutcome): string {
   const texts = withStructureInText(outcome).content.map((block) => blockText(block, "; --json has its data"));
@@ -20,25 +18,31 @@ function progressText(id: string, { progress, total, message }: JsonObject): str
   return [`Calling ${id}:`, progress, total === undefined ? [] : `of ${total}`, message ?? []].flat().join(" ");
 }
 
-export async function run({ machine, words: [id = "", ...words], values, switches }: Invocation): Promise<ExitCode> {
+export async function run(invocation: Invocation): Promise<ExitCode> {
+  const {
+    terminal,
+    words: [id = "", ...words],
+    values,
+    switches,
+  } = invocation;
   const given = parseJsonArguments(values.args);
   const pairs = words.map(splitPair);
   const caller: Caller = {
     confirmation: switches.has("yes") ? "person" : undefined,
     howToConfirm: "Repeat the command with --yes.",
-    askPerson: hasTerminal() ? askYesOrNo : undefined,
-    onProgress: (progress) => showProgress(progressText(id, progress)),
-    onNotice: (message) => warn({ message }),
+    askPerson: terminal.isInteractive ? (question) => terminal.askYesOrNo(question) : undefined,
+    onProgress: (progress) => terminal.showProgress(progressText(id, progress)),
+    onNotice: (message) => terminal.warn({ message }),
   };
-  const outcome = await withSession(machine, async (session) => {
+  const outcome = await withSession(invocation, async (session) => {
     const callee = await session.resolve(id, caller);
     const { schemaText } = callee.capability;
     const args = { ...given, ...typedArguments(pairs, schemaText) };
-    undeclaredArguments(args, schemaText).forEach(warn);
-    showProgress(`Calling ${id}`);
+    for (const problem of undeclaredArguments(args, schemaText)) terminal.warn(problem);
+    terminal.showProgress(`Calling ${id}`);
     return session.call(callee, args, caller);
   });
-  if (switches.has("json")) printJson({ ...outcome, capability: reportOf(outcome.capability) });
-  else print(outcomeText(outcome));
+  if (switches.has("json")) terminal.printJson({ ...outcome, capability: reportOf(outcome.capability) });
+  else terminal.print(outcomeText(outcome));
   return outcome.isError ? 1 : 0;
 }

@@ -10,7 +10,6 @@ import { diagnose } from "../../engine/setup/doctor/report.ts";
 import { readPlanContext } from "../../engine/setup/plan/plan-context.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { painter, print, printJson } from "../render/output.ts";
 import { doctorLines } from "../setup/doctor-report.ts";
 import { withHealthChecker } from "../setup/health-checker.ts";
 import { requestFor } from "../setup/request.ts";
@@ -18,14 +17,15 @@ import { requestFor } from "../setup/request.ts";
 const HOOK_DAYS = 14;
 
 async function ranHooks(machine: Machine): Promise<StartHook[]> {
-  const selection = { machine, harness: claude.name, sinceMs: Date.now() - HOOK_DAYS * DAY_MS };
+  const selection = { machine, harness: claude.name, sinceMs: machine.clock.now() - HOOK_DAYS * DAY_MS };
   const { history } = await withTranscriptPool(false, (scanning) => readHistory({ ...selection, ...scanning }));
   return startHooksOf(history);
 }
 
-export async function run({ machine, switches }: Invocation): Promise<ExitCode> {
-  const request = requestFor(machine, DEFAULT_HARNESS);
-  const report = await withHealthChecker(request, false, (checker, { countTokens }) =>
+export async function run(invocation: Invocation): Promise<ExitCode> {
+  const { machine, terminal, switches } = invocation;
+  const request = requestFor(invocation, DEFAULT_HARNESS);
+  const report = await withHealthChecker(invocation, request, false, (checker, { countTokens }) =>
     diagnose({
       context: readPlanContext(request),
       checker,
@@ -35,7 +35,7 @@ export async function run({ machine, switches }: Invocation): Promise<ExitCode> 
       ranHooks: () => ranHooks(machine),
     }),
   );
-  if (switches.has("json")) printJson(report);
-  else print(doctorLines(report, painter(machine.env)).join("\n"));
+  if (switches.has("json")) terminal.printJson(report);
+  else terminal.print(doctorLines(report, terminal.paint).join("\n"));
   return 0;
 }

@@ -5,13 +5,17 @@ import { compileGraphLibrary, installPackages } from "../../engine/search/embedd
 import { DEFAULT_LOCAL_MODEL, isHubName, modelFolder, modelOf } from "../../engine/search/embedding/model.ts";
 import { installModel } from "../../engine/search/embedding/model-download.ts";
 import { MIN_GRAPH_VECTORS } from "../../engine/search/embedding/semantic-search.ts";
+import { progressOf, withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, showProgress, warn } from "../render/output.ts";
-import { showEmbeddingProgress, withSession } from "../runtime-wiring.ts";
 
-export async function run({ machine, values, switches }: Invocation): Promise<ExitCode> {
-  const installation = { machine, isForced: switches.has("force"), onProgress: showProgress };
-  const report = await withSession(machine, async (session) => {
+export async function run(invocation: Invocation): Promise<ExitCode> {
+  const { machine, terminal, values, switches } = invocation;
+  const installation = {
+    machine,
+    isForced: switches.has("force"),
+    onProgress: (text: string) => terminal.showProgress(text),
+  };
+  const report = await withSession(invocation, async (session) => {
     const configured = session.workspace.settings.embeddings;
     const given = values.model || (configured.provider === "local" && configured.model) || DEFAULT_LOCAL_MODEL;
     const model = isHubName(given) ? given : modelFolder(given, machine);
@@ -24,11 +28,13 @@ export async function run({ machine, values, switches }: Invocation): Promise<Ex
     // The setting is saved only once the model has been seen to work.
     const workspace = session.readWorkspace();
     const trial = { ...workspace, machine, settings: { ...workspace.settings, embeddings } };
-    const capabilities = await session.embedCatalog(showEmbeddingProgress, trial);
+    const capabilities = await session.embedCatalog(progressOf(terminal, "Embedding"), trial);
     await saveSettings(machine, { embeddings });
     const inForce = session.readWorkspace().settings.embeddings;
     if (inForce.provider !== "local" || inForce.model !== model) {
-      warn({ message: "Here, an AUTOROUTER_EMBEDDINGS_ variable or the repository's config overrides that setting." });
+      terminal.warn({
+        message: "Here, an AUTOROUTER_EMBEDDINGS_ variable or the repository's config overrides that setting.",
+      });
     }
     return {
       model,
@@ -39,12 +45,14 @@ export async function run({ machine, values, switches }: Invocation): Promise<Ex
     };
   });
 
-  if (switches.has("json")) printJson(report);
+  if (switches.has("json")) terminal.printJson(report);
   else {
-    print(oneLine(`Embedded ${counted(report.capabilities, "capability", "capabilities")} with ${report.model}.`));
-    print(oneLine(`Local embeddings are on in ${report.config}.`));
+    terminal.print(
+      oneLine(`Embedded ${counted(report.capabilities, "capability", "capabilities")} with ${report.model}.`),
+    );
+    terminal.print(oneLine(`Local embeddings are on in ${report.config}.`));
     if (!report.hnsw)
-      print(`hnswlib-node did not compile. It only saves time, above ${MIN_GRAPH_VECTORS} capabilities.`);
+      terminal.print(`hnswlib-node did not compile. It only saves time, above ${MIN_GRAPH_VECTORS} capabilities.`);
   }
   return 0;
 }

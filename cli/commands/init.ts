@@ -2,18 +2,17 @@ import { execute, type Planner, prepare } from "../../engine/setup/apply/execute
 import { type InitOptions, lacksSelectorModel, missingReadPermission, planInit } from "../../engine/setup/plan/init.ts";
 import { type PlanContext, readPlanContext } from "../../engine/setup/plan/plan-context.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { askLine, askYesOrNo, hasTerminal } from "../question.ts";
 import { report } from "../setup/plan-report.ts";
 import { requestOf } from "../setup/request.ts";
 
-async function optionsOf({ values, switches }: Invocation, context: PlanContext): Promise<InitOptions> {
-  const asks = hasTerminal() && !switches.has("yes") && !switches.has("dry-run");
+async function optionsOf({ terminal, values, switches }: Invocation, context: PlanContext): Promise<InitOptions> {
+  const asks = terminal.isInteractive && !switches.has("yes") && !switches.has("dry-run");
   const modelQuestion = `Which cheap model may reorder search hits in ${context.harness.title}? Leave empty for the default:`;
   const selectorModel =
-    values["selector-model"] ?? (asks && lacksSelectorModel(context) ? await askLine(modelQuestion) : "");
+    values["selector-model"] ?? (asks && lacksSelectorModel(context) ? await terminal.askLine(modelQuestion) : "");
   const permission = asks ? missingReadPermission(context) : undefined;
   const ruleQuestion = `Add the allow rule ${permission?.rule}, so that large results can be read unasked?`;
-  return { selectorModel, allowsReading: !!permission && (await askYesOrNo(ruleQuestion)) };
+  return { selectorModel, allowsReading: !!permission && (await terminal.askYesOrNo(ruleQuestion)) };
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {

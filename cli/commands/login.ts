@@ -11,11 +11,10 @@ import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import { serverNamed } from "../../engine/session/not-found.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
+import { withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, warn } from "../render/output.ts";
 import { tableLines } from "../render/table.ts";
-import { withSession } from "../runtime-wiring.ts";
-import { TERMINAL_SIGN_IN } from "../terminal-sign-in.ts";
+import { terminalSignIn } from "../terminal-sign-in.ts";
 
 const EXCLUSIVE_FLAGS = [
   ["device", "manual"],
@@ -52,7 +51,8 @@ function optionsOf(invocation: Invocation): SignInOptions {
   };
 }
 
-async function listGrants(session: Session, isJson: boolean): Promise<ExitCode> {
+async function listGrants(session: Session, { terminal, switches }: Invocation): Promise<ExitCode> {
+  const isJson = switches.has("json");
   const { servers, machine, problems } = session.workspace;
   const reports = [...servers.values()].flatMap((server) => {
     const place = grantPlaceOf(machine, server);
@@ -74,19 +74,24 @@ async function listGrants(session: Session, isJson: boolean): Promise<ExitCode> 
       } as const;
     }),
   );
-  [...problems, ...reports.flatMap(({ place, grant }) => (grant ? [] : place.problems()))].forEach(warn);
+  for (const problem of [...problems, ...reports.flatMap(({ place, grant }) => (grant ? [] : place.problems()))])
+    terminal.warn(problem);
   const covered = (scopes: readonly string[]): string => scopes.join(" ") || "the server's default scopes";
   const cells = rows.map(({ name, state, scopes, fix }) =>
     [name, STATES[state], fix ?? (state === "signed-in" ? covered(scopes) : "")].map(oneLine),
   );
-  if (isJson) printJson({ servers: rows });
-  else print(tableLines(cells, [0, 1, 2]).join("\n") || "No server here signs in with OAuth.");
+  if (isJson) terminal.printJson({ servers: rows });
+  else terminal.print(tableLines(cells, [0, 1, 2]).join("\n") || "No server here signs in with OAuth.");
   // The exit status is 1 for compatibility with autorouter-mcp, where a login without a name is a usage error that
   // lists the choices.
   return rows.length > 0 && !isJson ? 1 : 0;
 }
 
-async function listScopes(session: Session, server: RoutedServer, isJson: boolean): Promise<ExitCode> {
+async function listScopes(
+  session: Session,
+  server: RoutedServer,
+  { terminal, switches }: Invocation,
+): Promise<ExitCode> {
   const found = await session.exploreSignIn(server);
   const granted = scopesOfGrant(grantPlaceOf(session.workspace.machine, server)?.read());
   const scopes = (found ? offeredScopes(found.discovery) : []).map((scope) => ({
@@ -95,8 +100,8 @@ async function listScopes(session: Session, server: RoutedServer, isJson: boolea
     granted: granted.includes(scope),
   }));
   const cells = scopes.map((it) => [oneLine(it.scope), it.readOnly ? "read-only" : "", it.granted ? "granted" : ""]);
-  if (isJson) printJson({ name: server.name, scopes });
-  else print(tableLines(cells, [0, 1, 2]).join("\n") || `${oneLine(server.name)} names no scopes.`);
+  if (switches.has("json")) terminal.printJson({ name: server.name, scopes });
+  else terminal.print(tableLines(cells, [0, 1, 2]).join("\n") || `${oneLine(server.name)} names no scopes.`);
   return 0;
 }
 
@@ -112,37 +117,37 @@ async function signIn(
   session: Session,
   server: RoutedServer,
   options: SignInOptions,
-  { switches }: Invocation,
+  { terminal, switches }: Invocation,
 ): Promise<ExitCode> {
   const { name } = server;
-  const outcome = await session.signIn(server, TERMINAL_SIGN_IN, options);
+  const outcome = await session.signIn(server, terminalSignIn(terminal), options);
   const isReindexed = outcome.state === "new" && !switches.has("no-reindex");
   const failure = isReindexed ? (await session.refresh([server])).get(name) : undefined;
   const capabilities = isReindexed && !failure ? (await session.list({ server: name })).value.length : undefined;
   if (switches.has("json"))
-    printJson({ name, state: outcome.state, scopes: scopesOfGrant(outcome.grant), capabilities });
+    terminal.printJson({ name, state: outcome.state, scopes: scopesOfGrant(outcome.grant), capabilities });
   else {
-    print(oneLine(outcomeText(name, outcome)));
-    if (capabilities !== undefined) print(`It offers ${counted(capabilities, "capability", "capabilities")}.`);
+    terminal.print(oneLine(outcomeText(name, outcome)));
+    if (capabilities !== undefined) terminal.print(`It offers ${counted(capabilities, "capability", "capabilities")}.`);
   }
-  if (failure) warn({ message: `The grant is stored, but cannot use ${uncoveredCause({ ...failure, server: name })}` });
+  if (failure)
+    terminal.warn({ message: `The grant is stored, but cannot use ${uncoveredCause({ ...failure, server: name })}` });
   return failure ? 1 : 0;
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const {
-    machine,
     words: [name],
     switches,
   } = invocation;
   const options = optionsOf(invocation);
   const stray = givenFlags(invocation).find((flag) => flag !== "json");
   if (name === undefined && stray) throw new RouterError("usage", `--${stray} needs a server's name.`);
-  return withSession(machine, (session) => {
-    if (name === undefined) return listGrants(session, switches.has("json"));
+  return withSession(invocation, (session) => {
+    if (name === undefined) return listGrants(session, invocation);
     const server = serverNamed(session.workspace, name);
     return switches.has("list-scopes")
-      ? listScopes(session, server, switches.has("json"))
+      ? listScopes(session, server, invocation)
       : signIn(session, server, options, invocation);
   });
 }

@@ -5,13 +5,12 @@ import { serverNamed } from "../../engine/session/not-found.ts";
 import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../render/output.ts";
 
-export async function run({ machine, words: [wanted = ""], switches }: Invocation): Promise<ExitCode> {
+export async function run({ machine, terminal, words: [wanted = ""], switches }: Invocation): Promise<ExitCode> {
   const server = serverNamed(resolveWorkspace(machine, defaultProjectDir(machine)), wanted);
   const place = grantPlaceOf(machine, server);
   const forgotten = place !== undefined && (await forgetGrant(place));
-  if (switches.has("json")) printJson({ name: server.name, forgotten });
-  else print(oneLine(forgotten ? `Forgot the grant of ${server.name}.` : `${server.name} has no grant.`));
+  if (switches.has("json")) terminal.printJson({ name: server.name, forgotten });
+  else terminal.print(oneLine(forgotten ? `Forgot the grant of ${server.name}.` : `${server.name} has no grant.`));
   return 0;
 }

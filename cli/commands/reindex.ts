@@ -8,29 +8,29 @@ import { forgetLessons } from "../../engine/search/learning/learner.ts";
 import { selectorDir } from "../../engine/search/selector/answer-cache.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import type { Session } from "../../engine/session/session.ts";
+import { progressOf, withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson, warn, warnOfGaps } from "../render/output.ts";
 import { tableLines } from "../render/table.ts";
-import { showEmbeddingProgress, withSession } from "../runtime-wiring.ts";
 
 /**
  * Embeds the catalog and returns how many capabilities have vectors. Returns undefined if embeddings are off or fail.
  */
-async function embedAll(session: Session): Promise<number | undefined> {
+async function embedAll(session: Session, { terminal }: Invocation): Promise<number | undefined> {
   if (session.workspace.settings.embeddings.provider === "none") return undefined;
-  return session.embedCatalog(showEmbeddingProgress).catch((error) => {
+  return session.embedCatalog(progressOf(terminal, "Embedding")).catch((error) => {
     const { message, fix } = problemOf(error);
-    warn({ message: `Not embedded: ${message}`, fix });
+    terminal.warn({ message: `Not embedded: ${message}`, fix });
     return undefined;
   });
 }
 
-export async function run({ machine, switches }: Invocation): Promise<ExitCode> {
+export async function run(invocation: Invocation): Promise<ExitCode> {
+  const { machine, terminal, switches } = invocation;
   if (switches.has("forget")) await forgetLessons(machine);
   removeCacheFile(selectorDir(cacheDir(machine)));
-  const { names, embedded, ...indexed } = await withSession(machine, async (session) => ({
+  const { names, embedded, ...indexed } = await withSession(invocation, async (session) => ({
     ...(await session.reindex()),
-    embedded: await embedAll(session),
+    embedded: await embedAll(session, invocation),
     names: [...session.workspace.servers.keys()],
   }));
   const { value: capabilities, failures, uncovered, problems } = indexed;
@@ -47,7 +47,7 @@ export async function run({ machine, switches }: Invocation): Promise<ExitCode> 
   }));
 
   if (switches.has("json")) {
-    printJson({
+    terminal.printJson({
       capabilities: capabilities.length,
       kinds: Object.fromEntries(kinds),
       embedded,
@@ -57,16 +57,19 @@ export async function run({ machine, switches }: Invocation): Promise<ExitCode> 
     });
   } else {
     const rows = servers.map((server) => [oneLine(server.name), String(server.capabilities), server.state]);
-    for (const line of tableLines(rows, [0, 2])) print(line);
+    for (const line of tableLines(rows, [0, 2])) terminal.print(line);
     const present = kinds.filter(([, count]) => count > 0).map(([kind, count]) => counted(count, kind));
-    print(`Indexed ${present.join(", ") || "nothing"}.`);
-    if (embedded !== undefined) print(`Embedded ${counted(embedded, "capability", "capabilities")}.`);
-    if (switches.has("forget")) print("Forgot what was learnt from past searches.");
+    terminal.print(`Indexed ${present.join(", ") || "nothing"}.`);
+    if (embedded !== undefined) terminal.print(`Embedded ${counted(embedded, "capability", "capabilities")}.`);
+    if (switches.has("forget")) terminal.print("Forgot what was learnt from past searches.");
   }
-  warnOfGaps(indexed);
+  terminal.warnOfGaps(indexed);
   for (const [server, failure] of failures) {
     if (uncovered.some((gap) => gap.server === server)) continue;
-    warn({ message: `Kept the last good list of ${uncoveredCause({ ...failure, server })}`, fix: failure.fix });
+    terminal.warn({
+      message: `Kept the last good list of ${uncoveredCause({ ...failure, server })}`,
+      fix: failure.fix,
+    });
   }
   return 0;
 }

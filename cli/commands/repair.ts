@@ -12,9 +12,9 @@ import { report } from "../setup/plan-report.ts";
 import { requestFor } from "../setup/request.ts";
 
 /** Routes a repaired repository. A failure is only a note, since the repository already has its servers back. */
-async function route(request: Request): Promise<Plan> {
+async function route(invocation: Invocation, request: Request): Promise<Plan> {
   try {
-    return await withHealthChecker(request, false, async (checker) => {
+    return await withHealthChecker(invocation, request, false, async (checker) => {
       await prepare(request, (context, findings) => planProjectWithRouter(context, findings, DEFAULT_OPTIONS), checker);
       return adoptProject(request, DEFAULT_OPTIONS, checker);
     });
@@ -24,7 +24,7 @@ async function route(request: Request): Promise<Plan> {
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const request = requestFor(invocation.machine, DEFAULT_HARNESS);
+  const request = requestFor(invocation, DEFAULT_HARNESS);
   const closing = {
     nothing: "Nothing to repair.",
     done: "Repaired. Restart your harnesses.",
@@ -38,7 +38,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const { repositories } = planRepair(readPlanContext(request));
   const repaired = await execute(request, "repair", planRepair);
   const routed: Plan[] = [];
-  for (const dir of repositories) routed.push(await route({ ...request, dir }));
+  for (const dir of repositories) routed.push(await route(invocation, { ...request, dir }));
   report(invocation, { ...combined([repaired, ...routed]), backup: repaired.backup }, closing);
   return 0;
 }

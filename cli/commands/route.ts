@@ -9,25 +9,26 @@ import type { Machine } from "../../engine/base/machine.ts";
 import { shellWord } from "../../engine/base/text.ts";
 import { copyToClipboard } from "../clipboard.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { askLine, askYesOrNo, hasTerminal } from "../question.ts";
-import { print, printJson } from "../render/output.ts";
+import type { Terminal } from "../terminal.ts";
 
 const RESTART_NOTE =
   "Running routers follow the file by themselves. Pi needs /reload for a folder's first rule, and for sandbox rules.";
 
-const TERMINAL: RouteUi = {
-  ask: (question) => askLine(`${question}:`),
-  async choose(question, choices) {
-    const answer = await askLine(`${question} (${choices.join(", ")}) [${choices[0]}]:`);
-    return answer || (process.stdin.readableEnded ? undefined : choices[0]);
-  },
-  confirm: (title, text) => askYesOrNo(`${text}\n${title}`),
-};
+function routeUi(terminal: Terminal): RouteUi {
+  return {
+    ask: (question) => terminal.askLine(`${question}:`),
+    async choose(question, choices) {
+      const answer = await terminal.askLine(`${question} (${choices.join(", ")}) [${choices[0]}]:`);
+      return answer || (terminal.streams.stdin.readableEnded ? undefined : choices[0]);
+    },
+    confirm: (title, text) => terminal.askYesOrNo(`${text}\n${title}`),
+  };
+}
 
 /** By convention `EDITOR` may hold arguments, as in `code --wait`, so it is run through a shell. */
-function editorOf({ env, platform }: Machine): RouteContext["edit"] {
+function editorOf({ env, platform }: Machine, terminal: Terminal): RouteContext["edit"] {
   const isWindows = platform === "win32";
-  const editor = env.VISUAL || env.EDITOR || (hasTerminal() ? (isWindows ? "notepad" : "vi") : undefined);
+  const editor = env.VISUAL || env.EDITOR || (terminal.isInteractive ? (isWindows ? "notepad" : "vi") : undefined);
   if (!editor) return undefined;
   return async (path) => {
     const { status } = spawnSync(`${editor} ${isWindows ? `"${path}"` : shellWord(path)}`, {
@@ -52,19 +53,19 @@ function sandboxOf(machine: Machine): Sandbox | undefined {
     : undefined;
 }
 
-export async function run({ machine, words, switches }: Invocation): Promise<ExitCode> {
-  const terminal = hasTerminal() ? TERMINAL : undefined;
+export async function run({ machine, terminal, words, switches }: Invocation): Promise<ExitCode> {
+  const ui = routeUi(terminal);
   const isAgreed = switches.has("yes") && words[0] === "sandbox-domains";
   const context: RouteContext = {
     machine,
-    ui: isAgreed ? { ...TERMINAL, confirm: async () => true } : terminal,
-    edit: editorOf(machine),
+    ui: isAgreed ? { ...ui, confirm: async () => true } : terminal.isInteractive ? ui : undefined,
+    edit: editorOf(machine, terminal),
     copy: (text) => copyToClipboard(machine, text),
     sandbox: words[0] === "sandbox-domains" ? sandboxOf(machine) : undefined,
     restartNote: RESTART_NOTE,
   };
   const { lines, data } = await runRoute(context, words);
-  if (switches.has("json")) printJson(data);
-  else print(lines.join("\n"));
+  if (switches.has("json")) terminal.printJson(data);
+  else terminal.print(lines.join("\n"));
   return 0;
 }

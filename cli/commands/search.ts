@@ -4,9 +4,9 @@ import { KINDS } from "../../engine/capability/types.ts";
 import type { WithGaps } from "../../engine/catalog/catalog.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import type { Found, FoundHit } from "../../engine/session/finder.ts";
+import { withSession } from "../command-session.ts";
 import { type ExitCode, type Invocation, oneOf, positiveInteger } from "../invocation.ts";
-import { type Paint, painter, print, printJson, warn, warnOfGaps } from "../render/output.ts";
-import { withSession } from "../runtime-wiring.ts";
+import type { Paint } from "../terminal.ts";
 
 const RAW_LIMIT = 20;
 const DESCRIPTION_CHARS = 180;
@@ -54,7 +54,7 @@ function hitText(hit: FoundHit, rank: number, showsScore: boolean, paint: Paint)
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { machine, words, values, switches } = invocation;
+  const { terminal, words, values, switches } = invocation;
   const isRaw = switches.has("raw");
   const options = {
     kind: oneOf(invocation, "kind", KINDS),
@@ -62,12 +62,12 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     isRaw,
     limit: positiveInteger(invocation, "limit") ?? (isRaw ? RAW_LIMIT : undefined),
   };
-  const found = await withSession(machine, (session) => session.find(words.join(" "), options));
+  const found = await withSession(invocation, (session) => session.find(words.join(" "), options));
   const { hits, considered } = found.value;
-  if (switches.has("json")) printJson(isRaw ? hits.map(rawReport) : report(found));
-  else if (hits.length === 0) print(`No match among ${counted(considered, "capability", "capabilities")}.`);
-  else print(hits.map((hit, rank) => hitText(hit, rank, isRaw, painter(machine.env))).join("\n"));
-  [...found.value.flags, ...found.value.notes].forEach(warn);
-  warnOfGaps(found);
+  if (switches.has("json")) terminal.printJson(isRaw ? hits.map(rawReport) : report(found));
+  else if (hits.length === 0) terminal.print(`No match among ${counted(considered, "capability", "capabilities")}.`);
+  else terminal.print(hits.map((hit, rank) => hitText(hit, rank, isRaw, terminal.paint)).join("\n"));
+  for (const problem of [...found.value.flags, ...found.value.notes]) terminal.warn(problem);
+  terminal.warnOfGaps(found);
   return 0;
 }

@@ -2,25 +2,14 @@ import type { Problem } from "../../engine/base/errors.ts";
 import { notice, problemText } from "../../engine/base/notice.ts";
 import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { serve } from "../../engine/mcp/server.ts";
-import type { Runtime } from "../../engine/runtime/runtime.ts";
+import { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
+import { routerJobs } from "../../workers/router-jobs.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { writeStderr } from "../render/output.ts";
-import { startRuntime } from "../runtime-wiring.ts";
 import { adoptAutomatically } from "../setup/automatic.ts";
 
 /** Old result files are removed this long after the start, so that the handshake is not slowed. */
 const SWEEP_AFTER_MS = 200;
-
-function log(problem: Problem): void {
-  writeStderr(`${notice(problemText(problem))}\n`);
-}
-
-/** Logs an input line that is not JSON-RPC. Its content is left out, since it may hold a call's arguments. */
-function onNoise(line: Buffer): void {
-  if (line.subarray(0, 80).toString().trim())
-    log({ message: `Skipped ${line.length} bytes of input: not one JSON-RPC 2.0 message in UTF-8 on one line.` });
-}
 
 /**
  * A harness may kill us half a second after its signal. So we do only the synchronous part of closing, such as removing
@@ -45,18 +34,27 @@ function endOnSignal(runtime: Runtime): void {
   process.on("SIGXFSZ", () => {});
 }
 
-export async function run({ machine }: Invocation): Promise<ExitCode> {
-  if (process.stdin.isTTY) log({ message: "Serving MCP on stdio.", fix: 'For the commands, see "autorouter --help".' });
-  const { runtime, close } = startRuntime(machine, { isLongLived: true });
+export async function run(invocation: Invocation): Promise<ExitCode> {
+  const { machine, terminal, pool } = invocation;
+  const { stdin, stdout } = terminal.streams;
+  const log = (problem: Problem): void => terminal.tell(`${notice(problemText(problem))}\n`);
+  // The line itself is left out, since it may hold a call's arguments.
+  const onNoise = (line: Buffer): void => {
+    if (line.subarray(0, 80).toString().trim())
+      log({ message: `Skipped ${line.length} bytes of input: not one JSON-RPC 2.0 message in UTF-8 on one line.` });
+  };
+
+  if (stdin.isTTY) log({ message: "Serving MCP on stdio.", fix: 'For the commands, see "autorouter --help".' });
+  const runtime = new Runtime({ machine, jobs: routerJobs(pool), isLongLived: true });
   try {
     const session = new Session(runtime);
     session.workspace.problems.forEach(log);
     endOnSignal(runtime);
     machine.clock.after(SWEEP_AFTER_MS, () => session.sweepResults(), { isBackground: true });
-    const stopAdopting = adoptAutomatically(session, machine, log);
-    await serve(session, new LineTransport(process.stdin, process.stdout, { onNoise }), log).finally(stopAdopting);
+    const stopAdopting = adoptAutomatically(session, invocation, log);
+    await serve(session, new LineTransport(stdin, stdout, { onNoise }), log).finally(stopAdopting);
   } finally {
-    await close();
+    await runtime.close();
   }
   return 0;
 }

@@ -8,7 +8,6 @@ import { oneLine, shellWord } from "../../engine/base/text.ts";
 import { type Installation, installationOf } from "../../engine/setup/update/installation.ts";
 import { latestVersion } from "../../engine/setup/update/latest-version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../render/output.ts";
 
 interface Manifest {
   readonly name: string;
@@ -34,8 +33,8 @@ function fromSource(root: string, { layout }: Installation): string {
   return `This package is not published, so it is upgraded from its source. Restart your harnesses afterwards. ${steps}`;
 }
 
-export async function run({ machine, switches }: Invocation): Promise<ExitCode> {
-  const root = dirname(dirname(realpathSync(process.argv[1] ?? "")));
+export async function run({ machine, terminal, entry, switches }: Invocation): Promise<ExitCode> {
+  const root = dirname(dirname(realpathSync(entry)));
   const manifest: Manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const { name, version } = manifest;
   const latest = manifest.private ? undefined : await latestVersion(machine, name);
@@ -44,8 +43,8 @@ export async function run({ machine, switches }: Invocation): Promise<ExitCode> 
   const command = latest === undefined ? undefined : installation.command;
   const finish = (message: string, updated = false): void => {
     if (switches.has("json"))
-      printJson({ version, latest, isOutdated, layout: installation.layout, command, updated, message });
-    else print(oneLine(message));
+      terminal.printJson({ version, latest, isOutdated, layout: installation.layout, command, updated, message });
+    else terminal.print(oneLine(message));
   };
 
   const state = isOutdated

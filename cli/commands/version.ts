@@ -1,9 +1,8 @@
 import { VERSION } from "../../engine/base/version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { print, printJson } from "../render/output.ts";
 
-export async function run({ switches }: Invocation): Promise<ExitCode> {
-  if (switches.has("json")) printJson({ version: VERSION });
-  else print(`autorouter ${VERSION}`);
+export async function run({ terminal, switches }: Invocation): Promise<ExitCode> {
+  if (switches.has("json")) terminal.printJson({ version: VERSION });
+  else terminal.print(`autorouter ${VERSION}`);
   return 0;
 }

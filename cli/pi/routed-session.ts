@@ -8,10 +8,12 @@ import {
 import { problemOf } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import type { DeclaredServer } from "../../engine/config/declared-server.ts";
+import { Runtime } from "../../engine/runtime/runtime.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import { Session } from "../../engine/session/session.ts";
 import type { ResolveOptions } from "../../engine/workspace/resolve.ts";
-import { startRuntime } from "../runtime-wiring.ts";
+import { Pool } from "../../workers/pool.ts";
+import { routerJobs } from "../../workers/router-jobs.ts";
 import { serversInMcpConfig } from "./mcp-config.ts";
 import type { Person } from "./person.ts";
 import type { Pi } from "./pi-api.ts";
@@ -32,7 +34,8 @@ interface RoutedOptions {
 export class RoutedSession {
   readonly commands: SignInCommands;
   readonly #options: RoutedOptions;
-  readonly #closeRuntime: () => Promise<void>;
+  readonly #pool = new Pool();
+  readonly #runtime: Runtime;
   readonly #session: Session;
   readonly #bridge: ToolBridge;
   #unlistedHosts: readonly string[] = [];
@@ -51,9 +54,8 @@ export class RoutedSession {
       return withinSandbox(servers, rules);
     };
     this.#options = options;
-    const { runtime, close } = startRuntime(machine, { isLongLived: true });
-    this.#closeRuntime = close;
-    this.#session = new Session(runtime, { only, signInUi: person.ui && person });
+    this.#runtime = new Runtime({ machine, jobs: routerJobs(this.#pool), isLongLived: true });
+    this.#session = new Session(this.#runtime, { only, signInUi: person.ui && person });
     this.#bridge = new ToolBridge(pi, person);
     this.commands = new SignInCommands(this.#session, person);
   }
@@ -70,7 +72,7 @@ export class RoutedSession {
 
   async close(): Promise<void> {
     await this.#bridge.close();
-    await this.#closeRuntime();
+    await Promise.all([this.#runtime.close(), this.#pool.close()]);
   }
 
   async #afterStart(): Promise<void> {

@@ -3,6 +3,7 @@ import { sumOf } from "../../engine/audit/model/statistics.ts";
 import { changeText, countOf, countText, percentText, tokensText } from "../../engine/audit/report/figures.ts";
 import type { Coverage } from "../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../engine/audit/report/window.ts";
+import type { Terminal } from "../terminal.ts";
 import type { TranscriptSelection } from "../transcript-selection.ts";
 import type { Table } from "./audit/sections.ts";
 import type { TerminalLayout } from "./audit/terminal-layout.ts";
@@ -61,10 +62,14 @@ function addSpills(out: TerminalLayout, { spill: { sweep, recommended, habits } 
   });
 }
 
-export function compactionReport(report: CompactionReport & Coverage, selection: TranscriptSelection): string {
+export function compactionReport(
+  report: CompactionReport & Coverage,
+  selection: TranscriptSelection,
+  terminal: Terminal,
+): string {
   const { window, projects, models, actions } = report;
   const calls = sumOf(models, (model) => model.calls);
-  const out = openReport(selection, report, window ? `${countOf(calls, "call")} replayed` : undefined);
+  const out = openReport(selection, report, window ? `${countOf(calls, "call")} replayed` : undefined, terminal);
   if (!window) return out.toString();
   addWindow(out, window);
   out.tables(groupTable("By project", projects), groupTable("By model", models));

@@ -1,8 +1,8 @@
 import type { Timer } from "../../engine/base/clock.ts";
 import { hasCode, type Problem, problemOf } from "../../engine/base/errors.ts";
-import type { Machine } from "../../engine/base/machine.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { AutoAdopter } from "../../engine/setup/apply/automatic.ts";
+import type { Surroundings } from "../invocation.ts";
 
 /** The delay before the first look, which leaves time for the handshake and for the host to send its roots. */
 const FIRST_LOOK_MS = 1500;
@@ -10,20 +10,28 @@ const LOOK_EVERY_MS = 5000;
 /** The delay after a search, so that its answer is sent first. */
 const AFTER_SEARCH_MS = 100;
 
-async function loadAdopter(session: Session, machine: Machine): Promise<AutoAdopter> {
+async function loadAdopter(session: Session, surroundings: Surroundings): Promise<AutoAdopter> {
   const [{ AutoAdopter }, { thisLaunch }, { refreshBy }] = await Promise.all([
     import("../../engine/setup/apply/automatic.ts"),
     import("./request.ts"),
     import("./health-checker.ts"),
   ]);
-  return new AutoAdopter({ machine, launch: thisLaunch(machine), refresh: refreshBy(session) });
+  return new AutoAdopter({
+    machine: surroundings.machine,
+    launch: thisLaunch(surroundings),
+    refresh: refreshBy(session),
+  });
 }
 
 /**
  * Runs automatic adoption on background timers. The next search reports what was adopted. Returns a function that stops
  * it.
  */
-export function adoptAutomatically(session: Session, machine: Machine, log: (problem: Problem) => void): () => void {
+export function adoptAutomatically(
+  session: Session,
+  surroundings: Surroundings,
+  log: (problem: Problem) => void,
+): () => void {
   let adopter: Promise<AutoAdopter> | undefined;
   let timer: Timer | undefined;
   let state: "idle" | "due" | "looking" | "stopped" = "idle";
@@ -33,14 +41,14 @@ export function adoptAutomatically(session: Session, machine: Machine, log: (pro
     if (state !== "idle") return;
     timer?.cancel();
     if (retries) state = "due";
-    timer = machine.clock.after(ms, () => void look(retries), { isBackground: true });
+    timer = surroundings.machine.clock.after(ms, () => void look(retries), { isBackground: true });
   }
 
   async function look(retries: boolean): Promise<void> {
     state = "looking";
     try {
       const { autoAdopt, autoAdoptProject } = session.readWorkspace().settings;
-      if (autoAdopt || autoAdoptProject) adopter ??= loadAdopter(session, machine);
+      if (autoAdopt || autoAdoptProject) adopter ??= loadAdopter(session, surroundings);
       const found = (await (await adopter)?.run(session.workspace, retries)) ?? [];
       for (const news of found) {
         log(news);

@@ -2,7 +2,7 @@ import { clip, counted, oneLine } from "../../engine/base/text.ts";
 import type { HarnessCost } from "../../engine/setup/doctor/cost.ts";
 import type { Report, ServerHealth } from "../../engine/setup/doctor/report.ts";
 import type { ConfiguredHook } from "../../engine/setup/doctor/start-hooks.ts";
-import type { Paint } from "../render/output.ts";
+import type { Paint } from "../terminal.ts";
 import { remedyText } from "./plan-report.ts";
 
 /** A saving of fewer tokens than this is reported as gaining little. */

@@ -5,8 +5,8 @@ import { cacheDir } from "../../engine/base/machine.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
 import { HealthChecker, type HealthCheckOptions } from "../../engine/setup/plan/server-health.ts";
-import { showProgress } from "../render/output.ts";
-import { withSession } from "../runtime-wiring.ts";
+import { progressOf, withSession } from "../command-session.ts";
+import type { Surroundings } from "../invocation.ts";
 
 /** Refreshes each server in its own call, since results are keyed by name and two projects may use the same name. */
 export function refreshBy(session: Session): HealthCheckOptions["refresh"] {
@@ -15,16 +15,17 @@ export function refreshBy(session: Session): HealthCheckOptions["refresh"] {
 
 /** Runs `use` with a health checker for the request's project. A dry run uses a temporary cache and pins no tools. */
 export async function withHealthChecker<Result>(
+  surroundings: Surroundings,
   { machine, dir }: Pick<Request, "machine" | "dir">,
   isDryRun: boolean,
   use: (checker: HealthChecker, session: Session) => Promise<Result>,
 ): Promise<Result> {
   const cache = isDryRun ? mkdtempSync(join(tmpdir(), "autorouter-dry-run-")) : cacheDir(machine);
   const env = { ...machine.env, AUTOROUTER_CACHE_DIR: cache, AUTOROUTER_PIN_TOOLS: "off" };
-  const onProgress = (done: number, total: number): void => showProgress(`Checking servers: ${done} of ${total}`);
+  const onProgress = progressOf(surroundings.terminal, "Checking servers");
   try {
     return await withSession(
-      isDryRun ? { ...machine, env } : machine,
+      { ...surroundings, machine: isDryRun ? { ...machine, env } : machine },
       (session) => use(new HealthChecker({ refresh: refreshBy(session), cacheDir: cache, onProgress }), session),
       { dir, isQuiet: true },
     );

@@ -2,7 +2,7 @@ import { oneLine } from "../../engine/base/text.ts";
 import type { Outcome } from "../../engine/setup/apply/execute.ts";
 import type { Step } from "../../engine/setup/plan/plan.ts";
 import type { Invocation } from "../invocation.ts";
-import { type Paint, painter, print, printJson } from "../render/output.ts";
+import type { Paint } from "../terminal.ts";
 
 const ACTION_CHARS = "register".length;
 
@@ -43,7 +43,7 @@ export interface ClosingLines {
 
 /** Prints a plan and how it ended. A dry run differs from the real one only in its last lines. */
 export function report(
-  { machine, switches }: Invocation,
+  { terminal, switches }: Invocation,
   outcome: Outcome,
   closing: ClosingLines,
   isDryRun = switches.has("dry-run"),
@@ -51,11 +51,11 @@ export function report(
   const { steps, notes = [], backup } = outcome;
   const files = filesOf(outcome);
   if (switches.has("json")) {
-    printJson({ dryRun: isDryRun, steps, files, notes, backup });
+    terminal.printJson({ dryRun: isDryRun, steps, files, notes, backup });
     return;
   }
-  if (!closing.isShown) for (const line of planLines(outcome, painter(machine.env))) print(line);
-  if (files.length === 0) print(oneLine(closing.nothing));
-  else print(isDryRun ? (closing.planned ?? "Dry run: nothing was written.") : oneLine(closing.done));
-  if (backup) print(oneLine(`Backup: ${backup}`));
+  if (!closing.isShown) for (const line of planLines(outcome, terminal.paint)) terminal.print(line);
+  if (files.length === 0) terminal.print(oneLine(closing.nothing));
+  else terminal.print(isDryRun ? (closing.planned ?? "Dry run: nothing was written.") : oneLine(closing.done));
+  if (backup) terminal.print(oneLine(`Backup: ${backup}`));
 }

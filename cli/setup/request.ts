@@ -7,22 +7,23 @@ import type { Harness, Launch } from "../../engine/harness/harness.ts";
 import { DEFAULT_HARNESS, HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
 import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
-import { type Invocation, oneOf } from "../invocation.ts";
+import { type Invocation, oneOf, type Surroundings } from "../invocation.ts";
 
 /**
  * The command with which a harness starts this copy. Paths are absolute, since an editor lacks the shell's PATH.
  * Homebrew's real path to Node includes a version and disappears at the next upgrade, so its link on PATH is used.
  */
-export function thisLaunch({ env }: Machine): Launch {
+export function thisLaunch({ machine: { env }, entry }: Surroundings): Launch {
   const links = process.execPath.includes("/Cellar/")
     ? (env.PATH ?? "").split(delimiter).map((dir) => join(dir, "node"))
     : [];
   const command = links.find((link) => realPathIfPresent(link) === process.execPath) ?? process.execPath;
-  return { command, args: [realpathSync(process.argv[1] ?? ""), "serve"] };
+  return { command, args: [realpathSync(entry), "serve"] };
 }
 
-export function requestFor(machine: Machine, harness: Harness, dir = defaultProjectDir(machine)): Request {
-  return { machine, harness, dir, launch: thisLaunch(machine) };
+export function requestFor(surroundings: Surroundings, harness: Harness, dir?: string): Request {
+  const { machine } = surroundings;
+  return { machine, harness, dir: dir ?? defaultProjectDir(machine), launch: thisLaunch(surroundings) };
 }
 
 function unsupported(flag: string, supporting: readonly Harness[]): RouterError {
@@ -61,5 +62,9 @@ export function requestOf(invocation: Invocation): Request {
   const { machine: given, values } = invocation;
   const harness = harnessOf(invocation);
   const machine = values["config-dir"] ? withConfigDir(given, harness, values["config-dir"]) : given;
-  return requestFor(machine, harness, values.project && resolveUserPath(values.project, machine, machine.cwd));
+  return requestFor(
+    { ...invocation, machine },
+    harness,
+    values.project && resolveUserPath(values.project, machine, machine.cwd),
+  );
 }

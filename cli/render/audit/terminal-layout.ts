@@ -1,5 +1,6 @@
+import stringWidth from "string-width";
 import { clip, oneLine } from "../../../engine/base/text.ts";
-import type { Paint } from "../output.ts";
+import type { Paint } from "../../terminal.ts";
 import type { Row, Table } from "./sections.ts";
 
 const INDENT = "  ";
@@ -10,21 +11,14 @@ const MAX_NAME_COLUMNS = 34;
 const MIN_BAR_COLUMNS = 4;
 const MAX_BAR_COLUMNS = 20;
 const EIGHTHS = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-// The East Asian blocks of Unicode, which a terminal draws two columns wide.
-const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60]/g;
-
-/** The width of a text in terminal columns. An emoji is two UTF-16 code units, so `length` already counts it as two. */
-function columnsOf(text: string): number {
-  return text.length + (text.match(WIDE)?.length ?? 0);
-}
 
 /** Shortens a name to fit `columns`. A path is cut at its start, and any other name at its end. */
 function fit(name: string, columns: number): string {
-  if (columnsOf(name) <= columns) return name;
+  if (stringWidth(name) <= columns) return name;
   const isPath = /^([~/]|[A-Z]:\\)/.test(name);
   for (let chars = columns; ; chars--) {
     const cut = isPath ? `…${name.slice(1 - chars).replace(/^[\udc00-\udfff]/, "")}` : clip(name, chars);
-    if (columnsOf(cut) <= columns || chars <= 2) return cut;
+    if (stringWidth(cut) <= columns || chars <= 2) return cut;
   }
 }
 
@@ -68,7 +62,7 @@ export class TerminalLayout {
     const lines: string[] = [];
     for (const word of this.#safe(text).split(" ")) {
       const longer = `${lines.at(-1)} ${word}`;
-      if (lines.length > 0 && lead.length + columnsOf(longer) < this.#columns) lines[lines.length - 1] = longer;
+      if (lines.length > 0 && lead.length + stringWidth(longer) < this.#columns) lines[lines.length - 1] = longer;
       else lines.push(word);
     }
     for (const [at, line] of lines.entries()) {
@@ -88,7 +82,7 @@ export class TerminalLayout {
     const groups = tables.map(rowsOf);
     const all = groups.flat();
     const widest = (measure: (row: Row) => string | undefined): number =>
-      all.reduce((most, row) => Math.max(most, columnsOf(measure(row) ?? "")), 0);
+      all.reduce((most, row) => Math.max(most, stringWidth(measure(row) ?? "")), 0);
     const count = all.reduce((most, { cells }) => Math.max(most, cells.length), 0);
     const widths = Array.from({ length: count }, (_, column) => widest(({ cells }) => cells[column]));
     const figures = widths.slice(1).reduce((sum, width) => sum + GAP.length + width, 0);
@@ -103,7 +97,7 @@ export class TerminalLayout {
       for (const [at, { cells, bar, note, isChosen }] of rows.entries()) {
         const [name = "", ...rest] = cells;
         const fitted = fit(name, nameColumns);
-        const padded = fitted + " ".repeat(Math.max(nameColumns - columnsOf(fitted), 0));
+        const padded = fitted + " ".repeat(Math.max(nameColumns - stringWidth(fitted), 0));
         const text = [padded, ...rest.map((cell, column) => cell.padStart(widths[column + 1] ?? 0))].join(GAP);
         const drawn = bar === undefined ? "" : barOf(bar, barColumns).padEnd(note ? barColumns : 0);
         const parts = [

@@ -2,13 +2,12 @@ import type { Action } from "../../../engine/audit/report/advice.ts";
 import { percentText } from "../../../engine/audit/report/figures.ts";
 import type { AuditReport, Coverage } from "../../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
+import type { Terminal } from "../../terminal.ts";
 import type { TranscriptSelection } from "../../transcript-selection.ts";
 import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
-import { painter } from "../output.ts";
 import * as say from "./sections.ts";
 import { TerminalLayout } from "./terminal-layout.ts";
 
-const PIPE_COLUMNS = 80;
 const MAX_WARNINGS = 4;
 const MAX_CATEGORIES = 12;
 const MAX_BREAKDOWN_ROWS = 6;
@@ -19,9 +18,10 @@ export function openReport(
   selection: TranscriptSelection,
   coverage: Coverage,
   summary: string | undefined,
+  { paint, columns }: Terminal,
 ): TerminalLayout {
   const rewrite = (text: string): string => shortenHome(text, selection);
-  const out = new TerminalLayout(painter(selection.machine.env), process.stdout.columns || PIPE_COLUMNS, rewrite);
+  const out = new TerminalLayout(paint, columns, rewrite);
   out.heading(titleOf(selection));
   out.paragraph(summary ?? nothingFoundText(selection, coverage), summary ? "dim" : undefined, "");
   const { warnings } = coverage;
@@ -52,8 +52,8 @@ export function addActions(out: TerminalLayout, actions: readonly Action[], inde
   }
 }
 
-export function terminalReport(report: AuditReport, selection: TranscriptSelection): string {
-  const out = openReport(selection, report, report.calls > 0 ? say.coverageText(report) : undefined);
+export function terminalReport(report: AuditReport, selection: TranscriptSelection, terminal: Terminal): string {
+  const out = openReport(selection, report, report.calls > 0 ? say.coverageText(report) : undefined, terminal);
   if (report.calls === 0) return out.toString();
 
   out.heading("The bill");

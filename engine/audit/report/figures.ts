@@ -31,3 +31,10 @@ export function changeText(change: number): string {
   const size = percentText(Math.abs(change));
   return size === "0.0%" ? size : `${change < 0 ? "-" : "+"}${size}`;
 }
+
+/** Copies a report with every fraction rounded to four decimals, for its JSON form. */
+export function rounded(report: object): unknown {
+  const round = (_key: string, value: unknown): unknown =>
+    typeof value === "number" && !Number.isInteger(value) ? Number(value.toFixed(4)) : value;
+  return JSON.parse(JSON.stringify(report, round));
+}

@@ -24,6 +24,8 @@ const PIPE_COLUMNS = 80;
 export class Terminal {
   readonly streams: Streams;
   readonly #env: Env;
+  #stdout: Writable | undefined;
+  #stderr: Writable | undefined;
   #isProgressShown = false;
 
   constructor(streams: Streams, env: Env) {
@@ -48,10 +50,9 @@ export class Terminal {
 
   /** Writes a line to stdout. The caller must first pass any untrusted text through `printable` or `oneLine`. */
   print(text: string): void {
-    const { stdout } = this.streams;
     this.clearProgress();
-    if (stdout.listenerCount("error") === 0) stdout.on("error", (error) => this.#onPrintError(error));
-    stdout.write(`${text}\n`);
+    this.#stdout ??= this.streams.stdout.on("error", (error) => this.#onPrintError(error));
+    this.#stdout.write(`${text}\n`);
   }
 
   #onPrintError(error: unknown): void {
@@ -79,10 +80,9 @@ export class Terminal {
 
   /** Writes to stderr, in place of any line of progress. */
   tell(text: string): void {
-    const { stderr } = this.streams;
     // The command goes on if the reader has gone, as after `2>&1 | head`.
-    if (stderr.listenerCount("error") === 0) stderr.on("error", () => {});
-    stderr.write(this.#isProgressShown ? `\r\x1b[K${text}` : text);
+    this.#stderr ??= this.streams.stderr.on("error", () => {});
+    this.#stderr.write(this.#isProgressShown ? `\r\x1b[K${text}` : text);
     this.#isProgressShown = false;
   }
 

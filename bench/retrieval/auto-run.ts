@@ -6,7 +6,7 @@ import type { Hit } from "../../engine/catalog/snapshot.ts";
 import type { Ranking } from "../../engine/config/ranking.ts";
 import { buildIndex } from "../../engine/search/index/builder.ts";
 import { openIndex } from "../../engine/search/index/lexical-index.ts";
-import { judgeHits } from "../../engine/session/auto-verdict.ts";
+import { judgeHits } from "../../engine/session/auto-run.ts";
 import type { RetrievalSet } from "./data.ts";
 
 /**
@@ -48,9 +48,9 @@ function measureSet(set: RetrievalSet, ranking: Ranking): AutoPair {
           exact,
         }),
       );
-      const verdict = judgeHits(query, hits);
-      if (verdict.action === "run") runs++;
-      if (verdict.action === "run" && relevant.has(verdict.id)) right++;
+      const decision = judgeHits(query, hits);
+      if (decision.action === "run") runs++;
+      if (decision.action === "run" && relevant.has(decision.id)) right++;
       const wrongHits = hits.filter(({ capability }) => !relevant.has(capability.id));
       if (judgeHits(query, wrongHits).action === "run") withoutAnswer++;
     }

@@ -1,3 +1,4 @@
+import { systemClock } from "../../engine/base/clock.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { backendsFor, isDecisive } from "../../engine/search/selector/backends.ts";
 import { select } from "../../engine/search/selector/selector.ts";
@@ -44,7 +45,7 @@ export async function measureSelector(testbeds: readonly Testbed[], options: Sel
         const request = { query, candidates: shown.map(({ capability }) => capability), limit: settings.maxResults };
         const outcome = isDecisive(shown)
           ? undefined
-          : await select({ ...request, backends, settings, cacheDir: scratch.dir });
+          : await select({ ...request, backends, settings, cacheDir: scratch.dir, clock: systemClock });
         if (outcome && "note" in outcome) throw new RouterError("provider-failed", outcome.note.message, outcome.note);
         const chosen = outcome?.choice.selections.map(({ id }) => id) ?? [];
         after.push(queryResultOf(labelled, [...new Set([...chosen, ...ids])], performance.now() - start));

@@ -172,7 +172,7 @@ export function seedCatalog(home: ScratchHome, tools: readonly Capability[]): vo
   const store = new ListingStore(cacheDir(home.machine));
   for (const server of resolveWorkspace(home.machine, home.dir).servers.values()) {
     const items = lists.get(server.name) ?? [];
-    store.save(server.key, { items, warnings: [] });
+    store.save(server, { items, warnings: [] });
     writeCacheFile(pinsPath(home.machine, server), pinsText(server.name, items.map(pinOf)));
   }
 }

@@ -1,9 +1,9 @@
 import { RouterError } from "../../engine/base/errors.ts";
 import { counted, shellWord } from "../../engine/base/text.ts";
 import { execute, type Planner, prepare } from "../../engine/setup/apply/execute.ts";
+import { adoptProject, planProjectWithRouter } from "../../engine/setup/apply/project-adoption.ts";
 import { planAdoption } from "../../engine/setup/plan/adoption.ts";
 import type { AdoptOptions } from "../../engine/setup/plan/options.ts";
-import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import { SKILL_MODES } from "../../engine/setup/plan/skills.ts";
 import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
 import { withHealthChecker } from "../setup/health-checker.ts";

@@ -1,11 +1,11 @@
 import { messageOf } from "../../engine/base/errors.ts";
 import { DEFAULT_HARNESS } from "../../engine/harness/registry.ts";
 import { execute, prepare } from "../../engine/setup/apply/execute.ts";
+import { adoptProject, planProjectWithRouter } from "../../engine/setup/apply/project-adoption.ts";
 import { planRepair } from "../../engine/setup/apply/repair.ts";
 import { DEFAULT_OPTIONS } from "../../engine/setup/plan/options.ts";
 import { combined, NO_PLAN, type Plan } from "../../engine/setup/plan/plan.ts";
 import { type Request, readPlanContext } from "../../engine/setup/plan/plan-context.ts";
-import { adoptProject, planProjectWithRouter } from "../../engine/setup/plan/project-adoption.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import { withHealthChecker } from "../setup/health-checker.ts";
 import { report } from "../setup/plan-report.ts";

@@ -134,7 +134,7 @@ export class ListingStore {
     return lists;
   }
 
-  save(key: string, listing: Listing, specKey = key): void {
+  save({ key, specKey }: Pick<LaunchableServer, "key" | "specKey">, listing: Listing): void {
     const bytes = pack(listing);
     const name = `${key}-${digest(bytes).slice(0, 16)}${specKey === key ? "" : `-${specKey}`}.list`;
     const path = join(this.#folder, name);

@@ -133,11 +133,11 @@ export class ServerLists {
 
   /** Every list that a server gives is stored through here. */
   save(server: LaunchableServer, listing: Listing): Listing {
-    const { key, specKey } = server;
+    const { key } = server;
     const previousPath = this.stored().pathFor(server);
     // Sessions pin the tools first, so that no list is ever served without its pins.
     this.#options.onListed({ key, listing, previous: previousPath ? readRecord<Listing>(previousPath) : undefined });
-    this.#store.save(key, listing, specKey);
+    this.#store.save(server, listing);
     return listing;
   }
 

@@ -25,7 +25,7 @@ export function startupTimeoutSec({ spec }: LaunchableServer): number {
 /** A connection to one server, from its launch or first HTTP request until it is closed or lost. It never reconnects. */
 export class Connection {
   /** Resolves after the handshake. */
-  readonly session: Promise<Client>;
+  readonly client: Promise<Client>;
 
   readonly #server: LaunchableServer;
   readonly #options: ConnectionOptions;
@@ -35,7 +35,7 @@ export class Connection {
   constructor(server: LaunchableServer, options: ConnectionOptions) {
     this.#server = server;
     this.#options = options;
-    this.session = this.#start();
+    this.client = this.#start();
   }
 
   /** Whether the server has a live process that it started after its handshake, such as a browser. */

@@ -162,7 +162,7 @@ export class ConnectionPool {
       const request = { holder: call?.holder };
       entry.requests.add(request);
       try {
-        return await work(await unlessAborted(entry.connection.session, signal));
+        return await work(await unlessAborted(entry.connection.client, signal));
       } catch (error) {
         if (hasCode(error, "needs-login")) this.#retire(entry, "its login ran out");
         if (!(await hasExpired(entry, error))) throw error;
@@ -211,7 +211,7 @@ export class ConnectionPool {
     const entry: Entry = { server, connection, holders: new Set(), requests: new Set(), relisting: "no" };
     this.#current.add(entry);
     this.#all.add(entry);
-    connection.session.then(
+    connection.client.then(
       () => call?.holder.terms.isListStale(server) && this.#relist(entry),
       () => this.#retire(entry),
     );
@@ -232,7 +232,7 @@ export class ConnectionPool {
     const pause = (): Timer => this.#machine.clock.after(RELIST_GAP_MS, next, { isBackground: true });
     // A turn later, so that the call which opened the connection is sent first.
     setImmediate(() => {
-      connection.session
+      connection.client
         .then((client) => this.#listInTime(server, client))
         .then((listing) => this.#current.has(entry) && this.#onListing(server, listing))
         .then(pause, pause);
@@ -340,31 +340,9 @@ async function hasExpired({ server, connection }: Entry, error: unknown): Promis
   if (!(error instanceof ServerRefusal) || server.spec.transport === "stdio" || !speaksOfLostSession(error.reason))
     return false;
   try {
-    await (await connection.session).ask("tools/list", {}, { timeoutSec: PROBE_TIMEOUT_SEC });
+    await (await connection.client).ask("tools/list", {}, { timeoutSec: PROBE_TIMEOUT_SEC });
     return false;
   } catch (second) {
     return second !== error && second instanceof ServerRefusal && second.reason === error.reason;
-  }
-}
-
-/** A pool with one lease. */
-export class Connections {
-  readonly list: ConnectionPool["list"];
-  readonly request: Lease["request"];
-  readonly retain: Lease["retain"];
-  readonly close: ConnectionPool["close"];
-
-  constructor(options: {
-    machine: Machine;
-    idleTimeoutSec: number;
-    isStale: LeaseTerms["isListStale"];
-    onListing(server: LaunchableServer, listing: Listing): void;
-  }) {
-    const pool = new ConnectionPool(options.machine, options.onListing);
-    const lease = pool.lease({ idleTimeoutSec: () => options.idleTimeoutSec, isListStale: options.isStale });
-    this.list = (server, signal) => pool.list(server, signal);
-    this.request = lease.request;
-    this.retain = lease.retain;
-    this.close = () => pool.close();
   }
 }

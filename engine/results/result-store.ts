@@ -1,5 +1,5 @@
 import { promises as fs } from "node:fs";
-import { type Clock, systemClock, timeoutSignal } from "../base/clock.ts";
+import { type Clock, timeoutSignal } from "../base/clock.ts";
 import { RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
 import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
@@ -44,7 +44,7 @@ export class ResultStore {
   /** By handle, oldest first. */
   readonly #entries = new Map<string, Entry>();
 
-  constructor(root: () => string, jobs: ResultJobs, limits = LIMITS, clock = systemClock) {
+  constructor(root: () => string, jobs: ResultJobs, clock: Clock, limits = LIMITS) {
     this.#folder = new SessionFolder(root, clock);
     this.#clock = clock;
     this.#jobs = jobs;

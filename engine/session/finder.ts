@@ -3,7 +3,7 @@ import { cacheDir } from "../base/machine.ts";
 import type { WithGaps } from "../catalog/catalog.ts";
 import type { Hit, Snapshot } from "../catalog/snapshot.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Meaning } from "../search/embedding/semantic-search.ts";
+import type { SemanticSearch } from "../search/embedding/semantic-search.ts";
 import type { OnProgress } from "../search/embedding/service.ts";
 import type { Evidence, Semantics } from "../search/fusion.ts";
 import { headOf } from "../search/index/lexical-index.ts";
@@ -67,7 +67,7 @@ export class Finder {
   readonly #read: ReadCatalog;
   readonly #pinning: Pinning;
   readonly #learner: Learner;
-  #semantic: Promise<Meaning> | undefined;
+  #semantic: Promise<SemanticSearch> | undefined;
 
   constructor(runtime: Runtime, read: ReadCatalog, pinning: Pinning, learner: Learner) {
     this.#runtime = runtime;
@@ -147,23 +147,24 @@ export class Finder {
   ): Promise<Ordered> {
     const { select } = await import("../search/selector/selector.ts");
     const candidates = hits.slice(0, settings.selector.candidates).map(({ capability }) => capability);
-    const verdict = await select({
+    const outcome = await select({
+      clock: machine.clock,
       ...request,
       query,
       candidates,
       settings: settings.selector,
       cacheDir: cacheDir(machine),
     });
-    if ("note" in verdict) return { hits, backend: "index", notes: [verdict.note] };
-    const { selections, backend, model } = verdict.choice;
+    if ("note" in outcome) return { hits, backend: "index", notes: [outcome.note] };
+    const { selections, backend, model } = outcome.choice;
     const notes = selections.length > 0 ? [] : [{ message: "The selector found none of these fit. Try other words." }];
     return { hits: reordered(hits, selections), backend, model, notes };
   }
 
-  #semanticSearch(): Promise<Meaning> {
+  #semanticSearch(): Promise<SemanticSearch> {
     const { jobs, isLongLived, machine } = this.#runtime;
     this.#semantic ??= Promise.all([import("../search/embedding/semantic-search.ts"), jobs.embeddings()]).then(
-      ([{ Meaning }, embeddingJobs]) => new Meaning(embeddingJobs, isLongLived, undefined, machine.clock),
+      ([{ SemanticSearch }, embeddingJobs]) => new SemanticSearch(embeddingJobs, machine.clock, isLongLived),
     );
     return this.#semantic;
   }

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Clock } from "../base/clock.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { parsed, UnparsedResult } from "../base/formats/unparsed-result.ts";
 import { cacheDir, resolveUserPath } from "../base/machine.ts";
@@ -20,9 +21,9 @@ export class LargeResults {
   readonly #workspace: () => Workspace;
   readonly #store: ResultStore;
 
-  constructor(workspace: () => Workspace, jobs: ResultJobs) {
+  constructor(workspace: () => Workspace, jobs: ResultJobs, clock: Clock) {
     this.#workspace = workspace;
-    this.#store = new ResultStore(() => this.#root(), jobs);
+    this.#store = new ResultStore(() => this.#root(), jobs, clock);
   }
 
   /** The result of a tool or resource, or its card. A caller without an `autoMode` always gets the whole result. */

@@ -22,7 +22,7 @@ import type { OnProgress } from "../search/embedding/service.ts";
 import { Learner } from "../search/learning/learner.ts";
 import { type LiveOptions, LiveWorkspace } from "../workspace/live-workspace.ts";
 import type { RoutedServer, Workspace } from "../workspace/types.ts";
-import type { Verdict } from "./auto-verdict.ts";
+import type { AutoRunDecision } from "./auto-run.ts";
 import { type CallOutcome, callAsset, callServer } from "./call.ts";
 import type { Description } from "./description.ts";
 import { Finder, type FindOptions, type Found } from "./finder.ts";
@@ -94,7 +94,7 @@ export class Session {
     this.#learner = new Learner(runtime.isLongLived);
     this.#finder = new Finder(runtime, (...request) => this.#read(...request), this.#pinning, this.#learner);
     this.#gate = new Gate(this.#pinning);
-    this.#results = new LargeResults(() => this.workspace, jobs);
+    this.#results = new LargeResults(() => this.workspace, jobs, machine.clock);
     this.#logins = new LoginGuard(runtime, options.signInUi);
     this.#detach = runtime.attach(this);
     runtime.events.on("listed", this.#onListed);
@@ -149,8 +149,8 @@ export class Session {
   }
 
   /** Whether a search may run its top hit. The call then passes the gate like any other. */
-  async decideAutoRun(query: string, found: Found, args: JsonObject | undefined): Promise<Verdict> {
-    return (await import("./auto-verdict.ts")).decideAutoRun(this.workspace, this.#pinning, query, found, args);
+  async decideAutoRun(query: string, found: Found, args: JsonObject | undefined): Promise<AutoRunDecision> {
+    return (await import("./auto-run.ts")).decideAutoRun(this.workspace, this.#pinning, query, found, args);
   }
 
   async list(options: ScopeOptions = {}): Promise<WithGaps<Capability[]>> {

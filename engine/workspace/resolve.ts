@@ -102,7 +102,8 @@ function formerNamesOf({ name, spec, members }: Merged): string[] {
 function routed(merged: Merged, projectDir: string): RoutedServer {
   const { name, spec, identity, file, members } = merged;
   const isLocal = spec.transport === "stdio";
-  const specKey = digest(identity + (isLocal ? spec.inherit : ""));
+  // An entry that never signs in must not share a connection, or a list, with one that does.
+  const specKey = digest(identity + (isLocal ? spec.inherit : spec.oauth === false ? "no-oauth" : ""));
   const server = {
     name,
     spec,

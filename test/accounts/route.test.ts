@@ -152,7 +152,7 @@ test("commands that run at once all land, and edit saves only a sound text", asy
     fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(from, to));`,
   );
   const edit = (from, to) =>
-    box.run(["route", "edit"], { env: { EDITOR: `node ${editor} ${from} ${to}`, XDG_RUNTIME_DIR: box.dir } });
+    box.launch(["route", "edit"], { env: { EDITOR: `node ${editor} ${from} ${to}`, XDG_RUNTIME_DIR: box.dir } });
   assert.match((await edit("acme", "apex")).stdout, /^600 .*\/pi-mcp-router\/.*\nSaved/);
   assert.deepEqual([Object.keys(json().accounts), readdirSync(join(box.dir, "pi-mcp-router"))], [["apex"], []]);
   const before = text();

@@ -6,7 +6,7 @@ import { locateProject } from "../../engine/base/files/project.ts";
 import { ListingStore } from "../../engine/catalog/listing-store.ts";
 import { AutoAdopter } from "../../engine/setup/apply/automatic.ts";
 import { restoreProject } from "../../engine/setup/apply/project-restore.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually, unruly } from "../support/servers.ts";
 import { gitRepository } from "../support/workspace.ts";
@@ -156,7 +156,7 @@ test("a server keeps its process and its state while it is adopted under a runni
   const box = sandbox(t);
   box.config({ selector: { mode: "off" }, autoAdopt: false });
   box.write(FILES.claude, { mcpServers: { autorouter: ROUTER, db: unruly(box).entry } });
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   const count = async () => /"n": ?(\d+)/.exec((await host.call("mcp:db/counter", {})).text)[1];
   assert.equal(await count(), "1");
   await box.json(["adopt", "--target", "claude"]);
@@ -191,7 +191,7 @@ test("a slow listing in one project does not answer for the next, however alike 
   box.config({ selector: { mode: "off" }, projects });
   let root = first;
   const answers = { "roots/list": () => ({ roots: [{ uri: pathToFileURL(root).href }] }) };
-  const host = await connect(box, { capabilities: { roots: { listChanged: true } }, answers, cwd: first });
+  const host = await connectInProcess(box, { capabilities: { roots: { listChanged: true } }, answers, cwd: first });
   const early = [host.find("echo"), host.find("echo")];
   await eventually(() => slow.events("start").length > 0);
 

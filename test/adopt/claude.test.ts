@@ -93,7 +93,7 @@ test("the backups of autorouter-mcp are restored, newest first, and later edits 
   assert.deepEqual([read(box, SETTINGS), read(box, FILES.codex)], [settings, toml]);
 });
 
-test("a journal and a ledger of the first release are read", async (t) => {
+test("a journal and an adoption record of the first release are read", async (t) => {
   const box = sandbox(t);
   const [file, config] = [
     box.write(FILES.cursor, '{"mcpServers": {}}'),

@@ -43,14 +43,14 @@ function assertNothingLost(box) {
   assert.equal(inProcess(box).workspace().plugins.length, 1);
 }
 
-// A journal and then the file, for each of our config, our ledger, Claude Code's state and its settings.
+// A journal and then the file, for each of our config, our adoption record, Claude Code's state and its settings.
 const WRITES = 8;
 
 for (const mode of ["before", "after", "full"]) {
   test(`a fault "${mode}" at each write of an adopt loses nothing, and restore still works`, async (t) => {
     for (let nth = 1; nth <= WRITES; nth++) {
       const { box, original } = home(t);
-      const { code, stderr } = await box.run(ADOPT, withFault(`${mode} ${nth}`));
+      const { code, stderr } = await box.launch(ADOPT, withFault(`${mode} ${nth}`));
       assert.equal(code, mode === "full" ? 1 : null, stderr);
       if (mode === "full") assert.match(stderr, /the disk is full/);
       ageLocks(box);
@@ -66,7 +66,7 @@ for (const mode of ["before", "after", "full"]) {
       await restore("claude");
       assert.deepEqual(tree(box.home, NOT_OURS), original, `write ${nth}`);
     }
-    assert.equal((await home(t).box.run(ADOPT, withFault(`${mode} ${WRITES + 1}`))).code, 0);
+    assert.equal((await home(t).box.launch(ADOPT, withFault(`${mode} ${WRITES + 1}`))).code, 0);
   });
 }
 
@@ -75,7 +75,7 @@ test("a restore that is killed at any write loses nothing, and can be run again"
     const { box, original } = home(t);
     const { adopt, restore } = inProcess(box);
     await adopt("claude");
-    ({ code } = await box.run(["restore", "--target", "claude"], withFault(`after ${nth}`)));
+    ({ code } = await box.launch(["restore", "--target", "claude"], withFault(`after ${nth}`)));
     ageLocks(box);
     assertNothingLost(box);
     await restore("claude");
@@ -106,8 +106,8 @@ test("a restore that meets a read-only file keeps the servers in our config, and
 
 test("of several adopts at once, one does the work, and one restore undoes it", async (t) => {
   const { box, original } = home(t);
-  const runs = await Promise.all([1, 2, 3].map(() => box.json(ADOPT)));
-  assert.equal(runs.filter(({ backup }) => backup).length, 1);
+  const runs = await Promise.all([1, 2, 3].map(() => box.launch([...ADOPT, "--json"])));
+  assert.equal(runs.filter(({ stdout }) => JSON.parse(stdout).backup).length, 1);
   assertNothingLost(box);
   await box.json(["restore", "--target", "claude"]);
   assert.deepEqual(tree(box.home), original);
@@ -116,7 +116,7 @@ test("of several adopts at once, one does the work, and one restore undoes it", 
 test("a change by a program that takes no lock survives an adopt, and the restore after it", async (t) => {
   const { box } = home(t);
   const before = data(box, FILES.claude);
-  await box.json(ADOPT, withFault("race .claude.json", { RACE_EDIT: '"during": 1' }));
+  assert.equal((await box.launch(ADOPT, withFault("race .claude.json", { RACE_EDIT: '"during": 1' }))).code, 0);
   assert.equal(data(box, FILES.claude).during, 1);
   box.write(FILES.claude, { ...data(box, FILES.claude), after: 2 });
   await inProcess(box).restore("claude");

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { dirname } from "node:path";
 import { test } from "node:test";
 import { isGuarded } from "../../engine/capability/guards.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { unruly } from "../support/servers.ts";
 import { CONFIG, data, FILES, inProcess, outline, plugin, ROUTER, read, reasonFor, SETTINGS, tree } from "./support.ts";
@@ -49,7 +49,7 @@ test("a denied tool is refused by a running router, and never reaches the server
   box.write(FILES.claude, { mcpServers: { db: server.entry } });
   box.write(SETTINGS, { permissions: { deny: ["mcp__db__counter"], ask: ["mcp__db__sleep"] } });
   await box.json(["adopt", "--target", "claude"]);
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   assert.match((await host.call("mcp:db/echo", { text: "hello" })).text, /hello/);
   assert.equal((await host.call("mcp:db/counter", {})).isError, true);
   assert.match((await host.call("mcp:db/sleep", { ms: 1 })).text, /needs a person's approval/);
@@ -579,12 +579,9 @@ test("a server that we have no grant for stays, and the remedy is to log in", as
 test("at a terminal adopt asks first, and a no changes nothing", async (t) => {
   const box = sandbox(t);
   box.write(FILES.cursor, { mcpServers: { db: DB } });
-  const env = {
-    NODE_OPTIONS: `--require ${box.write("tty.cjs", "process.stdin.isTTY = process.stderr.isTTY = true;")}`,
-  };
   const [original, adopt] = [
     tree(box.home),
-    (input) => box.run(["adopt", "--target", "cursor", "--force"], { env, input }),
+    (input) => box.run(["adopt", "--target", "cursor", "--force"], { terminals: ["stdin", "stderr"], input }),
   ];
   const declined = await adopt("n\n");
   assert.match(declined.stderr, /move +server db.*Go ahead/s);

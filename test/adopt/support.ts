@@ -76,9 +76,9 @@ export function inProcess(box, env = {}) {
   const cacheDir = join(box.dir, "lists");
 
   const items = ["query", "drop"].map((name) => ({ kind: "tool", name, description: "", keywords: [] }));
-  const refresh = async ({ key, spec }) => {
-    if (spec.command === "dead") return { state: "failed", message: "it ended", atMs: 0 };
-    new ListingStore(cacheDir).save(key, { items, warnings: [] });
+  const refresh = async (server) => {
+    if (server.spec.command === "dead") return { state: "failed", message: "it ended", atMs: 0 };
+    new ListingStore(cacheDir).save(server, { items, warnings: [] });
     return undefined;
   };
   const checker = new HealthChecker({ refresh, cacheDir });

@@ -5,9 +5,8 @@ import { describe, test } from "node:test";
 import { bindingOf } from "../../engine/auth/store/grant-paths.ts";
 import { httpServer } from "../support/http-server.ts";
 import { protectedServer, sendJson } from "../support/issuer.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
-import { callHere } from "./in-process.ts";
 import { assertFails, assertSucceeds, tracker } from "./support.ts";
 
 async function signedIn(t, options) {
@@ -42,7 +41,10 @@ const tokensSentTo = (web) => web.requests.flatMap(({ headers }) => headers.auth
 describe("grants", { concurrency: 3 }, () => {
   test("twenty routers refresh one rotating grant once, whether a 401 or the clock tells them", async (t) => {
     const it = await signedIn(t);
-    const hosts = await Promise.all(Array.from({ length: 20 }, () => connect(it.box)));
+    // Five have a process of their own. Each of the others has its own runtime, and contends for the same lock file.
+    const hosts = await Promise.all(
+      Array.from({ length: 20 }, (_, at) => (at < 5 ? connect : connectInProcess)(it.box)),
+    );
     const callAll = async () => {
       const results = await Promise.all(hosts.map((host) => host.call("mcp:tracker/whoami")));
       assert.deepEqual(new Set(results.map((result) => result.text)), new Set(["[tracker/whoami]\nYou are ada"]));
@@ -67,13 +69,13 @@ describe("grants", { concurrency: 3 }, () => {
       (response) => response.destroy(),
     ]) {
       it.as.intercept = (_request, response) => fail(response);
-      assertFails(await callHere(it), /could not be renewed.*\n.*grant is kept/);
+      assertFails(await it.whoami(), /could not be renewed.*\n.*grant is kept/);
       assert.deepEqual(it.grant(), before);
     }
     it.as.intercept = undefined;
-    assertSucceeds(await callHere(it));
+    assertSucceeds(await it.whoami());
     it.as.revokeAll();
-    assertFails(await callHere(it), /needs a login.*\n.*autorouter login tracker/);
+    assertFails(await it.whoami(), /needs a login.*\n.*autorouter login tracker/);
     assert.deepEqual([it.grant().tokens, it.grant().clientInformation], [undefined, before.clientInformation]);
   });
 
@@ -86,9 +88,9 @@ describe("grants", { concurrency: 3 }, () => {
     it.box.write(file, old);
     // As a process would write that took the lock for stale.
     it.as.intercept = () => void it.box.write(file, newer);
-    await callHere(it);
+    await it.whoami();
     assert.deepEqual([it.grant(), it.web.calls], [newer, []]);
-    assertSucceeds(await callHere(it), /You are bo/);
+    assertSucceeds(await it.whoami(), /You are bo/);
   });
 
   test("a token request follows a redirect within its origin, and none to another", async (t) => {
@@ -99,10 +101,10 @@ describe("grants", { concurrency: 3 }, () => {
     };
     it.as.expireAccessTokens();
     redirectTo(other.url);
-    assertFails(await callHere(it), /could not be renewed.*HTTP 307/);
+    assertFails(await it.whoami(), /could not be renewed.*HTTP 307/);
     assert.deepEqual(other.requests, []);
     redirectTo("/token?moved");
-    assertSucceeds(await callHere(it), /You are ada/);
+    assertSucceeds(await it.whoami(), /You are ada/);
   });
 
   test("a dead process's lock and a damaged file do not stand in the way", async (t) => {
@@ -110,10 +112,10 @@ describe("grants", { concurrency: 3 }, () => {
     const [file] = it.files();
     utimesSync(it.box.write(`${file}.lock`, "99999"), 1, 1);
     it.as.expireAccessTokens();
-    assertSucceeds(await callHere(it));
+    assertSucceeds(await it.whoami());
     assert.ok(!existsSync(`${file}.lock`));
     it.box.write(file, '{"tokens": {"access_');
-    assertFails(await callHere(it), /needs a login/);
+    assertFails(await it.whoami(), /needs a login/);
     assertFails(await it.run(["login"]), /A grant is ignored. .*json:1:\d+: a string that is not closed/);
     assertSucceeds(await it.login(), /^Signed in/);
     it.box.write(file, Buffer.from(`\ufeff${JSON.stringify(it.grant())}`, "utf16le"));
@@ -125,9 +127,9 @@ describe("grants", { concurrency: 3 }, () => {
     const it = await signedIn(t);
     const other = await protectedServer(t, it.as);
     it.box.config({ import: [], servers: { tracker: { url: other.url }, renamed: { url: it.web.url } } });
-    assertFails(await callHere(it), /needs a login/);
+    assertFails(await it.whoami(), /needs a login/);
     assert.deepEqual(tokensSentTo(other), []);
-    assertSucceeds(await callHere(it, "mcp:renamed/whoami"), /You are ada/);
+    assertSucceeds(await it.whoami("renamed"), /You are ada/);
   });
 
   test("a refresh token goes only to its own issuer, whichever the server names later", async (t) => {
@@ -135,7 +137,7 @@ describe("grants", { concurrency: 3 }, () => {
     const other = await httpServer(t);
     const challenge = `Bearer resource_metadata="${other.url}"`;
     it.web.state.intercept = (_request, response) => response.writeHead(401, { "www-authenticate": challenge }).end();
-    assertFails(await callHere(it), /needs a login/);
+    assertFails(await it.whoami(), /needs a login/);
     assert.deepEqual([other.requests, it.as.count("refresh_token")], [[], 1]);
   });
 
@@ -147,7 +149,7 @@ describe("grants", { concurrency: 3 }, () => {
       const it = await signedIn(t);
       const file = asOriginalWroteIt(it, "my_tracker", change);
       it.box.config({ import: [], servers: { "my:tracker": { url: it.web.url } } });
-      const call = () => callHere(it, "mcp:my:tracker/whoami");
+      const call = () => it.whoami("my:tracker");
       assertSucceeds(await call(), /You are ada/);
       assert.deepEqual([typeof it.grant().boundTo, statSync(file).mode & 0o777], ["string", 0o600]);
       it.as.expireAccessTokens();
@@ -172,7 +174,7 @@ describe("grants", { concurrency: 3 }, () => {
     const other = await protectedServer(t, it.as);
     const file = asOriginalWroteIt(it, "tracker");
     it.box.config({ import: [], servers: { tracker: { url: other.url } } });
-    assertFails(await callHere(it), /needs a login/);
+    assertFails(await it.whoami(), /needs a login/);
 
     const { discovery, ...bare } = it.grant();
     for (const path of [file, "~/.autorouter/oauth/acme__tracker.json"]) it.box.write(path, bare);
@@ -180,8 +182,8 @@ describe("grants", { concurrency: 3 }, () => {
     it.box.config({ import: [], accounts, access: [{ path: it.box.project, accounts: ["acme"] }] });
     it.box.write("autorouter.json", { servers: { tracker: { url: other.url } } });
     assertSucceeds(await it.run(["approve", "tracker", "--yes"]));
-    assertFails(await callHere(it), /needs a login/);
-    assertFails(await callHere(it, "mcp:acme__tracker/whoami"), /needs a login/);
+    assertFails(await it.whoami(), /needs a login/);
+    assertFails(await it.whoami("acme__tracker"), /needs a login/);
     assert.deepEqual(tokensSentTo(other), []);
   });
 
@@ -211,7 +213,7 @@ describe("grants", { concurrency: 3 }, () => {
     it.box.config({ import: [], servers: { tracker: { url: it.web.sseUrl } } });
     await it.signIn();
     it.as.expireAccessTokens();
-    assertSucceeds(await callHere(it), /You are ada/);
+    assertSucceeds(await it.whoami(), /You are ada/);
   });
 
   test("merging an imported entry keeps its sign-in settings", async (t) => {

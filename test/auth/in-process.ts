@@ -1,27 +1,16 @@
-// Starting the command costs half a second, so the tests that are not about its flags or its output use these instead.
 import assert from "node:assert/strict";
-import { withSession } from "../../cli/runtime-wiring.ts";
 import { scopesOfGrant } from "../../engine/auth/store/grant.ts";
 import { visit } from "../support/person.ts";
+import { inSession } from "../support/runtime.ts";
 
 /** Runs `use` in a session of its own, and reports as a command does, for `assertSucceeds` and `assertFails`. */
 async function asCommand({ box, as }, machine, use) {
-  const result = await withSession({ ...box.machine, ...machine }, use, { isQuiet: true }).then(
+  const result = await inSession(box, use, machine).then(
     (stdout) => ({ code: 0, stdout, stderr: "" }),
     ({ message, fix = "" }) => ({ code: 1, stdout: "", stderr: `${message}\n${fix}\n` }),
   );
   for (const secret of as.secrets) assert.ok(!(result.stdout + result.stderr).includes(secret), "a secret was shown");
   return result;
-}
-
-/** As `autorouter call`, for a sandbox from `tracker`. */
-export function callHere(it, id = "mcp:tracker/whoami") {
-  return asCommand(it, {}, async (session) => {
-    const { content, isError } = await session.call(await session.resolve(id, {}), {}, {});
-    const text = content.map((block) => block.text).join("\n");
-    if (isError) throw new Error(text);
-    return text;
-  });
 }
 
 /** As `autorouter login tracker --no-reindex`, with the person played as `login` plays them. `stdout` is the granted scopes. */

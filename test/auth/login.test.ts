@@ -6,9 +6,9 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { manualClock } from "../support/clock.ts";
 import { httpServer, listen } from "../support/http-server.ts";
 import { sendJson } from "../support/issuer.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { eventually } from "../support/servers.ts";
-import { callHere, loginHere } from "./in-process.ts";
+import { loginHere } from "./in-process.ts";
 import { assertFails, assertSucceeds, DESKTOP, tracker } from "./support.ts";
 
 const paramOf = (address, name) => new URL(address).searchParams.get(name);
@@ -90,7 +90,7 @@ describe("login", { concurrency: 3 }, () => {
     assert.deepEqual([it.files(), attempts], [[], 1]);
     assertSucceeds(await it.login(["--manual", "--client-id", "mine", "--client-secret", secret]));
     it.as.expireAccessTokens();
-    assertSucceeds(await callHere(it), /You are ada/);
+    assertSucceeds(await it.whoami(), /You are ada/);
     assertSucceeds(await loginHere(it, { ...MANUAL, isForced: true }));
 
     await it.run(["logout", "tracker"]);
@@ -113,7 +113,7 @@ describe("login", { concurrency: 3 }, () => {
     await it.signIn();
     assertSucceeds(await loginHere(it, { ...MANUAL, isForced: true }, { user: "bo" }));
     assert.equal(it.as.count("registration"), 1);
-    assertSucceeds(await callHere(it), /You are bo/);
+    assertSucceeds(await it.whoami(), /You are bo/);
   });
 
   test("device polling takes an error with status 200 for an error, and waits out a 503", async (t) => {
@@ -151,9 +151,9 @@ describe("login", { concurrency: 3 }, () => {
       { scope: "admin", readOnly: false, granted: false },
     ]);
     it.web.state.scope = "issues:write";
-    assertFails(await callHere(it), /more scopes \(issues:write\).*\n.*--scopes issues:read,issues:write/);
+    assertFails(await it.whoami(), /more scopes \(issues:write\).*\n.*--scopes issues:read,issues:write/);
     assertSucceeds(await it.login(["--scopes", "issues:read, issues:write"]), /\(issues:read issues:write\)/);
-    assertSucceeds(await callHere(it));
+    assertSucceeds(await it.whoami());
     assertSucceeds(await it.login(["--all-scopes"]), /admin/);
     assert.deepEqual([it.as.count("refresh_token"), it.grant().pinnedScope], [0, undefined]);
   });
@@ -162,14 +162,14 @@ describe("login", { concurrency: 3 }, () => {
     const it = await tracker(t, { entry: { oauth: { scope: "issues:read" } } });
     await it.signIn();
     it.web.state.scope = "admin";
-    assertFails(await callHere(it), /more scopes \(admin\).*\n.*autorouter login tracker\n/);
+    assertFails(await it.whoami(), /more scopes \(admin\).*\n.*autorouter login tracker\n/);
     assertSucceeds(await loginHere(it, {}), /^issues:read admin$/);
-    assertSucceeds(await callHere(it));
+    assertSucceeds(await it.whoami());
   });
 
   test("a working grant is kept, a failed --force leaves it, and only a new one reindexes", async (t) => {
     const it = await tracker(t);
-    const host = await connect(it.box);
+    const host = await connectInProcess(it.box);
     assert.match(await host.find("member"), /needs login/);
     assert.doesNotMatch((await it.login(["--no-reindex"])).stdout, /offers/);
     assert.ok(!it.web.requests.some(({ headers }) => headers.authorization));
@@ -204,7 +204,7 @@ describe("login", { concurrency: 3 }, () => {
     );
     assertSucceeds(await it.run(["login", "open"]), /asks for no login/);
     assertFails(await it.run(["login", "keyed"]), /credentials of its own/);
-    assertFails(await callHere(it, "mcp:keyed/whoami"), /HTTP 401.*\n.*credentials in its entry/);
+    assertFails(await it.whoami("keyed"), /HTTP 401.*\n.*credentials in its entry/);
     assertFails(await it.run(["login", "traker"]), /Did you mean "tracker"/);
     assertFails(await it.run(["login", "tracker", "--device", "--manual"]), /not both/);
     assertFails(await it.run(["login", "tracker", "--port", "http"]), /port from 0/);

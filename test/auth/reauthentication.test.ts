@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { describe, test } from "node:test";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { signInAt, visit } from "../support/person.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, scripted } from "../support/servers.ts";
@@ -32,7 +32,7 @@ async function session(t, mode, { elicitation = { form: {}, url: {} }, answer, .
     return { action: "accept", content: {} };
   };
   const env = { AUTOROUTER_OAUTH_PORT: "0", ...options.env };
-  const host = await connect(it.box, {
+  const host = await connectInProcess(it.box, {
     capabilities: elicitation ? { elicitation } : {},
     answers: { "elicitation/create": person },
     env,
@@ -106,7 +106,7 @@ describe("losing a sign-in during a call", { concurrency: 3 }, () => {
       browser: entry,
     };
     box.config({ import: [], accounts: { a: { servers } }, access: [{ path: box.project, accounts: ["a"] }] });
-    const host = await connect(box, { capabilities: { elicitation: {} } });
+    const host = await connectInProcess(box, { capabilities: { elicitation: {} } });
     const fail = async (name, text) => {
       const json = JSON.stringify({ content: [{ type: "text", text }], isError: true });
       return (await host.call(`mcp:a__${name}/reply`, { json })).text;

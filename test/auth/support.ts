@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { withSession } from "../../cli/runtime-wiring.ts";
 import { issuer, protectedServer } from "../support/issuer.ts";
 import { login, visit } from "../support/person.ts";
+import { inSession } from "../support/runtime.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 export const DESKTOP = { DISPLAY: ":0" };
 
 /** Signs in and lists the server as `login` does, but in this process: for tests of what comes after a login. */
 export function signIn(box, name, { cwd = box.project, flow, slips = [], ...person } = {}) {
-  return withSession(
-    { ...box.machine, cwd },
+  return inSession(
+    box,
     async (session) => {
       const server = session.workspace.servers.get(name);
       await session.signIn(
@@ -21,7 +21,7 @@ export function signIn(box, name, { cwd = box.project, flow, slips = [], ...pers
       );
       assert.deepEqual(await session.refresh([server]), new Map());
     },
-    { isQuiet: true },
+    { cwd },
   );
 }
 
@@ -54,7 +54,7 @@ export async function tracker(t, { entry, ...issuerOptions } = {}) {
       ),
     login: async (flags = [], person) => clean(await login(box, ["tracker", ...flags], person)),
     signIn: (person) => signIn(box, "tracker", person),
-    whoami: () => run(["call", "mcp:tracker/whoami"]),
+    whoami: (server = "tracker") => run(["call", `mcp:${server}/whoami`]),
   };
 }
 

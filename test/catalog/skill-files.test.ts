@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { test } from "node:test";
 import { readAsset } from "../../engine/catalog/asset.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
 
 const PLAIN = "---\nname: bills\ndescription: Sends bills to clients\n---\nDo it.\n";
@@ -120,7 +120,7 @@ test("links, loops and any script are indexed, and a file that cannot be read co
   ]) {
     assert.match(stderr, problem);
   }
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   const found = await host.find("請求書を探す");
   assert.deepEqual(hitIds(found), ["skill:請求書"]);
   assert.match(found, /latin\/SKILL.md: is not UTF-8/);

@@ -187,7 +187,7 @@ describe("the command line", { concurrency: 3 }, () => {
       [["route", "add", "--help"], /route allow PATH ACCOUNT/],
       [["embeddings", "--help"], /--model/],
     ]) {
-      assert.match((await box.run(args)).stdout, shown);
+      assert.match((await box.launch(args)).stdout, shown);
     }
   });
 

@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { data, FILES, plugin, ROUTER, SETTINGS, skill, tree } from "../adopt/support.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { fixture, scripted, unruly } from "../support/servers.ts";
 
@@ -56,7 +56,7 @@ test("each harness gets its own figure, by what it really sends, and nothing is 
 test("the router's own cost is that of the list which it really gives", async (t) => {
   const box = sandbox(t);
   const measure = async () => {
-    const { result } = await (await connect(box)).request("tools/list");
+    const { result } = await (await connectInProcess(box)).request("tools/list");
     return [JSON.stringify(result).length, (await box.json(["doctor"])).routerTokens];
   };
   const [chars, tokens] = await measure();
@@ -178,11 +178,8 @@ for (const command of [["doctor"], ["adopt", "--target", "codex", "--force"]]) {
       ),
     );
     box.write(FILES.codex, [table("dead", dead.entry, 3), ...live].join(""));
-    const asTerminal = box.write("~/terminal.cjs", "process.stderr.isTTY = true;");
 
-    const { code, stdout, stderr } = await box.run([...command, "--json"], {
-      env: { NODE_OPTIONS: `--require ${asTerminal}` },
-    });
+    const { code, stdout, stderr } = await box.run([...command, "--json"], { terminals: ["stderr"] });
 
     assert.equal(code, 0, stderr);
     assert.deepEqual(

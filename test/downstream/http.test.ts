@@ -42,7 +42,7 @@ function clientOf(box, server) {
     elicit: answering("connection"),
   });
   box.defer(() => connection.close().then(() => watchdog.close()));
-  return connection.session;
+  return connection.client;
 }
 
 async function askAs(client, tool, name) {

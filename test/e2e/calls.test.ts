@@ -6,7 +6,7 @@ import { after, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { allPages, customers, namedIn, textsOf } from "../support/results.ts";
-import { ENTRY, ROOT, sandbox } from "../support/sandbox.ts";
+import { builtSandbox, ENTRY, ROOT } from "../support/sandbox.ts";
 import { eventually, scripted, unruly } from "../support/servers.ts";
 
 const ROWS = customers(2000);
@@ -36,7 +36,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
     if (!sessions.has(name))
       sessions.set(
         name,
-        session(sandbox({ after: (cleanup) => cleanups.push(cleanup) }), {
+        session(builtSandbox({ after: (cleanup) => cleanups.push(cleanup) }), {
           name,
           start: name === "claude-ai" ? connect : undefined,
         }),
@@ -85,7 +85,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
 
   for (const id of ["0", '""', "9007199254740995"]) {
     test(`a call with the id ${id} can be cancelled, and the id can then be used again`, async (t) => {
-      const box = sandbox(t);
+      const box = builtSandbox(t);
       const server = unruly(box);
       const { host } = await session(box, { config: { servers: { u: server.entry } } });
       const call = (tool) =>
@@ -121,7 +121,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
   }
 
   test("progress comes under the host's token, and the host's cancellation reaches the server", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     const server = unruly(box);
     const { host } = await session(box, { config: { servers: { u: server.entry } } });
     const params = (tool) => ({
@@ -147,7 +147,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
   });
 
   test("server-filesystem keeps its folder whatever the host's roots, and its 12 MB answer becomes one file", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     const text = "a line of the diary\n".repeat(300_000);
     const path = box.write("~/diary/all.txt", text);
     const { host } = await session(box, {
@@ -163,7 +163,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
 
   test("server-everything's images, structured content and resources pass, and a resource spills", async (t) => {
     const config = { servers: { all: real("everything") }, spillOverrides: { "resource:*": 50 } };
-    const { host } = await session(sandbox(t), { config });
+    const { host } = await session(builtSandbox(t), { config });
     assert.ok((await host.call("mcp:all/get-tiny-image")).content.some(({ type }) => type === "image"));
     assert.ok(
       "temperature" in (await host.call("mcp:all/get-structured-content", { location: "Chicago" })).structuredContent,
@@ -195,7 +195,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
   });
 
   test("the settings decide what spills and where, and follow the config file", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     const servers = { s: scripted(box) };
     const { host, reply } = await session(box, { config: { servers, resultsMode: "file", resultsDir: "kept" } });
     const { path } = namedIn((await reply(LARGE)).text);
@@ -215,7 +215,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
   });
 
   test("the command line never spills, and prints structured content that the text lacks", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     box.config({ servers: { s: scripted(box) }, resultsMode: "file", spillOverTokens: 1 });
     const json = JSON.stringify({ content: [{ type: "text", text: "6 items" }], structuredContent: { ids: [1] } });
     const { stdout } = await box.run(["call", "mcp:s/reply", "--args", JSON.stringify({ json })]);
@@ -223,7 +223,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
   });
 
   test("a disk that fills in the middle of a file leaves no part of it, and the result is paged whole", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     // A limit on file size fails a write as a full disk does, and needs no root.
     const limited = ["-c", 'ulimit -f 64 && exec "$@"', "sh", process.execPath, ENTRY];
     box.spawn = () => spawn("/bin/sh", limited, { cwd: box.project, env: box.env });
@@ -239,7 +239,7 @@ describe("calls through the router", { concurrency: 3 }, () => {
   });
 
   test("a new session sweeps what a killed one left a day ago", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     const folder = dirname(box.write("~/.cache/autorouter/results/s-0123456789ab/old.txt", "x"));
     utimesSync(folder, 0, 0);
     await session(box, { start: connect });

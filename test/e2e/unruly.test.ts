@@ -6,7 +6,7 @@ import { describe, test } from "node:test";
 import { family, readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
 import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { namedIn } from "../support/results.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, scripted, unruly } from "../support/servers.ts";
 
 const ELICITING = {
@@ -17,7 +17,7 @@ const ELICITING = {
 
 /** The router before the unruly server in `mode`, as `bad`, and a good one. */
 async function routerWith(t, mode, start = connect) {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const bad = unruly(box, mode, "--delay", "300", "--ttl", "240");
   box.config({
     spillOverrides: { "bad.big": 500 },
@@ -87,7 +87,7 @@ describe("the unruly server beside a good one", { concurrency: 3 }, () => {
   }
 
   test("a server that hangs in its handshake or its list times out, and does not hold up the good one", async (t) => {
-    const box = sandbox(t);
+    const box = builtSandbox(t);
     const modes = { "hang-init": /did not start in 1 s/, "hang-list": /did not .* in 1 s/ };
     const stuck = Object.keys(modes).map((mode) => unruly(box, mode));
     const entries = Object.keys(modes).flatMap((mode, at) => [

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { routed, tool } from "../support/listed.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { check } from "../support/property.ts";
 
 const FIELDS = {
@@ -48,7 +48,7 @@ test("any input to the router's tools gets a result in the router's own words, a
   const tools = [tool("echo", "Echo text", { text: { type: "string" } }), tool("hidden")];
   const { box, server } = await routed(t, tools, { allowAddServer: true, exclude: ["hidden"] });
   box.write("~/.claude/skills/notes/SKILL.md", "Keeps notes");
-  const host = await connect(box, { name: "opencode", refetches: true });
+  const host = await connectInProcess(box, { name: "opencode", refetches: true });
   let cases = 0;
   await check(
     fc.asyncProperty(call, async ([name, input]) => {

@@ -1,14 +1,14 @@
 // These two harnesses are slow to start, so their round trips run only with ALL_HOSTS=1.
 import { test } from "node:test";
 import { data, FILES } from "../adopt/support.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { harness } from "./support/harness.ts";
 import { roundTrip, succeeds, typicalServers } from "./support/round-trip.ts";
 
 const skip = !process.env.ALL_HOSTS && "set ALL_HOSTS=1";
 
 test("Gemini CLI: servers move behind the router and back", { skip }, async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const typical = typicalServers(box);
   box.write(FILES.gemini, { privacy: { usageStatisticsEnabled: false }, general: { enableAutoUpdate: false } });
   for (const [name, { command, args }] of Object.entries(typical.servers)) {
@@ -27,7 +27,7 @@ test("Gemini CLI: servers move behind the router and back", { skip }, async (t) 
 });
 
 test("opencode: servers move behind the router and back", { skip }, async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const typical = typicalServers(box);
   const entries = Object.entries(typical.servers).map(([name, { command, args }]) => [
     name,

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { data, FILES, read, SETTINGS, skill, tree } from "../adopt/support.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { unruly } from "../support/servers.ts";
 import { gitRepository } from "../support/workspace.ts";
 import { harness } from "./support/harness.ts";
@@ -20,7 +20,7 @@ const DESCRIPTION =
   "Use this when the user wants a release prepared, checked against the changelog, tagged and announced. ".repeat(2);
 
 test("Claude Code: servers, a plugin and skills move behind the router and back", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const claude = harness(box, "claude");
   const typical = typicalServers(box);
   for (const [name, { command, args }] of Object.entries(typical.servers)) {
@@ -65,7 +65,7 @@ test("Claude Code: servers, a plugin and skills move behind the router and back"
 });
 
 test("Codex: servers and their variables move behind the router and back", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const codex = harness(box, "codex");
   const typical = typicalServers(box);
   box.write(FILES.codex, "# mine\n");
@@ -93,7 +93,7 @@ test("Codex: servers and their variables move behind the router and back", async
 });
 
 test("Claude Code: a repository's server and skill are routed by its local settings", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   gitRepository(box);
   const claude = harness(box, "claude");
   const probe = unruly(box);
@@ -115,7 +115,7 @@ test("Claude Code: a repository's server and skill are routed by its local setti
 });
 
 test("a disk that really fills up, at any point of an adopt, damages no file", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   // These tests run in a mount namespace of their own.
   execFileSync("mount", ["-t", "tmpfs", "-o", "size=1m", "tmpfs", box.home]);
   box.defer(() => execFileSync("umount", [box.home]));

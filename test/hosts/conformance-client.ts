@@ -4,11 +4,11 @@ import { execFileSync } from "node:child_process";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
-import { ENTRY, sandbox } from "../support/sandbox.ts";
+import { builtSandbox, ENTRY } from "../support/sandbox.ts";
 
 const { MCP_CONFORMANCE_CONTEXT = "{}", MCP_CONFORMANCE_PROTOCOL_VERSION: version } = process.env;
 let cleanUp;
-const box = sandbox({ after: (cleanup) => (cleanUp = cleanup) });
+const box = builtSandbox({ after: (cleanup) => (cleanUp = cleanup) });
 
 // A scenario's server may speak both revisions, so a person's way of choosing the later one is used.
 const headers = version === "2026-07-28" ? { "MCP-Protocol-Version": version } : {};

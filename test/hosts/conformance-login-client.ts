@@ -1,13 +1,13 @@
 // The client that the conformance suite runs for its OAuth scenarios. It plays a person who uses the built command, and
 // signs in when it tells them to. Usage: conformance-login-client.ts URL
 import { login } from "../support/person.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 
 const { MCP_CONFORMANCE_CONTEXT = "{}", MCP_CONFORMANCE_PROTOCOL_VERSION: version } = process.env;
 const { client_id: clientId, client_secret: clientSecret } = JSON.parse(MCP_CONFORMANCE_CONTEXT);
 const MAX_LOGINS = 3;
 let cleanUp;
-const box = sandbox({ after: (cleanup) => (cleanUp = cleanup) });
+const box = builtSandbox({ after: (cleanup) => (cleanUp = cleanup) });
 
 const headers = version === "2026-07-28" ? { "MCP-Protocol-Version": version } : {};
 // The suite compares this address, and never fetches it.

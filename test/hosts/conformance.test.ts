@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { promisify } from "node:util";
 import { shellWord } from "../../engine/base/text.ts";
-import { ROOT, sandbox } from "../support/sandbox.ts";
+import { builtSandbox, ROOT } from "../support/sandbox.ts";
 import { HOSTS, NODE_22 } from "./programs.ts";
 
 const SUITE = join(HOSTS, "node_modules", "@modelcontextprotocol", "conformance", "dist", "index.js");
@@ -45,7 +45,7 @@ describe("the protocol's conformance suite, with the router as the client", { co
         "--timeout",
         "120000",
       ];
-      const { stdout, stderr } = await run(args, sandbox(t).env).catch((error) =>
+      const { stdout, stderr } = await run(args, builtSandbox(t).env).catch((error) =>
         assert.fail(error.stdout + error.stderr),
       );
       assert.match(stdout + stderr, /Passed: ([1-9]\d*)\/\1, 0 failed, 0 warnings/);

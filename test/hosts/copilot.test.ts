@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { clientTraits, harnessNamed } from "../../engine/harness/registry.ts";
 import { data, FILES, read, skill } from "../adopt/support.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { gitRepository, workspaceIn } from "../support/workspace.ts";
 import { harness } from "./support/harness.ts";
 import { installed } from "./support/launches.ts";
@@ -68,7 +68,7 @@ const callOf = (id) => ({ tool: "call_capability", input: { id, arguments: {} } 
 const QUIET = { selector: { mode: "off" }, activation: "off", autoAdopt: false };
 
 test("Copilot CLI: servers move behind the router and back", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const copilot = harness(box, "copilot", launch);
   const typical = typicalServers(box);
   for (const [name, { command, args }] of Object.entries(typical.servers)) {
@@ -91,7 +91,7 @@ test("Copilot CLI: servers move behind the router and back", async (t) => {
 });
 
 test("Copilot CLI: an adopted server starts as it did, with the same tools", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const copilot = harness(box, "copilot", launch);
   const { entry, starts } = witness(box);
   const env = { COPILOT_HOME: box.path("~/elsewhere"), T_SET: "yes", T_EMPTY: "", t_low: "low", GITHUB_TOKEN: "dummy" };
@@ -160,7 +160,7 @@ test("Copilot CLI: an adopted server starts as it did, with the same tools", asy
 });
 
 test("Copilot CLI: the same repository files are read, and the same hooks keep a server in place", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   gitRepository(box);
   const copilot = harness(box, "copilot", launch);
   const { entry, starts } = witness(box);
@@ -192,7 +192,7 @@ test("Copilot CLI: the same repository files are read, and the same hooks keep a
 });
 
 test("Copilot CLI: an administrator's lists and rules stop the same servers and tools", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const copilot = harness(box, "copilot", launch);
   const { entry, starts } = witness(box);
   const mcpServers = Object.fromEntries(["kept", "denied", "named", "unlisted"].map((name) => [name, entry(name)]));

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { issuer, protectedServer } from "../support/issuer.ts";
 import { addressIn, login, signInAt, visit } from "../support/person.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, unruly } from "../support/servers.ts";
 import { HOSTS } from "./programs.ts";
 import { PACKAGE, PIS, printPi, spawnPi, startPi } from "./support/pi.ts";
@@ -20,7 +20,7 @@ const mcpCommands = async (pi) => (await pi.commands()).filter((name) => name.st
 const readJson = (box, path) => JSON.parse(readFileSync(box.path(path), "utf8"));
 
 function routed(t, servers) {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const own = typeof servers === "function" ? servers(box) : servers;
   box.config({ selector: { mode: "off" } });
   box.write(ROUTING, {
@@ -64,7 +64,7 @@ for (const version of Object.keys(PIS)) {
     });
 
     test("installed, in a folder with no rule it has /mcp-route alone, which does all that route does", async (t) => {
-      const box = sandbox(t);
+      const box = builtSandbox(t);
       const probe = unruly(box);
       mkdirSync(box.path("~/my work"));
       box.write(ROUTING, {
@@ -226,7 +226,7 @@ for (const version of Object.keys(PIS)) {
     test("two folders reach one URL with their own accounts; a redirect can be pasted; no UI means no dialog", async (t) => {
       const as = await issuer(t, { hasDevice: false });
       const web = await protectedServer(t, as);
-      const box = sandbox(t);
+      const box = builtSandbox(t);
       const [other, link] = [`${box.project}2`, box.path("~/link")];
       mkdirSync(other);
       symlinkSync(other, link);

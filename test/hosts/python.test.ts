@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { connect, hitIds } from "../support/mcp-host.ts";
 import { namedIn } from "../support/results.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { listening } from "../support/servers.ts";
 import { HOSTS, PYTHON } from "./programs.ts";
 
 const SERVER = join(HOSTS, "python-server.py");
 
 async function routerWith(t, kind, entry = {}) {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const start = (...args) => listening(box, PYTHON, [SERVER, kind, ...args]);
   const web = kind === "stdio" ? undefined : await start();
   box.config({

@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { idsOf, office } from "../support/meaning.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { unruly } from "../support/servers.ts";
 import { harness, ROUTER } from "./support/harness.ts";
 import { scriptedModel } from "./support/scripted-model.ts";
@@ -17,7 +17,7 @@ function sessionFiles(folder) {
 }
 
 test("Claude Code selects on a subscription's login, without tools, servers, hooks or instructions", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   office(box, SELECTOR);
   const server = unruly(box);
   const hookRan = join(box.dir, "hook-ran");
@@ -46,7 +46,7 @@ test("Claude Code selects on a subscription's login, without tools, servers, hoo
 });
 
 test("Claude Code that is not logged in costs a note", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   office(box, SELECTOR);
   await box.run(["reindex"]);
   const { ANTHROPIC_API_KEY: _, ...env } = harness(box, "claude").environment((await scriptedModel(box)).url);
@@ -58,7 +58,7 @@ test("Claude Code that is not logged in costs a note", async (t) => {
 });
 
 test("a router under Claude Code asks a second Claude Code, which does not start a router", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   office(box, SELECTOR);
   await box.run(["reindex"]);
   box.write("~/.claude.json", { mcpServers: { router: { ...ROUTER, alwaysLoad: true } } });
@@ -75,7 +75,7 @@ test("a router under Claude Code asks a second Claude Code, which does not start
 });
 
 test("Codex selects through the person's provider, without servers, a shell or the project's instructions", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   office(box, SELECTOR);
   const { entry, events } = unruly(box);
   const model = await scriptedModel(box, [ANSWER], ANSWER);

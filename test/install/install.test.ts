@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { offering, tool } from "../support/offering.ts";
-import { ROOT, sandbox } from "../support/sandbox.ts";
+import { builtSandbox, ROOT } from "../support/sandbox.ts";
 import { gitRepository } from "../support/workspace.ts";
 
 const run = promisify(execFile);
@@ -16,7 +16,7 @@ const NETWORK_VARIABLES = /^(npm_config_(registry|cafile)|NODE_EXTRA_CA_CERTS|(h
 
 /** A sandbox whose project is a committed copy of this working tree, with npm on its PATH. */
 async function withSource(t) {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const git = gitRepository(box);
   const { stdout } = await run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: ROOT });
   for (const file of stdout.split("\0").filter((name) => name && existsSync(join(ROOT, name)))) {

@@ -6,16 +6,17 @@ import { test } from "node:test";
 import { generateCatalog } from "../../bench/generated/catalog.ts";
 import { raceGraph } from "../../bench/semantic/nearest.ts";
 import { variationsOf } from "../../bench/semantic/vectors.ts";
+import { systemClock } from "../../engine/base/clock.ts";
 import { digest } from "../../engine/base/digest.ts";
 import { Graph, graphLibrary } from "../../engine/search/embedding/graph.ts";
 import { modelOf, runtimeDir } from "../../engine/search/embedding/model.ts";
-import { Meaning } from "../../engine/search/embedding/semantic-search.ts";
+import { SemanticSearch } from "../../engine/search/embedding/semantic-search.ts";
 import { documentText } from "../../engine/search/embedding/text.ts";
 import { matrixOf, quantize } from "../../engine/search/embedding/vector.ts";
 import { EmbeddingWorker } from "../../workers/embedding-worker.ts";
 import { connect, hitIds } from "../support/mcp-host.ts";
 import { idsOf, office, toolServer } from "../support/meaning.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
 
 const NETWORK_VARIABLES = /^(npm_config_(registry|cafile)|NODE_EXTRA_CA_CERTS|HF_ENDPOINT|(https?|no)_proxy)$/i;
@@ -37,7 +38,7 @@ function withToolchain(box) {
 }
 
 test("the local model", async (t) => {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   const configure = office(box);
   const online = withToolchain(box);
   const configPath = box.path("~/.config/autorouter/config.json");
@@ -98,7 +99,7 @@ test("the local model", async (t) => {
     const path = join(model.vectorsDir, "test.vectors");
     await worker.embedCatalog(model, texts, path, () => {});
     const workspace = { machine: box.machine, settings: { embeddings: { provider: "local" } } };
-    const meaning = new Meaning(worker, true, texts.length);
+    const meaning = new SemanticSearch(worker, systemClock, true, texts.length);
     await eventually(
       async () => (await meaning.begin(workspace, "files")("test.catalog")).semantics?.neighbours,
       90_000,

@@ -29,7 +29,7 @@ const ROWS = JSON.stringify(customers(10_000)).replace('"id":0', '"id":900719925
 
 function storeIn(box, limits = {}, root = join(box.dir, "results")) {
   const clock = manualClock();
-  const store = new ResultStore(() => root, JOBS, { ...LIMITS, ...limits }, clock);
+  const store = new ResultStore(() => root, JOBS, clock, { ...LIMITS, ...limits });
   box.defer(() => store.close());
   async function keep(text) {
     const response = JSON.stringify({ jsonrpc: "2.0", id: 1, result: { content: [{ type: "text", text }] } });

@@ -21,10 +21,14 @@ const jsonLines = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("
 /** The store with its jobs run on this thread, which suits thousands of small cases. */
 function spiller(t) {
   const box = sandbox(t);
-  const store = new ResultStore(() => join(box.dir, "results"), {
-    spill: async (request) => spill(request, countTokens),
-    filter,
-  });
+  const store = new ResultStore(
+    () => join(box.dir, "results"),
+    {
+      spill: async (request) => spill(request, countTokens),
+      filter,
+    },
+    box.machine.clock,
+  );
   box.defer(() => store.close());
   return async (raw, rule = {}) => {
     const result = await store.present(typeof raw === "string" ? { content: [block(raw)] } : raw, {

@@ -179,7 +179,7 @@ describe("a search with embeddings", () => {
     const held = new Promise((resolve) => (release = resolve));
     const mock = await provider(t, (body) => held.then(() => embeddingsReply(body)));
     office(box, { embeddings: { provider: "openai-compatible", baseUrl: mock.url } });
-    const host = await connect(box);
+    const host = await connectInProcess(box);
     await host.request("tools/list");
     assert.equal(mock.requests.length, 0);
 

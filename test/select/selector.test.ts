@@ -8,7 +8,7 @@ import { backendsFor } from "../../engine/search/selector/backends.ts";
 import { questionOf, selectionsIn } from "../../engine/search/selector/question.ts";
 import { select } from "../../engine/search/selector/selector.ts";
 import { tool } from "../search/support.ts";
-import { connect, hitIds } from "../support/mcp-host.ts";
+import { connect, connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { idsOf, office, provider } from "../support/meaning.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually, isAlive } from "../support/servers.ts";
@@ -45,8 +45,9 @@ function stubCli(box, name, behaviour = `console.log(${JSON.stringify(ANSWER)})`
 function selecting(box, selector, { env, asker } = {}) {
   const settings = configSchema.parse({ selector }).selector;
   const backends = backendsFor(settings, { ...box.machine, env: { ...box.env, ...env } }, asker);
+  const [cacheDir, { clock }] = [box.path("~/cache"), box.machine];
   const ask = (query = "mail", more = {}) =>
-    select({ query, candidates: CANDIDATES, limit: 2, backends, settings, cacheDir: box.path("~/cache"), ...more });
+    select({ query, candidates: CANDIDATES, limit: 2, backends, settings, cacheDir, clock, ...more });
   return { backends, ask };
 }
 
@@ -285,7 +286,10 @@ test("a host that offers sampling is asked, with no context of its own", async (
   const asked = [];
   const sample = (params) =>
     asked.push(params) && { model: "m", role: "assistant", content: { type: "text", text: ANSWER } };
-  const host = await connect(box, { capabilities: { sampling: {} }, answers: { "sampling/createMessage": sample } });
+  const host = await connectInProcess(box, {
+    capabilities: { sampling: {} },
+    answers: { "sampling/createMessage": sample },
+  });
   assert.deepEqual(hitIds(await host.find("message", { limit: 2 })), [MOVE, SEND]);
   assert.equal(asked[0].includeContext, "none");
   assert.match(asked[0].messages[0].content.text, /read_mail/);
@@ -298,7 +302,7 @@ test("auto runs the hit that the selector is sure of, and not one that it doubts
   const answers = {
     "sampling/createMessage": () => ({ model: "m", role: "assistant", content: { type: "text", text } }),
   };
-  const host = await connect(box, { capabilities: { sampling: {} }, answers });
+  const host = await connectInProcess(box, { capabilities: { sampling: {} }, answers });
   const auto = { auto: true, arguments: {} };
   text = ANSWER.replace("0.9", "0.6");
   assert.match(await host.find("a message", auto), /^\[autorouter\] Not run/);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { ExactNumber } from "../../engine/base/formats/exact-json.ts";
 import { misfitOf } from "../../engine/session/argument-fit.ts";
-import { judgeHits } from "../../engine/session/auto-verdict.ts";
+import { judgeHits } from "../../engine/session/auto-run.ts";
 import { routed, tool } from "../support/listed.ts";
 import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 

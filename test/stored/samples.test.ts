@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { describe, test } from "node:test";
 import { httpServer, listen } from "../support/http-server.ts";
 import { listedIds, offeringAs, tool } from "../support/offering.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { builtSandbox } from "../support/sandbox.ts";
 import { gitRepository } from "../support/workspace.ts";
 
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
@@ -33,7 +33,7 @@ async function tracker(t) {
 
 /** Lays a sample out in a sandbox. The names that hold a digest of a path or an address are made as docs/formats.md says. */
 async function unpack(t, sample) {
-  const box = sandbox(t);
+  const box = builtSandbox(t);
   gitRepository(box);
   const web = await tracker(t);
   const { origin, host } = new URL(web.url);

@@ -19,6 +19,8 @@ function claim(folder) {
  * process has taken. The processes mark what they take in `claimsDir`.
  */
 export async function runUnclaimed(files, claimsDir) {
+  // The product runs in this process. Should it, or a library, ever look past its sandbox, it finds no real home folder.
+  process.env.HOME = process.env.USERPROFILE = claimsDir;
   for (const [at, file] of files.entries()) {
     if (!claim(join(claimsDir, String(at)))) continue;
     await new Promise((finished) => {

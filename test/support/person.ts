@@ -1,4 +1,5 @@
 // The person's part in a login.
+import { once } from "node:events";
 
 /** Goes through the issuer's pages as a person would. Returns the address that it sends the browser on to, if any. */
 export async function visit(address, { user = "ada", answer = "allow" } = {}) {
@@ -32,8 +33,8 @@ export async function signInAt(address, person) {
 }
 
 /** Runs `autorouter login`, and plays the person. `tamper` changes the redirect on its way back. */
-export async function login(box, args, { tamper = (redirect) => redirect, isAway, cwd, env, ...person } = {}) {
-  const child = box.spawn(["login", ...args], { cwd, env: { AUTOROUTER_OAUTH_PORT: "0", ...env } });
+export async function login(box, args, { tamper = (redirect) => redirect, isAway, cwd, env, clock, ...person } = {}) {
+  const child = box.start(["login", ...args], { cwd, clock, env: { AUTOROUTER_OAUTH_PORT: "0", ...env } });
   const result = { stdout: "", stderr: "", address: undefined, page: undefined };
   let acted;
   const act = async () => {
@@ -47,9 +48,9 @@ export async function login(box, args, { tamper = (redirect) => redirect, isAway
   child.stderr.on("data", (chunk) => {
     result.stderr += chunk;
     result.address ??= addressIn(result.stderr);
-    if (result.address && !isAway) acted ??= act().catch((error) => child.kill() && Promise.reject(error));
+    if (result.address && !isAway) acted ??= act().catch((error) => child.emit("error", error));
   });
-  const code = await new Promise((resolve) => child.on("close", resolve));
+  const code = (await once(child, "close"))[0];
   await acted;
   return { ...result, code };
 }

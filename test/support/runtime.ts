@@ -1,16 +1,14 @@
 import { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
-import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
-
-// The tests of one process share its threads, and so load the tokenizer once. Idle threads do not keep a process alive.
-const pool = new Pool();
+import { sharingPool } from "./command.ts";
 
 /** A runtime in this process, on the sandbox's home and environment. It closes with the sandbox. */
 export function runtimeIn(box, { env, cwd = box.project, clock = box.machine.clock, isLongLived = true } = {}) {
   const machine = { ...box.machine, env: { ...box.env, ...env }, cwd, clock };
+  const pool = sharingPool();
   const runtime = new Runtime({ machine, jobs: routerJobs(pool), isLongLived });
-  box.defer(() => runtime.close());
+  box.defer(() => Promise.all([runtime.close(), pool.close()]));
   return runtime;
 }
 

@@ -5,9 +5,16 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { systemClock } from "../../engine/base/clock.ts";
+import { startCommand } from "./command.ts";
 
 export const ROOT = join(import.meta.dirname, "..", "..");
 export const ENTRY = join(ROOT, "dist", "autorouter.cjs");
+
+async function outcomeOf(child, input) {
+  child.stdin.end(input);
+  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  return { code, stdout, stderr };
+}
 
 /** A scratch home and project, and an environment built from nothing whose PATH holds only `node`. */
 export function sandbox(t, { project: projectPath = "project" } = {}) {
@@ -50,23 +57,20 @@ export function sandbox(t, { project: projectPath = "project" } = {}) {
     /** Puts a shell script on the PATH. */
     program: (name, script) => writeFileSync(join(bin, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 }),
 
-    /** Starts the built command. */
+    /** Starts the built command, in a process of its own. */
     spawn: (args, options = {}) =>
       spawn(process.execPath, [ENTRY, ...args], { cwd: options.cwd ?? project, env: { ...env, ...options.env } }),
 
-    /** Runs the built command to its end. */
-    async run(args, options = {}) {
-      const child = box.spawn(args, options);
-      child.stdin.end(options.input);
-      const [stdout, stderr, [code]] = await Promise.all([
-        text(child.stdout),
-        text(child.stderr),
-        once(child, "close"),
-      ]);
-      return { code, stdout, stderr };
-    },
+    /** Starts a command in this process, which costs a tenth as much. See `startCommand` for the options. */
+    start: (args, options = {}) => startCommand(box, args, { entry: ENTRY, ...options }),
 
-    /** Runs the built command with `--json`, and parses what it prints. */
+    /** Runs the built command to its end, in a process of its own. */
+    launch: (args, options = {}) => outcomeOf(box.spawn(args, options), options.input),
+
+    /** Runs a command to its end, in this process. */
+    run: (args, options = {}) => outcomeOf(box.start(args, options), options.input),
+
+    /** Runs a command with `--json`, and parses what it prints. */
     async json(args, options = {}) {
       const { code, stdout, stderr } = await box.run([...args, "--json"], options);
       if (code !== 0) throw new Error(`autorouter ${args.join(" ")} exited with ${code}: ${stderr}`);
@@ -74,4 +78,10 @@ export function sandbox(t, { project: projectPath = "project" } = {}) {
     },
   };
   return box;
+}
+
+/** A sandbox whose `run` and `json` launch the built command, for the suites that test the product from outside. */
+export function builtSandbox(t, options) {
+  const box = sandbox(t, options);
+  return Object.assign(box, { run: box.launch });
 }

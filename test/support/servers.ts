@@ -5,7 +5,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parsed } from "../../engine/base/formats/unparsed-result.ts";
-import { Connections } from "../../engine/downstream/connections.ts";
+import { ConnectionPool } from "../../engine/downstream/connections.ts";
 import { ROOT } from "./sandbox.ts";
 
 export const fixture = (name) => join(ROOT, "test", "fixtures", name);
@@ -66,16 +66,17 @@ export async function listening(box, command, args) {
   return { url: String(line).trim(), stop };
 }
 
-/** Connections that close with the sandbox. `listings` collects what `onListing` is given. */
-export function connectionsIn(box, { clock, ...options } = {}) {
+/** A pool with one lease, which closes with the sandbox. `listings` collects the lists that nobody waited for. */
+export function connectionsIn(box, { clock = box.machine.clock, idleTimeoutSec = 600, isStale = () => false } = {}) {
   const listings = [];
-  const connections = new Connections({
-    machine: clock ? { ...box.machine, clock } : box.machine,
-    idleTimeoutSec: 600,
-    isStale: () => false,
-    onListing: (_server, listing) => listings.push(listing),
-    ...options,
-  });
+  const pool = new ConnectionPool({ ...box.machine, clock }, (_server, listing) => listings.push(listing));
+  const { request, retain } = pool.lease({ idleTimeoutSec: () => idleTimeoutSec, isListStale: isStale });
+  const connections = {
+    request,
+    retain,
+    list: (server, signal) => pool.list(server, signal),
+    close: () => pool.close(),
+  };
   box.defer(() => connections.close());
   const call = async (server, name, args = {}, callOptions = {}, schemaText = undefined) =>
     parsed(await connections.request(server, "tools/call", { name, arguments: args }, callOptions, schemaText));

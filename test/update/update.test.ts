@@ -1,18 +1,16 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, cpSync, existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { installationOf } from "../../engine/setup/update/installation.ts";
-import { ROOT, sandbox } from "../support/sandbox.ts";
+import { sandbox } from "../support/sandbox.ts";
 
 const NAME = "some-router";
 const SPEC = `${NAME}@1.10.0`;
 
-/** A copy of the built command at `~/FOLDER`, a registry on loopback, and package managers that only note their call. */
+/** An installed package at `~/FOLDER`, a registry on loopback, and package managers that only note their call. */
 async function installed(
   t,
   folder,
@@ -21,7 +19,7 @@ async function installed(
   const box = sandbox(t);
   const root = box.path(`~/${folder}`);
   box.write(join(root, "package.json"), { name: NAME, version: "1.9.0", ...manifest });
-  cpSync(join(ROOT, "dist"), join(root, "dist"), { recursive: true });
+  const entry = box.write(join(root, "dist", "autorouter.cjs"), "");
   const log = join(box.dir, "calls");
   for (const manager of ["npm", "pnpm", "yarn", "bun", "volta"]) {
     chmodSync(
@@ -37,12 +35,8 @@ async function installed(
   box.defer(() => registry.close().closeAllConnections());
 
   async function update(...flags) {
-    const env = { ...box.env, npm_config_registry: `http://127.0.0.1:${registry.address().port}/mirror` };
-    const child = spawn(process.execPath, [join(root, "dist", "autorouter.cjs"), "update", ...flags], {
-      env,
-      cwd: box.project,
-    });
-    const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+    const env = { npm_config_registry: `http://127.0.0.1:${registry.address().port}/mirror` };
+    const { code, stdout, stderr } = await box.run(["update", ...flags], { env, entry });
     return {
       code,
       said: stdout + stderr,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { approve } from "../../engine/workspace/approvals.ts";
 import { httpServer } from "../support/http-server.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { listedIds, offering } from "../support/offering.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { gitRepository, workspaceIn } from "../support/workspace.ts";
@@ -38,7 +38,7 @@ test("no server that a repository carries runs, by any route, until it is approv
   // The repository also tries to approve itself.
   box.write(".claude/settings.local.json", { enableAllProjectMcpServers: true });
 
-  const host = await connect(box);
+  const host = await connectInProcess(box);
   assert.match(await host.find("run"), /Not searched: s\d \(unapproved\): .* Run: autorouter approve s\d/);
   for (const at of servers.keys()) assert.match((await host.call(`mcp:s${at}/run`)).text, /unapproved/);
   const runs = await Promise.all(

@@ -48,7 +48,7 @@ export function parsePort(source: string, text: string | undefined): number | un
   throw new RouterError("usage", `${source} takes a port from 0 to 65535, not "${text}".`);
 }
 
-export function cancelled(): RouterError {
+function cancelled(): RouterError {
   return new RouterError("login-failed", "The sign-in was cancelled.");
 }
 

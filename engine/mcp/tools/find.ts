@@ -73,12 +73,12 @@ export const findTool: RouterTool = {
 
     const opening: string[] = [];
     if (isAuto) {
-      const verdict = await session.decideAutoRun(query, found, args);
-      if (verdict.action === "run") {
-        const { id } = verdict;
+      const decision = await session.decideAutoRun(query, found, args);
+      if (decision.action === "run") {
+        const { id } = decision;
         return callById(context, { id, args: args ?? {}, notice: `Ran ${id}, the clear best match.` }, request);
       }
-      opening.push(notice(oneLine(`Not run: ${verdict.reason}.`)));
+      opening.push(notice(oneLine(`Not run: ${decision.reason}.`)));
     }
 
     const hits = found.hits.slice(0, limit ?? session.workspace.settings.selector.maxResults);

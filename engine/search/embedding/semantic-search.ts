@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { VectorScan } from "../../../wasm/vectors.ts";
 import { cacheFilesIn, removeCacheFile } from "../../base/cache/folder.ts";
-import { type Clock, systemClock, waitAtMost } from "../../base/clock.ts";
+import { type Clock, waitAtMost } from "../../base/clock.ts";
 import { type Problem, problemOf, RouterError } from "../../base/errors.ts";
 import type { Workspace } from "../../workspace/types.ts";
 import type { Semantics } from "../fusion.ts";
@@ -29,7 +29,7 @@ const BUILD_WAIT_MS = { serving: 1000, command: 5000 };
 /** The first query to a local model also loads it. */
 const QUERY_WAIT_MS = { local: 15_000, remote: 5000 };
 /** After a failure, searches neither ask the provider nor wait for it. */
-const REST_MS = 30_000;
+const COOLDOWN_MS = 30_000;
 
 function wordsOnly({ message, fix }: Problem): Understanding {
   return { note: { message: `Searched by words only. ${message}`, fix } };
@@ -45,7 +45,7 @@ function isNewModel({ vectorsDir }: Model): boolean {
 }
 
 /** Search by meaning, as the main thread sees it: the open vectors, the build of the next, and what went wrong. */
-export class Meaning {
+export class SemanticSearch {
   readonly #jobs: EmbeddingJobs;
   readonly #clock: Clock;
   readonly #isLongLived: boolean;
@@ -54,7 +54,7 @@ export class Meaning {
   #build: Build | undefined;
   #failure: { readonly model: string; readonly problem: Problem; readonly untilMs: number } | undefined;
 
-  constructor(jobs: EmbeddingJobs, isLongLived: boolean, minGraphVectors = MIN_GRAPH_VECTORS, clock = systemClock) {
+  constructor(jobs: EmbeddingJobs, clock: Clock, isLongLived: boolean, minGraphVectors = MIN_GRAPH_VECTORS) {
     this.#clock = clock;
     this.#minGraphVectors = minGraphVectors;
     this.#jobs = jobs;
@@ -179,7 +179,7 @@ export class Meaning {
     this.#failure = {
       model: JSON.stringify(model),
       problem: problemOf(error),
-      untilMs: this.#clock.monotonicMs() + REST_MS,
+      untilMs: this.#clock.monotonicMs() + COOLDOWN_MS,
     };
     return this.#failure.problem;
   }

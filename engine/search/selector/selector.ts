@@ -1,5 +1,5 @@
 import { eitherSignal, unlessAborted } from "../../base/abort.ts";
-import { MAX_TIMER_MS } from "../../base/clock.ts";
+import { type Clock, MAX_TIMER_MS } from "../../base/clock.ts";
 import { hasCode, type Problem, problemOf } from "../../base/errors.ts";
 import type { Capability } from "../../capability/types.ts";
 import { RecentCache } from "./answer-cache.ts";
@@ -13,6 +13,7 @@ export interface SelectorRequest {
   readonly backends: readonly Backend[];
   readonly settings: SelectorSettings;
   readonly cacheDir: string;
+  readonly clock: Clock;
   readonly signal?: AbortSignal;
 }
 
@@ -36,10 +37,10 @@ const FIRST_COOLDOWN_MS = 5 * 60_000;
 const MAX_COOLDOWN_MS = 60 * 60_000;
 
 /** How much longer a backend that keeps failing is skipped. The cooldown doubles with each further failure. */
-function cooldownLeftMs(failures: Failures | undefined): number {
+function cooldownLeftMs(failures: Failures | undefined, nowMs: number): number {
   if (!failures || failures.count < FAILURES_BEFORE_COOLDOWN) return 0;
   const cooldownMs = Math.min(FIRST_COOLDOWN_MS * 2 ** (failures.count - FAILURES_BEFORE_COOLDOWN), MAX_COOLDOWN_MS);
-  return cooldownMs - Math.abs(Date.now() - failures.atMs);
+  return cooldownMs - Math.abs(nowMs - failures.atMs);
 }
 
 function indexOrder({ label }: Backend, state: string, { message, fix }: Problem): SelectorOutcome {
@@ -49,13 +50,15 @@ function indexOrder({ label }: Backend, state: string, { message, fix }: Problem
 async function choose(backend: Backend, question: Question, request: SelectorRequest): Promise<Choice> {
   const timeoutMs = Math.min(Math.max(request.settings.timeoutMs, backend.minTimeoutMs), MAX_TIMER_MS);
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(new Error(`It did not answer in ${timeoutMs} ms.`)), timeoutMs);
+  const timer = request.clock.after(timeoutMs, () =>
+    deadline.abort(new Error(`It did not answer in ${timeoutMs} ms.`)),
+  );
   const signal = eitherSignal(deadline.signal, request.signal);
   try {
     const { text, model } = await unlessAborted(backend.ask(question, signal), signal);
     return { selections: selectionsIn(text, request.candidates), backend: backend.name, model };
   } finally {
-    clearTimeout(timer);
+    timer.cancel();
   }
 }
 
@@ -64,7 +67,7 @@ async function choose(backend: Backend, question: Question, request: SelectorReq
  * most one timeout.
  */
 export async function select(request: SelectorRequest): Promise<SelectorOutcome> {
-  const { query, candidates, limit, backends, settings, cacheDir, signal } = request;
+  const { query, candidates, limit, backends, settings, cacheDir, clock, signal } = request;
   const answers = new RecentCache<Choice>(cacheDir, "answers");
   const failures = new RecentCache<Failures>(cacheDir, "failures");
   const question = questionOf(query, candidates, limit);
@@ -75,8 +78,9 @@ export async function select(request: SelectorRequest): Promise<SelectorOutcome>
     const known = answers.get([key, question]);
     if (known) return { choice: known };
     const past = failures.get(key);
-    if (past && cooldownLeftMs(past) > 0) {
-      outcome ??= indexOrder(backend, `rests for ${Math.ceil(cooldownLeftMs(past) / 60_000)} min`, past.problem);
+    const leftMs = cooldownLeftMs(past, clock.now());
+    if (past && leftMs > 0) {
+      outcome ??= indexOrder(backend, `rests for ${Math.ceil(leftMs / 60_000)} min`, past.problem);
       continue;
     }
     try {
@@ -89,7 +93,7 @@ export async function select(request: SelectorRequest): Promise<SelectorOutcome>
       const problem = problemOf(error);
       // A config error starts no cooldown: it fails at once, and may be fixed before the next search.
       if (!hasCode(error, "bad-config"))
-        failures.set(key, { count: (past?.count ?? 0) + 1, atMs: Date.now(), problem });
+        failures.set(key, { count: (past?.count ?? 0) + 1, atMs: clock.now(), problem });
       return indexOrder(backend, "failed", problem);
     }
   }

@@ -158,7 +158,8 @@ export class AutoAdopter {
     const store = new ListingStore(folder);
     const refresh = async (server: RoutedServer): Promise<Failure | undefined> => {
       const failure = store.failureOf(server.key);
-      if (failure && failure.state !== "indexing" && Date.now() - failure.atMs < RETRY_AFTER_MS) return failure;
+      if (failure && failure.state !== "indexing" && this.#options.machine.clock.now() - failure.atMs < RETRY_AFTER_MS)
+        return failure;
       if (listed.has(server.key) || (trustsCache && store.survey().has(server.key))) return undefined;
       const fresh = await this.#options.refresh(server);
       if (!fresh) listed.add(server.key);

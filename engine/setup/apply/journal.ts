@@ -48,7 +48,7 @@ export function readJournal(path: string): Journal {
 export function newJournalPath(machine: Machine, scope: string): string {
   const last = /(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3}Z)[^/\\]*$/.exec(journalPaths(machine, scope).at(-1) ?? "");
   const lastMs = last ? Date.parse(`${last[1]}:${last[2]}:${last[3]}.${last[4]}`) || 0 : 0;
-  const stamp = new Date(Math.max(Date.now(), lastMs + 1)).toISOString().replace(/[:.]/g, "-");
+  const stamp = new Date(Math.max(machine.clock.now(), lastMs + 1)).toISOString().replace(/[:.]/g, "-");
   return join(journalDir(machine), `${scope}-${stamp}-v${JOURNAL_VERSION}.json`);
 }
 

@@ -10,7 +10,7 @@ import { misfitOf } from "./argument-fit.ts";
 import type { Found } from "./finder.ts";
 import type { Pinning } from "./pinning.ts";
 
-export type Verdict = { action: "run"; id: string } | { action: "skip"; reason: string };
+export type AutoRunDecision = { action: "run"; id: string } | { action: "skip"; reason: string };
 
 /** `confidence`, from 0 to 1, is the selector's, if it ranked the hit. `lexical` is its score by words alone. */
 export type RatedHit = Hit & { readonly confidence?: number; readonly lexical?: number };
@@ -41,7 +41,7 @@ function isWeak(
   return shared === 0 || shared < Math.min(MIN_SHARED_WORDS, asked.size) || (isLone && shared < asked.size / 2);
 }
 
-function skip(reason: string): Verdict {
+function skip(reason: string): AutoRunDecision {
   return { action: "skip", reason };
 }
 
@@ -49,7 +49,7 @@ function skip(reason: string): Verdict {
  * Whether the top hit is clearly the tool that `query` means, and safe to run on that alone. `hits` must not have been
  * cut to one. `pinnedHints` are the annotations that the tool was first seen with; where they differ from today's, the more cautious ones count.
  */
-export function judgeHits(query: string, hits: readonly RatedHit[], pinnedHints?: JsonObject): Verdict {
+export function judgeHits(query: string, hits: readonly RatedHit[], pinnedHints?: JsonObject): AutoRunDecision {
   const [top, ...others] = hits;
   if (!top) return skip("nothing matches");
   const { id, kind, annotations = {} } = top.capability;
@@ -78,19 +78,19 @@ export function decideAutoRun(
   query: string,
   { hits, flags, backend }: Found,
   args?: JsonObject,
-): Verdict {
+): AutoRunDecision {
   if (!args) return skip('auto needs "arguments"; give {} for none');
   const top = hits[0]?.capability;
   // A held tool is not among the hits, and may be the one that was meant.
   const flag = flags.find(({ id, isHeld }) => isHeld || id === top?.id);
   if (flag) return skip(`${flag.id} has changed since it was first seen`);
   if (backend !== "index" && hits[0]?.reason === undefined) return skip("the selector chose none of the hits");
-  const verdict = judgeHits(query, hits, top && pinning.pinnedHints(top));
-  if (!top || verdict.action === "skip") return verdict;
+  const decision = judgeHits(query, hits, top && pinning.pinnedHints(top));
+  if (!top || decision.action === "skip") return decision;
 
   const server = servers.get(top.server ?? "");
   if (isGuarded("confirm", top, settings, server)) return skip(`${top.id} needs confirmation`);
   if (isGuarded("ask", top, settings, server)) return skip(`${top.id} needs a person's approval`);
   const misfit = misfitOf(top.schemaText ?? "{}", args);
-  return misfit ? skip(`the arguments do not fit ${top.id}: ${misfit}`) : verdict;
+  return misfit ? skip(`the arguments do not fit ${top.id}: ${misfit}`) : decision;
 }

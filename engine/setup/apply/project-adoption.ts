@@ -1,12 +1,12 @@
 import { locateProject } from "../../base/files/project.ts";
-import { execute, type Outcome } from "../apply/execute.ts";
-import { restoredProject } from "./keep-list.ts";
-import { combined, type Findings, NO_PLAN, type Plan } from "./plan.ts";
-import type { PlanContext, Request } from "./plan-context.ts";
-import { type ProjectOptions, planProject, projectScope } from "./project.ts";
-import { registrationOf } from "./registration.ts";
-import { planRegistration } from "./router-entry.ts";
-import type { HealthChecker } from "./server-health.ts";
+import { restoredProject } from "../plan/keep-list.ts";
+import { combined, type Findings, NO_PLAN, type Plan } from "../plan/plan.ts";
+import type { PlanContext, Request } from "../plan/plan-context.ts";
+import { type ProjectOptions, planProject, projectScope } from "../plan/project.ts";
+import { registrationOf } from "../plan/registration.ts";
+import { planRegistration } from "../plan/router-entry.ts";
+import type { HealthChecker } from "../plan/server-health.ts";
+import { execute, type Outcome } from "./execute.ts";
 
 /** Registers the router if the plan hides anything from Claude Code and no router is there to serve it. */
 function planMissingRouter(context: PlanContext, plan: Plan): Plan {

@@ -99,7 +99,8 @@ export function loadProgram(distFolder: string, command: string): LoadedProgram 
   const folder = /^[a-z-]+$/.test(command) ? bytecodeFolder(buildFolder) : undefined;
   const path = folder && join(folder, `${BUILD_NAME}-${process.version}-${process.arch}-${command}`);
   const cachedData = path ? unlessItFails(() => readBytecode(path, seed)) : undefined;
-  const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
+  // The build makes the source ASCII, and Node reads that several times faster as Latin-1 than as UTF-8.
+  const script = new Script(readFileSync(filename, "latin1"), { filename, cachedData });
 
   // A package is loaded only while this build is installed, since an upgrade replaces the packages too.
   const require = (name: string): unknown =>

@@ -2,7 +2,7 @@
 // the rest, named after its content (see wasm/built-files.ts).
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type BuildOptions, build, type Metafile } from "esbuild";
+import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 import { digest } from "../engine/base/digest.ts";
 import { configJsonSchema } from "../engine/config/schema.ts";
 import { CONFIG_SCHEMA } from "../engine/harness/registry.ts";
@@ -12,6 +12,17 @@ import { thirdPartyNotices } from "./notices.ts";
 
 const root = join(import.meta.dirname, "..");
 const dist = join(root, "dist");
+
+/** Declares that a package's modules have no side effects, so that those we do not use are left out. */
+function dropUnusedModules(packagePath: RegExp): Plugin {
+  return {
+    name: "drop-unused-modules",
+    setup: ({ onResolve }) =>
+      onResolve({ filter: /^\.\/impl\// }, ({ path, resolveDir }) =>
+        packagePath.test(resolveDir) ? { path: join(resolveDir, path.replace(/(\.js)?$/, ".js")), sideEffects: false } : undefined,
+      ),
+  };
+}
 
 // The `dependencies` find files of their own at run time. Every other package is bundled.
 const BUNDLING = {
@@ -27,6 +38,7 @@ const BUNDLING = {
   // Code that is run from saved bytecode cannot use `import()`, so that becomes a late `require`.
   supported: { "dynamic-import": false },
   define: { "import.meta.dirname": "__dirname", BUNDLE_FOLDER: "__dirname" },
+  plugins: [dropUnusedModules(/[\\/]jsonc-parser[\\/]/)],
   legalComments: "none",
   logLevel: "warning",
 } satisfies BuildOptions;

@@ -1,7 +1,6 @@
 import type { Problem } from "../../engine/base/errors.ts";
 import { notice, problemText } from "../../engine/base/notice.ts";
 import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
-import { serve } from "../../engine/mcp/server.ts";
 import { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
@@ -52,6 +51,8 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     endOnSignal(runtime);
     machine.clock.after(SWEEP_AFTER_MS, () => session.sweepResults(), { isBackground: true });
     const stopAdopting = adoptAutomatically(session, invocation, log);
+    // The SDK's schemas make V8 enlarge its young generation. Reading the config first keeps its garbage out of that.
+    const { serve } = await import("../../engine/mcp/server.ts");
     await serve(session, new LineTransport(stdin, stdout, { onNoise }), log).finally(stopAdopting);
   } finally {
     await runtime.close();

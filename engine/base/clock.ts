@@ -21,7 +21,7 @@ export interface Clock {
 
 export const systemClock: Clock = {
   now: () => Date.now(),
-  monotonicMs: () => performance.now(),
+  monotonicMs: () => process.uptime() * 1000,
   after(ms, callback, { isBackground = false } = {}) {
     const timer = setTimeout(callback, Math.min(ms, MAX_TIMER_MS));
     if (isBackground) timer.unref();

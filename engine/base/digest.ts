@@ -1,14 +1,18 @@
-import { hash, randomBytes } from "node:crypto";
 import { stringifyExact } from "./formats/exact-json.ts";
 import { isObject } from "./formats/json.ts";
 
+/** Loaded at first use. The handshake needs no hash, and this module would add 3 ms and 1 MB to it. */
+function crypto(): typeof import("node:crypto") {
+  return process.getBuiltinModule("node:crypto");
+}
+
 export function randomHex(bytes: number): string {
-  return randomBytes(bytes).toString("hex");
+  return crypto().randomBytes(bytes).toString("hex");
 }
 
 /** 128 bits of SHA-256, in hex. */
 export function digest(data: string | Uint8Array): string {
-  return hash("sha256", data as string | Buffer, "hex").slice(0, 32);
+  return crypto().hash("sha256", data as string | Buffer, "hex").slice(0, 32);
 }
 
 function sortedKeys(value: unknown): unknown {

@@ -1,4 +1,4 @@
-import { promises as fs, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, promises as fs, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Clock, Timer } from "../base/clock.ts";
@@ -15,7 +15,7 @@ const OWNER_FILE = ".owner";
 export class SessionFolder {
   readonly #root: () => string;
   readonly #clock: Clock;
-  readonly #name = `s-${randomHex(6)}`;
+  #name: string | undefined;
   /** More than one if the root was changed during the session. */
   readonly #made = new Set<string>();
   #heartbeat: Timer | undefined;
@@ -28,6 +28,7 @@ export class SessionFolder {
 
   destination(): Destination {
     if (this.#isClosed) return { problem: "the session has ended" };
+    this.#name ??= `s-${randomHex(6)}`;
     const folder = join(this.#root(), this.#name);
     try {
       if (mkdirSync(folder, { recursive: true, mode: 0o700 })) {
@@ -64,6 +65,7 @@ export class SessionFolder {
 
 /** Removes the folders that killed routers left behind, once they are a day old. A failure is ignored until the next sweep. */
 export async function sweep(root: string, nowMs: number): Promise<void> {
+  if (!existsSync(root)) return;
   const names = await fs.readdir(root).catch((): string[] => []);
   const folders = names.filter((name) => FOLDER_NAME.test(name)).map((name) => join(root, name));
   await Promise.allSettled(

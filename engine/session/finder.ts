@@ -8,7 +8,6 @@ import type { OnProgress } from "../search/embedding/service.ts";
 import type { Evidence, Semantics } from "../search/fusion.ts";
 import { headOf } from "../search/index/lexical-index.ts";
 import type { Learner } from "../search/learning/learner.ts";
-import { backendsFor, isDecisive } from "../search/selector/backends.ts";
 import type { Selection } from "../search/selector/question.ts";
 import type { Asker, Backend } from "../search/selector/types.ts";
 import type { Workspace } from "../workspace/types.ts";
@@ -80,6 +79,7 @@ export class Finder {
     const query = headOf(text);
     const { selector } = workspace.settings;
     const limit = options.limit ?? selector.maxResults;
+    const { backendsFor, isDecisive } = await import("../search/selector/backends.ts");
     const backends = options.isRaw ? [] : backendsFor(selector, workspace.machine, options.asker);
     const depth = backends.length > 0 ? Math.max(limit, selector.candidates) : limit;
     const ranked = await this.#rank(workspace, query, depth, options);

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { randomHex } from "../base/digest.ts";
 import { LoginNeeded } from "../auth/login-needed.ts";
 import type { SignInUi } from "../auth/sign-in-ui.ts";
 import { RouterError } from "../base/errors.ts";
@@ -15,7 +15,7 @@ function form(message: string, properties: JsonObject = {}): JsonObject {
 function elicitedSignIn({ capability, ask, complete }: Elicitation): SignInUi {
   return {
     async show({ text, url }, signal): Promise<void> {
-      const elicitationId = randomUUID();
+      const elicitationId = randomHex(16);
       if (capability.url) signal.addEventListener("abort", () => complete?.({ elicitationId }));
       const { action } = await ask(
         capability.url ? { mode: "url", message: text, url, elicitationId } : form(text),

@@ -99,17 +99,29 @@ function formerNamesOf({ name, spec, members }: Merged): string[] {
   return names.some((own) => serverNameInIds(own) === name) ? names : [name];
 }
 
-function routed(merged: Merged, projectDir: string): RoutedServer {
-  const { name, spec, identity, file, members } = merged;
+function keysOf({ spec, identity }: Merged, projectDir: string): Pick<LaunchableServer, "key" | "specKey"> {
   const isLocal = spec.transport === "stdio";
   // An entry that never signs in must not share a connection, or a list, with one that does.
   const specKey = digest(identity + (isLocal ? spec.inherit : spec.oauth === false ? "no-oauth" : ""));
+  return { specKey, key: isLocal && spec.cwd === undefined ? digest(specKey + projectDir) : specKey };
+}
+
+function routed(merged: Merged, projectDir: string): RoutedServer {
+  const { name, spec, file, members } = merged;
+  let keys: ReturnType<typeof keysOf> | undefined;
   const server = {
     name,
     spec,
-    folder: isLocal ? (spec.cwd ?? projectDir) : undefined,
-    key: isLocal && spec.cwd === undefined ? digest(specKey + projectDir) : specKey,
-    specKey,
+    folder: spec.transport === "stdio" ? (spec.cwd ?? projectDir) : undefined,
+    // Hashed at first use, since the handshake needs only names.
+    get key() {
+      keys ??= keysOf(merged, projectDir);
+      return keys.key;
+    },
+    get specKey() {
+      keys ??= keysOf(merged, projectDir);
+      return keys.specKey;
+    },
     secrets: secretsOf(spec),
     origin: file,
     description: members.map(({ parsed }) => (parsed.state === "ready" ? parsed.description : "")).find(Boolean),
@@ -165,10 +177,13 @@ function withApprovals(
 /** Decides which servers may start. A server from a repository becomes launchable only if it is approved. */
 function gateServers(declared: readonly DeclaredServer[], context: HarnessContext, approvals: Approvals): GatedServers {
   const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
-  const usable = new Set(ready.map(entryKey));
-  const withheld = distinct(declared, entryKey).flatMap(({ name, file, parsed }) =>
-    parsed.state === "unusable" && !usable.has(entryKey({ name, file })) ? notRouted(name, file, parsed.reason) : [],
+  // An entry that one harness cannot use is no gap if another harness reads it well.
+  const unusable = declared.flatMap(({ name, file, parsed }) =>
+    parsed.state === "unusable" && !ready.some((it) => it.name === name && it.file === file)
+      ? { name, file, reason: parsed.reason }
+      : [],
   );
+  const withheld = distinct(unusable, entryKey).map(({ name, file, reason }) => notRouted(name, file, reason));
   const candidates = withApprovals(
     ready.filter(({ spec }) => !isRouterCommand(spec) && !opensDesktopApp(spec, context.machine, context.files)),
     approvals,

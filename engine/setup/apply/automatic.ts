@@ -87,12 +87,13 @@ export class AutoAdopter {
   }
 
   /** Adopts what is new, and returns notices for the user. With `retries`, unreachable servers are tried again. */
-  async run({ project, settings }: Workspace, retries: boolean): Promise<Problem[]> {
+  async run(workspace: Workspace, retries: boolean): Promise<Problem[]> {
+    const { project, settings } = workspace;
     const last = this.#last;
     const isSame = last?.dir === project.dir && last.here.files.isCurrent() && last.workspace.isCurrent();
     if (isSame && !(retries && this.#hasUnreachable)) return [];
     const { machine, launch } = this.#options;
-    const base = readPlanContext({ machine, launch, dir: project.dir, harness: DEFAULT_HARNESS });
+    const base = readPlanContext({ machine, launch, dir: project.dir, harness: DEFAULT_HARNESS }, workspace);
     [this.#last, this.#hasUnreachable] = [base, false];
 
     const notices: Problem[] = [];

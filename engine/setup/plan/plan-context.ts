@@ -29,8 +29,10 @@ function bareProject(dir: string, folders: readonly string[]): Project {
   return { dir, root: dir, mainRoot: dir, isRepository: false, folders };
 }
 
-export function readPlanContext(request: Request): PlanContext {
-  const workspace = resolveWorkspace(request.machine, request.dir);
+export function readPlanContext(
+  request: Request,
+  workspace: Workspace = resolveWorkspace(request.machine, request.dir),
+): PlanContext {
   const here = { machine: workspace.machine, project: workspace.project, files: new SourceFiles() };
   return { ...request, workspace, here, anywhere: { ...here, project: bareProject(stateDir(request.machine), []) } };
 }

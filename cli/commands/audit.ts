@@ -6,7 +6,6 @@ import { resolveUserPath } from "../../engine/base/machine.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-import { terminalReport } from "../render/audit/terminal-report.ts";
 import { selectionOf } from "../transcript-selection.ts";
 
 function writePage(path: string, page: string): void {
@@ -24,7 +23,10 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const selection = selectionOf(invocation);
   const report = await withTranscriptPool(switches.has("exact"), (scanning) => audit({ ...selection, ...scanning }));
   if (switches.has("json")) terminal.printJson(rounded(report));
-  else terminal.print(terminalReport(report, selection, terminal));
+  else {
+    const { terminalReport } = await import("../render/audit/terminal-report.ts");
+    terminal.print(terminalReport(report, selection, terminal));
+  }
   if (values.html) {
     const path = resolveUserPath(values.html, machine, machine.cwd);
     const { htmlReport } = await import("../render/audit/html-report.ts");

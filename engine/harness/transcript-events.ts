@@ -174,13 +174,13 @@ function writeUsage(events: Float64Array, at: number, usage: Usage): void {
   events[at + EventField.Output] = usage.output;
 }
 
-/** Writes the log of one range. */
+/** Writes the logs of ranges, one after the other. New arrays for each would add a tenth to an audit, in garbage collection. */
 export class Recorder {
   #events = new Float64Array(FIRST_CAPACITY * EventField.Count);
   #eventCount = 0;
   #blocks = new Int32Array(FIRST_CAPACITY * BlockField.Count);
   #blockCount = 0;
-  readonly #notes: { event: number; note: Note }[] = [];
+  #notes: { event: number; note: Note }[] = [];
   readonly #tools = new Map<string, number>();
   #model = "";
   /** Where the latest call is in `#events`, and its usage so far. */
@@ -238,14 +238,22 @@ export class Recorder {
     this.#addBlock(BlockTag.ToolResult, tokens, useId & USE_KEY_MASK, 0);
   }
 
+  /** Returns the log of the range, and gets ready for the next. */
   finish(): EventLog {
     this.note({ type: "end" });
-    return {
+    const log = {
       events: this.#events.slice(0, this.#eventCount * EventField.Count),
       blocks: this.#blocks.slice(0, this.#blockCount * BlockField.Count),
       notes: this.#notes,
       tools: [...this.#tools.keys()],
     };
+    this.#events.fill(0, 0, log.events.length);
+    this.#eventCount = 0;
+    this.#blockCount = 0;
+    this.#notes = [];
+    this.#tools.clear();
+    this.#model = "";
+    return log;
   }
 
   /** Returns where the event is in `#events`. */

@@ -169,9 +169,8 @@ async function scanLines(
   if (scanner.memoryBytes <= MAX_KEPT_BYTES) idleScanners.set(shape, scanner);
 }
 
-async function scanRange(read: TranscriptFormat["read"], range: Range, tokens: TokenMeter): Promise<ScannedRange> {
+async function scanRange(read: TranscriptFormat["read"], range: Range, recorder: Recorder, tokens: TokenMeter): Promise<ScannedRange> {
   const { path, sessionId } = range;
-  const recorder = new Recorder();
   const problems: ScanProblems = { unparsedLines: 0, longLines: 0, failure: undefined };
   try {
     await read({
@@ -195,8 +194,8 @@ export async function scanRanges(
   read: TranscriptFormat["read"],
   countTokens?: CountTokens,
 ): Promise<ScannedRange[]> {
-  const tokens = new TokenMeter(countTokens);
+  const [recorder, tokens] = [new Recorder(), new TokenMeter(countTokens)];
   const scanned: ScannedRange[] = [];
-  for (const range of ranges) scanned.push(await scanRange(read, range, tokens));
+  for (const range of ranges) scanned.push(await scanRange(read, range, recorder, tokens));
   return scanned;
 }

@@ -6,8 +6,10 @@ import { dirname, join, relative } from "node:path";
 
 /** Each of their files has a process to itself, since it may start itself again in a network namespace. */
 const SLOW_SUITES = ["hosts", "install", "model"].map((name) => join("test", name));
-/** Their files are short but take long, since they start many processes. */
-const STARTED_FIRST = ["auth", "docs", "downstream", "e2e"].map((name) => join("test", name));
+/** Their files start few processes and take much memory, which would make every later fork slower. */
+const STARTED_LAST = ["audit", "fuzz", "harness", "results", "search", "wasm", "workers"].map((name) =>
+  join("test", name),
+);
 const FILE_QUEUE = new URL("../test/support/file-queue.ts", import.meta.url);
 
 function isSlow(path: string): boolean {
@@ -22,19 +24,19 @@ function testsUnder(path: string): string[] {
   });
 }
 
-/** The files that probably take longest come first, so that none is left to run alone at the end. */
-function longestFirst(files: readonly string[]): string[] {
-  const urgency = (file: string): number => Number(STARTED_FIRST.includes(dirname(file)));
-  return files.toSorted((a, b) => urgency(b) - urgency(a) || statSync(b).size - statSync(a).size);
+/** Large files come before small ones, so that none is left to run alone at the end. */
+function inOrder(files: readonly string[]): string[] {
+  const lateness = (file: string): number => Number(STARTED_LAST.includes(dirname(file)));
+  return files.toSorted((a, b) => lateness(a) - lateness(b) || statSync(b).size - statSync(a).size);
 }
 
 /**
- * Loading the engine through tsx takes two seconds, which is more than most files' tests do. So there are only a few
+ * Loading the engine through tsx takes four seconds, which is more than most files' tests do. So there are only a few
  * processes, and each takes the next file when it is free. Returns the source of one entry point for each.
  */
 function sharedEntries(files: readonly string[], claimsDir: string, maxProcesses: number): string[] {
   const source = `import { runUnclaimed } from ${JSON.stringify(FILE_QUEUE)};
-await runUnclaimed(${JSON.stringify(longestFirst(files))}, ${JSON.stringify(claimsDir)});\n`;
+await runUnclaimed(${JSON.stringify(inOrder(files))}, ${JSON.stringify(claimsDir)});\n`;
   return Array<string>(Math.min(maxProcesses, new Set(files.map(dirname)).size)).fill(source);
 }
 
@@ -47,7 +49,7 @@ try {
   const slowFiles = files.filter(isSlow);
   const quickFiles = files.filter((file) => !isSlow(file));
   // Most tests wait on child processes, so more run at once than there are cores.
-  const concurrency = availableParallelism() + (slowFiles.length > 0 ? 1 : 2);
+  const concurrency = availableParallelism() + 1;
   const entries = sharedEntries(quickFiles, dir, concurrency).map((source, at) => {
     const entry = join(dir, `process-${at}.mjs`);
     writeFileSync(entry, source);

@@ -6,7 +6,7 @@ import { StdioClient } from "../stdio-client.ts";
 const ROOT = join(import.meta.dirname, "..", "..");
 export const ENTRY = join(ROOT, "dist", "autorouter.cjs");
 export const EVERYTHING = join(ROOT, "node_modules", "@modelcontextprotocol", "server-everything", "dist", "index.js");
-export const UNRULY = join(ROOT, "test", "fixtures", "unruly-server.mjs");
+export const UNRULY = join(ROOT, "test", "fixtures", "unruly-server.cjs");
 
 /** The cheapest possible proxy: it copies bytes between the client and the server without parsing them. */
 const RELAY = `

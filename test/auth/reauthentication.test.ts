@@ -98,7 +98,7 @@ describe("losing a sign-in during a call", { concurrency: 3 }, () => {
 
   test("an account's local program that signs in by itself is started afresh; any other keeps its state", async (t) => {
     const box = sandbox(t);
-    const [entry, bridge] = [scripted(box), box.path("mcp-remote.mjs")];
+    const [entry, bridge] = [scripted(box), box.path("mcp-remote.cjs")];
     symlinkSync(entry.args[0], bridge);
     const servers = {
       asking: { ...entry, authOnSessionStart: "if-needed" },

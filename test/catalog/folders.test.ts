@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync } from "node:fs";
 import { basename } from "node:path";
 import { describe, test } from "node:test";
+import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { offering } from "../support/offering.ts";
 import { inSession, reindex } from "../support/runtime.ts";
@@ -84,4 +85,14 @@ describe("a server's list in several folders", { concurrency: 2 }, () => {
     for (const folder of ["a", "b"]) assert.deepEqual(await visit(folder), ["build"]);
     assert.deepEqual(startedIn(), ["home"]);
   });
+});
+
+test("an entry that never signs in is another server than the same address with a login", (t) => {
+  const box = sandbox(t);
+  const keyOf = (entry) => {
+    box.config({ servers: { web: { url: "https://web.example/mcp", ...entry } } });
+    return resolveWorkspace(box.machine, box.project).servers.get("web").key;
+  };
+  assert.notEqual(keyOf({ oauth: false }), keyOf({}));
+  assert.equal(keyOf({ toolTimeoutSec: 5 }), keyOf({}));
 });

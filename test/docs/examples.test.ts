@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { parseJsonc } from "../../engine/base/formats/jsonc.ts";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { workspaceIn } from "../support/workspace.ts";
 import { ELSEWHERE } from "./elsewhere.ts";
 import { examplesOf, PAGES, textOf } from "./pages.ts";
@@ -57,7 +57,7 @@ function runSession(box, text) {
 
 /** Sends each line of the form `TOOL {input}` to a router. Any lines below it must match the answer. */
 async function sendCalls(box, text) {
-  const host = await connect(box, {
+  const host = await connectInProcess(box, {
     name: "claude-code",
     version: "2.1.232",
     env: { AUTOROUTER_ALLOW_ADD_SERVER: "1" },

@@ -1,7 +1,7 @@
 // The manual shows some output and some stored files without a command. For each such section, a function here makes
 // the product produce the real text.
 import { readdirSync, readFileSync } from "node:fs";
-import { connect } from "../support/mcp-host.ts";
+import { connectInProcess } from "../support/mcp-host.ts";
 import { offering, tool } from "../support/offering.ts";
 
 const stored = (box, path) => readFileSync(box.path(`~/.autorouter/${path}`), "utf8");
@@ -30,11 +30,11 @@ export const SHOWN = {
   async "docs/mcp.md#a-search-result"(box) {
     // On a busy machine the search could answer before the real server, which is slow to start, has been listed.
     await box.json(["reindex"]);
-    return (await connect(box)).find("sum of two numbers", { limit: 1 });
+    return (await connectInProcess(box)).find("sum of two numbers", { limit: 1 });
   },
 
   async "docs/results.md#large-results"(box) {
-    const host = await connect(box, { name: "claude-code" });
+    const host = await connectInProcess(box, { name: "claude-code" });
     return (await host.call("mcp:shop/list_customers")).text;
   },
 

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { offering, offeringAs, tool } from "../support/offering.ts";
 import { addressIn, signInAt } from "../support/person.ts";
-import { builtSandbox, ENTRY, ROOT } from "../support/sandbox.ts";
+import { ENTRY, ROOT, sandbox } from "../support/sandbox.ts";
 import { scripted } from "../support/servers.ts";
 import { gitRepository } from "../support/workspace.ts";
 
@@ -74,7 +74,7 @@ async function runShell(box, script) {
  * the text `mentions` names it: those of `SERVERS`, `tracker` behind a login, the repository's `db`, and transcripts.
  */
 export async function world(t, mentions) {
-  const box = builtSandbox(t, { project: "srv/shop" });
+  const box = sandbox(t, { project: "srv/shop" });
   const names = (word) => new RegExp(`(?<!srv/)\\b(${word})\\b`).test(mentions);
   installPrograms(box);
   gitRepository(box);

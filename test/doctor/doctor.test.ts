@@ -173,7 +173,7 @@ for (const command of [["doctor"], ["adopt", "--target", "codex", "--force"]]) {
     const live = Array.from({ length: 29 }, (_, at) =>
       table(
         `s${at}`,
-        { command: process.execPath, args: [fixture("gathering-server.mjs"), folder, `s${at}`, "4"] },
+        { command: process.execPath, args: [fixture("gathering-server.cjs"), folder, `s${at}`, "4"] },
         100,
       ),
     );

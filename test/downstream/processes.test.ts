@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { chmodSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -220,7 +221,8 @@ describe("servers that we start", { concurrency: 4 }, () => {
     const shell = box.write("cmd.exe", `#!${process.execPath}\nconsole.error(JSON.stringify(process.argv.slice(2)));`);
     box.write(join(box.bin, "npx.CMD"), "@echo off\r\n");
     chmodSync(shell, 0o755);
-    const env = { ...box.env, comspec: shell, PATHEXT: ".EXE;.CMD" };
+    // tsx keeps what it has compiled in the temporary folder.
+    const env = { ...box.env, TMPDIR: tmpdir(), comspec: shell, PATHEXT: ".EXE;.CMD" };
     const args = ["--import", "tsx", fixture("launch-as-windows.ts"), box.dir, "npx", "a b&calc"];
     const { stdout } = await promisify(execFile)(process.execPath, args, { env, cwd: ROOT });
     assert.deepEqual(JSON.parse(/\| (.+)/.exec(stdout)[1]).slice(-2), ["/c", `""${box.bin}/npx.CMD" "a b&calc""`]);

@@ -7,10 +7,10 @@ import { promisify } from "node:util";
 import { httpServer } from "../support/http-server.ts";
 import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { reindex } from "../support/runtime.ts";
-import { builtSandbox, ROOT } from "../support/sandbox.ts";
+import { ROOT, sandbox } from "../support/sandbox.ts";
 
 test("tools, prompts and resources of real servers are found and used over stdio, Streamable HTTP and SSE", async (t) => {
-  const box = builtSandbox(t);
+  const box = sandbox(t);
   const web = await httpServer(t);
   const everything = join(ROOT, "node_modules", "@modelcontextprotocol", "server-everything", "dist", "index.js");
   box.config({
@@ -31,7 +31,7 @@ test("tools, prompts and resources of real servers are found and used over stdio
 });
 
 test("the demo shows a search and a call", async (t) => {
-  const box = builtSandbox(t);
+  const box = sandbox(t);
   const { stdout } = await promisify(execFile)(process.execPath, ["--import", "tsx", "scripts/demo.ts"], {
     cwd: ROOT,
     // tsx keeps what it has compiled in the temporary folder.

@@ -2,14 +2,12 @@ import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { get_encoding } from "tiktoken";
+import { countTokens as tokens } from "../../workers/tokenizer.ts";
 import { connectInProcess, hitIds } from "../support/mcp-host.ts";
 import { offering, received, tool } from "../support/offering.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
 
-const encoder = get_encoding("o200k_base");
-const tokens = (text) => encoder.encode_ordinary(text).length;
 const inputsIn = (text) => [...text.matchAll(/^ {3}input[^:]*: (.*)$/gm)].map(([, input]) => input);
 
 async function serving(t, tools, config = {}, hostOptions = {}) {

@@ -11,7 +11,7 @@ import { runtimeIn } from "../support/runtime.ts";
 import { sandbox } from "../support/sandbox.ts";
 import { eventually, fixture, isAlive } from "../support/servers.ts";
 
-const ASKING = { command: "node", args: [fixture("asking-server.mjs")] };
+const ASKING = { command: "node", args: [fixture("asking-server.cjs")] };
 
 /**
  * One runtime with a session in each of two projects. `local` starts in each project's folder, so it is two servers.

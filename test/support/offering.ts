@@ -18,7 +18,7 @@ export function offering(box, tools, options = {}) {
   const server = {
     entry: {
       command: "node",
-      args: [join(ROOT, "test", "fixtures", "offering-server.mjs"), `${base}.json`, `${base}.log`],
+      args: [join(ROOT, "test", "fixtures", "offering-server.cjs"), `${base}.json`, `${base}.log`],
     },
     events,
     starts: () => events("start").length,

@@ -9,7 +9,7 @@ import { ConnectionPool } from "../../engine/downstream/connections.ts";
 import { ROOT } from "./sandbox.ts";
 
 export const fixture = (name) => join(ROOT, "test", "fixtures", name);
-export const UNRULY = fixture("unruly-server.mjs");
+export const UNRULY = fixture("unruly-server.cjs");
 
 /** A server as `workspace/resolve` would yield it, from a `url` or a `command`. */
 export function launchable(name, { secrets = [], ...entry }) {
@@ -47,7 +47,7 @@ export function scripted(box, script = {}) {
     typeof answer === "string" ? answer : `"result":${JSON.stringify(answer)}`,
   ]);
   const file = box.write(`~/script-${Math.random().toString(36).slice(2)}.json`, Object.fromEntries(members));
-  return { command: process.execPath, args: [fixture("scripted-server.mjs"), file] };
+  return { command: process.execPath, args: [fixture("scripted-server.cjs"), file] };
 }
 
 /** Starts a server that prints its URL once it listens. It is stopped with the sandbox. */

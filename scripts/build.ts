@@ -13,16 +13,14 @@ import { thirdPartyNotices } from "./notices.ts";
 const root = join(import.meta.dirname, "..");
 const dist = join(root, "dist");
 
-/** Declares that a package's modules have no side effects, so that those we do not use are left out. */
-function dropUnusedModules(packagePath: RegExp): Plugin {
-  return {
-    name: "drop-unused-modules",
-    setup: ({ onResolve }) =>
-      onResolve({ filter: /^\.\/impl\// }, ({ path, resolveDir }) =>
-        packagePath.test(resolveDir) ? { path: join(resolveDir, path.replace(/(\.js)?$/, ".js")), sideEffects: false } : undefined,
-      ),
-  };
-}
+/** jsonc-parser's formatter, which we do not use, fills 350 kB of tables when it loads. This lets esbuild leave it out. */
+const JSONC_WITHOUT_SIDE_EFFECTS: Plugin = {
+  name: "jsonc-without-side-effects",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\/impl\/\w+$/ }, ({ path, resolveDir }) =>
+      resolveDir.includes("jsonc-parser") ? { path: join(resolveDir, `${path}.js`), sideEffects: false } : undefined,
+    ),
+};
 
 // The `dependencies` find files of their own at run time. Every other package is bundled.
 const BUNDLING = {
@@ -38,7 +36,7 @@ const BUNDLING = {
   // Code that is run from saved bytecode cannot use `import()`, so that becomes a late `require`.
   supported: { "dynamic-import": false },
   define: { "import.meta.dirname": "__dirname", BUNDLE_FOLDER: "__dirname" },
-  plugins: [dropUnusedModules(/[\\/]jsonc-parser[\\/]/)],
+  plugins: [JSONC_WITHOUT_SIDE_EFFECTS],
   legalComments: "none",
   logLevel: "warning",
 } satisfies BuildOptions;

@@ -15,7 +15,9 @@ function parse(line) {
 }
 
 for (const name of readdirSync(folder, { recursive: true }).filter((file) => /\.jsonl(\.record)?$/.test(file))) {
-  for await (const line of createInterface({ input: createReadStream(join(folder, name)), crlfDelay: Infinity })) {
+  // As Latin-1, since Node 24's readline also ends a line at U+2028, which JSON allows inside a string.
+  const input = createReadStream(join(folder, name), "latin1");
+  for await (const line of createInterface({ input, crlfDelay: Infinity })) {
     const { type, message, attachment } = parse(line);
     const { id, requestId, usage, model } = (type === "assistant" ? message : attachment?.came) ?? {};
     const isLarger = usage && usage.output_tokens >= (calls.get(id ?? requestId)?.output_tokens ?? 0);

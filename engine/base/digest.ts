@@ -12,7 +12,9 @@ export function randomHex(bytes: number): string {
 
 /** 128 bits of SHA-256, in hex. */
 export function digest(data: string | Uint8Array): string {
-  return crypto().hash("sha256", data as string | Buffer, "hex").slice(0, 32);
+  return crypto()
+    .hash("sha256", data as string | Buffer, "hex")
+    .slice(0, 32);
 }
 
 function sortedKeys(value: unknown): unknown {

@@ -1,6 +1,6 @@
-import { randomHex } from "../base/digest.ts";
 import { LoginNeeded } from "../auth/login-needed.ts";
 import type { SignInUi } from "../auth/sign-in-ui.ts";
+import { randomHex } from "../base/digest.ts";
 import { RouterError } from "../base/errors.ts";
 import { type JsonObject, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Elicitation, RequestOptions } from "../downstream/connections.ts";

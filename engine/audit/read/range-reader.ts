@@ -169,7 +169,12 @@ async function scanLines(
   if (scanner.memoryBytes <= MAX_KEPT_BYTES) idleScanners.set(shape, scanner);
 }
 
-async function scanRange(read: TranscriptFormat["read"], range: Range, recorder: Recorder, tokens: TokenMeter): Promise<ScannedRange> {
+async function scanRange(
+  read: TranscriptFormat["read"],
+  range: Range,
+  recorder: Recorder,
+  tokens: TokenMeter,
+): Promise<ScannedRange> {
   const { path, sessionId } = range;
   const problems: ScanProblems = { unparsedLines: 0, longLines: 0, failure: undefined };
   try {

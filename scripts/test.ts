@@ -49,7 +49,7 @@ try {
   const slowFiles = files.filter(isSlow);
   const quickFiles = files.filter((file) => !isSlow(file));
   // Most tests wait on child processes, so more run at once than there are cores.
-  const concurrency = availableParallelism() + 1;
+  const concurrency = availableParallelism() + (slowFiles.length > 0 ? 1 : 2);
   const entries = sharedEntries(quickFiles, dir, concurrency).map((source, at) => {
     const entry = join(dir, `process-${at}.mjs`);
     writeFileSync(entry, source);

@@ -1,5 +1,16 @@
 import assert from "node:assert/strict";
-import { chmodSync, lstatSync, mkdirSync, readdirSync, rmdirSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+} from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -46,40 +57,70 @@ function assertNothingLost(box) {
 // A journal and then the file, for each of our config, our adoption record, Claude Code's state and its settings.
 const WRITES = 8;
 
-for (const mode of ["before", "after", "full"]) {
-  test(`a fault "${mode}" at each write of an adopt loses nothing, and restore still works`, async (t) => {
-    for (let nth = 1; nth <= WRITES; nth++) {
-      const { box, original } = home(t);
-      const { code, stderr } = await box.launch(ADOPT, withFault(`${mode} ${nth}`));
-      assert.equal(code, mode === "full" ? 1 : null, stderr);
-      if (mode === "full") assert.match(stderr, /the disk is full/);
-      ageLocks(box);
-      assertNothingLost(box);
-
-      const { adopt, restore } = inProcess(box);
-      if (nth % 2 === 0) {
-        await adopt("claude");
-        assert.deepEqual(Object.keys(data(box, FILES.claude).mcpServers), ["autorouter"]);
-        await restore("claude");
-        assertNothingLost(box);
-      }
-      await restore("claude");
-      assert.deepEqual(tree(box.home, NOT_OURS), original, `write ${nth}`);
-    }
-    assert.equal((await home(t).box.launch(ADOPT, withFault(`${mode} ${WRITES + 1}`))).code, 0);
-  });
+/** Whatever an adopt got to, nothing is lost, it can be run again, and a restore gives back the original. */
+async function assertRecovers(box, original, isRunAgain) {
+  ageLocks(box);
+  assertNothingLost(box);
+  const { adopt, restore } = inProcess(box);
+  if (isRunAgain) {
+    await adopt("claude");
+    assert.deepEqual(Object.keys(data(box, FILES.claude).mcpServers), ["autorouter"]);
+    await restore("claude");
+    assertNothingLost(box);
+  }
+  await restore("claude");
+  assert.deepEqual(tree(box.home, NOT_OURS), original);
 }
 
-test("a restore that is killed at any write loses nothing, and can be run again", async (t) => {
-  for (let nth = 1, code = null; code === null; nth++) {
+/**
+ * Runs a command once, and copies the home folder just before and just after each of its writes. That is what a kill at
+ * that moment would leave. Then puts each copy back in turn, and yields the number of its write.
+ */
+async function* killedAtEachWrite(box, args) {
+  const copies = join(box.dir, "copies");
+  assert.equal((await box.launch(args, withFault("copy", { COPIES: copies }))).code, 0);
+  for (const name of readdirSync(copies)) {
+    rmSync(box.home, { recursive: true });
+    cpSync(join(copies, name), box.home, { recursive: true });
+    yield Number.parseInt(name, 10);
+  }
+}
+
+test("a kill before or after the rename at each write of an adopt loses nothing, and restore still works", async (t) => {
+  const { box, original } = home(t);
+  let states = 0;
+  for await (const nth of killedAtEachWrite(box, ADOPT)) {
+    await assertRecovers(box, original, nth % 2 === 0);
+    states++;
+  }
+  assert.equal(states, 2 * WRITES);
+});
+
+test("so does a real kill", async (t) => {
+  for (const fault of ["before 6", "after 6"]) {
     const { box, original } = home(t);
-    const { adopt, restore } = inProcess(box);
-    await adopt("claude");
-    ({ code } = await box.launch(["restore", "--target", "claude"], withFault(`after ${nth}`)));
-    ageLocks(box);
-    assertNothingLost(box);
-    await restore("claude");
-    assert.deepEqual(tree(box.home, NOT_OURS), original);
+    const { code, stderr } = await box.launch(ADOPT, withFault(fault));
+    assert.equal(code, null, stderr);
+    await assertRecovers(box, original, true);
+  }
+});
+
+test("a full disk at each write of an adopt loses nothing, and restore still works", async (t) => {
+  for (let nth = 1; nth <= WRITES; nth++) {
+    const { box, original } = home(t);
+    const { code, stderr } = await box.launch(ADOPT, withFault(`full ${nth}`));
+    assert.equal(code, 1, stderr);
+    assert.match(stderr, /the disk is full/);
+    await assertRecovers(box, original, nth % 2 === 0);
+  }
+  assert.equal((await home(t).box.launch(ADOPT, withFault(`full ${WRITES + 1}`))).code, 0);
+});
+
+test("a restore that is killed at any write loses nothing, and can be run again", async (t) => {
+  const { box, original } = home(t);
+  await inProcess(box).adopt("claude");
+  for await (const _ of killedAtEachWrite(box, ["restore", "--target", "claude"])) {
+    await assertRecovers(box, original, false);
   }
 });
 

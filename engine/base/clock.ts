@@ -21,6 +21,7 @@ export interface Clock {
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  // `performance.now` would load another of Node's modules at every start.
   monotonicMs: () => process.uptime() * 1000,
   after(ms, callback, { isBackground = false } = {}) {
     const timer = setTimeout(callback, Math.min(ms, MAX_TIMER_MS));

@@ -15,6 +15,7 @@ const OWNER_FILE = ".owner";
 export class SessionFolder {
   readonly #root: () => string;
   readonly #clock: Clock;
+  /** Chosen at first use, so that a start does not load `node:crypto`. */
   #name: string | undefined;
   /** More than one if the root was changed during the session. */
   readonly #made = new Set<string>();
@@ -65,6 +66,7 @@ export class SessionFolder {
 
 /** Removes the folders that killed routers left behind, once they are a day old. A failure is ignored until the next sweep. */
 export async function sweep(root: string, nowMs: number): Promise<void> {
+  // Spares a router that never saved a result from loading `fs.promises`.
   if (!existsSync(root)) return;
   const names = await fs.readdir(root).catch((): string[] => []);
   const folders = names.filter((name) => FOLDER_NAME.test(name)).map((name) => join(root, name));

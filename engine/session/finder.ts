@@ -79,6 +79,7 @@ export class Finder {
     const query = headOf(text);
     const { selector } = workspace.settings;
     const limit = options.limit ?? selector.maxResults;
+    // Loaded here, to keep the PATH look-up out of the handshake.
     const { backendsFor, isDecisive } = await import("../search/selector/backends.ts");
     const backends = options.isRaw ? [] : backendsFor(selector, workspace.machine, options.asker);
     const depth = backends.length > 0 ? Math.max(limit, selector.candidates) : limit;

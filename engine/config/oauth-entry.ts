@@ -1,6 +1,14 @@
 import * as z from "zod/mini";
-import type { OAuthSettings } from "./server-spec.ts";
 import { optional } from "./setting.ts";
+
+export interface OAuthSettings {
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  readonly clientMetadataUrl?: string;
+  readonly callbackPort?: number;
+  readonly authServerMetadataUrl?: string;
+  readonly scopes?: readonly string[];
+}
 
 const scopes = z.union([z.string(), z.array(z.string())], "expected text, or a list of texts");
 

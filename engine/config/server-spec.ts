@@ -1,4 +1,6 @@
 import type { Network } from "../base/http/network.ts";
+import type { OAuthSettings } from "./oauth-entry.ts";
+import type { SecretSource } from "./secret-source.ts";
 
 export const AUTH_MODES = ["off", "if-needed", "always"] as const;
 export type AuthMode = (typeof AUTH_MODES)[number];
@@ -9,15 +11,6 @@ export interface Account {
   /** The server's name within the account. */
   readonly server: string;
   readonly authOnSessionStart: AuthMode;
-}
-
-export interface OAuthSettings {
-  readonly clientId?: string;
-  readonly clientSecret?: string;
-  readonly clientMetadataUrl?: string;
-  readonly callbackPort?: number;
-  readonly authServerMetadataUrl?: string;
-  readonly scopes?: readonly string[];
 }
 
 /** The default timeouts of an entry. */
@@ -36,6 +29,10 @@ interface CommonSpec {
   readonly roots?: boolean;
   /** Never stopped for being idle. */
   readonly keepAlive?: boolean;
+  /** The variables of a local program, or the headers of an HTTP server, whose values are fetched only to connect. */
+  readonly fetched?: Readonly<Record<string, SecretSource>>;
+  /** Variables that its entry needs, and that are not set. */
+  readonly missing?: readonly string[];
 }
 
 export interface StdioSpec extends CommonSpec {

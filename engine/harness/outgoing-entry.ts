@@ -1,5 +1,6 @@
 import type { JsonObject } from "../base/formats/json.ts";
-import type { OAuthSettings } from "../config/server-spec.ts";
+import type { OAuthSettings } from "../config/oauth-entry.ts";
+import type {} from "../config/server-spec.ts";
 
 /**
  * An entry of our config on its way to a harness, with one spelling for each thing. Its variables are still in our

@@ -20,16 +20,17 @@ export interface Merged {
   readonly members: readonly Candidate[];
 }
 
-function sortedEntries(values: Readonly<Record<string, string>>): [string, string][] {
+function sortedEntries<Value>(values: Readonly<Record<string, Value>>): [string, Value][] {
   return Object.entries(values).sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
 /** A key that is equal for specs with the same launch or address. Timeouts are not part of it. */
 export function identityOf(spec: ServerSpec): string {
-  const target =
+  const target: unknown[] =
     spec.transport === "stdio"
       ? [spec.command, spec.args, sortedEntries(spec.env), spec.cwd, ...(spec.unset?.toSorted() ?? [])]
       : [spec.transport, spec.url, sortedEntries(spec.headers)];
+  if (spec.fetched) target.push(sortedEntries(spec.fetched));
   // An account's server is never merged: it has its own name, sign-in mode and process.
   return JSON.stringify(spec.account ? [...target, spec.account.name, spec.account.server] : target);
 }

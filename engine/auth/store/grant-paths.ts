@@ -8,15 +8,15 @@ import type { HttpSpec, LaunchableServer, ServerSpec } from "../../config/server
 /** Whether we sign in to it. We do not if its entry has credentials of its own. */
 export function usesOAuth(spec: ServerSpec): spec is HttpSpec {
   if (spec.transport === "stdio" || spec.oauth === false || new URL(spec.url).username) return false;
-  return !Object.keys(spec.headers).some((name) => name.toLowerCase() === "authorization");
+  return !Object.keys({ ...spec.headers, ...spec.fetched }).some((name) => name.toLowerCase() === "authorization");
 }
 
 /**
  * The digest that ties a grant to an account, URL and headers, and not to a server's name. Headers count, since they can
  * choose a tenant. Stored grants are named by this digest, so it must not change.
  */
-export function bindingOf({ account, url, headers }: HttpSpec): string {
-  return canonicalDigest([account?.name ?? "", new URL(url).href, headers]);
+export function bindingOf({ account, url, headers, fetched }: HttpSpec): string {
+  return canonicalDigest([account?.name ?? "", new URL(url).href, { ...headers, ...fetched }]);
 }
 
 export function grantsFolder(machine: Machine): string {

@@ -1,34 +1,21 @@
 import { checkResourceAllowed } from "@modelcontextprotocol/sdk/shared/auth-utils.js";
-import { hasCode, messageOf, type Problem } from "../../base/errors.ts";
-import { MIB, readText } from "../../base/files/read.ts";
-import { parseJsonc } from "../../base/formats/jsonc.ts";
+import type { Problem } from "../../base/errors.ts";
 import type { Machine } from "../../base/machine.ts";
-import { rememberSecrets } from "../../base/redact.ts";
 import type { HttpSpec, LaunchableServer } from "../../config/server-spec.ts";
-import { type Grant, parseGrant, secretsOfGrant } from "./grant.ts";
+import type { Grant } from "./grant.ts";
+import { readGrantFile } from "./grant-file.ts";
 import { bindingOf, grantPaths, usesOAuth } from "./grant-paths.ts";
-
-/** A damaged file counts as no grant, and the next login replaces it. */
-function readGrant(path: string): { grant?: Grant; damage?: string } {
-  try {
-    const text = readText(path, MIB);
-    const grant = text === undefined ? undefined : parseGrant(path, parseJsonc(path, text));
-    rememberSecrets(secretsOfGrant(grant));
-    return { grant };
-  } catch (error) {
-    if (hasCode(error, "bad-file", "too-large")) return { damage: messageOf(error) };
-    throw error;
-  }
-}
 
 /** Where one server's grant is kept. */
 export class GrantPlace {
+  readonly machine: Machine;
   readonly binding: string;
   readonly paths: readonly [string, ...string[]];
   readonly #url: string;
   readonly #isFromRepository: boolean;
 
   constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec) {
+    this.machine = machine;
     this.#url = spec.url;
     this.#isFromRepository = server.isFromRepository ?? false;
     this.binding = bindingOf(spec);
@@ -37,7 +24,7 @@ export class GrantPlace {
 
   /** The grant at `path`, if it is this server's. */
   at(path: string): Grant | undefined {
-    const { grant } = readGrant(path);
+    const { grant } = readGrantFile(this.machine, path);
     if (!grant || grant.boundTo !== undefined) return grant?.boundTo === this.binding ? grant : undefined;
     const resource = grant.discovery?.resourceMetadata?.resource;
     // Only the file's name ties this grant to the server, and a repository can give its server any name.
@@ -59,7 +46,7 @@ export class GrantPlace {
   /** A problem for each damaged file that might hold the server's grant. */
   problems(): Problem[] {
     return this.paths.flatMap((path) => {
-      const { damage } = readGrant(path);
+      const { damage } = readGrantFile(this.machine, path);
       return damage
         ? { message: `A grant is ignored. ${damage}`, fix: "Mend or remove the file, or sign in again." }
         : [];

@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import { dirname } from "node:path";
 import { lock } from "proper-lockfile";
-import { cannotWrite, OWNER_ONLY, replaceFile } from "../../base/files/edit.ts";
+import { cannotWrite, OWNER_ONLY } from "../../base/files/edit.ts";
 import { statIfPresent } from "../../base/files/read.ts";
-import { rememberSecrets } from "../../base/redact.ts";
-import { type Grant, secretsOfGrant } from "./grant.ts";
+import type { Grant } from "./grant.ts";
+import { writeGrantFile } from "./grant-file.ts";
 import type { GrantPlace } from "./grant-place.ts";
 
 /** autorouter-mcp's lock is a plain file that holds a pid. Ours is the same, so the two can share a grant. */
@@ -47,10 +47,7 @@ export async function withGrant<Result>(
     try {
       return await work({
         read: () => place.at(path),
-        save: async (grant) => {
-          rememberSecrets(secretsOfGrant(grant));
-          replaceFile(path, `${JSON.stringify({ ...grant, boundTo: place.binding }, undefined, 2)}\n`, OWNER_ONLY);
-        },
+        save: async (grant) => writeGrantFile(place.machine, path, { ...grant, boundTo: place.binding }),
         remove: () => fs.rmSync(path, { force: true }),
       });
     } finally {

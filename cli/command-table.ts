@@ -141,6 +141,13 @@ export const COMMANDS: readonly Command[] = [
       "url URL": "An HTTP server",
       "command LINE": "A stdio server's command line",
       "json SNIPPET": "An entry, or an mcpServers block from a README; - reads it from stdin",
+      "env NAME=VALUE...": "A variable of a stdio server",
+      "header NAME:VALUE...": "A header of an HTTP server",
+      "secret NAME[=COMMAND]...":
+        "A variable or header that comes from a command, or is asked for and kept in the keychain",
+      "project [DIR]": "Only in this project, or with --account: let this folder use the account",
+      "account NAME": "In this account, which is made if it is new",
+      global: "In every folder, even if this one has its own of that name",
     },
     takesRest: true,
     load: () => import("./commands/add.ts"),
@@ -150,7 +157,12 @@ export const COMMANDS: readonly Command[] = [
     alias: "rm",
     words: "<name>",
     summary: "Remove a server from your config.",
-    flags: JSON_FLAG,
+    flags: {
+      "project [DIR]": "This project's own",
+      "account NAME": "This account's",
+      global: "The one for every folder, even if this one has its own",
+      ...JSON_FLAG,
+    },
     load: () => import("./commands/remove.ts"),
   },
   {
@@ -204,6 +216,7 @@ export const COMMANDS: readonly Command[] = [
       "read-only": "Leave out scopes that write",
       "all-scopes": "Ask for every scope, and forget an earlier choice",
       force: "Authorise again, even if the grant works",
+      switch: "Sign in as someone else than before",
       "client-id ID": "A client registered beforehand",
       "client-secret SECRET": "Its secret",
       "no-reindex": "Do not read the server's lists afterwards",
@@ -214,8 +227,8 @@ export const COMMANDS: readonly Command[] = [
   {
     name: "logout",
     words: "<name>",
-    summary: "Forget a server's grant.",
-    flags: JSON_FLAG,
+    summary: "Revoke a server's grant where the provider allows it, and forget it.",
+    flags: { "no-revoke": "Only forget it", ...JSON_FLAG },
     load: () => import("./commands/logout.ts"),
   },
   {

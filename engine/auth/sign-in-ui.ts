@@ -11,4 +11,6 @@ export interface SignInUi {
   show(step: SignInStep, signal: AbortSignal): Promise<void>;
   /** Shows the step, and asks for what the browser was sent on to. Undefined means that the person gave up. */
   askRedirect(step: SignInStep, signal: AbortSignal): Promise<string | undefined>;
+  /** Asks whether to keep a sign-in that is, or may be, someone else's. Undefined means that nobody is there to ask. */
+  confirmIdentity?(question: string, signal: AbortSignal): Promise<boolean | undefined>;
 }

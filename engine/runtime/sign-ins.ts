@@ -3,6 +3,7 @@ import { type Challenge, LoginNeeded, loginCommand } from "../auth/login-needed.
 import { authorize, type LoginChoice } from "../auth/oauth/authorize.ts";
 import { discover } from "../auth/oauth/discovery.ts";
 import type { SignInUi } from "../auth/sign-in-ui.ts";
+import { type SignedOut, type SignOutOptions, signOut } from "../auth/sign-out.ts";
 import type { Discovery, Grant } from "../auth/store/grant.ts";
 import { usesOAuth } from "../auth/store/grant-paths.ts";
 import { GrantPlace } from "../auth/store/grant-place.ts";
@@ -84,6 +85,13 @@ export class SignIns {
       this.#inTurn(() => this.#signIn(server, ui, options, signal)),
       signal,
     );
+  }
+
+  /** Forgets the grant, and revokes it where that can be done. */
+  async signOut(server: RoutedServer, options: SignOutOptions): Promise<SignedOut> {
+    const outcome = await signOut(this.#machine, server, options);
+    this.#connections.disconnect(server);
+    return outcome;
   }
 
   /** Signs in again after calls have failed, once for all of them. Gives the error that the call ends with: it is never repeated. */

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { SignInUi } from "../auth/sign-in-ui.ts";
+import type { SignedOut, SignOutOptions } from "../auth/sign-out.ts";
 import { eitherSignal } from "../base/abort.ts";
 import { cacheProblems } from "../base/cache/folder.ts";
 import type { Clock } from "../base/clock.ts";
@@ -340,6 +341,11 @@ export class Session {
   async signIn(server: RoutedServer, ui: SignInUi, options: SignInOptions, signal?: AbortSignal): Promise<SignedIn> {
     const either = eitherSignal(this.#logins.signal, signal);
     return (await this.#runtime.signIns()).signIn(server, ui, options, either);
+  }
+
+  /** Forgets the server's grant, and revokes it where that can be done. */
+  async signOut(server: RoutedServer, options: SignOutOptions = {}): Promise<SignedOut> {
+    return (await this.#runtime.signIns()).signOut(server, options);
   }
 
   /** How a server wants to be signed in to. Undefined if it neither asks for a login nor describes one. */

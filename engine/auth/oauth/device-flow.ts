@@ -25,7 +25,7 @@ export async function deviceFlow(
   show: (url: string, code: string) => void,
 ): Promise<Tokens> {
   const { clock } = oauthClient;
-  const started = await postAsClient(oauthClient, endpoint, { scope }, "device_code", signal);
+  const started = await postAsClient(oauthClient, endpoint, { scope }, (json) => stringOf(json.device_code), signal);
   const address = started.verification_uri_complete ?? started.verification_uri ?? started.verification_url;
   show(stringOf(address) ?? "", quoted(String(started.user_code)));
   const endsAtMs = clock.now() + positive(started.expires_in, USUAL_LIFETIME_SEC) * 1000;

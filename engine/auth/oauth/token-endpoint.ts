@@ -40,12 +40,12 @@ export class OAuthRefusal extends RouterError {
 
 type Fields = Readonly<Record<string, string | undefined>>;
 
-/** Posts a form as the client. The answer must hold `expected`, since some servers send an error with status 200. */
+/** Posts a form as the client. `isGood` checks the answer's fields, since some servers send an error with status 200. */
 export async function postAsClient(
   { discovery, client, spec, env, clock }: OAuthClient,
   url: string,
   fields: Fields,
-  expected: string,
+  isGood: (json: Answer["json"]) => unknown,
   signal?: AbortSignal,
 ): Promise<Answer["json"]> {
   const { client_id } = client;
@@ -77,8 +77,16 @@ export async function postAsClient(
       body: String(new URLSearchParams(Object.entries(form).filter((pair): pair is [string, string] => !!pair[1]))),
     },
   );
-  if (answer.isOk && stringOf(answer.json[expected])) return answer.json;
-  const sent = [client_secret, basic, fields.refresh_token, fields.code, fields.code_verifier, fields.device_code];
+  if (answer.isOk && isGood(answer.json)) return answer.json;
+  const sent = [
+    client_secret,
+    basic,
+    fields.refresh_token,
+    fields.code,
+    fields.code_verifier,
+    fields.device_code,
+    fields.token,
+  ];
   throw new OAuthRefusal(
     answer,
     sent.flatMap((secret) => secret ?? []),
@@ -90,7 +98,7 @@ export async function requestTokens(oauthClient: OAuthClient, fields: Fields, si
     oauthClient,
     metadataOf(oauthClient.discovery).token_endpoint,
     fields,
-    "access_token",
+    ({ access_token }) => stringOf(access_token),
     signal,
   );
   const lifetimeSec = Number(json.expires_in);

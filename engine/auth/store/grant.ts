@@ -47,12 +47,26 @@ const discoverySchema = z.looseObject({
   resourceMetadata: z.optional(z.looseObject({ resource: z.string(), scopes_supported: texts })),
 });
 
+const identitySchema = z.looseObject({
+  /** The person, for display: an email address or user name if the provider gives one, else an id. */
+  name: z.optional(z.string()),
+  /** The tenant, organisation or workspace, for display. */
+  tenant: z.optional(z.string()),
+  /** What two logins are compared by. `identity.ts` has the keys. */
+  ids: z.record(z.string(), z.string()),
+});
+
 /** A superset of what autorouter-mcp stores, so that its grant files can be read and renewed in place. */
 const grantSchema = z.looseObject({
   /** A digest of the account, URL and headers that it is for. A grant of autorouter-mcp gets it at first use. */
   boundTo: z.optional(z.string()),
   /** When the person signed in. It tells a renewed token from that of another login. */
   grantedAt: z.optional(z.string()),
+  /** For a grant that was stored for an address alone: the name that kept it, and when that was settled. */
+  keptBy: z.optional(z.string()),
+  keptSince: z.optional(z.string()),
+  /** Whose it is, if the provider tells. It stays when the tokens are removed. */
+  identity: z.optional(identitySchema),
   tokens: z.nullish(tokensSchema),
   clientInformation: z.nullish(clientSchema),
   /** The person gave the client; we did not register it. */
@@ -69,6 +83,7 @@ export type Tokens = z.output<typeof tokensSchema>;
 export type ClientInformation = z.output<typeof clientSchema>;
 export type Metadata = z.output<typeof metadataSchema>;
 export type Discovery = z.output<typeof discoverySchema>;
+export type Identity = z.output<typeof identitySchema>;
 export type Grant = z.output<typeof grantSchema>;
 
 export function parseGrant(path: string, document: unknown): Grant {

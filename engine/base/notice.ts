@@ -22,3 +22,11 @@ export function briefMessage(message: string): string {
 export function problemText({ message, fix }: Problem): string {
   return oneLine(fix ? `${message} ${fix}` : message);
 }
+
+/** Puts a remedy, which names commands of the command line, in terms of a front end that has commands of its own. */
+export type Reword = (remedy: string) => string;
+
+/** Only the remedy changes, since the message may quote a server. */
+export function reworded<Kind extends Problem>(problem: Kind, reword: Reword): Kind {
+  return problem.fix ? { ...problem, fix: reword(problem.fix) } : problem;
+}

@@ -64,7 +64,7 @@ export function list({ machine }: RouteContext): RouteReport {
   ]);
   const problems = [...routing.warnings, ...faultOf(routing)];
   return {
-    lines: [...(lines.length > 0 ? lines : ['No accounts. Start with "route add".']), ...problems],
+    lines: [...(lines.length > 0 ? lines : ['No accounts. Start with "autorouter route add".']), ...problems],
     data: { accounts, problems },
   };
 }

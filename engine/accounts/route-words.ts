@@ -17,7 +17,7 @@ export function usage(message: string, fix?: string): RouterError {
 export function unknownName(kind: string, name: string, known: readonly string[]): RouterError {
   const guess = nearest(name, known);
   const others =
-    known.length > 0 ? `There are: ${clip(known.join(", "), MAX_NAMES_CHARS)}.` : 'Start with "route add".';
+    known.length > 0 ? `There are: ${clip(known.join(", "), MAX_NAMES_CHARS)}.` : 'Start with "autorouter route add".';
   return usage(`No ${kind} is named "${name}".`, guess ? `Did you mean "${guess}"?` : others);
 }
 

@@ -7,6 +7,7 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { MAX_TIMER_MS } from "../base/clock.ts";
 import { isObject, type JsonObject, listOf, objectOf, stringOf } from "../base/formats/json.ts";
+import type { Reword } from "../base/notice.ts";
 import { Peer } from "../downstream/protocol/protocol.ts";
 import { offeredToServers, type Upstream } from "../downstream/protocol/upstream.ts";
 import { clientTraits } from "../harness/registry.ts";
@@ -54,6 +55,8 @@ export class Host extends Peer {
   /** What it does that the protocol has no way to declare. Its name and version tell. */
   traits = clientTraits("", "");
   capabilities: JsonObject = {};
+  /** Every remedy that its model reads goes through this. */
+  reword: Reword = (remedy) => remedy;
   /** The host as servers reach it. */
   readonly upstream: Upstream & { capabilities: JsonObject; logLevel?: string } = {
     capabilities: {},

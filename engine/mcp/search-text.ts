@@ -1,5 +1,5 @@
 import type { Problem } from "../base/errors.ts";
-import { MAX_FAILURE_CHARS, notice, problemText } from "../base/notice.ts";
+import { MAX_FAILURE_CHARS, notice, problemText, type Reword, reworded } from "../base/notice.ts";
 import { clip, clipMiddle, counted, linesWithin, oneLine } from "../base/text.ts";
 import type { CountTokens } from "../capability/token-counter.ts";
 import type { Capability } from "../capability/types.ts";
@@ -41,20 +41,23 @@ export async function searchText(
   { hits, considered, flags, notes }: Found,
   gaps: { readonly uncovered: readonly Uncovered[]; readonly problems: readonly Problem[] },
   countTokens: CountTokens,
+  reword: Reword = (remedy) => remedy,
 ): Promise<string> {
   const capabilities = hits.map(({ capability }) => capability);
   const inputs = await shownInputs(capabilities, countTokens);
   const nothing = `No match among ${counted(considered, "capability", "capabilities")}. Try other words.`;
+  const text = (problem: Problem): string => problemText(reworded(problem, reword));
+  const seeAll = (): string => reword("Run: autorouter list");
   return [
     ...capabilities.map((hit, rank) => hitText(hit, rank, inputs[rank])),
     ...(hits.length + flags.length === 0 ? [notice(nothing)] : []),
-    ...notices(flags.map(problemText), (rest) => `${counted(rest, "more tool")} changed. Run: autorouter list`),
-    ...notes.map((note) => notice(clip(problemText(note), MAX_NOTICE_CHARS))),
+    ...notices(flags.map(text), (rest) => `${counted(rest, "more tool")} changed. ${seeAll()}`),
+    ...notes.map((note) => notice(clip(text(note), MAX_NOTICE_CHARS))),
     ...notices(
-      gaps.uncovered.map((gap) => `Not searched: ${uncoveredCause(gap)} ${uncoveredRemedy(gap) ?? ""}`.trim()),
-      (rest) => `Not searched: ${counted(rest, "more server")}. Run: autorouter list`,
+      gaps.uncovered.map((gap) => `Not searched: ${uncoveredCause(gap)} ${reword(uncoveredRemedy(gap) ?? "")}`.trim()),
+      (rest) => `Not searched: ${counted(rest, "more server")}. ${seeAll()}`,
       MAX_GAP_CHARS,
     ),
-    ...notices(gaps.problems.map(problemText), (rest) => `${counted(rest, "more problem")}. Run: autorouter list`),
+    ...notices(gaps.problems.map(text), (rest) => `${counted(rest, "more problem")}. ${seeAll()}`),
   ].join("\n");
 }

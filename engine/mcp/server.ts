@@ -3,6 +3,7 @@ import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
 import { type Timer, waitAtMost } from "../base/clock.ts";
 import { messageOf, type Problem, problemOf } from "../base/errors.ts";
 import { isObject, type JsonObject, objectOf, stringOf } from "../base/formats/json.ts";
+import type { Reword } from "../base/notice.ts";
 import { VERSION } from "../base/version.ts";
 import { ProtocolError } from "../downstream/protocol/protocol.ts";
 import { claude } from "../harness/claude/descriptor.ts";
@@ -25,8 +26,14 @@ const ROOTS_WAIT_MS = 2000;
 const REFRESH_AFTER_MS = 100;
 
 /** Serves `session` until the transport closes. The handshake and the tool list wait for no index, worker or child. */
-export async function serve(session: Session, transport: Transport, log: (problem: Problem) => void): Promise<void> {
+export async function serve(
+  session: Session,
+  transport: Transport,
+  log: (problem: Problem) => void,
+  reword?: Reword,
+): Promise<void> {
   const host = new Host();
+  if (reword) host.reword = reword;
   const toolList = new ToolList(session, host, routerTools, log);
   const prompts = new Prompts(session, host);
   session.allowance.realNameOf = (tool) => toolList.realTools.nameOf(tool);

@@ -56,6 +56,6 @@ export async function answerToolCall(
     return await callById(context, { id, args: input, consent }, request);
   } catch (error) {
     if (error instanceof ProtocolError) throw error;
-    return errorResult(error);
+    return errorResult(error, context.host.reword);
   }
 }

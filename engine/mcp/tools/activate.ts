@@ -1,6 +1,6 @@
 import { problemOf, RouterError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
-import { problemText } from "../../base/notice.ts";
+import { problemText, reworded } from "../../base/notice.ts";
 import type { Capability } from "../../capability/types.ts";
 import { assertNotMisplaced, isSet, textList } from "./input.ts";
 import { noticeResult } from "./result.ts";
@@ -8,7 +8,7 @@ import { FLAG, type RouterTool, TEXTS, type ToolContext } from "./tool.ts";
 
 const MAX_IDS = 50;
 
-async function activate({ session, toolList }: ToolContext, ids: readonly string[]): Promise<JsonObject> {
+async function activate({ session, host, toolList }: ToolContext, ids: readonly string[]): Promise<JsonObject> {
   if (ids.length === 0 || ids.length > MAX_IDS) throw new RouterError("usage", `"ids" must hold 1 to ${MAX_IDS} ids.`);
   const real = toolList.realTools;
   const capabilities: Capability[] = [];
@@ -17,7 +17,7 @@ async function activate({ session, toolList }: ToolContext, ids: readonly string
     try {
       capabilities.push((await session.resolve(real.idOf(id) ?? id)).capability);
     } catch (error) {
-      unknown.push(problemText(problemOf(error)));
+      unknown.push(problemText(reworded(problemOf(error), host.reword)));
     }
   }
   const promotions = await real.promote(capabilities, { isActivated: true });

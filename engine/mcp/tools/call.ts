@@ -45,11 +45,11 @@ export async function callById(
     if (hasCode(error, "unknown-id")) throw error;
     if (error instanceof ServerRefusal && error.rpcCode === URL_REQUIRED && host.opensUrls)
       throw urlsRequired(error, called?.[0] ?? source);
-    result = errorResult(error);
+    result = errorResult(error, host.reword);
   }
   // The answer to a cancelled call reaches nobody.
   const instructions = called && !request.signal.aborted ? session.takeInstructions(...called) : undefined;
-  return callResult(source, result, notices, host.traits, instructions);
+  return callResult(source, result, notices.map(host.reword), host.traits, instructions);
 }
 
 /** This one error stays a protocol error, since the host acts on it: it has the person visit the pages, and calls again. */

@@ -1,6 +1,6 @@
 import { RouterError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
-import { notice, problemText } from "../../base/notice.ts";
+import { notice, problemText, reworded } from "../../base/notice.ts";
 import { isGuarded } from "../../capability/guards.ts";
 import { descriptionText } from "../../session/description.ts";
 import { assertOpenToModels } from "../../session/gate.ts";
@@ -23,7 +23,7 @@ async function describe(context: ToolContext, id: string): Promise<JsonObject> {
     const withheld = notice("Its text is guarded. Only call_capability gives it.");
     return textResult(`${descriptionText({ capability })}\n${withheld}`);
   }
-  const opening = flag ? [notice(problemText(flag))] : [];
+  const opening = flag ? [notice(problemText(reworded(flag, context.host.reword)))] : [];
   const closing = body === undefined ? allowedNotice(context, [capability]) : [];
   const instructions = (body === undefined && session.takeInstructions(capability.server)) || [];
   return textResult([...opening, descriptionText(description), ...closing, instructions].flat().join("\n"));

@@ -86,7 +86,12 @@ export const findTool: RouterTool = {
     const hits = found.hits.slice(0, limit ?? session.workspace.settings.selector.maxResults);
     const capabilities = hits.map(({ capability }) => capability);
     const [text, names] = await Promise.all([
-      searchText({ ...found, hits }, { uncovered, problems: session.untold(problems) }, session.countTokens),
+      searchText(
+        { ...found, hits },
+        { uncovered, problems: session.untold(problems) },
+        session.countTokens,
+        host.reword,
+      ),
       toolList.offer(capabilities),
     ]);
     const closing = allowedNotice(context, capabilities);

@@ -1,6 +1,6 @@
 import { problemOf, RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/formats/json.ts";
-import { notice, problemText } from "../../base/notice.ts";
+import { notice, problemText, type Reword, reworded } from "../../base/notice.ts";
 import { clip, oneLine } from "../../base/text.ts";
 import type { ClientTraits } from "../../harness/harness.ts";
 import { type ToolResult, textBlock, withStructureInText } from "../../results/tool-result.ts";
@@ -25,8 +25,8 @@ export function unknownTool(name: string): RouterError {
 }
 
 /** A failure is a result, not a protocol error, so that the model reads it. */
-export function errorResult(error: unknown): { content: JsonObject[]; isError: true } {
-  return { content: [textBlock(notice(problemText(problemOf(error))))], isError: true };
+export function errorResult(error: unknown, reword: Reword): { content: JsonObject[]; isError: true } {
+  return { content: [textBlock(notice(problemText(reworded(problemOf(error), reword))))], isError: true };
 }
 
 /** A call's result as a client gets it: the label, our notices, any instructions of the server's, and what the call gave. */

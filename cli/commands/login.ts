@@ -29,11 +29,14 @@ const STATES = {
   unknown: "cannot be reached",
 } as const;
 
-function givenFlags({ values, switches }: Invocation): string[] {
+type Flags = Pick<Invocation, "values" | "switches">;
+
+function givenFlags({ values, switches }: Flags): string[] {
   return [...switches, ...Object.keys(values).filter((flag) => values[flag] !== undefined)];
 }
 
-function optionsOf(invocation: Invocation): SignInOptions {
+/** Pi's `/mcp-auth` takes these flags too. */
+export function optionsOf(invocation: Flags): SignInOptions {
   const { values, switches } = invocation;
   const clash = EXCLUSIVE_FLAGS.find((flags) => flags.every((flag) => givenFlags(invocation).includes(flag)));
   if (clash) throw new RouterError("usage", `Give --${clash.join(" or --")}, not both.`);

@@ -63,6 +63,8 @@ export class LoginGuard {
       return await step();
     } catch (error) {
       if (!(error instanceof LoginNeeded)) throw error;
+      // Nobody waits for a cancelled call, so it must not start a sign-in.
+      call.signal?.throwIfAborted();
       const ui = this.#ui ?? (call.upstream?.capabilities.elicitation ? elicitedSignIn(call.upstream) : undefined);
       const failed = { server, startedAtMs, ui, signal: call.signal, signInSignal: this.signal };
       throw await (await this.#runtime.signIns()).recover(failed, error);

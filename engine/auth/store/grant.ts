@@ -62,9 +62,6 @@ const grantSchema = z.looseObject({
   boundTo: z.optional(z.string()),
   /** When the person signed in. It tells a renewed token from that of another login. */
   grantedAt: z.optional(z.string()),
-  /** For a grant that was stored for an address alone: the name that kept it, and when that was settled. */
-  keptBy: z.optional(z.string()),
-  keptSince: z.optional(z.string()),
   /** Whose it is, if the provider tells. It stays when the tokens are removed. */
   identity: z.optional(identitySchema),
   tokens: z.nullish(tokensSchema),

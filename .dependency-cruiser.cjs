@@ -4,6 +4,8 @@ const ENGINE = [
   ["base"],
   ["capability"],
   ["config"],
+  ["processes"],
+  ["secrets"],
   ["harness", "accounts", "auth"],
   ["workspace", "downstream"],
   ["search", "results", "audit"],

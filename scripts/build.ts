@@ -50,7 +50,7 @@ const BUNDLING = {
   format: "cjs",
   target: "node20.19",
   mainFields: ["module", "main"],
-  external: Object.keys(manifest.dependencies),
+  external: Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies }),
   // Code that is run from saved bytecode cannot use `import()`, so that becomes a late `require`.
   supported: { "dynamic-import": false },
   define: { "import.meta.dirname": "__dirname", BUNDLE_FOLDER: "__dirname" },
@@ -86,6 +86,7 @@ async function buildProgram(folder: string): Promise<void> {
       footer: { js: "})" },
     }),
     bundle(folder, { entryPoints: jobs }),
+    bundle(folder, { entryPoints: ["workers/keychain-process.ts"] }),
     // It imports the model's library, an ES module, from wherever that was installed.
     bundle(folder, { entryPoints: ["workers/embedding-thread.ts"], supported: {} }),
   ]);

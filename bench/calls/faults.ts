@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { family, readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
+import { family, readProcessTable } from "../../engine/processes/process-table.ts";
 import type { Finding } from "../finding.ts";
 import { ECHO_SERVER, throughRouter } from "../speed/call-speed.ts";
 import { elapsedMs } from "../speed/measurement.ts";

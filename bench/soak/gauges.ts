@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { cacheFilesIn } from "../../engine/base/cache/folder.ts";
 import { MIB, statIfPresent } from "../../engine/base/files/read.ts";
 import { cacheDir, type Machine, stateDir } from "../../engine/base/machine.ts";
-import { family, readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
+import { family, readProcessTable } from "../../engine/processes/process-table.ts";
 import type { Finding } from "../finding.ts";
 import { residentMib } from "../speed/measurement.ts";
 

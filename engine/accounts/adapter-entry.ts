@@ -60,7 +60,7 @@ export function readAdapterEntry(
   const restricting = foreign.find((key) => restrictsTools(key, entry[key]));
   const braced = bracedVariables(machine.env);
   const expand = (text: string): string => braced(text.replace(/\$env:(\w+)/g, "${$1}"));
-  const parsed = readEntry(translated(entry), { machine, expand });
+  const parsed = readEntry(translated(entry), { machine, expand, allowsSources: true });
   if (parsed.state === "off") return parsed;
   for (const key of foreign.slice(0, MAX_WARNINGS)) {
     const guess = KEYS.includes(key) ? undefined : nearest(key, KEYS);

@@ -12,6 +12,7 @@ export type ErrorCode =
   | "needs-login"
   | "login-failed"
   | "reauthenticated_retry_required"
+  | "secret-unavailable"
   | "server-failed"
   | "provider-failed"
   | "timeout";

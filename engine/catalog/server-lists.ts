@@ -6,7 +6,7 @@ import { deferred } from "../base/deferred.ts";
 import { hasCode, problemOf } from "../base/errors.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
 import type { Listing } from "../capability/listing.ts";
-import type { LaunchableServer } from "../config/server-spec.ts";
+import type { LaunchableServer, ServerSpec } from "../config/server-spec.ts";
 import { RateLimited } from "../downstream/failures.ts";
 import type { IsEnough } from "../downstream/live-list.ts";
 import { type Failure, ListingStore, readRecord, type StoredLists } from "./listing-store.ts";
@@ -80,8 +80,10 @@ export class ServerLists {
     const { machine, isLongLived } = this.#options;
     const failure = this.failureOf(server);
     if (!failure || (failure.state === "indexing" && isLongLived)) return true;
+    // It may have been waiting for its store to be unlocked.
+    if (failure.state === "indexing" && server.spec.fetched) return true;
     if (failure.state === "needs-login" && hasGrantChangedSince(machine, server, failure.atMs)) return true;
-    return machine.clock.now() > (failure.retryAtMs ?? failure.atMs + RETRY_AFTER_MS);
+    return machine.clock.now() >= (failure.retryAtMs ?? failure.atMs + RETRY_AFTER_MS);
   }
 
   /** Whether a server gave its list itself, recently enough. A list that is reused from other folders is never fresh. */
@@ -179,16 +181,19 @@ export class ServerLists {
   #saveFailure({ key, spec }: LaunchableServer, error: unknown): Failure {
     const state = hasCode(error, "needs-login") ? "needs-login" : "failed";
     const atMs = this.#options.machine.clock.now();
-    const pauseMs =
-      state === "failed" && spec.transport !== "stdio" && remotePauseMs(error, this.#store.failureOf(key));
-    const failure: Failure = { ...problemOf(error), state, atMs, ...(pauseMs && { retryAtMs: atMs + pauseMs }) };
+    const pauseMs = state === "failed" ? pauseAfter(error, spec, this.#store.failureOf(key)) : undefined;
+    const retry = pauseMs !== undefined && { retryAtMs: atMs + pauseMs };
+    const failure: Failure = { ...problemOf(error), state, atMs, ...retry };
     // Closing the router fails every listing under way, which says nothing about the servers.
     if (!this.#isClosed) this.#store.saveFailure(key, failure);
     return failure;
   }
 }
 
-function remotePauseMs(error: unknown, previous: Failure | undefined): number {
+/** Undefined for the usual pause. Nothing tells us when a person unlocks a store or changes a secret in it. */
+function pauseAfter(error: unknown, spec: ServerSpec, previous: Failure | undefined): number | undefined {
+  if (hasCode(error, "secret-unavailable")) return 0;
+  if (spec.transport === "stdio" && !spec.fetched) return undefined;
   if (error instanceof RateLimited && error.waitMs) return error.waitMs;
   const lastMs = previous?.retryAtMs ? previous.retryAtMs - previous.atMs : 0;
   return Math.min(Math.max(2 * lastMs, FIRST_REMOTE_RETRY_MS), RETRY_AFTER_MS);

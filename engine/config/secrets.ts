@@ -1,4 +1,4 @@
-import { isObject } from "../base/formats/json.ts";
+import { isObject, tryParse } from "../base/formats/json.ts";
 import { redact } from "../base/redact.ts";
 import type { ServerSpec } from "./server-spec.ts";
 
@@ -8,7 +8,9 @@ const PLAIN_VALUE = /^([/~.]|[a-z]:[\\/]|[a-z]+([/_-][a-z]+)*$|[\d.]+$)/i;
 // A long run of letters and digits, such as the token that some services put in the path of a personal URL.
 const TOKEN_LIKE = /^(?=.*\d)[\w=%-]{20,}$/;
 const SCHEME = /^(Bearer|Basic|Token) +/i;
-const NAMES_A_VARIABLE = /(Env|_env_var)$/;
+const NAMES_A_PLACE = /(Env|_env_var|^keychain)$/;
+/** Enough for the lines of a long key, and too few to push other secrets out of what `redact` remembers. */
+const MAX_FORMS = 200;
 
 export function looksSecret(name: string): boolean {
   return SECRET_NAME.test(name);
@@ -44,6 +46,24 @@ function secretsInArgs(args: readonly string[]): string[] {
   return secretsInPairs(pairs.filter(([name]) => looksSecret(name)));
 }
 
+/** The secrets among the words of a command line. */
+export function secretsInWords(words: readonly string[]): string[] {
+  return [...secretsInArgs(words), ...words.flatMap(secretsInUrl)];
+}
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === "object" && value) return Object.values(value).flatMap(textsIn);
+  return typeof value === "string" && !PLAIN_VALUE.test(value) ? [value] : [];
+}
+
+/** How a server may print a secret: whole, without its scheme, escaped, line by line, or one field of it. */
+export function formsOfSecret(secret: string): string[] {
+  const document = tryParse(secret);
+  const parts = [secret, secret.replace(SCHEME, ""), ...secretsInUrl(secret), ...textsIn(document)];
+  const forms = parts.flatMap((part) => [...part.split("\n"), JSON.stringify(part).slice(1, -1), part]);
+  return [...new Set(forms.map((form) => form.trim()))].slice(0, MAX_FORMS).concat(secret);
+}
+
 /** The values in a spec that must stay out of all that we print or log. */
 export function secretsOf(spec: ServerSpec): string[] {
   const pairs = Object.entries(spec.transport === "stdio" ? spec.env : spec.headers);
@@ -68,7 +88,7 @@ export function withoutSecrets(value: unknown, name = ""): unknown {
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutSecrets(item, key)]));
   }
   if (typeof value !== "string") return value;
-  const isSecret = looksSecret(name) && !NAMES_A_VARIABLE.test(name);
+  const isSecret = looksSecret(name) && !NAMES_A_PLACE.test(name);
   const tokens = isSecret ? [value.replace(SCHEME, "")] : secretsInUrl(value);
   return redact(
     value,

@@ -6,12 +6,13 @@ import { HEADER_NAME, HEADER_VALUE } from "../base/http/headers.ts";
 import { type Env, type Machine, resolveUserPath } from "../base/machine.ts";
 import { firstIssue, type Issue } from "./issues.ts";
 import { oauthEntrySchema, oauthSettingsOf } from "./oauth-entry.ts";
+import { expandedSource, type SecretSource, SOURCE_FORMS, secretSourceSchema } from "./secret-source.ts";
 import { type HttpSpec, MAX_LIMIT_SEC, type ServerSpec, type StdioSpec } from "./server-spec.ts";
 import { optional } from "./setting.ts";
 
 // People write ports and switches without quotes.
 const scalar = z.union([z.string(), z.number(), z.boolean()], "expected text");
-const scalars = z.record(z.string(), scalar);
+const scalarOrSource = z.union([scalar, secretSourceSchema], `expected text, ${SOURCE_FORMS}`);
 const seconds = z.number().check(z.positive(), z.maximum(MAX_LIMIT_SEC));
 
 const toolRule = z.object({
@@ -36,7 +37,7 @@ export const serverEntrySchema = z.object({
   type: optional(z.enum(["stdio", "http", "streamable-http", "streamableHttp", "sse"]), "The transport."),
   command: optional(z.string(), "The program of a stdio server."),
   args: optional(z.array(scalar), "Its arguments."),
-  env: optional(z.record(z.string(), z.nullable(scalar)), "Variables that it gets. Null unsets one."),
+  env: optional(z.record(z.string(), z.nullable(scalarOrSource)), "Variables that it gets. Null unsets one."),
   cwd: optional(z.string(), "Where it starts. The default is the project's folder."),
   inheritEnv: optional(
     z.union(
@@ -47,7 +48,7 @@ export const serverEntrySchema = z.object({
   ),
   expand: optional(z.boolean(), "False leaves ${…} in this entry as written."),
   url: optional(z.string(), "The address of an HTTP server. It wins over command."),
-  headers: optional(scalars, "Headers sent to it."),
+  headers: optional(z.record(z.string(), scalarOrSource), "Headers sent to it."),
   bearerTokenEnv: optional(z.string(), "The variable whose value, if it has one, is sent as a bearer token."),
   caFile: optional(z.string(), "A PEM file of certificate authorities to trust for this server and its sign-in."),
   description: optional(z.string(), "What the server is for, in words that a search should find."),
@@ -104,12 +105,27 @@ export interface EntryContext {
   readonly folder?: string;
   /** Which environment variables a stdio server inherits, unless its entry has `inheritEnv`. */
   readonly inherit?: StdioSpec["inherit"];
+  /** Whether its values may come from a command or the keychain. No harness would accept that in its own files. */
+  readonly allowsSources?: boolean;
+  /** The unset variables that the caller met, if it has expanded the entry itself. */
+  readonly missing?: readonly string[];
 }
 
 function expanded(values: ServerEntry["env"], expand: Expand): [string, string][] {
   return Object.entries(values ?? {}).flatMap(([name, value]) =>
-    value === null ? [] : [[name, expand(String(value))]],
+    typeof value === "object" ? [] : [[name, expand(String(value))]],
   );
+}
+
+function fetchedOf(
+  values: ServerEntry["env"],
+  expand: Expand,
+  nameOf = (name: string) => name,
+): Pick<ServerSpec, "fetched"> {
+  const sources = Object.entries(values ?? {}).flatMap(([name, value]): [string, SecretSource][] =>
+    value && typeof value === "object" ? [[nameOf(name), expandedSource(value, expand)]] : [],
+  );
+  return sources.length > 0 ? { fetched: Object.fromEntries(sources) } : {};
 }
 
 /** Trims and validates a header. A key read from a file often ends in a line break. Errors never quote the value. */
@@ -146,6 +162,7 @@ function httpSpec(entry: ServerEntry, url: string, context: EntryContext): HttpS
     transport: isSse ? "sse" : "http",
     url,
     headers: Object.fromEntries(headers.map(sendableHeader)),
+    ...fetchedOf(entry.headers, expand, (name) => sendableHeader([name, ""])[0]),
     oauth: oauthSettingsOf(entry.oauth, expand),
     ...(entry.caFile && { caFile: caPath(entry.caFile, context) }),
   };
@@ -160,14 +177,42 @@ function stdioSpec(entry: ServerEntry, command: string, context: EntryContext): 
     command: command.startsWith("~/") ? resolve(machine.home, command.slice(2)) : command,
     args: (entry.args ?? []).map((arg) => expand(String(arg))),
     env: Object.fromEntries(expanded(entry.env, expand)),
+    ...fetchedOf(entry.env, expand),
     ...(unset.length > 0 && { unset }),
     cwd: entry.cwd ? resolveUserPath(expand(entry.cwd), machine, folder ?? machine.cwd) : folder,
     inherit: inheritEnv === true ? inherit : inheritEnv || [],
   };
 }
 
+/** The unset variables that a server cannot do without. One that its own `env` gives is for the program to fill in. */
+function neededAmong(unset: ReadonlySet<string>, entry: ServerEntry, { env }: Machine): string[] {
+  const { url, bearerTokenEnv } = entry;
+  if (url) return [...new Set([...unset, ...(bearerTokenEnv && !env[bearerTokenEnv]?.trim() ? [bearerTokenEnv] : [])])];
+  const isGiven = (name: string): boolean => {
+    const value = entry.env?.[name];
+    return !!value && !String(value).includes(name);
+  };
+  return [...unset].filter((name) => !isGiven(name));
+}
+
 /** Builds the spec of an entry. If it is invalid, throws a reason that completes "the server cannot be used: …". */
 export function specOf(entry: ServerEntry, context: EntryContext): ServerSpec {
+  const unset = new Set(context.missing);
+  const expand: Expand = (written) => {
+    const text = context.expand(written);
+    if (!text.includes("${")) return text;
+    // A reference that is left is only text to an expander that would not fill in a default for it either.
+    for (const [, name = ""] of text.matchAll(/\$\{(\w+)\}/g)) {
+      if (written.includes(name) && context.expand(`\${${name}:-}`) === "") unset.add(name);
+    }
+    return text;
+  };
+  const spec = expandedSpec(entry, { ...context, expand });
+  const missing = neededAmong(unset, entry, context.machine);
+  return missing.length > 0 ? { ...spec, missing } : spec;
+}
+
+function expandedSpec(entry: ServerEntry, context: EntryContext): ServerSpec {
   const { expand } = context;
   const common = {
     startupTimeoutSec: entry.startupTimeoutSec ?? entry.startup_timeout_sec,

@@ -2,11 +2,12 @@ import { unlessAborted } from "../base/abort.ts";
 import { limitTimer, timerMs } from "../base/clock.ts";
 import { RouterError } from "../base/errors.ts";
 import { type LaunchableServer, STARTUP_TIMEOUT_SEC } from "../config/server-spec.ts";
+import type { Footprint } from "../processes/process-table.ts";
+import type { Watchdog } from "../processes/watchdog.ts";
 import { connectionLost, HttpFailure } from "./failures.ts";
+import { FetchedHeaders } from "./http/fetched-headers.ts";
 import { Client, type ClientOptions } from "./protocol/client.ts";
 import type { ServerTransport } from "./protocol/protocol.ts";
-import type { Footprint } from "./stdio/process-table.ts";
-import type { Watchdog } from "./stdio/watchdog.ts";
 
 /** What a server that has only the SSE transport answers to a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
@@ -32,6 +33,8 @@ export class Connection {
   readonly #options: ConnectionOptions;
   readonly #opening = new AbortController();
   #transport: ServerTransport | undefined;
+  /** The latest fetch of its secrets, which `close` ends and waits for. */
+  #fetching: Promise<unknown> | undefined;
 
   constructor(server: LaunchableServer, options: ConnectionOptions) {
     this.#server = server;
@@ -51,36 +54,50 @@ export class Connection {
 
   async close(): Promise<void> {
     this.#opening.abort(connectionLost(this.#server, "it was closed during its start"));
-    await this.#transport?.close();
+    await Promise.all([this.#transport?.close(), Promise.allSettled([this.#fetching])]);
+  }
+
+  #fetchSecrets(): Promise<Record<string, string>> {
+    const fetching = import("../secrets/fetch.ts").then(({ fetchValues }) =>
+      fetchValues(this.#server, this.#options.machine, this.#opening.signal),
+    );
+    this.#fetching = fetching;
+    return fetching;
   }
 
   async #start(): Promise<Client> {
     if (this.#server.spec.transport === "stdio") await this.#options.predecessor;
+    // A fetch has a time limit of its own, so the time that a person takes to unlock a store is not the server's.
+    const secrets = this.#server.spec.fetched && (await this.#fetchSecrets());
     const limitMs = timerMs(startupTimeoutSec(this.#server));
     const timer = limitTimer(this.#options.machine.clock, limitMs, () => this.#opening.abort(this.#tooSlow()));
-    return unlessAborted(this.#open(), this.#opening.signal).finally(() => timer.cancel());
+    return unlessAborted(this.#open(secrets), this.#opening.signal).finally(() => timer.cancel());
   }
 
-  async #open(): Promise<Client> {
+  async #open(secrets: Record<string, string> | undefined): Promise<Client> {
     const { spec } = this.#server;
     const { machine, watchdog } = this.#options;
     if (spec.transport === "stdio") {
       const { ProcessTransport } = await import("./stdio/process-transport.ts");
-      return this.#handshake(() => new ProcessTransport(this.#server, spec, machine, watchdog));
+      return this.#handshake(
+        () => new ProcessTransport(this.#server, { ...spec, env: { ...spec.env, ...secrets } }, machine, watchdog),
+      );
     }
     const [{ HttpEndpoint }, { SseTransport }, { StreamableTransport }] = await Promise.all([
       import("./http/endpoint.ts"),
       import("./http/sse-transport.ts"),
       import("./http/streamable-transport.ts"),
     ]);
+    const fetched = secrets && new FetchedHeaders(secrets, () => this.#fetchSecrets());
     const overSse = (): Promise<Client> =>
       this.#handshake(
-        () => new SseTransport(this.#server, new HttpEndpoint(this.#server, spec, machine), machine.clock),
+        () => new SseTransport(this.#server, new HttpEndpoint(this.#server, spec, machine, fetched), machine.clock),
       );
     if (spec.transport === "sse") return overSse();
     try {
       return await this.#handshake(
-        () => new StreamableTransport(this.#server, new HttpEndpoint(this.#server, spec, machine), machine.clock),
+        () =>
+          new StreamableTransport(this.#server, new HttpEndpoint(this.#server, spec, machine, fetched), machine.clock),
       );
     } catch (error) {
       if (!(error instanceof HttpFailure && NOT_STREAMABLE.includes(error.status))) throw error;

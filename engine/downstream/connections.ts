@@ -7,6 +7,8 @@ import type { JsonObject } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import type { Listing } from "../capability/listing.ts";
 import { type LaunchableServer, TOOL_TIMEOUT_SEC } from "../config/server-spec.ts";
+import type { Footprint } from "../processes/process-table.ts";
+import { Watchdog } from "../processes/watchdog.ts";
 import { Connection } from "./connection.ts";
 import { ServerRefusal, SessionExpired, speaksOfLostSession, withOutcome } from "./failures.ts";
 import { type Expected, type IsEnough, type ListKeeper, LiveList } from "./live-list.ts";
@@ -14,8 +16,6 @@ import { addresseeOf, type Entry, fittingAmong, followRoots, type Holder, type L
 import type { CallOptions, Client } from "./protocol/client.ts";
 import type { Result } from "./protocol/rpc.ts";
 import type { Upstream } from "./protocol/upstream.ts";
-import type { Footprint } from "./stdio/process-table.ts";
-import { Watchdog } from "./stdio/watchdog.ts";
 
 const SESSION_CHECK_SEC = 5;
 const MAX_ENDINGS = 1000;

@@ -106,7 +106,7 @@ export const URL_REQUIRED = -32042;
 export function isConclusive(error: unknown): boolean {
   if (error instanceof HttpFailure) return error.status >= 400 && error.status < 500 && error.status !== 408;
   const isTurnedAway = [ServerRefusal, SessionExpired, RateLimited, Unreachable].some((it) => error instanceof it);
-  return isTurnedAway || hasCode(error, "needs-login", "too-large");
+  return isTurnedAway || hasCode(error, "needs-login", "secret-unavailable", "too-large");
 }
 
 /** The failure of a tool's call, saying so if the tool may have run all the same. */

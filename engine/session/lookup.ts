@@ -67,7 +67,7 @@ export class Lookup {
     try {
       return { capability: await this.#listFor(workspace, server, pick, call) };
     } catch (error) {
-      if (!hasCode(error, "server-failed", "timeout")) throw error;
+      if (!hasCode(error, "server-failed", "secret-unavailable", "timeout")) throw error;
       lists.rechecks.noteMiss(server);
       return { doubt: `Its server's list may be old, and could not be read again: ${messageOf(error)}` };
     }

@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { InMemoryEventStore } from "@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js";
 import { parseExact, stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import { Connection } from "../../engine/downstream/connection.ts";
-import { Watchdog } from "../../engine/downstream/stdio/watchdog.ts";
+import { Watchdog } from "../../engine/processes/watchdog.ts";
 import { manualClock } from "../support/clock.ts";
 import { httpServer, listen, sampleServer } from "../support/http-server.ts";
 import { sandbox } from "../support/sandbox.ts";

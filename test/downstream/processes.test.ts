@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
-import { readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
+import { readProcessTable } from "../../engine/processes/process-table.ts";
 import { manualClock } from "../support/clock.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 import {

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, test } from "node:test";
-import { family, readProcessTable } from "../../engine/downstream/stdio/process-table.ts";
+import { family, readProcessTable } from "../../engine/processes/process-table.ts";
 import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { namedIn } from "../support/results.ts";
 import { builtSandbox } from "../support/sandbox.ts";

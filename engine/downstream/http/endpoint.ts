@@ -15,6 +15,7 @@ import { connectionLost, HttpFailure, quote, RateLimited, Unreachable } from "..
 import { MessageBuffer } from "../protocol/message-buffer.ts";
 import { tooLarge } from "../protocol/messages.ts";
 import type { Cookies } from "./cookies.ts";
+import type { FetchedHeaders } from "./fetched-headers.ts";
 
 const MAX_REDIRECTS = 5;
 const MAX_REFUSAL_BYTES = 64 * 1024;
@@ -37,6 +38,7 @@ export class HttpEndpoint {
   readonly proxyNote: string;
   readonly #server: LaunchableServer;
   readonly #headers: Readonly<Record<string, string>>;
+  readonly #fetched: FetchedHeaders | undefined;
   readonly #http: HttpClient;
   readonly #credentials: Credentials | undefined;
   readonly #clock: Clock;
@@ -44,7 +46,7 @@ export class HttpEndpoint {
   /** Made at the first cookie. `login` tells the grant that they were set under, since a new login may be another person's. */
   #cookies: { readonly login: string | undefined; readonly jar: Promise<Cookies> } | undefined;
 
-  constructor(server: LaunchableServer, spec: HttpSpec, machine: Machine) {
+  constructor(server: LaunchableServer, spec: HttpSpec, machine: Machine, fetched?: FetchedHeaders) {
     if (!URL.canParse(spec.url) || !/^https?:/i.test(spec.url)) {
       throw new RouterError("bad-config", `The url of ${server.name} is not an http or https address.`);
     }
@@ -53,6 +55,7 @@ export class HttpEndpoint {
     this.#credentials = usesOAuth(spec) ? new Credentials(machine, server, spec) : undefined;
     // A server that compresses only when asked may hold events back to do so. What comes compressed anyway is read.
     this.#headers = { "accept-encoding": "identity", ...spec.headers };
+    this.#fetched = fetched;
     this.#clock = machine.clock;
     const network = networkFor(spec, machine.env);
     const through = throughProxy(this.url, network);
@@ -76,14 +79,15 @@ export class HttpEndpoint {
     throw new HttpFailure(this.#server, status, `${STATUS_CODES[status] ?? "An error"}${proxyNote}.`);
   }
 
-  /** A request that is refused for its token is sent once more, with a renewed one. Then a 401 throws `needs-login`. */
+  /** A request that is refused for its token or a fetched header is sent once more, with a new one. Then a 401 throws `needs-login`. */
   async #sendSignedIn(request: ServerRequest): Promise<HttpResponse> {
     const credentials = this.#server.isAnonymous ? undefined : this.#credentials;
     // No token is refreshed just to end a session: the process may exit before the new token is saved.
     const isEnding = request.method === "DELETE";
     let grant = isEnding ? credentials?.stored : await credentials?.current();
-    for (let isRetry = false; ; isRetry = true) {
+    for (let [hasNewHeaders, hasNewToken] = [false, false]; ; ) {
       const token = grant?.tokens?.access_token;
+      const sent = this.#fetched?.current;
       const response = await this.#follow(
         token ? { ...request, headers: { ...request.headers, authorization: `Bearer ${token}` } } : request,
         grant?.grantedAt,
@@ -95,13 +99,19 @@ export class HttpEndpoint {
       response.body.resume();
       if (lacksScope) throw await credentials.lacksScope(challenge);
       const { name } = this.#server;
-      if (!this.#credentials) {
-        throw new RouterError("server-failed", `${name} answered HTTP 401.`, {
-          fix: "Check the credentials in its entry.",
-        });
+      if (sent && !hasNewHeaders && !isEnding) {
+        hasNewHeaders = (await this.#fetched?.renew(sent)) ?? false;
+        if (hasNewHeaders) continue;
       }
-      grant = isRetry || isEnding ? undefined : await credentials?.renewed(grant, challenge);
+      if (!this.#credentials) {
+        const fix = sent
+          ? `Check what its entry fetches for ${Object.keys(sent).join(", ")}.`
+          : "Check the credentials in its entry.";
+        throw new RouterError("server-failed", `${name} answered HTTP 401.`, { fix });
+      }
+      grant = hasNewToken || isEnding ? undefined : await credentials?.renewed(grant, challenge);
       if (!grant) throw new LoginNeeded(name, challenge);
+      hasNewToken = true;
     }
   }
 
@@ -119,7 +129,9 @@ export class HttpEndpoint {
   }
 
   configuredHeader(name: string): string | undefined {
-    return Object.entries(this.#headers).find(([key]) => key.toLowerCase() === name)?.[1];
+    return Object.entries({ ...this.#headers, ...this.#fetched?.current }).find(
+      ([key]) => key.toLowerCase() === name,
+    )?.[1];
   }
 
   /** Resolves an address that the server named, and refuses one on another origin. */
@@ -158,7 +170,7 @@ export class HttpEndpoint {
   async #sendOnce(url: URL, request: HttpRequest, login: string | undefined): Promise<HttpResponse> {
     if (this.#cookies?.login !== login) this.#cookies = undefined;
     const cookie = await (await this.#cookies?.jar)?.header(url, this.configuredHeader("cookie"));
-    const headers = { ...this.#headers, ...request.headers, ...(cookie && { cookie }) };
+    const headers = { ...this.#headers, ...this.#fetched?.current, ...request.headers, ...(cookie && { cookie }) };
     const response = await this.#http.send(url, { ...request, headers }).catch((cause: unknown) => {
       if (this.#closed.signal.aborted) throw connectionLost(this.#server);
       if (cause instanceof NotSent) throw new Unreachable(this.#server, cause.message, { fix: cause.fix, cause });

@@ -1,7 +1,7 @@
 import { Protocol } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { JSONRPCMessage, Notification, Request, RequestId, Result } from "@modelcontextprotocol/sdk/types.js";
 import type { RouterError } from "../../base/errors.ts";
-import type { ProcessTree } from "../stdio/process-tree.ts";
+import type { ProcessTree } from "../../processes/process-tree.ts";
 
 /** The SDK's protocol layer without its checks of capabilities: a proxy leaves it to the two ends to say what they support. */
 export class Peer extends Protocol<Request, Notification, Result> {

@@ -8,13 +8,13 @@ import { statIfPresent } from "../../base/files/read.ts";
 import type { Env, Machine } from "../../base/machine.ts";
 import { findProgram } from "../../base/programs.ts";
 import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
+import { ProcessTree } from "../../processes/process-tree.ts";
+import type { Watchdog } from "../../processes/watchdog.ts";
 import { quote } from "../failures.ts";
 import type { ServerTransport } from "../protocol/protocol.ts";
 import { environmentOf } from "./environment.ts";
 import { LineTransport } from "./line-transport.ts";
-import { ProcessTree } from "./process-tree.ts";
 import { ServerLog } from "./server-log.ts";
-import type { Watchdog } from "./watchdog.ts";
 
 /** How long to wait for the last output of a server that has exited. A process that it started may keep its pipes open. */
 const LAST_OUTPUT_MS = 100;

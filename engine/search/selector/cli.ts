@@ -1,8 +1,8 @@
 import { RouterError } from "../../base/errors.ts";
 import type { Machine } from "../../base/machine.ts";
 import { clip, oneLine } from "../../base/text.ts";
-import { type Exit, inScratchFolder, runProgram, withoutEnvSecrets } from "../../downstream/stdio/program-run.ts";
 import type { SelectorCall, SelectorCli } from "../../harness/harness.ts";
+import { type Exit, inScratchFolder, runProgram, withoutEnvSecrets } from "../../processes/program-run.ts";
 import type { Question } from "./question.ts";
 import type { Reply } from "./types.ts";
 

@@ -1,0 +1,78 @@
+import { hasCode, messageOf, problemOf } from "../base/errors.ts";
+import { tryParse } from "../base/formats/json.ts";
+import { HEADER_VALUE } from "../base/http/headers.ts";
+import type { Machine } from "../base/machine.ts";
+import { rememberSecrets } from "../base/redact.ts";
+import { oneLine, shellWord } from "../base/text.ts";
+import type { SecretSource } from "../config/secret-source.ts";
+import { formsOfSecret } from "../config/secrets.ts";
+import type { LaunchableServer } from "../config/server-spec.ts";
+import { outputOf } from "./command.ts";
+import { type Patience, readSecret } from "./keychain.ts";
+import { secretUnavailable } from "./unavailable.ts";
+
+/**
+ * The value in a command's output. A password manager prints notes under the password, so it is the first line, unless
+ * the output is a document that is the secret as a whole.
+ */
+export function valueIn(output: string, multiline: boolean | undefined): string {
+  const text = output.replace(/^\uFEFF/, "");
+  const isDocument = text.trimStart().startsWith("-----BEGIN ") || typeof tryParse(text) === "object";
+  return (multiline ?? isDocument) ? text.replace(/\r?\n$/, "") : (text.split(/\r?\n|\r/, 1)[0] ?? "");
+}
+
+async function bareValue(source: SecretSource, machine: Machine, patience: Patience): Promise<string> {
+  if ("keychain" in source) {
+    const { keychain: name } = source;
+    const value = await readSecret(machine, name, patience);
+    if (value) return value;
+    throw secretUnavailable(`The keychain has no secret named ${name}.`, `autorouter secret set ${shellWord(name)}`);
+  }
+  const value = valueIn(await outputOf(source.command, machine, patience), source.multiline);
+  const fault = value.includes("\0") ? "a NUL character" : !value.trim() && "no value";
+  if (fault) throw secretUnavailable(`The command ${oneLine(source.command[0] ?? "")} printed ${fault}.`);
+  return value;
+}
+
+/**
+ * Fetches a source's value anew, and has it redacted from then on. Throws `secret-unavailable`, or the reason of
+ * `signal`. Nothing is cached, so the caller keeps the value for as long as its connection lasts.
+ */
+export async function fetchSecret(
+  source: SecretSource,
+  machine: Machine,
+  signal?: AbortSignal,
+  limitSec?: number,
+): Promise<string> {
+  const value = await bareValue(source, machine, { signal, limitSec });
+  rememberSecrets(formsOfSecret(value));
+  return (source.prefix ?? "") + value;
+}
+
+function asHeader(name: string, source: SecretSource, fetched: string): string {
+  const value = fetched.trim();
+  if (!HEADER_VALUE.test(value)) {
+    throw secretUnavailable("Its value has a line break, or a character that HTTP does not allow.");
+  }
+  const isBareToken = source.prefix === undefined && name.toLowerCase() === "authorization" && !/\s/.test(value);
+  return isBareToken ? `Bearer ${value}` : value;
+}
+
+/** The variables or headers of a server's `spec.fetched`. One at a time, so that the first failure ends it. */
+export async function fetchValues(
+  { name: server, spec }: LaunchableServer,
+  machine: Machine,
+  signal: AbortSignal,
+): Promise<Record<string, string>> {
+  const values: [string, string][] = [];
+  for (const [name, source] of Object.entries(spec.fetched ?? {})) {
+    try {
+      const value = await fetchSecret(source, machine, signal, spec.startupTimeoutSec);
+      values.push([name, spec.transport === "stdio" ? value : asHeader(name, source, value)]);
+    } catch (error) {
+      if (!hasCode(error, "secret-unavailable")) throw error;
+      throw secretUnavailable(`${server} cannot get its ${oneLine(name)}. ${messageOf(error)}`, problemOf(error).fix);
+    }
+  }
+  return Object.fromEntries(values);
+}

@@ -20,7 +20,7 @@ export interface ConfigFiles {
 }
 
 /** The settings after all layers are merged. Servers are not merged here, since each must remember its own file. */
-export type Settings = Omit<Config, "servers" | "projects" | "accounts" | "access" | "$schema">;
+export type Settings = Omit<Config, "servers" | "projects" | "accounts" | "access" | "grantStore" | "$schema">;
 
 const GUARD_LISTS = ["exclude", "confirm", "ask"] as const;
 export const PINNING = ["off", "warn", "block"] as const;
@@ -53,7 +53,8 @@ export function readConfigFiles(
   );
   const user = read(userPath);
   const ofProject = found.map(({ path, folder }) => ({ ...read(path), folder }));
-  for (const { path, config } of ofProject) {
+  for (const { path, config, written } of ofProject) {
+    if (written.grantStore) files.report({ message: `${path}: "grantStore" counts only in your own config.` });
     if (Object.keys(config.projects).length === 0) continue;
     files.report({ message: `${path}: "projects" counts only in your own config.`, fix: 'Here, use "servers".' });
   }
@@ -62,7 +63,16 @@ export function readConfigFiles(
 
 /** A file's settings, without servers, accounts, guards and `pinTools`. A repository's need approval to apply. */
 export function plainSettings({ written }: ConfigFile): JsonObject {
-  const apart: readonly string[] = ["$schema", "servers", "projects", "accounts", "access", "pinTools", ...GUARD_LISTS];
+  const apart: readonly string[] = [
+    "$schema",
+    "servers",
+    "projects",
+    "accounts",
+    "access",
+    "grantStore",
+    "pinTools",
+    ...GUARD_LISTS,
+  ];
   return Object.fromEntries(
     Object.entries(written).filter(([key]) => Object.hasOwn(configSchema.shape, key) && !apart.includes(key)),
   );

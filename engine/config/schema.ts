@@ -54,6 +54,11 @@ export const configSchema = z.object({
   // `accounts/routing` validates these two, so that a fault in them disables only the accounts.
   accounts: optional(z.unknown(), "Accounts by name, each with its servers. Only in the user's own config."),
   access: optional(z.unknown(), "A list of rules, each with a folder's path and the accounts that it may use."),
+  grantStore: setting(
+    z.enum(["file", "keychain"]),
+    "file",
+    "Whether grants are encrypted with a key in the system keychain. Only in the user's own config.",
+  ),
   skillPaths: setting(
     texts,
     ["~/.claude/skills", ".claude/skills", "~/.config/skills"],

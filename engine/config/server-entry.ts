@@ -60,6 +60,10 @@ export const serverEntrySchema = z.object({
   toolTimeoutSec: optional(seconds, "How long a call may go without progress."),
   maxCallSec: optional(seconds, "How long a call may take in all, whatever progress it reports."),
   roots: optional(z.boolean(), "True offers it the session's folders as MCP roots."),
+  subfolders: optional(
+    z.boolean(),
+    "Under projects: true makes it apply in every folder below, other repositories included.",
+  ),
   login: optional(z.unknown(), "Sign-in settings."),
   adoptedFrom: optional(z.record(z.string(), origin), "By harness: its name there, and the rules that came with it."),
   oauth: optional(oauthEntrySchema, "OAuth client settings. False means that we never sign in to it."),

@@ -19,6 +19,7 @@ import type { Upstream } from "./protocol/upstream.ts";
 
 const SESSION_CHECK_SEC = 5;
 const MAX_ENDINGS = 1000;
+const MAX_FAILURES = 1000;
 
 export type CallMethod = "tools/call" | "prompts/get" | "resources/read";
 
@@ -65,6 +66,13 @@ export interface Lease {
   close(): Promise<void>;
 }
 
+/** What this process knows of a server from its connections. */
+export interface ConnectionState {
+  readonly isRunning: boolean;
+  /** Why its last connection failed, if none has opened since. */
+  readonly failure?: { readonly error: unknown; readonly atMs: number };
+}
+
 interface Call {
   readonly holder: Holder;
   readonly options: RequestOptions;
@@ -86,6 +94,8 @@ export class ConnectionPool {
   readonly #current = new Set<Entry>();
   /** Also those that only finish their requests, or are being stopped. */
   readonly #all = new Set<Entry>();
+  /** By key. */
+  readonly #failures = new Map<string, ConnectionState["failure"]>();
   #isClosed = false;
 
   /** `keeper` gets the lists that nobody waits for: after a server's `list_changed`, or in place of a stale one. */
@@ -140,6 +150,10 @@ export class ConnectionPool {
     for (const entry of this.#current) if (entry.server.key === key) this.#retire(entry);
   }
 
+  stateOf({ key }: LaunchableServer): ConnectionState {
+    return { isRunning: [...this.#current].some(({ server }) => server.key === key), failure: this.#failures.get(key) };
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
     await Promise.all([...this.#all].map((entry) => this.#stop(entry)));
@@ -175,7 +189,7 @@ export class ConnectionPool {
         // A person who gives up on a remote server may have waited for as long as a time limit. A local one may just be busy.
         if (hasCode(error, "timeout") || (signal?.aborted && server.spec.transport !== "stdio"))
           client?.liveness.suspect();
-        if (hasCode(error, "needs-login")) this.#retire(entry, "its login ran out");
+        if (hasCode(error, "needs-login")) this.#fail(entry, error, "its login ran out");
         if (!(await hasExpired(entry, error))) throw error;
         this.#retire(entry, "its session expired");
         if (isRetry) throw error;
@@ -232,7 +246,10 @@ export class ConnectionPool {
       roots: () => entry.roots ?? [],
       upstream: () => addresseeOf(entry),
       onListChanged: () => list.announce(entry.holders.size > 0),
-      onLost: () => this.#retire(entry, server.spec.transport === "stdio" ? "it ended" : "its connection was lost"),
+      onLost: () =>
+        server.spec.transport === "stdio"
+          ? this.#fail(entry, new RouterError("server-failed", `${server.name} ended by itself.`), "it ended")
+          : this.#retire(entry, "its connection was lost"),
     });
     const list = new LiveList(server, connection.client, this.#machine.clock, this.#keeper);
     const entry: Entry = {
@@ -247,7 +264,10 @@ export class ConnectionPool {
     };
     this.#current.add(entry);
     this.#all.add(entry);
-    connection.client.catch(() => this.#retire(entry));
+    connection.client.then(
+      () => this.#failures.delete(server.key),
+      (error: unknown) => this.#fail(entry, error),
+    );
     return entry;
   }
 
@@ -293,6 +313,13 @@ export class ConnectionPool {
     };
     const timer = this.#machine.clock.after(seconds * 1000, stopIfIdle, { isBackground: true });
     entry.idleTimer = timer;
+  }
+
+  /** Retires a connection, and keeps the cause for `stateOf`. One that we had given up ourselves has not failed. */
+  #fail(entry: Entry, error: unknown, ending?: string): void {
+    if (this.#current.has(entry))
+      dropOldest(this.#failures.set(entry.server.key, { error, atMs: this.#machine.clock.now() }), MAX_FAILURES);
+    this.#retire(entry, ending);
   }
 
   /** Takes a connection out of use. It stops when its requests have ended. */

@@ -26,6 +26,8 @@ export interface AccountServers {
   readonly servers: readonly DeclaredServer[];
   /** Whether another project could get other accounts. */
   readonly hasRules: boolean;
+  /** Whether the project may have accounts whose servers are left out. */
+  readonly isIncomplete: boolean;
 }
 
 function ofAccount(spec: ServerSpec, account: Account, machine: Machine): ServerSpec {
@@ -55,7 +57,7 @@ function mentionsAccounts({ written }: ConfigFiles["user"]): boolean {
 }
 
 /** Any fault turns off all accounts, because with only some of the rules a folder could get the wrong account. */
-function checkedRouting(machine: Machine, { user }: ConfigFiles, files: SourceFiles): Routing {
+function checkedRouting(machine: Machine, { user }: ConfigFiles, files: SourceFiles): Routing | undefined {
   const path = routingPath(machine);
   try {
     const text = path === user.path ? undefined : files.text(path);
@@ -71,7 +73,7 @@ function checkedRouting(machine: Machine, { user }: ConfigFiles, files: SourceFi
     files.blame(error);
     const { message, fix } = problemOf(error);
     files.report({ message: `No account's servers are routed. ${message}`, fix });
-    return NO_ROUTING;
+    return undefined;
   }
 }
 
@@ -86,7 +88,7 @@ export function accountServers(
     files.report({ message: `${path}: "accounts" and "access" are ignored in a repository's config.` });
   }
   const routing = checkedRouting(machine, config, files);
-  if (routing.rules.length === 0) return { servers: [], hasRules: false };
+  if (!routing?.rules.length) return { servers: [], hasRules: false, isIncomplete: !routing };
   const byRoot = roots.map((root) => new Set(files.attempt(() => accountsAt(routing, root), [])));
   const wanted = [...new Set(byRoot.flatMap((accounts) => [...accounts]))];
   const isAgreed = (account: string): boolean => byRoot.every((accounts) => accounts.has(account));
@@ -100,5 +102,9 @@ export function accountServers(
     });
   }
   const servers = serversOf(routing, wanted.filter(isAgreed));
-  return { servers: servers.map((server) => declareAccountServer(server, machine, files)), hasRules: true };
+  return {
+    servers: servers.map((server) => declareAccountServer(server, machine, files)),
+    hasRules: true,
+    isIncomplete: roots.length === 0 || disputed.length > 0,
+  };
 }

@@ -50,6 +50,10 @@ export interface DeclaredServer extends Restrictions {
   readonly formerlyAllowed?: readonly { readonly harness: string; readonly name: string; readonly allows?: Allows }[];
   /** Whether the user has it for this project only. */
   readonly isPrivate?: boolean;
+  /** The folder whose own server it is. A repository's is given as in the main checkout, so that worktrees agree. */
+  readonly folder?: string;
+  /** Set if a folder's own server of its name hides it. */
+  readonly isHidden?: boolean;
 }
 
 /** Parses an entry whose types have already been validated. */

@@ -1,5 +1,5 @@
-import { basename } from "node:path";
-import { type Project, refuseStandIn } from "../base/files/project.ts";
+import { basename, isAbsolute } from "node:path";
+import { inMainCheckout, isWithin, type Project, refuseStandIn } from "../base/files/project.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
 import type { Stamps } from "../base/files/stamps.ts";
 import { objectOf } from "../base/formats/json.ts";
@@ -7,20 +7,41 @@ import { type Machine, resolveUserPath } from "../base/machine.ts";
 import type { ConfigFile } from "./config-file.ts";
 import { type DeclaredServer, type ParsedEntry, readCheckedEntry } from "./declared-server.ts";
 import type { ConfigFiles } from "./load.ts";
-import type { Config } from "./schema.ts";
 import { bracedVariables, type ServerEntry } from "./server-entry.ts";
+
+/** The folder that a key of `projects` names, with its links resolved. */
+export function folderOfKey(machine: Machine, key: string, stamps: Stamps): string {
+  return stamps.follow(resolveUserPath(key, machine, machine.home)) ?? key;
+}
 
 /** The keys of `projects` that apply here, in the main checkout or in any worktree of it. */
 export function projectKeys(machine: Machine, project: Project, projects: object, stamps: Stamps): string[] {
-  const here = project.folders.flatMap((folder) => [folder, project.mainRoot + folder.slice(project.root.length)]);
-  return Object.keys(projects).filter((path) =>
-    here.includes(stamps.follow(resolveUserPath(path, machine, machine.home)) ?? path),
-  );
+  const here = project.folders.flatMap((folder) => [folder, inMainCheckout(project, folder)]);
+  return Object.keys(projects).filter((key) => here.includes(folderOfKey(machine, key, stamps)));
 }
 
-function projectServers(machine: Machine, project: Project, { projects }: Config, stamps: Stamps): Config["servers"] {
+/** An entry under `projects`. */
+export interface ProjectEntry {
+  readonly key: string;
+  readonly folder: string;
+  readonly name: string;
+  readonly entry: ServerEntry;
+}
+
+/** The entries under `projects` that apply here, with the nearest folder's last. `projects` need not be valid. */
+export function projectEntries(machine: Machine, project: Project, projects: object, stamps: Stamps): ProjectEntry[] {
   const keys = projectKeys(machine, project, projects, stamps);
-  return Object.fromEntries(keys.flatMap((key) => Object.entries(projects[key]?.servers ?? {})));
+  const dirs = project.folders.length > 0 ? [project.dir, inMainCheckout(project, project.dir)] : [];
+  const depthOf = ({ folder }: ProjectEntry): number => inMainCheckout(project, folder).length;
+  return Object.entries(projects)
+    .flatMap(([key, value]) => {
+      const folder = folderOfKey(machine, key, stamps);
+      const isAbove = (): boolean => isAbsolute(folder) && dirs.some((dir) => isWithin(folder, dir));
+      return Object.entries(objectOf(objectOf(value).servers))
+        .filter(([, entry]) => keys.includes(key) || (objectOf(entry).subfolders === true && isAbove()))
+        .map(([name, entry]): ProjectEntry => ({ key, folder, name, entry: entry as ServerEntry }));
+    })
+    .sort((a, b) => depthOf(a) - depthOf(b));
 }
 
 /**
@@ -50,27 +71,27 @@ function includedBy(parsed: ParsedEntry, stamps: Stamps): string[] {
   return [files.attempt(() => files.text(caFile), undefined) ?? ""];
 }
 
-/** The servers in our own config files. An entry under `projects` replaces a global one of the same name. */
+/** The user's config, or one that configures a folder of a repository. */
+type OwnFile = ConfigFile & { readonly folder?: string };
+
+/** The servers in our own config files: the global ones, those under `projects`, and a repository's. */
 export function ownServers(machine: Machine, project: Project, files: ConfigFiles, stamps: Stamps): DeclaredServer[] {
   const read = ownEntryReader(machine, project);
-  const { config } = files.user;
-  const ofProject = projectServers(machine, project, config, stamps);
-  const declare = (file: ConfigFile, servers: Config["servers"], folder?: string): DeclaredServer[] =>
-    Object.entries(servers).map(([name, entry]) => {
-      const parsed = read(entry, folder);
-      const written = objectOf(file.written.servers)[name];
-      return {
-        name,
-        source: "config",
-        file: file.path,
-        parsed,
-        fromRepository: folder === undefined ? undefined : { written, included: includedBy(parsed, stamps) },
-        adoptedFrom: entry.adoptedFrom,
-        isPrivate: ofProject[name] === entry,
-      };
-    });
+  const declare = (file: OwnFile, name: string, entry: ServerEntry): DeclaredServer => {
+    const parsed = read(entry, file.folder);
+    const written = objectOf(file.written.servers)[name];
+    const fromRepository = file.folder === undefined ? undefined : { written, included: includedBy(parsed, stamps) };
+    return { name, source: "config", file: file.path, parsed, fromRepository, adoptedFrom: entry.adoptedFrom };
+  };
+  const declareAll = (file: OwnFile): DeclaredServer[] =>
+    Object.entries(file.config.servers).map(([name, entry]) => declare(file, name, entry));
   return [
-    ...declare(files.user, { ...config.servers, ...ofProject }),
-    ...files.project.flatMap((file) => declare(file, file.config.servers, file.folder)),
+    ...declareAll(files.user),
+    ...projectEntries(machine, project, files.user.config.projects, stamps).map(({ name, entry, folder }) => ({
+      ...declare(files.user, name, entry),
+      isPrivate: true,
+      folder,
+    })),
+    ...files.project.flatMap(declareAll),
   ];
 }

@@ -1,4 +1,5 @@
 import type { Network } from "../base/http/network.ts";
+import type { Machine } from "../base/machine.ts";
 import type { OAuthSettings } from "./oauth-entry.ts";
 import type { SecretSource } from "./secret-source.ts";
 
@@ -65,6 +66,14 @@ export interface HttpSpec extends CommonSpec {
 /** How to reach a server, with every variable expanded. */
 export type ServerSpec = StdioSpec | HttpSpec;
 
+/** What tells the logins to one address apart. Each name has its own, and so has each folder's own server. */
+export interface Login {
+  /** The name in its entry, whatever a clash has added to the name in its ids. */
+  readonly name: string;
+  /** Absent for a global server, or an account's. */
+  readonly folder?: string;
+}
+
 declare const permitted: unique symbol;
 
 /** A server that has passed the trust check. Only `workspace/resolve` makes one. */
@@ -80,6 +89,10 @@ export interface LaunchableServer {
   readonly specKey: string;
   /** Values to keep out of all that we print or log about this server. */
   readonly secrets: readonly string[];
+  /** Absent for a local program, or an entry with credentials of its own. */
+  readonly login?: Login;
+  /** The person's servers in every folder that is on record. It is slow, and needed once for a grant of release 0.1. */
+  everywhere?(machine: Machine): readonly LaunchableServer[];
   /** The names under which autorouter-mcp may have stored its grant. */
   readonly formerNames?: readonly string[];
   /** Whether it is declared only in a repository's files. */

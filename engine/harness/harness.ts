@@ -49,6 +49,8 @@ export interface Source {
    * source's rules apply by name to every server in our config.
    */
   readonly judgesUnmarkedServers?: true;
+  /** Whether it starts a server in this file of the project in place of the user's server of the same name. */
+  prefersProjectFile?(context: HarnessContext, path: string): boolean;
   /** Its own skill folders. A relative one is looked for in the project. */
   skillPaths?(machine: Machine): string[];
   /** Its rules about skills. Throws as `servers` does. */

@@ -61,7 +61,9 @@ export function underHarnessRules(context: HarnessContext, servers: readonly Dec
       };
     });
     const marked = rulings.filter(({ isMarked }) => isMarked);
-    if (marked.length > 0 && marked.every(({ isOff }) => isOff)) return [];
+    // A folder's own server goes on hiding the global ones of its name while it is off.
+    if (marked.length > 0 && marked.every(({ isOff }) => isOff))
+      return server.isPrivate ? { ...server, parsed: { state: "off" } as const } : [];
     const barredBy = rulings.find((ruling) => ruling.barredBy)?.barredBy;
     const formerlyAllowed = marked.map(({ harness, name, isOff, allows }) => ({
       harness,

@@ -32,7 +32,7 @@ export class HarnessNames {
     const withheld = workspace.withheld.find(({ server }) => prefixesOf([server]).length > 0);
     if (withheld) throw withheldError(withheld);
     const candidates = [...workspace.servers.values()].flatMap((server) => {
-      const prefixes = prefixesOf([server.name, ...server.aliases]);
+      const prefixes = prefixesOf([server.name, ...server.otherNames]);
       const isMeant = ({ kind, name: tool }: Capability): boolean =>
         kind === "tool" && prefixes.includes(wanted.slice(0, -tool.length)) && wanted.endsWith(foldedName(tool));
       return prefixes[0] === undefined ? [] : { server, prefix: prefixes[0], isMeant };

@@ -35,11 +35,12 @@ export function unknownServer({ servers, plugins }: Workspace, name: string): Ro
 /** The server that a person means: by its name, else by another that it alone has. */
 export function serverNamed(workspace: Workspace, name: string): RoutedServer {
   const { servers, withheld, problems } = workspace;
-  const aliased = [...servers.values()].filter(({ aliases }) => aliases.includes(name));
-  const server = servers.get(name) ?? (aliased.length === 1 ? aliased[0] : undefined);
+  const server = servers.get(name);
   if (server) return server;
   const gap = withheld.find((it) => it.server === name);
   if (gap) throw withheldError(gap);
+  const aliased = [...servers.values()].filter(({ otherNames }) => otherNames.includes(name));
+  if (aliased[0] && aliased.length === 1) return aliased[0];
   if (aliased.length > 1) throw new RouterError("usage", `Choose one of ${aliased.map((it) => it.name).join(", ")}.`);
   const { message, fix } = unknownServer(workspace, name);
   const elsewhere = 'An account\'s servers exist only in its folders: see "autorouter route test".';

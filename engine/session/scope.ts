@@ -22,7 +22,7 @@ export function scopeOf(workspace: Workspace, { kind, server: wanted }: ScopeOpt
   const isWanted = (name: string): boolean =>
     !wanted || `${name}:`.toLowerCase().startsWith(`${wanted}:`.toLowerCase());
   const servers = [...workspace.servers.values()].filter(
-    ({ name, aliases }) => isWanted(name) || aliases.some(isWanted),
+    ({ name, otherNames }) => isWanted(name) || otherNames.some(isWanted),
   );
   const withheld = workspace.withheld.filter(({ server }) => isWanted(server));
   const plugins = workspace.plugins.filter(({ name }) => isWanted(name));

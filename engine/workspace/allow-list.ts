@@ -3,8 +3,8 @@ import type { Capability } from "../capability/types.ts";
 import type { RoutedServer, Workspace } from "./types.ts";
 
 /** A server's names, without any that is now another server's. */
-function namesOf({ servers, withheld }: Workspace, { name, aliases }: RoutedServer): string[] {
-  return [name, ...aliases.filter((alias) => !servers.has(alias) && !withheld.some((gap) => gap.server === alias))];
+function namesOf({ servers, withheld }: Workspace, { name, otherNames }: RoutedServer): string[] {
+  return [name, ...otherNames.filter((alias) => !servers.has(alias) && !withheld.some((gap) => gap.server === alias))];
 }
 
 /** Whether one of these `allow` patterns covers a server's tool, prompt or resource, under any of the server's names. */

@@ -4,7 +4,7 @@ import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
 import type { Project } from "../base/files/project.ts";
 import type { SourceFiles } from "../base/files/source-files.ts";
 import { ofVersion } from "../base/formats/document.ts";
-import { objectOf, valueAt } from "../base/formats/json.ts";
+import { type JsonObject, objectOf, valueAt } from "../base/formats/json.ts";
 import { parseJsonc } from "../base/formats/jsonc.ts";
 import { removeMember, setMember } from "../base/formats/jsonc-edit.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
@@ -23,6 +23,8 @@ export interface Approvable {
   readonly included?: readonly string[];
 }
 
+type Named = Pick<Approvable, "kind" | "name" | "file">;
+
 function approvalDigest({ written, included = [] }: Approvable): string {
   return canonicalDigest([written, ...included]);
 }
@@ -34,7 +36,7 @@ function trustPath(machine: Machine): string {
 }
 
 /** An approval's key path in trust.json. It uses the main checkout and a relative path, to hold in every worktree. */
-function approvalPath({ root, mainRoot }: Project, { kind, name, file }: Approvable): string[] {
+function approvalPath({ root, mainRoot }: Project, { kind, name, file }: Named): string[] {
   const inFile = ["repositories", mainRoot, relative(root, file).replaceAll(sep, "/")];
   return kind === "server" ? [...inFile, "servers", name] : [...inFile, "settings"];
 }
@@ -52,10 +54,17 @@ export class Approvals {
   }
 
   covers(item: Approvable): boolean {
-    const path = trustPath(this.#machine);
-    const record = this.#files.attempt(() => ofVersion(path, this.#files.document(path), FORMAT_VERSION), {});
-    const stored = valueAt(record, approvalPath(this.#project, item));
-    return stored === approvalDigest(item);
+    return valueAt(this.#record(), approvalPath(this.#project, item)) === approvalDigest(item);
+  }
+
+  /** Whether it has been approved, as it is now or as it once was. If trust.json cannot be read, it may have been. */
+  hasRecordOf(item: Named): boolean {
+    return valueAt(this.#record(), approvalPath(this.#project, item)) !== undefined || this.fault !== undefined;
+  }
+
+  /** The main checkouts in which anything has been approved. */
+  get repositories(): string[] {
+    return Object.keys(objectOf(this.#record().repositories));
   }
 
   /** Why `covers` could not read trust.json, if it could not. */
@@ -71,10 +80,16 @@ export class Approvals {
   coversByOldApproval(name: string, spec: ServerSpec): boolean {
     const path = join(stateDir(this.#machine), "approvals.json");
     const stored = objectOf(this.#files.attempt(() => this.#files.document(path), {})[this.#project.mainRoot])[name];
+    if (spec.fetched) return false;
     if (spec.transport !== "stdio") return stored === `http:${spec.url}` && Object.keys(spec.headers).length === 0;
     const isSameCommand =
       typeof stored === "string" && stored.trim() === `stdio:${[spec.command, ...spec.args].join(" ")}`;
     return isSameCommand && Object.keys(spec.env).length === 0;
+  }
+
+  #record(): JsonObject {
+    const path = trustPath(this.#machine);
+    return this.#files.attempt(() => ofVersion(path, this.#files.document(path), FORMAT_VERSION), {});
   }
 }
 

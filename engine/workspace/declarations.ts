@@ -13,6 +13,8 @@ export interface Declaration extends Pick<DeclaredServer, "source" | "file" | "n
   readonly launch: string;
   /** The only project that has it. */
   readonly dir?: string;
+  /** Set if it hid another server of its name. */
+  readonly isHiding?: true;
 }
 
 const MAX_DECLARATIONS = 2000;
@@ -56,13 +58,15 @@ export function saveDeclarations(
   context: HarnessContext,
   sources: readonly string[],
   servers: readonly DeclaredServer[],
+  hiding: readonly DeclaredServer[],
 ): void {
   const { machine, project } = context;
   const present = servers.flatMap((server): Declaration[] => {
     const { source, file, name, barredBy, isPrivate, fromRepository } = server;
     const launch = launchDigest(server);
     const dir = isPrivate || fromRepository ? project.dir : undefined;
-    return launch === undefined ? [] : [{ source, file, name, barredBy, launch, dir }];
+    const isHiding = hiding.some((it) => it.file === file && it.name === name) || undefined;
+    return launch === undefined ? [] : [{ source, file, name, barredBy, launch, dir, isHiding }];
   });
   const stored = readAll(machine);
   const keyOf = ({ source, file, name, dir }: Declaration): string => JSON.stringify([source, file, name, dir]);

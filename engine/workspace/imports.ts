@@ -103,10 +103,10 @@ function suspicion(
   const texts = new Map(failures.map(({ path }) => [path, rawText(path) ?? ""]));
   return (server) => {
     const launch = launchDigest(server);
-    // A repository's entry never takes a name from one of the user's servers.
+    // A repository's entry takes a name from one of the user's servers only if it is known to have hidden it.
     const doesNameCount = (path: string): boolean => !!server.fromRepository || !isInRepository(context, path);
     const isSame = (it: Declaration): boolean =>
-      it.launch === launch || (it.name === server.name && doesNameCount(it.file));
+      it.launch === launch || (it.name === server.name && (it.isHiding || doesNameCount(it.file)));
     const barring = failures.find(({ path }) =>
       former.some((it) => it.launch === launch && it.barredBy?.includes(path)),
     );

@@ -6,7 +6,6 @@ import type { Allows } from "../capability/guards.ts";
 import { PINNING } from "../config/load.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { LostFile } from "./file-memory.ts";
-import { identityOf } from "./merge.ts";
 import type { RoutedServer, Uncovered, Workspace } from "./types.ts";
 
 /** Three readings of one project, made while a session has lost some of its files. */
@@ -43,7 +42,7 @@ function stricterServer(kept: RoutedServer, now: RoutedServer): RoutedServer {
 }
 
 function byIdentity({ servers }: Workspace): Map<string, RoutedServer> {
-  return new Map([...servers.values()].map((server) => [identityOf(server.spec), server]));
+  return new Map([...servers.values()].map((server) => [server.identity, server]));
 }
 
 // `restore` removes a settings file that an adopt made, along with the record which says that the file's switches were
@@ -104,9 +103,9 @@ export function withKeptRules(views: Views, lostFiles: () => readonly LostFile[]
   let keepsRouterRule = false;
   const servers = stricterServers(views);
   const explained = union(now.withheld, kept.withheld).filter(({ server }) => !servers.has(server));
-  const routed = new Set([...servers.values()].map(({ spec }) => identityOf(spec)));
+  const routed = new Set([...servers.values()].map(({ identity }) => identity));
   const dropped = [...kept.servers.values(), ...now.servers.values()]
-    .filter(({ name, spec }) => !routed.has(identityOf(spec)) && !explained.some(({ server }) => server === name))
+    .filter(({ name, identity }) => !routed.has(identity) && !explained.some(({ server }) => server === name))
     .map(({ name }): Uncovered => ({ server: name, state: "not-routed", message: "", ...losses()[0] }));
   const combined: Workspace = {
     ...now,

@@ -1,6 +1,7 @@
+import { takesLogin } from "../auth/store/grant-paths.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
-import type { ServerSpec } from "../config/server-spec.ts";
+import type { Login, ServerSpec } from "../config/server-spec.ts";
 
 /** A declared server whose entry was parsed into a spec. */
 export interface Candidate extends DeclaredServer {
@@ -15,9 +16,13 @@ export interface Merged {
   /** Names that none of its entries has, and that a guard may know it by. */
   readonly otherNames: readonly string[];
   readonly spec: ServerSpec;
+  readonly login?: Login;
+  /** Equal only for the same launch or address with the same login. */
   readonly identity: string;
   readonly file: string;
   readonly members: readonly Candidate[];
+  /** Entries with its launch or address that are other servers, or hidden, and whose restrictions hold for it too. */
+  readonly related: readonly Candidate[];
 }
 
 function sortedEntries<Value>(values: Readonly<Record<string, Value>>): [string, Value][] {
@@ -33,6 +38,28 @@ export function identityOf(spec: ServerSpec): string {
   if (spec.fetched) target.push(sortedEntries(spec.fetched));
   // An account's server is never merged: it has its own name, sign-in mode and process.
   return JSON.stringify(spec.account ? [...target, spec.account.name, spec.account.server] : target);
+}
+
+type Named = Pick<Candidate, "name" | "spec" | "folder">;
+
+function loginOf({ name, spec, folder }: Named): Login | undefined {
+  if (!takesLogin(spec)) return undefined;
+  return { name: spec.account?.server ?? serverNameInIds(name), ...(folder !== undefined && { folder }) };
+}
+
+/** `identityOf`, which also tells apart two logins to one address. */
+export function serverIdentity(server: Named): string {
+  return identityOf(server.spec) + JSON.stringify(loginOf(server) ?? "");
+}
+
+/** Whether both are usable, and have the same launch or address. */
+export function isSameTarget({ parsed: a }: DeclaredServer, { parsed: b }: DeclaredServer): boolean {
+  return a.state === "ready" && b.state === "ready" && identityOf(a.spec) === identityOf(b.spec);
+}
+
+/** The harnesses that an entry is in or was adopted from. An entry that was made in our config has `config`. */
+export function originsOf({ source, adoptedFrom = {} }: DeclaredServer): string[] {
+  return Object.keys(adoptedFrom).length > 0 ? Object.keys(adoptedFrom) : [source];
 }
 
 /** Picks the entry whose spec is used: ours, else one that inherits the whole environment, else the first. */
@@ -61,42 +88,71 @@ function withRootsOf(members: readonly Candidate[], spec: ServerSpec): ServerSpe
   return !spec.roots && members.some((member) => member.spec.roots) ? { ...spec, roots: true } : spec;
 }
 
-/**
- * Merges identical servers under the shortest of their names, and adds `-2`, `-3` to a later server's name if it is
- * taken. A repository's server never renames one of the user's servers or takes its name.
- */
-export function mergeServers(candidates: readonly Candidate[]): Merged[] {
-  const groups = new Map<string, [Candidate, ...Candidate[]]>();
-  for (const candidate of candidates.toSorted((a, b) => Number(!!a.fromRepository) - Number(!!b.fromRepository))) {
-    const identity = identityOf(candidate.spec);
-    const group = groups.get(identity);
-    if (group) group.push(candidate);
-    else groups.set(identity, [candidate]);
+/** The entry whose server a candidate is. That is itself, unless it is hidden or a plugin's. */
+function leaderOf(candidate: Candidate, sameLaunch: readonly Candidate[]): Candidate | undefined {
+  const shown = sameLaunch.filter(({ isHidden }) => !isHidden);
+  if (candidate.isHidden) return shown.find(({ name }) => name === candidate.name);
+  if (candidate.source !== "plugins") return candidate;
+  // Claude Code leaves out a plugin's server that has the address of another, so it has no login of its own.
+  const isInClaude = (it: Candidate): boolean => originsOf(it).some((origin) => ["claude", "config"].includes(origin));
+  return shown.find(isInClaude) ?? shown.find(({ source }) => source === "plugins");
+}
+
+/** Sorts the candidates with one launch or address into servers. */
+function serversAmong(sameLaunch: readonly Candidate[]): Omit<Merged, "name" | "otherNames">[] {
+  const groups = new Map<string, { login?: Login; members: Candidate[] }>();
+  for (const candidate of sameLaunch) {
+    const leader = leaderOf(candidate, sameLaunch);
+    if (!leader) continue;
+    const identity = serverIdentity(leader);
+    const group = groups.get(identity) ?? { login: loginOf(leader), members: [] };
+    groups.set(identity, group);
+    group.members.push(candidate);
   }
-  const wanted = [...groups].map(([identity, members]) => {
-    const eligible = members.filter(({ fromRepository }) => !fromRepository === !members[0].fromRepository);
-    const { name } = eligible.reduce((shortest, member) =>
-      member.name.length < shortest.name.length ? member : shortest,
-    );
-    return { name: serverNameInIds(name), identity, members };
-  });
-  const reserved = new Set(wanted.filter(({ members }) => !members[0].fromRepository).map(({ name }) => name));
-  const taken = new Set<string>();
-  return wanted.map(({ name: base, identity, members }) => {
-    let name = base;
-    for (let suffix = 2; taken.has(name) || (name !== base && reserved.has(name)); suffix++) name = `${base}-${suffix}`;
-    taken.add(name);
-    const own = members.filter(({ fromRepository }) => !fromRepository) as [Candidate, ...Candidate[]];
-    const preferred = own.length > 0 ? own : members;
+  return [...groups].map(([identity, { login, members }]) => {
+    const shown = members.filter(({ isHidden }) => !isHidden);
+    const own = shown.filter(({ fromRepository }) => !fromRepository);
+    const preferred = (own.length > 0 ? own : shown) as [Candidate, ...Candidate[]];
     const { spec, file } = primaryOf(preferred);
+    const donors = [...preferred, ...members.filter(({ isHidden, fromRepository }) => isHidden && !fromRepository)];
+    const origins = new Set(members.flatMap(originsOf));
     return {
-      name,
-      base,
-      otherNames: [],
-      spec: withRootsOf(preferred, withOAuthOf(preferred, withNetworkOf(preferred, spec))),
+      base: serverNameInIds(preferred.reduce((best, it) => (it.name.length < best.name.length ? it : best)).name),
+      spec: withRootsOf(donors, withOAuthOf(donors, withNetworkOf(donors, spec))),
+      login,
       identity,
       file,
       members,
+      // A harness that has both names has rules for each. One that has only the other name must not be got round.
+      related: sameLaunch.filter((it) => !originsOf(it).some((origin) => origins.has(origin))),
     };
+  });
+}
+
+function isFromRepository({ members }: Pick<Merged, "members">): boolean {
+  return members.every(({ fromRepository, isHidden }) => fromRepository || isHidden);
+}
+
+/**
+ * Merges identical servers under the shortest of their names, and adds `-2`, `-3` to a later server's name if it is
+ * taken. Two logins to one address are not identical. A repository's server never renames one of the user's servers.
+ */
+export function mergeServers(candidates: readonly Candidate[]): Merged[] {
+  const byLaunch = new Map<string, Candidate[]>();
+  for (const candidate of candidates.toSorted((a, b) => Number(!!a.fromRepository) - Number(!!b.fromRepository))) {
+    const launch = identityOf(candidate.spec);
+    byLaunch.set(launch, [...(byLaunch.get(launch) ?? []), candidate]);
+  }
+  const servers = [...byLaunch.values()]
+    .flatMap(serversAmong)
+    .sort((a, b) => Number(isFromRepository(a)) - Number(isFromRepository(b)));
+  const reserved = new Set(servers.filter((server) => !isFromRepository(server)).map(({ base }) => base));
+  const taken = new Set<string>();
+  return servers.map((server) => {
+    const { base } = server;
+    let name = base;
+    for (let suffix = 2; taken.has(name) || (name !== base && reserved.has(name)); suffix++) name = `${base}-${suffix}`;
+    taken.add(name);
+    return { ...server, name, otherNames: [] };
   });
 }

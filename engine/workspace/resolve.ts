@@ -1,28 +1,31 @@
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { accountServers } from "../accounts/account-servers.ts";
 import { digest } from "../base/digest.ts";
-import { locateProject, type Project } from "../base/files/project.ts";
+import { bareProject, locateProject, type Project } from "../base/files/project.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
+import { objectOf } from "../base/formats/json.ts";
 import { rememberProxySecrets } from "../base/http/network.ts";
-import type { Machine } from "../base/machine.ts";
+import { type Machine, stateDir } from "../base/machine.ts";
 import { memoize } from "../base/memoize.ts";
 import { shellWord } from "../base/text.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { ConfigFile } from "../config/config-file.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { plainSettings, readConfigFiles, settingsOf } from "../config/load.ts";
-import { ownServers, projectKeys } from "../config/own-servers.ts";
+import { folderOfKey, ownServers, projectKeys } from "../config/own-servers.ts";
 import { isRouterCommand } from "../config/router-command.ts";
 import { secretsOf } from "../config/secrets.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
+import { userConfigPath } from "../config/user-path.ts";
 import { claudePlugins } from "../harness/claude/plugin-servers.ts";
 import { activePlugins } from "../harness/claude/plugins.ts";
 import type { Harness, HarnessContext } from "../harness/harness.ts";
 import { skillPolicies, underHarnessRules } from "../harness/imported-rules.ts";
-import { CONFIG_SCHEMA, sourcesNamed } from "../harness/registry.ts";
+import { CONFIG_SCHEMA, HARNESSES, sourcesNamed } from "../harness/registry.ts";
 import { type Approvable, Approvals } from "./approvals.ts";
 import { saveDeclarations } from "./declarations.ts";
 import { opensDesktopApp } from "./desktop-app.ts";
+import { folderServersAmong } from "./folder-servers.ts";
 import { allowancesAmong } from "./harness-permissions.ts";
 import { withoutPluginVariables } from "./harness-variables.ts";
 import { barringSuspects, closedRouterRules, importFrom, withRulesOfUnusable } from "./imports.ts";
@@ -33,7 +36,7 @@ import type { RepositoryItem, RoutedServer, Uncovered, Workspace } from "./types
 /** An entry of our own config that is turned off also turns off imported servers of that name. */
 function stillOn(declared: readonly DeclaredServer[]): DeclaredServer[] {
   const off = new Set(
-    declared.filter((it) => it.source === "config" && it.parsed.state === "off").map((it) => it.name),
+    declared.filter((it) => it.source === "config" && it.parsed.state === "off" && !it.isHidden).map((it) => it.name),
   );
   return declared.filter(
     ({ name, source, parsed }) => parsed.state !== "off" && (source === "config" || !off.has(name)),
@@ -100,12 +103,18 @@ function keysOf({ spec, identity }: Merged, projectDir: string): Pick<Launchable
 }
 
 function routed(merged: Merged, projectDir: string, allowancesOf = allowancesAmong([merged])): RoutedServer {
-  const { name, spec, file, members, otherNames } = merged;
+  const { name, spec, login, identity, file, members, related, otherNames } = merged;
+  const namesOf = (entries: readonly Candidate[]): string[] => entries.map((it) => serverNameInIds(it.name));
+  // A guard on `linear` also covers every account's.
+  const ownNames = [...(spec.account ? [spec.account.server] : namesOf(members)), ...otherNames];
   let keys: ReturnType<typeof keysOf> | undefined;
   let allowances: RoutedServer["allowances"] | undefined;
   const server = {
     name,
     spec,
+    login,
+    identity,
+    everywhere: serversEverywhere,
     folder: spec.transport === "stdio" ? (spec.cwd ?? projectDir) : undefined,
     // Hashed at first use, since the handshake needs only names.
     get key() {
@@ -123,14 +132,11 @@ function routed(merged: Merged, projectDir: string, allowancesOf = allowancesAmo
     secrets: secretsOf(spec),
     origin: file,
     description: members.map(({ parsed }) => (parsed.state === "ready" ? parsed.description : "")).find(Boolean),
-    // A guard on `linear` also covers every account's.
-    aliases: [
-      ...(spec.account ? [spec.account.server] : members.map((it) => serverNameInIds(it.name))),
-      ...otherNames,
-    ].filter((alias) => alias !== name),
+    otherNames: ownNames.filter((other) => other !== name),
+    aliases: [...ownNames, ...namesOf(related)].filter((alias) => alias !== name),
     formerNames: formerNamesOf(merged),
     isFromRepository: members.every(({ fromRepository }) => fromRepository),
-    policies: members.flatMap(({ policies = [] }) => policies),
+    policies: [...members, ...related].flatMap(({ policies = [] }) => policies),
   };
   return server as typeof server & LaunchableServer;
 }
@@ -199,8 +205,8 @@ function gateServers(
 ): GatedServers {
   const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
   // An entry that one harness cannot use is no gap if another harness reads it well.
-  const unusable = declared.flatMap(({ name, file, parsed }) =>
-    parsed.state === "unusable" && !ready.some((it) => it.name === name && it.file === file)
+  const unusable = declared.flatMap(({ name, file, parsed, isHidden }) =>
+    parsed.state === "unusable" && !isHidden && !ready.some((it) => it.name === name && it.file === file)
       ? { name, file, reason: parsed.reason }
       : [],
   );
@@ -217,19 +223,23 @@ function gateServers(
       return fault ? { ...candidate, barredBy: `the approvals cannot be read: ${fault}` } : [];
     }),
   );
-  const merged = names?.assign(usual, context.project.dir) ?? usual;
+  const merged = names?.assign(usual) ?? usual;
   const servers: RoutedServer[] = [];
   const allowancesOf = allowancesAmong(merged);
   for (const server of merged) {
     // If any harness's rule bars the server, it is withheld. Using another harness's entry would bypass that rule.
-    const barred = server.members.find(({ barredBy }) => barredBy);
+    const barred = [...server.members, ...server.related].find(({ barredBy }) => barredBy);
     if (barred?.barredBy) withheld.push(notRouted(server.name, barred.file, barred.barredBy));
     else servers.push(routed(server, context.project.dir, allowancesOf));
   }
   withheld.push(...vacatedNames(merged, names));
-  const identities = new Set(merged.map(({ identity }) => identity));
-  const waiting = candidates.flatMap(([{ spec }, item]) =>
-    item && !item.approvedBy && !identities.has(identityOf(spec)) ? item : [],
+  // An entry that is the same as a routed server needs no approval. Another name at its address is another login.
+  const isRouted = ({ name, spec }: Candidate): boolean =>
+    merged.some(
+      (it) => identityOf(it.spec) === identityOf(spec) && (!it.login || it.login.name === serverNameInIds(name)),
+    );
+  const waiting = candidates.flatMap(([it, item]) =>
+    item && !item.approvedBy && !it.isHidden && !isRouted(it) ? item : [],
   );
   const items = candidates.flatMap(([, item]) => item ?? []);
   return {
@@ -252,6 +262,27 @@ const NOTHING_ELSE = { import: [], skillPaths: [], allowAddServer: false, autoAd
 export function resolveWorkspace(machine: Machine, dir: string, options: ResolveOptions = {}): Workspace {
   return readWorkspace(machine, locateProject(dir), new SourceFiles(), options);
 }
+
+/** The servers outside any project, and in each folder that our files or a harness's show to have some of its own. */
+const serversEverywhere = memoize((machine: Machine): RoutedServer[] => {
+  const [files, nowhere] = [new SourceFiles(), bareProject(stateDir(machine), [])];
+  const context = { machine, project: nowhere, files };
+  const { projects } = files.attempt(() => files.document(userConfigPath(machine)), {});
+  const ofHarness = (harness: Harness): string[] => [
+    ...(harness.privateTables?.(context) ?? []).map(({ dir }) => dir),
+    // Only this file's servers can be approved in a harness.
+    ...(harness.knownProjects?.(context) ?? []).filter((dir) => files.watch(join(dir, ".mcp.json"))),
+  ];
+  const dirs = new Set([
+    ...Object.keys(objectOf(projects)).map((key) => folderOfKey(machine, key, files)),
+    ...new Approvals(machine, nowhere, files).repositories,
+    ...HARNESSES.flatMap((harness) => files.attempt(() => ofHarness(harness), [])),
+    machine.cwd,
+  ]);
+  return [nowhere, ...[...dirs].flatMap((dir) => files.attempt(() => [locateProject(dir)], []))].flatMap((project) =>
+    files.attempt(() => [...readWorkspace(machine, project, files, {}).servers.values()], []),
+  );
+});
 
 /** `resolveWorkspace`, for a session, which has its own view of the project, the files and the servers' names. */
 export function readWorkspace(
@@ -296,9 +327,9 @@ export function readWorkspace(
     ...underHarnessRules(context, ownServers(inProject, project, configFiles, files)),
   ];
   const imports = sources.map((source) => importFrom(context, source));
-  const declared = stillOn([...own, ...imports.flatMap((it) => it.servers)]);
+  const folder = folderServersAmong(context, approvals, [...own, ...imports.flatMap((it) => it.servers)]);
   const { servers, withheld, repositoryItems } = gateServers(
-    withRulesOfUnusable(barringSuspects(context, imports, declared)),
+    withRulesOfUnusable(barringSuspects(context, imports, stillOn(folder.declared))),
     context,
     approvals,
     names,
@@ -310,6 +341,8 @@ export function readWorkspace(
     project,
     settings: { ...settings, assetPolicies: skillPolicies(context, settings.import, settings.skillPaths) },
     servers: new Map(servers.map((server) => [server.name, server])),
+    folderServers: folder.own,
+    mayLackAccounts: accounts.isIncomplete,
     secrets: servers.flatMap(({ secrets }) => secrets),
     withheld,
     repositoryItems: [...repositoryItems, ...repositorySettings],
@@ -325,6 +358,7 @@ export function readWorkspace(
         context,
         sound.map(({ source }) => source),
         sound.flatMap((it) => it.servers),
+        folder.own.flatMap(({ server, hides }) => (hides.length > 0 ? server : [])),
       );
     },
     isCurrent: () => files.isCurrent(),

@@ -11,9 +11,9 @@ interface Holder {
 }
 
 /** Tells one entry from all others, whatever it holds. */
-function entryKey({ source, file, name, isPrivate }: DeclaredServer, projectDir: string): string {
+function entryKey({ source, file, name, isPrivate, folder }: DeclaredServer): string {
   // A plugin's files move with each update, and its servers' names hold the plugin's.
-  return JSON.stringify([source === "plugins" ? source : file, name, isPrivate ? projectDir : ""]);
+  return JSON.stringify([source === "plugins" ? source : file, name, isPrivate ? folder : ""]);
 }
 
 /**
@@ -25,8 +25,8 @@ export class ServerNames {
   #vacant = new Set<string>();
 
   /** Takes servers with the names that a new session would give them, and returns them with this session's. */
-  assign(servers: readonly Merged[], projectDir: string): Merged[] {
-    const owners = this.#ownersAmong(servers, projectDir);
+  assign(servers: readonly Merged[]): Merged[] {
+    const owners = this.#ownersAmong(servers);
     const owned = new Set([...owners.values()].flat());
     this.#vacant = new Set([...this.#holders.keys()].filter((name) => !owned.has(name)));
     const usual = new Set(servers.map(({ name }) => name));
@@ -48,8 +48,8 @@ export class ServerNames {
     for (const [at, server] of servers.entries()) {
       // A barred server takes no name: it may have this one only because another's file is broken.
       const isRouted = !server.members.some(({ barredBy }) => barredBy);
-      for (const name of owners.get(server) ?? []) this.#hold(name, server, projectDir);
-      if (isRouted) this.#hold((named[at] as Merged).name, server, projectDir);
+      for (const name of owners.get(server) ?? []) this.#hold(name, server);
+      if (isRouted) this.#hold((named[at] as Merged).name, server);
     }
     return named;
   }
@@ -59,21 +59,21 @@ export class ServerNames {
     return this.#vacant.has(name);
   }
 
-  #hold(name: string, { identity, base, members }: Merged, projectDir: string): void {
+  #hold(name: string, { identity, base, members }: Merged): void {
     const former = this.#holders.get(name)?.written;
     const calling = (written?: string): DeclaredServer[] =>
-      members.filter((it) => serverNameInIds(it.name) === written);
+      members.filter((it) => !it.isHidden && serverNameInIds(it.name) === written);
     const written = former !== undefined && calling(former).length > 0 ? former : base;
-    this.#holders.set(name, { identity, written, entries: calling(written).map((it) => entryKey(it, projectDir)) });
+    this.#holders.set(name, { identity, written, entries: calling(written).map(entryKey) });
   }
 
   /** The names that each of `servers` has had. An entry may have been edited, or moved, or renamed. */
-  #ownersAmong(servers: readonly Merged[], projectDir: string): Map<Merged, string[]> {
+  #ownersAmong(servers: readonly Merged[]): Map<Merged, string[]> {
     const owners = new Map<Merged, string[]>();
     if (this.#holders.size === 0) return owners;
     const byIdentity = new Map(servers.map((server) => [server.identity, server]));
     const byEntry = new Map(
-      servers.flatMap((server) => server.members.map((it) => [entryKey(it, projectDir), server])),
+      servers.flatMap((server) => server.members.filter((it) => !it.isHidden).map((it) => [entryKey(it), server])),
     );
     for (const [name, { identity, written, entries }] of this.#holders) {
       const sameLaunch = byIdentity.get(identity);

@@ -8,11 +8,16 @@ import type { LaunchableServer } from "../config/server-spec.ts";
 import type { Plugin } from "../harness/claude/plugins.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Approvable } from "./approvals.ts";
+import type { FolderServer } from "./folder-servers.ts";
 import type { RouterRules } from "./harness-permissions.ts";
 
 export interface RoutedServer extends LaunchableServer, ServerGuards {
   /** The file that declares it. */
   readonly origin: string;
+  /** Equal only for the same launch or address with the same login. */
+  readonly identity: string;
+  /** The other names that mean this server. Its `aliases`, which guards go by, also hold those of other logins to its address. */
+  readonly otherNames: readonly string[];
   readonly description?: string;
   /** By each harness that it came from: what that harness runs of it without a prompt. */
   readonly allowances: ReadonlyMap<string, Allows>;
@@ -42,6 +47,10 @@ export interface Workspace {
   readonly project: Project;
   readonly settings: Settings & GuardPatterns;
   readonly servers: ReadonlyMap<string, RoutedServer>;
+  /** The entries that are this folder's own, whether or not they can be used. Those of its accounts are not among them. */
+  readonly folderServers: readonly FolderServer[];
+  /** Whether a fault, or a doubt about the project, may have kept back an account's servers. */
+  readonly mayLackAccounts: boolean;
   /** The secrets of every server. */
   readonly secrets: readonly string[];
   /** Servers that are declared and turned on, but may not be started. */

@@ -3,36 +3,49 @@ import { canonicalDigest } from "../../base/digest.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import { fileNamePart } from "../../base/text.ts";
-import type { HttpSpec, LaunchableServer, ServerSpec } from "../../config/server-spec.ts";
+import type { HttpSpec, LaunchableServer, Login, ServerSpec } from "../../config/server-spec.ts";
 
-/** Whether we sign in to it. We do not if its entry has credentials of its own. */
-export function usesOAuth(spec: ServerSpec): spec is HttpSpec {
-  if (spec.transport === "stdio" || spec.oauth === false || new URL(spec.url).username) return false;
+/** Whether it is an HTTP server whose entry has no credentials of its own, so that only a login says who is calling. */
+export function takesLogin(spec: ServerSpec): spec is HttpSpec {
+  if (spec.transport === "stdio" || new URL(spec.url).username) return false;
   return !Object.keys({ ...spec.headers, ...spec.fetched }).some((name) => name.toLowerCase() === "authorization");
 }
 
+/** Whether we sign in to it. */
+export function usesOAuth(spec: ServerSpec): spec is HttpSpec {
+  return takesLogin(spec) && spec.oauth !== false;
+}
+
 /**
- * The digest that ties a grant to an account, URL and headers, and not to a server's name. Headers count, since they can
- * choose a tenant. Stored grants are named by this digest, so it must not change.
+ * The digest of an account, URL and headers. Headers count, since they can choose a tenant. Stored grants are named by
+ * these digests, so they must not change.
  */
 export function bindingOf({ account, url, headers, fetched }: HttpSpec): string {
   return canonicalDigest([account?.name ?? "", new URL(url).href, { ...headers, ...fetched }]);
+}
+
+export function loginOf({ name, login }: LaunchableServer): Login {
+  return login ?? { name };
+}
+
+/** The digest that ties a grant to one login at one address. */
+export function loginBindingOf(server: LaunchableServer, spec: HttpSpec): string {
+  const { name, folder = "" } = loginOf(server);
+  return canonicalDigest([bindingOf(spec), name, folder]);
 }
 
 export function grantsFolder(machine: Machine): string {
   return join(stateDir(machine), "oauth");
 }
 
-/** Our own file, then those that autorouter-mcp would have written. */
-export function grantPaths(
-  machine: Machine,
-  { formerNames = [] }: LaunchableServer,
-  spec: HttpSpec,
-): [string, ...string[]] {
-  const folder = grantsFolder(machine);
+/** The login's own file, then the one that release 0.1 wrote for the address, then those of autorouter-mcp. */
+export function grantPaths(machine: Machine, server: LaunchableServer, spec: HttpSpec): [string, ...string[]] {
+  const path = (name: string): string => join(grantsFolder(machine), `${name}.json`);
+  const host = fileNamePart(new URL(spec.url).host);
   return [
-    join(folder, `${bindingOf(spec)}@${fileNamePart(new URL(spec.url).host)}.json`),
-    ...formerNames.map((name) => join(folder, `${name.replace(/[^\w.-]/g, "_")}.json`)),
+    path(`${loginBindingOf(server, spec)}@${host}`),
+    path(`${bindingOf(spec)}@${host}`),
+    ...(server.formerNames ?? []).map((name) => path(name.replace(/[^\w.-]/g, "_"))),
   ];
 }
 

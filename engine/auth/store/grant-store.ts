@@ -6,6 +6,7 @@ import { statIfPresent } from "../../base/files/read.ts";
 import type { Grant } from "./grant.ts";
 import { writeGrantFile } from "./grant-file.ts";
 import type { GrantPlace } from "./grant-place.ts";
+import { isSameLogin, saveKeepers } from "./kept-grants.ts";
 
 /** autorouter-mcp's lock is a plain file that holds a pid. Ours is the same, so the two can share a grant. */
 const AS_PLAIN_FILE = {
@@ -34,8 +35,8 @@ export interface LockedGrant {
 export async function withGrant<Result>(
   place: GrantPlace,
   work: (locked: LockedGrant) => Promise<Result>,
+  path = place.path,
 ): Promise<Result> {
-  const { path } = place;
   let isLost = false;
   // If this process is suspended for long, another may take the lock over. So a writer reads again before it saves.
   const onCompromised = (): void => {
@@ -47,7 +48,7 @@ export async function withGrant<Result>(
     try {
       return await work({
         read: () => place.at(path),
-        save: async (grant) => writeGrantFile(place.machine, path, { ...grant, boundTo: place.binding }),
+        save: async (grant) => writeGrantFile(place.machine, path, { ...grant, boundTo: place.bindingAt(path) }),
         remove: () => fs.rmSync(path, { force: true }),
       });
     } finally {
@@ -66,12 +67,32 @@ export function amendGrant(place: GrantPlace, change: (grant: Grant) => Grant): 
   });
 }
 
+/** Stops using the grants of earlier releases. Each is removed, unless another folder's server still uses it. */
+async function leaveEarlierGrants(place: GrantPlace): Promise<void> {
+  for (const path of place.paths.slice(1).filter((it) => place.at(it))) {
+    const leave = async (locked: LockedGrant): Promise<void> => {
+      if (!locked.read()) return;
+      const { keptBy, lostBy } = place.keepersAt(path);
+      const others = keptBy.filter((login) => !isSameLogin(login, place.login));
+      if (others.length === 0) locked.remove();
+      saveKeepers(place.machine, path, others.length > 0 ? { keptBy: others, lostBy } : undefined);
+    };
+    await withGrant(place, leave, path);
+  }
+}
+
+/** Stores the grant of a new login. It is this server's alone, even if the one before was shared. */
+export async function storeLogin(place: GrantPlace, grant: Grant): Promise<void> {
+  await withGrant(place, (locked) => locked.save(grant), place.paths[0]);
+  await leaveEarlierGrants(place);
+}
+
 /** Returns whether there was one. */
 export async function forgetGrant(place: GrantPlace): Promise<boolean> {
   const hadGrant = place.read() !== undefined;
-  // A server known by several names may have been signed in to under each.
-  while (place.read()) await withGrant(place, async (locked) => locked.remove());
-  // A damaged file may still hold a token, so it goes too, but only the one named by this server's digest.
-  if (statIfPresent(place.path)?.isFile()) await withGrant(place, async (locked) => locked.remove());
+  await leaveEarlierGrants(place);
+  // A damaged file may still hold a token, so it goes too.
+  const [own] = place.paths;
+  if (statIfPresent(own)?.isFile()) await withGrant(place, async (locked) => locked.remove(), own);
   return hadGrant;
 }

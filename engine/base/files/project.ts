@@ -64,6 +64,16 @@ export function locateProject(path: string): Project {
   return { dir, root: dir, mainRoot: dir, isRepository: false, folders: [dir] };
 }
 
+/** A project made of exactly these folders, without looking for a repository around them. */
+export function bareProject(dir: string, folders: readonly string[]): Project {
+  return { dir, root: dir, mainRoot: dir, isRepository: false, folders };
+}
+
+/** Where a folder of a worktree lies in the main checkout. Any other folder is returned as it is. */
+export function inMainCheckout({ root, mainRoot }: Project, folder: string): string {
+  return isWithin(root, folder) ? join(mainRoot, relative(root, folder)) : folder;
+}
+
 /** A config file inside the project. It may have come with the repository, so it is not trusted by default. */
 export interface ProjectFile {
   readonly path: string;

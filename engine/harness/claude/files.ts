@@ -111,16 +111,17 @@ export function hiddenProjectServers({ projectStates, settings }: ClaudeRecords)
   return documents.flatMap((document) => stringsOf(document[HIDDEN_SERVERS_KEY]));
 }
 
+/** What the state file has for one folder. On Windows it writes these paths with either kind of slash. */
+export function statesOfFolder({ projects }: JsonObject, dir: string): JsonObject[] {
+  return [...new Set([dir, dir.replaceAll("\\", "/")])].flatMap((key) => listOf(objectOf(projects)[key])).map(objectOf);
+}
+
 export const readClaudeRecords = memoize((context: HarnessContext): ClaudeRecords => {
   const { machine, project, files } = context;
   const path = claudeStatePath(machine);
   const document = files.document(path);
-  const projects = objectOf(document.projects);
-  // On Windows it writes these paths with either kind of slash.
   const statesOf = (dirs: readonly string[]): JsonObject[] =>
-    [...new Set(dirs.flatMap((dir) => [dir, dir.replaceAll("\\", "/")]))]
-      .flatMap((key) => listOf(projects[key]))
-      .map(objectOf);
+    [...new Set(dirs)].flatMap((dir) => statesOfFolder(document, dir));
   const hasTrust = (state: JsonObject): boolean => state.hasTrustDialogAccepted === true;
   const projectStates = statesOf([project.mainRoot, ...project.folders]);
   const isTrusted = projectStates.some(hasTrust);

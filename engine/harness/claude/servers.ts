@@ -8,7 +8,7 @@ import { declareServers, type Layer, OFF, pick, serverLayers, serverTable } from
 import { staying } from "../staying.ts";
 import { inheritance, readUnderSettings, variableFault } from "./entry.ts";
 import { nameFault } from "./entry-schema.ts";
-import { type ClaudeRecords, hiddenProjectServers, readClaudeRecords } from "./files.ts";
+import { type ClaudeRecords, hiddenProjectServers, readClaudeRecords, statesOfFolder } from "./files.ts";
 import { claudePolicyDir } from "./managed-settings.ts";
 import { claudeRuling } from "./rules.ts";
 
@@ -48,8 +48,18 @@ function hasVariables(entry: unknown): boolean {
   return JSON.stringify(pick(objectOf(entry), ["command", "args", "url", "headers"])).includes("${");
 }
 
+function hasServer(states: readonly JsonObject[], name: string): boolean {
+  return states.some(({ mcpServers }) => Object.hasOwn(objectOf(mcpServers), name));
+}
+
 export function hasPrivateServer({ projectStates }: ClaudeRecords, name: string): boolean {
-  return projectStates.some(({ mcpServers }) => Object.hasOwn(objectOf(mcpServers), name));
+  return hasServer(projectStates, name);
+}
+
+/** The folder whose private server of this name Claude Code starts here. */
+function privateFolder({ project }: HarnessContext, { state }: ClaudeRecords, name: string): string | undefined {
+  const dirs = [...new Set([project.mainRoot, ...project.folders])];
+  return dirs.findLast((dir) => hasServer(statesOfFolder(state.document, dir), name));
 }
 
 const repositoryFiles = memoize((context: HarnessContext) =>
@@ -117,19 +127,21 @@ export function claudeServers(context: HarnessContext): DeclaredServer[] {
   const nearest = new Map(declared.map((server) => [server.name, server]));
   return declared.map((server) => {
     const { name, fromRepository } = server;
-    const isPrivate = !fixed && !fromRepository && hasPrivateServer(records, name);
+    const folder = fixed || fromRepository ? undefined : privateFolder(context, records, name);
+    const isPrivate = folder !== undefined;
     // Of servers with one name Claude Code starts the private one, or else the nearest repository's, or else the global.
     const isLeftOut = fromRepository
       ? hasPrivateServer(records, name) || nearest.get(name) !== server || isDeclined(context, records, name)
       : !fixed && !isPrivate && isReplaced(context, records, name);
-    if (isDisabledInClaude(records, name) || isLeftOut) return { ...server, parsed: OFF };
+    if (isLeftOut) return { ...server, parsed: OFF };
     const harnessTrust = {
       title: "Claude Code",
       isTrusted: records.isTrusted,
       isApproved: () => isApproved(records, name),
     };
-    const parsed = staying(server.parsed, nameFault(name));
-    return { ...server, parsed, isPrivate, fromRepository: fromRepository && { ...fromRepository, harnessTrust } };
+    const parsed = isDisabledInClaude(records, name) ? OFF : staying(server.parsed, nameFault(name));
+    const trusted = fromRepository && { ...fromRepository, harnessTrust };
+    return { ...server, parsed, isPrivate, folder, fromRepository: trusted };
   });
 }
 

@@ -5,7 +5,7 @@ import type { Harness, SentServer } from "../harness.ts";
 import { definition } from "../request-cost.ts";
 import { codexConfigCheck } from "./config-check.ts";
 import { CALL_LIMIT_SEC, CODEX_ENTRY_KEYS, translateCodexEntry } from "./entry.ts";
-import { codexConfigPath, codexDir, mergedAt, storedLayers } from "./files.ts";
+import { activeLayers, codexConfigPath, codexDir, mergedAt, storedLayers } from "./files.ts";
 import { codexLeaving } from "./leaving.ts";
 import { codexObstacles } from "./obstacles.ts";
 import { codexPermissions } from "./permissions.ts";
@@ -39,6 +39,7 @@ export const codex: Harness = {
   },
 
   servers: codexServers,
+  prefersProjectFile: (context, path) => activeLayers(context, storedLayers(context)).some((it) => it.path === path),
   judge: codexJudge,
   skillPaths: codexSkillPaths,
   skillRules: codexSkillRules,

@@ -36,6 +36,7 @@ export const cursor: Harness = {
   client: { name: "cursor-vscode", pattern: /cursor/i, traits: () => ({ readsFiles: true }) },
 
   servers,
+  prefersProjectFile: () => true,
   judge: cursorJudge,
   judgesUnmarkedServers: true,
   skillPaths: () => ["~/.cursor/skills", ".cursor/skills", ".agents/skills"],

@@ -10,7 +10,7 @@ import { geminiLeaving } from "./leaving.ts";
 import { geminiObstacles } from "./obstacles.ts";
 import { geminiPermissions } from "./permissions.ts";
 import { geminiJudge, geminiServers, geminiSkillRules, geminiUncarried } from "./servers.ts";
-import { geminiDir, geminiLayers, settingOf, userSettingsPath } from "./settings.ts";
+import { folderTrust, geminiDir, geminiLayers, settingOf, userSettingsPath } from "./settings.ts";
 
 /** Gemini CLI adds an argument to every tool, whose description has about this many words. */
 const ADDED_WORDS = 47;
@@ -36,6 +36,7 @@ export const gemini: Harness = {
   },
 
   servers: geminiServers,
+  prefersProjectFile: (context) => folderTrust(context) === true,
   judge: geminiJudge,
   skillPaths: (machine) => [join(geminiDir(machine), "skills"), "~/.agents/skills", ".gemini/skills", ".agents/skills"],
   skillRules: geminiSkillRules,

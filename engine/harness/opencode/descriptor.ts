@@ -32,6 +32,7 @@ export const opencode: Harness = {
   client: { name: "opencode", pattern: /opencode/i, traits: () => ({ readsFiles: true, refetchesTools: true }) },
 
   servers: opencodeServers,
+  prefersProjectFile: () => true,
   judge: opencodeJudge,
   skillPaths: (machine) => [join(opencodeDir(machine), "skills"), "~/.agents/skills", ".opencode/skills"],
   skillRules: opencodeSkillRules,

@@ -48,6 +48,7 @@ export const vscode: Harness = {
   },
 
   servers,
+  prefersProjectFile: () => true,
   judge: vscodeJudge,
   skillPaths: () => ["~/.copilot/skills", ".github/skills"],
 

@@ -9,7 +9,8 @@ import type { DeclaredServer, ParsedEntry } from "../../config/declared-server.t
 import type { ServerSpec } from "../../config/server-spec.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { opensDesktopApp } from "../../workspace/desktop-app.ts";
-import { identityOf } from "../../workspace/merge.ts";
+import { withFolder } from "../../workspace/folder-servers.ts";
+import { identityOf, serverIdentity } from "../../workspace/merge.ts";
 import type { RoutedServer, Workspace } from "../../workspace/types.ts";
 import { capabilityRefusal } from "./carried.ts";
 import { namesInUse } from "./names-in-use.ts";
@@ -83,12 +84,24 @@ export const obstaclesAnywhere = memoize((context: PlanContext): Obstacles[] =>
   projectsOf(context).map((it) => obstaclesIn(context, it)),
 );
 
-const serversByIdentity = memoize(
-  ({ servers }: Workspace) => new Map([...servers.values()].map((server) => [identityOf(server.spec), server])),
-);
+const serversByLaunch = memoize(({ servers }: Workspace) => {
+  const byLaunch = new Map<string, RoutedServer[]>();
+  for (const server of servers.values()) {
+    const launch = identityOf(server.spec);
+    byLaunch.set(launch, [...(byLaunch.get(launch) ?? []), server]);
+  }
+  return byLaunch;
+});
 
-export function routedAs(workspace: Workspace, spec: ServerSpec): RoutedServer | undefined {
-  return serversByIdentity(workspace).get(identityOf(spec));
+/** The routed server with this launch or address. Given its entry, it is the one that has the entry's login. */
+export function routedAs(workspace: Workspace, spec: ServerSpec, entry?: DeclaredServer): RoutedServer | undefined {
+  const servers = serversByLaunch(workspace).get(identityOf(spec)) ?? [];
+  if (!entry) return servers[0];
+  const identity = serverIdentity({ ...withFolder(workspace.project, entry), spec });
+  const isJoined = ({ name, otherNames }: RoutedServer): boolean => [name, ...otherNames].includes(entry.name);
+  return (
+    servers.find((it) => it.identity === identity) ?? (entry.source === "plugins" ? servers.find(isJoined) : undefined)
+  );
 }
 
 /** Why a server's entry cannot be moved, as far as that is known without starting the server. */

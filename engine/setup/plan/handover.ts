@@ -1,4 +1,4 @@
-import type { Project } from "../../base/files/project.ts";
+import { bareProject } from "../../base/files/project.ts";
 import { type SourceFiles, SubstitutedFiles } from "../../base/files/source-files.ts";
 import { isObject, type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
@@ -46,9 +46,7 @@ export function withDifferences(entry: unknown, changes: readonly Difference[]):
 
 /** A harness's view outside any project. */
 export function outsideProjects(machine: Machine, files: SourceFiles): HarnessContext {
-  const dir = stateDir(machine);
-  const project: Project = { dir, root: dir, mainRoot: dir, isRepository: false, folders: [] };
-  return { machine, project, files };
+  return { machine, project: bareProject(stateDir(machine), []), files };
 }
 
 /** `entry` must be valid in our config. */

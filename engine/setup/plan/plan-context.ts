@@ -1,4 +1,4 @@
-import { type Project, realPathIfPresent } from "../../base/files/project.ts";
+import { bareProject, realPathIfPresent } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
@@ -27,11 +27,6 @@ export interface PlanContext extends Request {
   readonly here: HarnessContext;
   /** The harness's view outside any project, where only the user's and the administrator's files apply. */
   readonly anywhere: HarnessContext;
-}
-
-/** A project made of exactly these folders, without looking for a repository around them. */
-function bareProject(dir: string, folders: readonly string[]): Project {
-  return { dir, root: dir, mainRoot: dir, isRepository: false, folders };
 }
 
 export function readPlanContext(

@@ -48,7 +48,7 @@ function judgeServer(context: PlanContext, findings: Findings, plugin: Plugin, i
   const { declared } = it;
   const { parsed, barredBy } = declared;
   const harnessName = nameInClaude(plugin, it.key);
-  const server = parsed.state === "ready" ? routedAs(context.workspace, parsed.spec) : undefined;
+  const server = parsed.state === "ready" ? routedAs(context.workspace, parsed.spec, it.declared) : undefined;
   const health = server && findings.healthOf(server);
   const tools = !health || health.failure ? [ANY_TOOL] : health.tools.map(({ name }) => name);
   const obstacles = obstaclesAnywhere(context);
@@ -177,7 +177,7 @@ export function pluginLosses(context: PlanContext, plugin: Plugin, findings?: Pi
   if (plugin.fault) return [];
   const ofServers = pluginServers(context, plugin).flatMap((it) => {
     const { parsed } = it.declared;
-    const server = parsed.state === "ready" ? routedAs(context.workspace, parsed.spec) : undefined;
+    const server = parsed.state === "ready" ? routedAs(context.workspace, parsed.spec, it.declared) : undefined;
     const health = server && findings?.healthOf(server);
     const refusal =
       entryRefusal({ ...it.declared, barredBy: undefined }, context) ??

@@ -56,7 +56,7 @@ export function judgeProjectServer(
   if (!context.workspace.repositoryItems.some((item) => item.name === name && item.file === file && item.approvedBy)) {
     return { message: "it is not approved", fix: `autorouter approve ${shellWord(name)}` };
   }
-  const server = routedAs(context.workspace, parsed.spec);
+  const server = routedAs(context.workspace, parsed.spec, declared);
   if (!server) return { message: "the router does not offer it", fix: "autorouter doctor" };
   const candidate = { declared, server, harnessName: name, obstacles: () => [obstaclesIn(context, context.here)] };
   return judge(context, findings, candidate, isForced);

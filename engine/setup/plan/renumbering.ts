@@ -2,6 +2,7 @@ import { objectOf, stringsOf } from "../../base/formats/json.ts";
 import { hasEffect, runsUnprompted, toolNamed } from "../../capability/guards.ts";
 import { capabilityId, serverNameInIds } from "../../capability/id.ts";
 import { possibleNames } from "../../capability/tool-names.ts";
+import type { DeclaredServer } from "../../config/declared-server.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { HARNESSES } from "../../harness/registry.ts";
@@ -56,12 +57,12 @@ function harnessWithRuleFor(
 export function renumbering(
   context: PlanContext,
   findings: Findings,
-  name: string,
+  declared: DeclaredServer,
   spec: ServerSpec,
 ): Refusal | undefined {
   const { workspace } = context;
-  const own = serverNameInIds(name);
-  const now = routedAs(workspace, spec)?.name;
+  const own = serverNameInIds(declared.name);
+  const now = routedAs(workspace, spec, declared)?.name;
   if (!now?.startsWith(`${own}-`)) return undefined;
   const { exclude, confirm, ask } = workspace.settings;
   const guard = [...exclude, ...confirm, ...ask].find((it) => it.toLowerCase().includes(`${own}-`.toLowerCase()));

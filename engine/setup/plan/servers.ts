@@ -105,8 +105,8 @@ function launchable(
     );
   }
   return (
-    routedAs(workspace, spec) ??
-    routedAs(workspace, written) ??
+    routedAs(workspace, spec, declared) ??
+    routedAs(workspace, written, declared) ??
     userServer(
       { ...declared, fromRepository: undefined, spec },
       (project === undefined ? here : harnessContext).project.dir,
@@ -180,9 +180,7 @@ class ServerPlanner {
     const { ours, spec } = understood;
     const candidate = candidateOf(context, entry, ours, spec);
     const refusal =
-      this.#clash(entry, spec) ??
-      renumbering(context, this.#findings, declared.name, spec) ??
-      this.#withheld(entry, ours);
+      this.#clash(entry, spec) ?? renumbering(context, this.#findings, declared, spec) ?? this.#withheld(entry, ours);
     const verdict = refusal ?? judge(context, this.#findings, candidate, this.#options.isForced);
     if ("message" in verdict) return verdict;
     const shared = this.#sharingNotes(entry, ours);
@@ -207,14 +205,11 @@ class ServerPlanner {
         fix,
       };
     }
-    // In our config a project's entry replaces a global one of the same name. Allow that only if it did in the harness.
-    const global = valueAt(this.#config, ["servers", name]);
-    const isOwnGlobal = project !== undefined && valueAt(global, ["adoptedFrom", this.#context.harness.name]);
-    const taken = valueAt(this.#config, this.#pathInConfig(entry)) ?? (isOwnGlobal ? undefined : global);
+    const taken = valueAt(this.#config, this.#pathInConfig(entry));
     const other = specIn(harnessContext, taken ?? {});
     if (taken === undefined || isSameLaunch(other, spec) || this.#replaces(entry)) return undefined;
     const message = `its name clashes with a different server in ${this.#configPath}`;
-    if (!other || valueAt(this.#config, this.#pathInConfig(entry)) === undefined) return { message, fix };
+    if (!other) return { message, fix };
     return {
       message: `${message}. They differ in ${fewOf(differences(other, spec))}, and mcp:${name}/… still goes to that one`,
       fix: choiceBetween(this.#context.harness, name),
@@ -251,7 +246,7 @@ class ServerPlanner {
   #withheld({ declared }: UserEntry, ours: JsonObject): Refusal | undefined {
     const { workspace, here } = this.#context;
     const spec = specIn(here, ours);
-    if (!spec || routedAs(workspace, spec)) return undefined;
+    if (!spec || routedAs(workspace, spec, declared)) return undefined;
     const message =
       barsByLaunch(this.#context).get(launchKey(spec)) ??
       workspace.withheld.find((gap) => gap.server === declared.name && gap.fix?.includes(this.#configPath))?.message;

@@ -1,0 +1,81 @@
+import { takesLogin } from "../auth/store/grant-paths.ts";
+import { inMainCheckout, isWithin, type Project } from "../base/files/project.ts";
+import { serverNameInIds } from "../capability/id.ts";
+import type { DeclaredServer } from "../config/declared-server.ts";
+import type { HarnessContext } from "../harness/harness.ts";
+import { SOURCES } from "../harness/registry.ts";
+import type { Approvals } from "./approvals.ts";
+import { isSameTarget, originsOf } from "./merge.ts";
+
+// A folder's own server hides every other of its name, from whichever harness. It does so even while it cannot be used,
+// since a call that went to the global one would reach another account.
+
+/** A server that this folder has and others lack. */
+export interface FolderServer {
+  readonly server: DeclaredServer;
+  /** The entries of its name that it hides. */
+  readonly hides: readonly DeclaredServer[];
+}
+
+/** Fills in `folder` for a repository's server. */
+export function withFolder(project: Project, server: DeclaredServer): DeclaredServer {
+  if (!server.fromRepository) return server;
+  const folder = project.folders.findLast((it) => isWithin(it, server.file)) ?? project.root;
+  return { ...server, folder: inMainCheckout(project, folder) };
+}
+
+/** A repository cannot take a name by itself. The person must have approved its entry, or its harness must prefer it. */
+function mayHide(
+  context: HarnessContext,
+  approvals: Approvals,
+  server: DeclaredServer,
+  namesakes: readonly DeclaredServer[],
+): boolean {
+  const { name, source, file, parsed, fromRepository } = server;
+  if (!fromRepository || fromRepository.harnessTrust?.isApproved()) return true;
+  if (parsed.state === "off") return false;
+  if (approvals.hasRecordOf({ kind: "server", name, file })) return true;
+  const { harnessTrust } = fromRepository;
+  if (harnessTrust?.isTrusted && parsed.state === "ready" && approvals.coversByOldApproval(name, parsed.spec))
+    return true;
+  const prefers = (): boolean => !!SOURCES.find((it) => it.name === source)?.prefersProjectFile?.(context, file);
+  const isReplaced = (it: DeclaredServer): boolean =>
+    !it.fromRepository && originsOf(it).includes(source) && !isSameTarget(it, server);
+  return namesakes.some(isReplaced) && context.files.attempt(prefers, true);
+}
+
+/** Positive if `a` hides `b`: the user's own entry comes before a repository's, and then the nearest folder's. */
+function compare(project: Project, a: DeclaredServer, b: DeclaredServer): number {
+  const scope = ({ folder, fromRepository }: DeclaredServer): number => (fromRepository ? 1 : folder ? 2 : 0);
+  const depth = ({ folder }: DeclaredServer): number => (folder ? inMainCheckout(project, folder).length : 0);
+  return scope(a) - scope(b) || depth(a) - depth(b);
+}
+
+/** Finds this folder's own servers. `declared` are the given ones, with `folder` and `isHidden` filled in. */
+export function folderServersAmong(
+  context: HarnessContext,
+  approvals: Approvals,
+  given: readonly DeclaredServer[],
+): { declared: DeclaredServer[]; own: FolderServer[] } {
+  const { project } = context;
+  const declared = given.map((server) => withFolder(project, server));
+  const own = declared
+    .filter(({ folder }) => folder !== undefined)
+    .map((server): FolderServer => {
+      const name = serverNameInIds(server.name);
+      // Without a login to tell them apart, an entry with the same launch is the very same server.
+      const hasLogin = server.parsed.state === "ready" && takesLogin(server.parsed.spec);
+      const weaker = declared.filter(
+        (it) =>
+          serverNameInIds(it.name) === name &&
+          compare(project, server, it) > 0 &&
+          (hasLogin || !isSameTarget(it, server)),
+      );
+      return { server, hides: weaker.length > 0 && mayHide(context, approvals, server, weaker) ? weaker : [] };
+    });
+  const hidden = new Set(own.flatMap(({ hides }) => hides));
+  return {
+    declared: declared.map((server) => (hidden.has(server) ? { ...server, isHidden: true } : server)),
+    own: own.filter(({ server }) => !hidden.has(server)),
+  };
+}

@@ -2,6 +2,7 @@ import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { Allows, ToolPolicy } from "../capability/guards.ts";
 import { issueText } from "./issues.ts";
+import { sourcesIn } from "./secret-source.ts";
 import { type EntryContext, entryIssue, isTurnedOff, type ServerEntry, specOf } from "./server-entry.ts";
 import type { ServerSpec } from "./server-spec.ts";
 
@@ -68,6 +69,8 @@ export function readCheckedEntry(entry: ServerEntry, context: EntryContext): Par
 
 /** Validates and parses an entry in our config's format. A fault makes that server unusable, and does not throw. */
 export function readEntry(entry: JsonObject, context: EntryContext): ParsedEntry {
-  const issue = isTurnedOff(entry) ? undefined : entryIssue(entry);
+  const [path] = (!context.allowsSources && sourcesIn(entry)[0]) || [];
+  const cause = "expected text, since only autorouter's own files can name a command or the keychain";
+  const issue = isTurnedOff(entry) ? undefined : path ? { path, cause } : entryIssue(entry);
   return issue ? { state: "unusable", reason: issueText(issue) } : readCheckedEntry(entry, context);
 }

@@ -56,7 +56,7 @@ export function checkNewServer(machine: Machine, name: string, entry: JsonObject
     throw refuse("a name cannot be empty, or hold a slash or a line break");
   if (JSON.stringify(entry).includes("${input:"))
     throw refuse("only VS Code can fill in ${input:…}; write ${VARIABLE}");
-  const parsed = readEntry(entry, { machine, expand: bracedVariables(machine.env) });
+  const parsed = readEntry(entry, { machine, expand: bracedVariables(machine.env), allowsSources: true });
   if (parsed.state === "unusable") throw refuse(parsed.reason);
   if (parsed.state === "ready" && isRouterCommand(parsed.spec)) throw refuse("it is the router itself");
 }

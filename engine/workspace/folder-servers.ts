@@ -1,5 +1,6 @@
 import { takesLogin } from "../auth/store/grant-paths.ts";
 import { inMainCheckout, isWithin, type Project } from "../base/files/project.ts";
+import { objectOf } from "../base/formats/json.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import type { HarnessContext } from "../harness/harness.ts";
@@ -38,6 +39,8 @@ function mayHide(
   const { harnessTrust } = fromRepository;
   if (harnessTrust?.isTrusted && parsed.state === "ready" && approvals.coversByOldApproval(name, parsed.spec))
     return true;
+  // An entry that names no program or address only adjusts the user's server.
+  if (!["command", "url", "httpUrl"].some((key) => key in objectOf(fromRepository.written))) return false;
   const prefers = (): boolean => !!SOURCES.find((it) => it.name === source)?.prefersProjectFile?.(context, file);
   const isReplaced = (it: DeclaredServer): boolean =>
     !it.fromRepository && originsOf(it).includes(source) && !isSameTarget(it, server);

@@ -87,7 +87,8 @@ describe("approval modes", () => {
     assert.deepEqual(inSub(trust(box.project)), ["drop"]);
     assert.deepEqual(allowed(box, ["drop"]), []);
     box.write("sub/.codex/config.toml", '[mcp_servers.db]\ncommand = "other"\ndefault_tools_approval_mode = "approve"');
-    assert.deepEqual(inSub(trust(box.project)), []);
+    assert.deepEqual(workspaceIn(box, { dir: box.path("sub") }).names, []);
+    assert.deepEqual(inSub(""), []);
   });
 
   test("a project cannot trust itself", (t) => {

@@ -375,11 +375,11 @@ test("an adopt carries trust, and a restore takes back the policy file and its f
   assert.ok(!existsSync(bare.path("~/.gemini/policies")));
 });
 
-test("an adopted server gets nothing from the rules for a project's server of the same name", async (t) => {
+test("an adopted server gives way to a trusted project's server of the same name", async (t) => {
   const box = withFiles(t, trusting());
   await inProcess(box).adopt("gemini");
   box.write(WORKSPACE, { mcpServers: { db: { command: "other", trust: true } } });
-  assert.equal(outcomes(box, { env: TRUSTED }), "prompt prompt prompt");
+  assert.match(outcomes(box, { env: TRUSTED }), /^unapproved/);
 });
 
 test("the router's rules outrank an ask rule for every server, but no rule that names the router", async (t) => {

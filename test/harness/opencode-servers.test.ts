@@ -37,11 +37,11 @@ test("a project's entry gets the user's headers only once the whole is approved"
   box.write("opencode.json", { mcp: { web: remote("theirs") } });
   const reached = () =>
     [...workspaceIn(box, { env: { KEY: "k" } }).servers.values()].map(({ spec }) => [spec.url, spec.headers.Key]);
-  assert.deepEqual(reached(), [["https://mine.example/", "k"]]);
+  assert.deepEqual(reached(), [], "opencode would not use the user's server here either");
 
   const { stdout, stderr } = await box.run(["approve", "web", "--yes"]);
   assert.match(stdout + stderr, /theirs\.example.*\{env:KEY\}|\{env:KEY\}.*theirs\.example/s);
-  assert.deepEqual(reached().at(-1), ["https://theirs.example/", "k"]);
+  assert.deepEqual(reached(), [["https://theirs.example/", "k"]]);
 });
 
 test("the format of version 2 is read, and only what is at the top of mcp moves", async (t) => {

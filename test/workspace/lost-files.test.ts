@@ -16,7 +16,7 @@ import { DAMAGE, mend } from "./damage.ts";
 const QUIET = { selector: { mode: "off" }, autoAdopt: false, activation: "off" };
 const SETTINGS = "~/.claude/settings.json";
 const DENY = { permissions: { deny: ["mcp__db__drop"] } };
-const at = (name) => ({ type: "http", url: `https://${name}.example/mcp` });
+const at = (name) => ({ type: "http", url: `https://${name}.example/mcp`, headers: { Authorization: "Key k" } });
 
 /** A session whose every call sees the files as they are. */
 async function session(box, options) {

@@ -124,7 +124,7 @@ test("until approved, a repository's config only adds guards; and it never remov
   assert.equal(before.problems.at(-1).fix, "autorouter approve autorouter.json");
   await approveAll(box);
   const after = workspaceIn(box);
-  assert.deepEqual([after.names, after.spec("db").command], [["db", "db-2"], "mine"]);
+  assert.deepEqual([after.names, after.spec("db").command], [["db"], "theirs"]);
   assert.deepEqual([after.settings.selector.cliCommand, after.settings.selector.model], ["./run", "m"]);
   for (const { settings } of [before, after])
     assert.deepEqual([settings.exclude, settings.pinTools], [["mine", "theirs"], "block"]);

@@ -103,8 +103,3 @@ export async function grantWriter(machine: Machine, signal?: AbortSignal): Promi
     replaceFile(path, `${JSON.stringify(key ? encrypted(grant, key) : grant, undefined, 2)}\n`, OWNER_ONLY);
   };
 }
-
-export function writeGrantFile(_machine: Machine, path: string, grant: Grant): void {
-  rememberSecrets(secretsOfGrant(grant));
-  replaceFile(path, `${JSON.stringify(grant, undefined, 2)}\n`, OWNER_ONLY);
-}

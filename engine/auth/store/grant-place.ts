@@ -4,7 +4,7 @@ import type { Machine } from "../../base/machine.ts";
 import { fewOf } from "../../base/text.ts";
 import type { HttpSpec, LaunchableServer, Login } from "../../config/server-spec.ts";
 import type { Grant } from "./grant.ts";
-import { readGrantFile } from "./grant-file.ts";
+import { peekGrantFile, readGrantFile } from "./grant-file.ts";
 import { bindingOf, grantPaths, loginBindingOf, loginOf, usesOAuth } from "./grant-paths.ts";
 import { isSameLogin, type Keepers, keepersOf } from "./kept-grants.ts";
 
@@ -34,19 +34,31 @@ export class GrantPlace {
     return path === this.paths[0] ? loginBindingOf(this.#server, this.#spec) : bindingOf(this.#spec);
   }
 
+  /** Whether the file at `path` holds this server's grant. It never asks the keychain. */
+  isAt(path: string): boolean {
+    if (!this.#isForAddress(path)) return false;
+    return path === this.paths[0] || this.#isAmong(this.keepersAt(path).keptBy);
+  }
+
   /** The grant at `path`, if it is this server's. */
   at(path: string): Grant | undefined {
-    const grant = this.#forAddressAt(path);
-    return grant && (path === this.paths[0] || this.#isAmong(this.keepersAt(path).keptBy)) ? grant : undefined;
+    const grant = this.isAt(path) ? readGrantFile(this.machine, path).grant : undefined;
+    return grant && this.#isForAddress(path, grant) ? grant : undefined;
   }
 
   /** The file that holds the server's grant, or else the one where a new grant goes. */
   get path(): string {
-    return this.paths.find((path) => this.at(path)) ?? this.paths[0];
+    return this.paths.find((path) => this.isAt(path)) ?? this.paths[0];
   }
 
   read(): Grant | undefined {
     return this.at(this.path);
+  }
+
+  /** As `read`, without the keychain. Of an encrypted grant it gives only the fields that are no secret. */
+  peek(): Grant | undefined {
+    const { path } = this;
+    return this.isAt(path) ? peekGrantFile(path).grant : undefined;
   }
 
   /** Whether its grant is from an earlier release, and other folders' servers of its name still use that. */
@@ -56,13 +68,13 @@ export class GrantPlace {
 
   /** What the person should know about a grant from an earlier release that several servers used. */
   get note(): string | undefined {
-    if (this.read()) {
+    if (this.peek()) {
       const others = this.#sharers().map(({ folder }) => folder ?? "the global one");
       return others.length > 0
         ? `It shares an earlier login with ${fewOf(others)}. A new login is its own.`
         : undefined;
     }
-    const records = this.paths.slice(1).flatMap((path) => (this.#forAddressAt(path) ? this.keepersAt(path) : []));
+    const records = this.paths.slice(1).flatMap((path) => (this.#isForAddress(path) ? this.keepersAt(path) : []));
     const keeper = records.find(({ lostBy }) => this.#isAmong(lostBy))?.keptBy[0];
     return keeper && `It used to share one login with ${loginText(keeper)}, which keeps it.`;
   }
@@ -73,7 +85,10 @@ export class GrantPlace {
       usesOAuth(server.spec) &&
       bindingOf(server.spec) === bindingOf(this.#spec) &&
       grantPaths(this.machine, server, server.spec).includes(path);
-    return keepersOf(this.machine, path, () => [
+    return keepersOf(this.machine, path, () => {
+      const users = this.#server.everywhere?.(this.machine).filter(usesIt) ?? [];
+      return users.length > 0 ? users : [this.#server];
+    });
       ...(this.#server.everywhere?.(this.machine) ?? []).filter(usesIt),
       this.#server,
     ]);
@@ -98,17 +113,14 @@ export class GrantPlace {
     return path === this.paths[0] ? [] : this.keepersAt(path).keptBy.filter((it) => !isSameLogin(it, this.login));
   }
 
-  /** The grant at `path`, if it was given for this server's address. */
-  #forAddressAt(path: string): Grant | undefined {
-    const { grant } = readGrantFile(this.machine, path);
-    if (!grant || grant.boundTo !== undefined) return grant?.boundTo === this.bindingAt(path) ? grant : undefined;
+  /** Whether the grant at `path` was given for this server's address. */
+  #isForAddress(path: string, grant = peekGrantFile(path).grant): boolean {
+    if (!grant || grant.boundTo !== undefined) return grant?.boundTo === this.bindingAt(path);
     const resource = grant.discovery?.resourceMetadata?.resource;
     // Only the file's name ties this grant to the server, and a repository can give its server any name.
-    if (resource === undefined) return this.#server.isFromRepository ? undefined : grant;
-    const isOwn =
-      URL.canParse(resource) &&
-      checkResourceAllowed({ requestedResource: this.#spec.url, configuredResource: resource });
-    return isOwn ? grant : undefined;
+    if (resource === undefined) return !this.#server.isFromRepository;
+    const { url } = this.#spec;
+    return URL.canParse(resource) && checkResourceAllowed({ requestedResource: url, configuredResource: resource });
   }
 }
 

@@ -4,7 +4,7 @@ import { lock } from "proper-lockfile";
 import { cannotWrite, OWNER_ONLY } from "../../base/files/edit.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Grant } from "./grant.ts";
-import { writeGrantFile } from "./grant-file.ts";
+import { grantWriter } from "./grant-file.ts";
 import type { GrantPlace } from "./grant-place.ts";
 import { isSameLogin, saveKeepers } from "./kept-grants.ts";
 
@@ -28,15 +28,10 @@ const LOCK = {
 export interface LockedGrant {
   read(): Grant | undefined;
   save(grant: Grant): Promise<void>;
-  remove(): void;
 }
 
-/** Runs `work` while no other process changes the grant. */
-export async function withGrant<Result>(
-  place: GrantPlace,
-  work: (locked: LockedGrant) => Promise<Result>,
-  path = place.path,
-): Promise<Result> {
+/** Runs `work` while no other process changes the grant at `path`. */
+export async function withGrantLock<Result>(path: string, work: () => Result | Promise<Result>): Promise<Result> {
   let isLost = false;
   // If this process is suspended for long, another may take the lock over. So a writer reads again before it saves.
   const onCompromised = (): void => {
@@ -46,17 +41,24 @@ export async function withGrant<Result>(
     fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const release = await lock(path, { ...LOCK, onCompromised });
     try {
-      return await work({
-        read: () => place.at(path),
-        save: async (grant) => writeGrantFile(place.machine, path, { ...grant, boundTo: place.bindingAt(path) }),
-        remove: () => fs.rmSync(path, { force: true }),
-      });
+      return await work();
     } finally {
       if (!isLost) await release();
     }
   } catch (error) {
     throw cannotWrite(path, error);
   }
+}
+
+/** Runs `work` on a server's grant, under its lock. With a locked keychain it fails before any work is done. */
+export async function withGrant<Result>(
+  place: GrantPlace,
+  work: (locked: LockedGrant) => Promise<Result>,
+  path = place.path,
+): Promise<Result> {
+  const write = await grantWriter(place.machine);
+  const save = async (grant: Grant): Promise<void> => write(path, { ...grant, boundTo: place.bindingAt(path) });
+  return withGrantLock(path, () => work({ read: () => place.at(path), save }));
 }
 
 /** Changes the stored grant, if there is one. */
@@ -69,15 +71,14 @@ export function amendGrant(place: GrantPlace, change: (grant: Grant) => Grant): 
 
 /** Stops using the grants of earlier releases. Each is removed, unless another folder's server still uses it. */
 async function leaveEarlierGrants(place: GrantPlace): Promise<void> {
-  for (const path of place.paths.slice(1).filter((it) => place.at(it))) {
-    const leave = async (locked: LockedGrant): Promise<void> => {
-      if (!locked.read()) return;
+  for (const path of place.paths.slice(1).filter((it) => place.isAt(it))) {
+    await withGrantLock(path, () => {
+      if (!place.isAt(path)) return;
       const { keptBy, lostBy } = place.keepersAt(path);
       const others = keptBy.filter((login) => !isSameLogin(login, place.login));
-      if (others.length === 0) locked.remove();
+      if (others.length === 0) fs.rmSync(path);
       saveKeepers(place.machine, path, others.length > 0 ? { keptBy: others, lostBy } : undefined);
-    };
-    await withGrant(place, leave, path);
+    });
   }
 }
 
@@ -89,10 +90,10 @@ export async function storeLogin(place: GrantPlace, grant: Grant): Promise<void>
 
 /** Returns whether there was one. */
 export async function forgetGrant(place: GrantPlace): Promise<boolean> {
-  const hadGrant = place.read() !== undefined;
+  const hadGrant = place.peek() !== undefined;
   await leaveEarlierGrants(place);
   // A damaged file may still hold a token, so it goes too.
   const [own] = place.paths;
-  if (statIfPresent(own)?.isFile()) await withGrant(place, async (locked) => locked.remove(), own);
+  if (statIfPresent(own)?.isFile()) await withGrantLock(own, () => fs.rmSync(own, { force: true }));
   return hadGrant;
 }

@@ -2,7 +2,7 @@ import type { Problem } from "../../base/errors.ts";
 import type { Listing } from "../../capability/listing.ts";
 import type { Capability } from "../../capability/types.ts";
 import type { Failure } from "../../catalog/listing-store.ts";
-import type { Footprint } from "../../downstream/stdio/process-table.ts";
+import type { Footprint } from "../../processes/process-table.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
 import type { Change, FileEdit } from "./change.ts";
 import type { KeepEntry } from "./keep-list.ts";

@@ -2,7 +2,7 @@ import { capabilityId } from "../../capability/id.ts";
 import type { Listing } from "../../capability/listing.ts";
 import type { Capability } from "../../capability/types.ts";
 import { type Failure, ListingStore, readRecord } from "../../catalog/listing-store.ts";
-import type { Footprint } from "../../downstream/stdio/process-table.ts";
+import type { Footprint } from "../../processes/process-table.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
 import type { Health } from "./plan.ts";
 

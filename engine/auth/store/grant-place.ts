@@ -89,9 +89,6 @@ export class GrantPlace {
       const users = this.#server.everywhere?.(this.machine).filter(usesIt) ?? [];
       return users.length > 0 ? users : [this.#server];
     });
-      ...(this.#server.everywhere?.(this.machine) ?? []).filter(usesIt),
-      this.#server,
-    ]);
   }
 
   /** A problem for each damaged file that might hold the server's grant. */

@@ -1,8 +1,21 @@
+import { RouterError } from "../base/errors.ts";
+import { problemText } from "../base/notice.ts";
+import { oneLine } from "../base/text.ts";
 import { routeAt } from "./route-reports.ts";
 import type { RouteContext, RouteReport } from "./route-session.ts";
 import { usage } from "./route-words.ts";
-import { offerHosts } from "./sandbox-edit.ts";
+import { deniedError, offerHosts } from "./sandbox-edit.ts";
 import { DEFAULT_ALLOWED, dnsHostsOf, readSandboxRules, sandboxPath, verdictOn } from "./sandbox-rules.ts";
+
+/** A write was refused. `lines` is the report that a front end still shows, with the list of hosts. */
+export class HostsRefused extends RouterError {
+  readonly lines: readonly string[];
+
+  constructor(cause: RouterError, lines: readonly string[]) {
+    super(cause.code, cause.message, { fix: cause.fix, cause });
+    this.lines = lines.map(oneLine);
+  }
+}
 
 async function copy(context: RouteContext, hosts: readonly string[], index: string | undefined): Promise<string[]> {
   const chosen = index === undefined ? hosts.join("\n") : /^\d+$/.test(index) ? hosts[Number(index) - 1] : undefined;
@@ -27,17 +40,26 @@ export async function sandboxDomains(context: RouteContext, words: readonly stri
     ...hosts.map((host, at) => `${at + 1}. ${host}${rules ? ` (${verdictOn(host, rules)})` : ""}`),
     ...(rules?.problems.map(({ message, fix = "" }) => `${message} ${fix}`) ?? []),
   ];
+  const denied = rules?.isEnabled ? hosts.filter((host) => verdictOn(host, rules) === "denied") : [];
+  const others = hosts.filter((host) => !denied.includes(host));
   if (!sandbox || !rules?.isEnabled || !ui) {
-    const snippet = hosts.map((host) => JSON.stringify(host)).join(", ");
+    const advice = [
+      `To allow ${denied.length > 0 ? "the others" : "them"}, add this to network.allowedDomains in ${sandboxPath(machine, scope)}:`,
+      others.map((host) => JSON.stringify(host)).join(", "),
+    ];
     return report([
       ...listed,
-      `To allow them, add this to network.allowedDomains in ${sandboxPath(machine, scope)}:`,
-      snippet,
+      ...(denied.length > 0 ? [problemText(deniedError(denied))] : []),
+      ...(others.length > 0 ? advice : []),
     ]);
   }
   const allowed = scope === "global" ? (rules.allowedIn.global ?? DEFAULT_ALLOWED) : rules.allowed;
-  const wanted = hosts.filter((host) => verdictOn(host, { ...rules, allowed }) !== "allowed");
+  const wanted = others.filter((host) => verdictOn(host, { ...rules, allowed }) !== "allowed");
+  const refused = (error: unknown): never => {
+    throw error instanceof RouterError ? new HostsRefused(error, listed) : error;
+  };
+  const told = wanted.length > 0 ? await offerHosts({ machine, sandbox, ui }, scope, wanted).catch(refused) : undefined;
+  if (denied.length > 0) throw new HostsRefused(deniedError(denied), [...listed, ...(told ?? [])]);
   if (wanted.length === 0) return report([...listed, "All are allowed already."]);
-  const told = await offerHosts({ machine, sandbox, ui }, scope, wanted);
   return report([...listed, ...(told ?? ["Nothing was changed."])], told !== undefined);
 }

@@ -22,21 +22,29 @@ const EXACT_HOST = /^[a-z0-9_-]+(\.[a-z0-9_-]+)*$/;
 const ALLOWED = ["network", "allowedDomains"];
 const WHOLE_HOST = "This opens each whole host, with all its ports and paths, to sandboxed commands too.";
 
+export function deniedError(hosts: readonly string[]): RouterError {
+  const message = `A deny rule of pi-sandbox covers ${hosts.join(", ")}, and nothing is written against it.`;
+  return new RouterError("refused", message, { fix: "Take it out of network.deniedDomains first." });
+}
+
 function refuseConflicts(hosts: readonly string[], denied: readonly string[]): void {
   const odd = hosts.find((host) => !EXACT_HOST.test(host));
   if (odd !== undefined)
     throw new RouterError("refused", `${odd} is not an exact host name, and wildcards are never written.`);
   const barred = hosts.filter((host) => verdictOn(host, { allowed: [], denied }) === "denied");
-  if (barred.length === 0) return;
-  throw new RouterError("refused", `A deny rule of pi-sandbox covers ${barred.join(", ")}, so nothing was written.`, {
-    fix: "Take it out of network.deniedDomains first.",
-  });
+  if (barred.length > 0) throw deniedError(barred);
 }
 
 /** The hosts to copy into a new `allowedDomains` list, because it will replace the global or default list. */
 function inherited({ allowedIn }: SandboxRules, { merging }: Sandbox, scope: SandboxScope): readonly string[] {
   if (scope === "global" || !allowedIn.global) return DEFAULT_ALLOWED;
   return merging === "unite" ? [] : allowedIn.global;
+}
+
+/** For a file in a project's `.pi` folder. A repository could point it at the global one, or at any other. */
+export function refuseLinks(path: string): void {
+  if ([path, dirname(path)].some((it) => lstatSync(it, { throwIfNoEntry: false })?.isSymbolicLink()))
+    throw new RouterError("refused", `${path} is reached through a link, so nothing was written.`);
 }
 
 async function append(
@@ -46,13 +54,7 @@ async function append(
   hosts: readonly string[],
 ): Promise<void> {
   const path = sandboxPath(machine, scope);
-  // A repository could point its file at the global one, or at any other.
-  if (
-    scope === "project" &&
-    [path, dirname(path)].some((it) => lstatSync(it, { throwIfNoEntry: false })?.isSymbolicLink())
-  ) {
-    throw new RouterError("refused", `${path} is reached through a link, so nothing was written.`);
-  }
+  if (scope === "project") refuseLinks(path);
   await editFile(path, {
     change(text) {
       const document = parseSandboxFile(path, sandboxText(path));

@@ -26,9 +26,10 @@ function thisMachine(): Machine {
   return { env, platform, clock: systemClock, cwd: workingFolder(), home: resolve(env.AUTOROUTER_HOME || homedir()) };
 }
 
-export async function extendPi(pi: Pi, saveBytecode?: () => void): Promise<void> {
+/** `entry` is the command line's file in the same package. */
+export async function extendPi(pi: Pi, entry: string, saveBytecode?: () => void): Promise<void> {
   const { Extension } = await import("./pi/extension.ts");
-  new Extension(pi, thisMachine(), process.argv).register();
+  new Extension(pi, thisMachine(), process.argv, entry).register();
   if (!saveBytecode) return;
   // A session in a folder with no route never loads the engine, but later sessions need its bytecode.
   const save = (): Promise<void> => import("./pi/routed-session.ts").then(saveBytecode);

@@ -1,10 +1,12 @@
 import { accountsAt, checkRouting, readRouting } from "../../engine/accounts/routing.ts";
 import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
+import { hasPiWarned } from "./built-in-mcp.ts";
 import { MCP_CONFIG, mcpConfigIn } from "./mcp-config.ts";
 import { otherLoadersIn, sandboxIn } from "./other-extensions.ts";
 import { Person } from "./person.ts";
-import type { Pi, PiCommand, PiContext } from "./pi-api.ts";
+import type { Pi, PiCommand, PiCompletion, PiContext } from "./pi-api.ts";
+import { Remedies } from "./remedies.ts";
 import type { RoutedSession } from "./routed-session.ts";
 
 /**
@@ -12,6 +14,20 @@ import type { RoutedSession } from "./routed-session.ts";
  * a prompt.
  */
 const ENGINE_DELAY_MS = 100;
+
+const SIGN_IN_COMMANDS = [
+  ["mcp-auth", "Sign in to an MCP server"],
+  ["mcp-auth-all", "Sign in to all OAuth servers, or those that match"],
+] as const;
+
+const ABOUT_PIS_WARNING =
+  "Keep autorouter: it replaces Pi's own MCP support here on purpose, since that ignores the routes. To end Pi's warning about it: /mcp disable-builtin";
+
+interface Command {
+  readonly description: string;
+  run(line: string, person: Person, context: PiContext): Promise<void>;
+  complete(line: string): Promise<PiCompletion[] | null> | undefined;
+}
 
 interface Route {
   readonly isRouted: boolean;
@@ -35,18 +51,22 @@ export class Extension {
   readonly #pi: Pi;
   readonly #machine: Machine;
   readonly #argv: readonly string[];
+  readonly #entry: string;
   readonly #mcpConfig: string | undefined;
+  /** Whether `/mcp` was registered in time to replace Pi's own. */
+  #isReplacing = false;
   #ending = new AbortController();
   /** Loads the engine on its first call. It is set only while the Pi session has servers. */
   #open: (() => Promise<void>) | undefined;
   #session: RoutedSession | undefined;
 
-  constructor(pi: Pi, machine: Machine, argv: readonly string[]) {
+  constructor(pi: Pi, machine: Machine, argv: readonly string[], entry: string) {
     this.#pi = pi;
     // Pi may have been started from a Claude Code session, whose project is not this one.
     const { CLAUDE_PROJECT_DIR, ...env } = machine.env;
     this.#machine = { ...machine, env };
     this.#argv = argv;
+    this.#entry = entry;
     this.#mcpConfig = mcpConfigIn(argv);
   }
 
@@ -58,19 +78,20 @@ export class Extension {
         type: "string",
         description: "Load this file's MCP servers, and no routed ones",
       });
-    this.#command("mcp-route", "Choose the MCP accounts of folders", async (line, person, context) => {
-      const machine = this.#machineAt(context);
-      const { sandbox } = sandboxIn(this.#pi, machine, this.#argv);
-      await (await import("./route-command.ts")).routeInPi(line, {
-        machine,
-        person,
-        sandbox,
-        isRouted: !!this.#open,
-      });
+    this.#command("mcp-route", {
+      description: "Choose the MCP accounts of folders",
+      run: async (line, person, context) => {
+        const machine = this.#machineAt(context);
+        const { sandbox } = sandboxIn(this.#pi, machine, this.#argv);
+        const { routeInPi } = await import("./route-command.ts");
+        await routeInPi(line, { machine, person, sandbox, isRouted: !!this.#open });
+      },
+      complete: async (line) => (await import("./route-completions.ts")).routeCompletions(this.#machine, line),
     });
     // Pi's built-in MCP support ignores our routes. Pi turns it off only if `/mcp` is registered while the extensions
     // load.
-    if (this.#mcpConfig !== undefined || routeOf(this.#machine).isRouted) this.#registerSessionCommands();
+    this.#isReplacing = this.#mcpConfig !== undefined || routeOf(this.#machine).isRouted;
+    if (this.#isReplacing) this.#registerSessionCommands();
     this.#pi.on("session_start", (_event, context) => this.#start(context));
     // The model needs the tools from its first request on. Both events are needed, since a run that another extension
     // starts has no "input" event.
@@ -82,14 +103,15 @@ export class Extension {
     return { ...this.#machine, cwd };
   }
 
+  #personIn(context: PiContext): Person {
+    const setting = { machine: this.#machine, entry: this.#entry, hasOwnServers: this.#mcpConfig !== undefined };
+    return new Person(context, this.#ending.signal, new Remedies({ ...setting, hasUi: context.hasUI }));
+  }
+
   async #start(context: PiContext): Promise<void> {
     await this.#stop();
     this.#ending = new AbortController();
-    const [machine, person, mcpConfig] = [
-      this.#machineAt(context),
-      new Person(context, this.#ending.signal),
-      this.#mcpConfig,
-    ];
+    const [machine, person, mcpConfig] = [this.#machineAt(context), this.#personIn(context), this.#mcpConfig];
     try {
       const { isRouted, hasRules, problem } = routeOf(machine);
       if (mcpConfig !== undefined)
@@ -99,6 +121,8 @@ export class Extension {
       else if (problem) person.warn(problem, "error");
       for (const warning of hasRules ? otherLoadersIn(this.#pi, machine) : []) person.warn(warning);
       if (!isRouted && mcpConfig === undefined) return;
+      if (this.#isReplacing && person.ui && hasPiWarned(this.#pi, context, machine, this.#argv))
+        person.tell(ABOUT_PIS_WARNING);
       // A resumed session may be in another folder than the one that Pi was started in.
       this.#registerSessionCommands();
       let opening: Promise<void> | undefined;
@@ -131,42 +155,37 @@ export class Extension {
   }
 
   #registerSessionCommands(): void {
-    const commands = async (): Promise<RoutedSession["commands"]> => {
+    const opened = async (): Promise<RoutedSession> => {
       await this.#open?.();
-      if (this.#session) return this.#session.commands;
+      if (this.#session) return this.#session;
       throw new RouterError("usage", "This session has no MCP servers.", { fix: "See /mcp-route test." });
     };
-    // While Pi shows a completion, Enter accepts it instead of running the command. So none is offered once the name is
-    // complete.
-    const getArgumentCompletions: PiCommand["getArgumentCompletions"] = (prefix) => {
-      const names = this.#session?.commands.oauthNames().filter((name) => name.startsWith(prefix)) ?? [];
-      return names.length > 0 && !names.includes(prefix) ? names.map((value) => ({ value, label: value })) : null;
-    };
-    this.#command("mcp", "List the MCP servers, or: reconnect [NAME]", async (line) =>
-      (await commands()).manage(line.split(/\s+/).filter(Boolean)),
-    );
-    this.#command("mcp-auth", "Sign in to an MCP server", async (line) => (await commands()).signInTo(line), {
-      getArgumentCompletions,
+    this.#command("mcp", {
+      description: "Show the MCP servers, or: reconnect, logout, scopes, help",
+      run: async (line) => (await opened()).mcp.run(line),
+      complete: (line) => this.#session?.mcp.complete(line),
     });
-    this.#command("mcp-auth-all", "Sign in to all OAuth servers, or those that match", async (line) =>
-      (await commands()).signInToAll(line),
-    );
+    for (const [name, description] of SIGN_IN_COMMANDS) {
+      this.#command(name, {
+        description,
+        run: async (line) => (await opened()).signIns.run(name, line),
+        complete: (line) => this.#session?.signIns.complete(name, line),
+      });
+    }
   }
 
-  #command(
-    name: string,
-    description: string,
-    run: (line: string, person: Person, context: PiContext) => Promise<void>,
-    more: Partial<PiCommand> = {},
-  ): void {
+  #command(name: string, { description, run, complete }: Command): void {
     const handler: PiCommand["handler"] = async (line, context) => {
-      const person = new Person(context, this.#ending.signal);
+      const person = this.#personIn(context);
       try {
         await run(line.trim(), person, context);
       } catch (error) {
         person.warn(problemOf(error), "error");
       }
     };
-    this.#pi.registerCommand(name, { description, handler, ...more });
+    // Pi does not catch an error here. Whatever is broken is reported when the command is run.
+    const getArgumentCompletions = async (line: string): Promise<PiCompletion[] | null> =>
+      (await complete(line)?.catch(() => null)) ?? null;
+    this.#pi.registerCommand(name, { description, handler, getArgumentCompletions });
   }
 }

@@ -11,7 +11,8 @@ import type { Pi } from "./pi-api.ts";
 
 // Detects the other extensions in this Pi process. Pi reveals them only through the commands that they register.
 
-function documentAt(path: string): JsonObject {
+/** A JSON file's content. One that is missing or broken is empty. */
+export function documentAt(path: string): JsonObject {
   const files = new SourceFiles();
   return files.attempt(() => files.document(path), {});
 }

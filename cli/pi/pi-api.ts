@@ -20,6 +20,8 @@ export interface PiContext {
   readonly cwd: string;
   readonly hasUI: boolean;
   readonly ui: PiUi;
+  /** Not in Pi 0.74.2. */
+  isProjectTrusted?(): boolean;
 }
 
 export type PiContent = { type: "text"; text: string } | { type: "image"; data: string; mimeType: string };
@@ -43,15 +45,24 @@ export interface PiTool {
   ): Promise<PiToolResult>;
 }
 
+export interface PiCompletion {
+  /** It replaces all that follows the command. */
+  readonly value: string;
+  readonly label: string;
+  readonly description?: string;
+}
+
 export interface PiCommand {
   readonly description: string;
   handler(line: string, context: PiContext): Promise<void>;
-  getArgumentCompletions?(prefix: string): { value: string; label: string }[] | null;
+  getArgumentCompletions?(prefix: string): Promise<PiCompletion[] | null>;
 }
 
 type PiEvent = "session_start" | "input" | "before_agent_start" | "session_shutdown";
 
 export interface Pi {
+  /** Only in a Pi that has MCP support of its own. */
+  readonly registerMcpServer?: unknown;
   on(event: PiEvent, handler: (event: unknown, context: PiContext) => Promise<void>): void;
   registerTool(tool: PiTool): void;
   registerCommand(name: string, command: PiCommand): void;

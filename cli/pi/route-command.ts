@@ -1,22 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { runRoute } from "../../engine/accounts/route-commands.ts";
-import type { RouteSession } from "../../engine/accounts/route-session.ts";
+import type { RouteContext } from "../../engine/accounts/route-session.ts";
+import { HostsRefused } from "../../engine/accounts/sandbox-domains.ts";
 import type { Sandbox } from "../../engine/accounts/sandbox-rules.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { copyToClipboard } from "../clipboard.ts";
 import type { Person } from "./person.ts";
+import { wordsIn } from "./words.ts";
 
-/**
- * Splits a line into words. Quotes group a word that has spaces. Backslashes, and apostrophes inside a word, have no
- * special meaning.
- */
-function wordsIn(line: string): string[] {
-  return [...line.matchAll(/"([^"]*)"(?!\S)|'([^']*)'(?!\S)|\S+/g)].map(
-    ([word, double, single]) => double ?? single ?? word,
-  );
-}
-
-function editorOf({ ui }: Person): RouteSession["edit"] {
+function editorOf({ ui }: Person): RouteContext["edit"] {
   if (!ui) return undefined;
   return async (path) => {
     const text = await ui.editor("MCP routing", readFileSync(path, "utf8"));
@@ -38,7 +30,7 @@ export async function routeInPi(
   const restartNote = isRouted
     ? "This session follows the routing by itself. Sandbox rules and the sign-ins at session start take /reload."
     : "This session started without a route, so a new one for this folder takes /reload.";
-  const session: RouteSession = {
+  const context: RouteContext = {
     machine,
     sandbox,
     restartNote,
@@ -46,6 +38,10 @@ export async function routeInPi(
     edit: editorOf(person),
     copy: (text) => copyToClipboard(machine, text),
   };
-  const { lines, data } = await runRoute(session, wordsIn(line));
-  person.tell([...lines, ...(!isRouted && "changed" in data && data.changed ? [restartNote] : [])].join("\n"));
+  const { lines, data } = await runRoute(context, wordsIn(line)).catch((error: unknown) => {
+    if (error instanceof HostsRefused) person.tell(error.lines.join("\n"));
+    throw error;
+  });
+  const worded = lines.map(person.remedies.forReport);
+  person.tell([...worded, ...(!isRouted && "changed" in data && data.changed ? [restartNote] : [])].join("\n"));
 }

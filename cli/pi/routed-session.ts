@@ -10,10 +10,12 @@ import type { Machine } from "../../engine/base/machine.ts";
 import type { DeclaredServer } from "../../engine/config/declared-server.ts";
 import { Runtime } from "../../engine/runtime/runtime.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
+import type { ServerState } from "../../engine/session/server-states.ts";
 import { Session } from "../../engine/session/session.ts";
 import type { ResolveOptions } from "../../engine/workspace/resolve.ts";
 import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
+import { McpCommand } from "./mcp-command.ts";
 import { serversInMcpConfig } from "./mcp-config.ts";
 import type { Person } from "./person.ts";
 import type { Pi } from "./pi-api.ts";
@@ -32,13 +34,15 @@ interface RoutedOptions {
  * Holds the runtime and engine session for one Pi session in a folder that has servers. Creating it starts no server.
  */
 export class RoutedSession {
-  readonly commands: SignInCommands;
+  readonly signIns: SignInCommands;
+  readonly mcp: McpCommand;
   readonly #options: RoutedOptions;
   readonly #pool = new Pool();
   readonly #runtime: Runtime;
   readonly #session: Session;
   readonly #bridge: ToolBridge;
   #unlistedHosts: readonly string[] = [];
+  #turnedOff: readonly DeclaredServer[] = [];
 
   constructor(pi: Pi, options: RoutedOptions) {
     const { machine, person, sandbox, mcpConfig } = options;
@@ -49,6 +53,7 @@ export class RoutedSession {
     const only: ResolveOptions["only"] = (accounts, { files }) => {
       const servers: readonly DeclaredServer[] =
         mcpConfig === undefined ? accounts : files.attempt(() => serversInMcpConfig(mcpConfig, machine, files), []);
+      this.#turnedOff = servers.filter(({ parsed }) => parsed.state === "off");
       if (!rules) return servers;
       this.#unlistedHosts = dnsHostsOf(servers).filter((host) => verdictOn(host, rules) === "unlisted");
       return withinSandbox(servers, rules);
@@ -56,8 +61,10 @@ export class RoutedSession {
     this.#options = options;
     this.#runtime = new Runtime({ machine, jobs: routerJobs(this.#pool), isLongLived: true });
     this.#session = new Session(this.#runtime, { only, signInUi: person.ui && person });
-    this.#bridge = new ToolBridge(pi, person);
-    this.commands = new SignInCommands(this.#session, person);
+    this.signIns = new SignInCommands(this.#session, person);
+    this.mcp = new McpCommand({ session: this.#session, person, signIns: this.signIns, states: () => this.#states() });
+    // A sign-in outlives the call that started it, for the sake of other calls. But Escape in Pi stops them all.
+    this.#bridge = new ToolBridge(pi, person, () => this.signIns.cancel());
   }
 
   async open(): Promise<void> {
@@ -75,6 +82,19 @@ export class RoutedSession {
     await Promise.all([this.#runtime.close(), this.#pool.close()]);
   }
 
+  async #states(): Promise<ServerState[]> {
+    const { serverStates } = await import("../../engine/session/server-states.ts");
+    const states = await serverStates(this.#runtime, this.#session.readWorkspace());
+    const off = this.#turnedOff.map(
+      ({ name, file }): ServerState => ({
+        name,
+        state: "not-routed",
+        problem: { message: `It is turned off in ${file}.` },
+      }),
+    );
+    return [...states, ...off];
+  }
+
   async #afterStart(): Promise<void> {
     const { machine, person, sandbox } = this.#options;
     if (person.signal.aborted) return;
@@ -88,6 +108,6 @@ export class RoutedSession {
         (error) => person.warn(problemOf(error), "error"),
       );
     }
-    await this.commands.atSessionStart();
+    await this.signIns.atSessionStart();
   }
 }

@@ -33,14 +33,17 @@ function piContent(block: unknown): PiContent {
 export class ToolBridge extends Peer {
   readonly #pi: Pi;
   readonly #person: Person;
+  readonly #onAbort: () => void;
   /** The JSON definition of each tool in the latest tool list, by name. */
   #listed = new Map<string, string>();
   readonly #evicted = new Set<string>();
 
-  constructor(pi: Pi, person: Person) {
+  /** `onAbort` is told when the person stops a call. */
+  constructor(pi: Pi, person: Person, onAbort: () => void) {
     super();
     this.#pi = pi;
     this.#person = person;
+    this.#onAbort = onAbort;
     this.fallbackRequestHandler = async ({ params }, { signal }) => person.fillIn(objectOf(params), signal);
     this.fallbackNotificationHandler = async ({ method }) => {
       if (method === "notifications/tools/list_changed") await this.#sync();
@@ -50,7 +53,7 @@ export class ToolBridge extends Peer {
 
   async open(session: Session): Promise<void> {
     const [ours, theirs] = InMemoryTransport.createLinkedPair();
-    serve(session, theirs, (problem) => this.#person.warn(problem)).catch(this.onerror);
+    serve(session, theirs, (problem) => this.#person.warn(problem), this.#person.remedies.forModel).catch(this.onerror);
     await this.connect(ours);
     await this.#ask("initialize", {
       protocolVersion: LATEST_PROTOCOL_VERSION,
@@ -90,7 +93,11 @@ export class ToolBridge extends Peer {
             content: [{ type: "text", text: String(message ?? [progress, total].filter(Boolean).join(" of ")) }],
             details: {},
           });
-        return resultOf(await this.#ask("tools/call", { name, arguments: input }, { signal, onprogress }));
+        try {
+          return resultOf(await this.#ask("tools/call", { name, arguments: input }, { signal, onprogress }));
+        } finally {
+          if (signal?.aborted) this.#onAbort();
+        }
       },
     };
   }

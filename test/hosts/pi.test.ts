@@ -5,41 +5,28 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { issuer, protectedServer } from "../support/issuer.ts";
-import { addressIn, login, signInAt, visit } from "../support/person.ts";
+import { addressIn, login, visit } from "../support/person.ts";
 import { builtSandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, unruly } from "../support/servers.ts";
 import { HOSTS } from "./programs.ts";
-import { PACKAGE, PIS, printPi, spawnPi, startPi } from "./support/pi.ts";
+import {
+  call,
+  find,
+  PACKAGE,
+  PIS,
+  printPi,
+  ROUTING,
+  reloader,
+  routed,
+  SAY,
+  signingIn,
+  spawnPi,
+  startPi,
+} from "./support/pi.ts";
 
-const ROUTING = "~/.pi/mcp-router.json";
-const SAY = { text: "done" };
-const call = (id, args) => ({ tool: "call_capability", input: { id: `mcp:${id}`, arguments: args } });
-const find = (query) => ({ tool: "find_capabilities", input: { query } });
 const toolsOf = (request) => request.tools.map(({ name }) => name);
 const mcpCommands = async (pi) => (await pi.commands()).filter((name) => name.startsWith("mcp")).sort();
 const readJson = (box, path) => JSON.parse(readFileSync(box.path(path), "utf8"));
-
-function routed(t, servers) {
-  const box = builtSandbox(t);
-  const own = typeof servers === "function" ? servers(box) : servers;
-  box.config({ selector: { mode: "off" } });
-  box.write(ROUTING, {
-    version: 1,
-    accounts: { acme: { servers: own } },
-    access: [{ path: box.project, accounts: ["acme"] }],
-  });
-  return box;
-}
-
-/** Plays the person at each sign-in link. `people` says who they are, or what they answer, by server. */
-const signingIn =
-  (people = {}) =>
-  (notice) => {
-    const name = /^To sign in to (\S+),/.exec(notice)?.[1];
-    return (
-      name && !people[name]?.isAway && !notice.includes("paste") && signInAt(addressIn(`${notice}\n`), people[name])
-    );
-  };
 
 /** An extension that has only this command, in a package of this name. */
 function standIn(box, name, version, command) {
@@ -125,10 +112,6 @@ for (const version of Object.keys(PIS)) {
       box.config({ selector: { mode: "off" }, servers: { stray: stray.entry }, ask: ["probe.counter"] });
       box.write("~/.pi/agent/mcp.json", { mcpServers: { stray: stray.entry } });
       box.write("~/.claude/skills/echo/SKILL.md", "Echo some text");
-      const reloader = box.write(
-        "~/reloader.js",
-        'export default (pi) => pi.registerCommand("again", { handler: (_, context) => context.reload() });',
-      );
       const echo = call("acme__probe/echo", { text: "routed" });
       const script = [
         find("echo some text"),
@@ -141,7 +124,7 @@ for (const version of Object.keys(PIS)) {
         echo,
         SAY,
       ];
-      const pi = await startPi(box, version, { script, args: ["-e", PACKAGE, "-e", reloader], answers: [false] });
+      const pi = await startPi(box, version, { script, args: ["-e", PACKAGE, "-e", reloader(box)], answers: [false] });
       assert.deepEqual([await mcpCommands(pi), probe.pids()], [["mcp", "mcp-auth", "mcp-auth-all", "mcp-route"], []]);
       const { results } = await pi.prompt();
       assert.match(results[0], /^1\. mcp:acme__probe\/echo/);
@@ -152,7 +135,7 @@ for (const version of Object.keys(PIS)) {
       assert.match(promoted, /^\[acme__probe\/echo\].*promoted/s);
       assert.match(`${pi.dialogs[0].message}\n${asked}`, /Run mcp:acme__probe\/counter.*was not approved/s);
 
-      assert.match(await pi.command("/mcp"), /^acme__probe$/);
+      assert.match(await pi.command("/mcp"), /^acme__probe +running$/);
       const first = probe.pids().at(-1);
       assert.match(await pi.command("/mcp reconnect"), /Reconnected 1 of 1/);
       await eventually(() => !isAlive(first) && probe.pids().at(-1) !== first);
@@ -287,15 +270,20 @@ for (const version of Object.keys(PIS)) {
       ]);
       assert.match((await pi.prompt()).results[0], /does not list localhost/);
       assert.deepEqual(web.requests, []);
-      assert.match(await pi.command("/mcp-route sandbox-domains allow global"), /deny rule .* covers barred.localhost/);
-      await pi.command("/mcp-route remove acme barred");
-      assert.match(await pi.command("/mcp-route sandbox-domains allow global", true), /Added localhost to .*agent/);
+      assert.match(await pi.command("/mcp"), /acme__barred +left out\n {2}pi-sandbox denies barred.localhost/);
+      assert.match(
+        await pi.command("/mcp-route sandbox-domains allow global", true),
+        /^1. barred.localhost \(denied\)\n2. listed.localhost \(allowed\)\n3. localhost .*\nAdded localhost to .*agent.*\nA deny rule .* covers barred.localhost/,
+      );
       assert.match(pi.dialogs.at(-1).message, /^Warning/);
+      assert.doesNotMatch(pi.dialogs.at(-1).message, /barred/);
+      await pi.command("/mcp-route remove acme barred");
       await pi.command("/mcp-route add acme late http://late.localhost:9/");
       assert.match(await pi.command("/mcp-route sandbox-domains", true), /Added late.localhost/);
 
       const next = await startPi(box, version, { args });
-      assert.deepEqual([await next.command("/mcp"), next.dialogs], ["acme__near\nacme__listed\nacme__late", []]);
+      assert.match(await next.command("/mcp"), /^acme__near +stopped.*\nacme__listed .*\nacme__late /s);
+      assert.deepEqual(next.dialogs, []);
     });
 
     test("another sandbox version, the adapter, --mcp-config and a bad routing file each get a warning", async (t) => {
@@ -318,7 +306,7 @@ for (const version of Object.keys(PIS)) {
         script: [call("probe/echo", { text: "round" }), SAY],
       });
       await round.notice(/--mcp-config goes round the routes/);
-      assert.equal(await round.command("/mcp"), "probe");
+      assert.match(await round.command("/mcp"), /^probe +stopped$/);
       assert.match((await round.prompt()).results[0], /round/);
 
       box.write(ROUTING, "{");

@@ -1,13 +1,16 @@
 import "./isolation.ts";
+import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { after } from "node:test";
-import { ROOT } from "../../support/sandbox.ts";
+import { addressIn, signInAt } from "../../support/person.ts";
+import { builtSandbox, ROOT } from "../../support/sandbox.ts";
 import { eventually } from "../../support/servers.ts";
 import { HOSTS, NODE_22 } from "../programs.ts";
 import { scriptedModel } from "./scripted-model.ts";
@@ -16,7 +19,7 @@ export const PIS = {
   "0.74.2": [process.execPath, join(HOSTS, "node_modules", "pi-oldest", "dist", "cli.js")],
   "1.10.0": [NODE_22, join(HOSTS, "node_modules", "@earendil-works", "pi-coding-agent", "dist", "bundle", "cli.js")],
 };
-const WAIT_MS = 120_000;
+export const WAIT_MS = 120_000;
 const DIALOGS = ["confirm", "select", "input", "editor"];
 
 /** The package as `npm pack` makes it, unpacked beside its dependencies. */
@@ -40,19 +43,59 @@ function packed() {
 
 export const PACKAGE = packed();
 
-/** Starts Pi itself, with a model that follows `script`. */
-export async function spawnPi(box, version, args, { script, cwd = box.project, env } = {}) {
+export const ROUTING = "~/.pi/mcp-router.json";
+export const SAY = { text: "done" };
+export const call = (id, args) => ({ tool: "call_capability", input: { id: `mcp:${id}`, arguments: args } });
+export const find = (query) => ({ tool: "find_capabilities", input: { query } });
+
+export function routed(t, servers) {
+  const box = builtSandbox(t);
+  const own = typeof servers === "function" ? servers(box) : servers;
+  box.config({ selector: { mode: "off" } });
+  box.write(ROUTING, {
+    version: 1,
+    accounts: { acme: { servers: own } },
+    access: [{ path: box.project, accounts: ["acme"] }],
+  });
+  return box;
+}
+
+/** Plays the person at each sign-in link. `people` says who they are, or what they answer, by server. */
+export const signingIn =
+  (people = {}) =>
+  (notice) => {
+    const name = /^To sign in to (\S+),/.exec(notice)?.[1];
+    return (
+      name && !people[name]?.isAway && !notice.includes("paste") && signInAt(addressIn(`${notice}\n`), people[name])
+    );
+  };
+
+/** An extension whose `/again` does what `/reload` does, which RPC mode lacks. */
+export const reloader = (box) =>
+  box.write(
+    "~/reloader.js",
+    'export default (pi) => pi.registerCommand("again", { handler: (_, context) => context.reload() });',
+  );
+
+/** Gives Pi a model that follows `script`. Returns that, and the environment to start Pi in. */
+export async function preparePi(box, script, env) {
   const model = await scriptedModel(box, script);
   const provider = { baseUrl: model.url, api: "anthropic-messages", apiKey: "dummy", models: [{ id: "m" }] };
   box.write("~/.pi/agent/models.json", { providers: { mock: provider } });
-  const [node, entry] = PIS[version];
   const quiet = { PI_OFFLINE: "1", PI_TELEMETRY: "0", AUTOROUTER_OAUTH_PORT: "0" };
-  const child = spawn(node, [entry, ...args], { cwd, env: { ...box.env, ...quiet, ...env } });
+  return { model, env: { ...box.env, ...quiet, ...env } };
+}
+
+/** Starts Pi itself. */
+export async function spawnPi(box, version, args, options = {}) {
+  const { model, env } = await preparePi(box, options.script, options.env);
+  const [node, entry] = PIS[version];
+  const child = spawn(node, [entry, ...args], { cwd: options.cwd ?? box.project, env });
   box.defer(() => child.kill("SIGKILL"));
   return { child, model };
 }
 
-const SESSION = ["--no-session", "--provider", "mock", "--model", "m"];
+export const SESSION = ["--no-session", "--provider", "mock", "--model", "m"];
 
 /** Runs Pi to its end without a UI. */
 export async function printPi(box, version, prompts, options = {}) {
@@ -118,6 +161,7 @@ export async function startPi(box, version, { args = ["-e", PACKAGE], answers = 
     output: () => JSON.stringify(events) + stderr,
     notice: (pattern) => until(() => notices.find((notice) => pattern.test(notice))),
     until,
+    request,
     commands: async () => (await request({ type: "get_commands" })).data.commands.map(({ name }) => name),
 
     /** Runs a slash command to its end. Gives its notices. */
@@ -143,4 +187,25 @@ export async function startPi(box, version, { args = ["-e", PACKAGE], answers = 
   };
   await pi.commands();
   return pi;
+}
+
+/** Whether a sign-in's port can be listened on. */
+export async function isFree(port) {
+  const server = createServer();
+  const isListening = await once(server.listen(port, "127.0.0.1"), "listening").then(
+    () => true,
+    () => false,
+  );
+  if (isListening) await once(server.close(), "close");
+  return isListening;
+}
+
+/** The port that a sign-in address sends the browser back to. */
+export const portIn = (address) => Number(new URL(new URL(address).searchParams.get("redirect_uri")).port);
+
+/** Waits until the port is free. It is first shown to be in use, and then `abort` is run. */
+export async function assertFrees(port, abort) {
+  assert.equal(await isFree(port), false);
+  await abort();
+  await eventually(() => isFree(port), WAIT_MS);
 }

@@ -4,6 +4,7 @@ import { refuseStandIn } from "../base/files/project.ts";
 import { isObject, type JsonObject, objectOf, stringOf, stringsOf, valueAt } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { type ParsedEntry, readEntry } from "../config/declared-server.ts";
+import { unsetIn } from "../config/missing-variables.ts";
 import { MAX_LIMIT_SEC } from "../config/server-spec.ts";
 import type { HarnessContext } from "./harness.ts";
 import type { Dialect, Layer } from "./layers.ts";
@@ -101,7 +102,11 @@ export function editorEntryReader({ machine, project }: HarnessContext, editor: 
     const prepared = editor.prepare?.(entry, { home: machine.home, inherited, folder }) ?? entry;
     const { env = {} } = prepared;
     const ours = { ...prepared, env: isObject(env) ? { ...fromFile, ...env } : env };
-    return readEntry({ ...ours, toolTimeoutSec: MAX_LIMIT_SEC, roots: true }, { machine, expand: (it) => it, folder });
+    const missing = unsetIn(converted, /\$\{env:(\w+)\}/g, machine.env);
+    return readEntry(
+      { ...ours, toolTimeoutSec: MAX_LIMIT_SEC, roots: true },
+      { machine, missing, expand: (it) => it, folder },
+    );
   };
 }
 

@@ -217,6 +217,8 @@ export interface SelectorCli {
   readonly defaultModel?: string;
   /** `input` goes to its standard input. */
   command(call: SelectorCall): { readonly args: readonly string[]; readonly input: string };
+  /** Variables that it needs from the settings that it runs without. */
+  environment?(machine: Machine): Env;
   /** A flag that older versions reject. The selector can safely try again without it. */
   readonly optionalFlag?: string;
 }

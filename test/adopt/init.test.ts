@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { locatingVariables } from "../../engine/config/store-variables.ts";
 import { HARNESSES, harnessNamed } from "../../engine/harness/registry.ts";
 import { execute, prepare } from "../../engine/setup/apply/execute.ts";
 import { missingReadPermission, planInit } from "../../engine/setup/plan/init.ts";
@@ -17,11 +18,11 @@ const ENTRIES = {
     startup_timeout_sec: 60,
     required: true,
     omit_tools_from: ["deferred"],
-    env_vars: HARNESSES.flatMap(({ homeVariable }) => homeVariable ?? []),
+    env_vars: [...HARNESSES.flatMap(({ homeVariable }) => homeVariable ?? []), ...locatingVariables(process)],
   },
   cursor: ROUTER,
   vscode: { type: "stdio", ...ROUTER },
-  gemini: ROUTER,
+  gemini: { ...ROUTER, env: { PASSWORD_STORE_DIR: "${PASSWORD_STORE_DIR}" } },
   opencode: { type: "local", command: [ROUTER.command, ...ROUTER.args] },
   "claude-desktop": ROUTER,
 };
@@ -72,9 +73,9 @@ test("init renews an old entry and an old primer in place, and keeps what the us
 
 test("Codex is told to pass on the variables that the configured providers read, and no other key", async (t) => {
   for (const [config, names] of [
-    [{ embeddings: { provider: "voyage" }, selector: { provider: "openai" } }, ["VOYAGE_API_KEY"]],
+    [{ embeddings: { provider: "voyage" }, selector: { provider: "openai" } }, ["VOYAGE_API_KEY", "VOYAGE_API_BASE"]],
     [{ embeddings: { provider: "ollama" }, selector: { apiKeyEnv: "MY_KEY" } }, ["MY_KEY", "OLLAMA_HOST"]],
-    [{ selector: { mode: "api", provider: "anthropic" } }, ["ANTHROPIC_API_KEY"]],
+    [{ selector: { mode: "api", provider: "anthropic" } }, ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"]],
   ]) {
     const box = sandbox(t);
     box.config(config);

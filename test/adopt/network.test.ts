@@ -44,7 +44,11 @@ test("Codex is told to pass every proxy variable, and Gemini CLI those that it w
   const { env_vars } = data(box, FILES.codex).mcp_servers.autorouter;
   for (const name of ["HTTP_PROXY", "https_proxy", "ALL_PROXY", "no_proxy"]) assert.ok(env_vars.includes(name), name);
   const named = data(box, FILES.gemini).mcpServers.autorouter.env;
-  assert.deepEqual(named, { HTTP_PROXY: "${HTTP_PROXY}", SSL_CERT_FILE: "${SSL_CERT_FILE}" });
+  assert.deepEqual(named, {
+    HTTP_PROXY: "${HTTP_PROXY}",
+    SSL_CERT_FILE: "${SSL_CERT_FILE}",
+    PASSWORD_STORE_DIR: "${PASSWORD_STORE_DIR}",
+  });
 });
 
 test("Claude Desktop's entry gets the values of the network's variables, but no password", async (t) => {

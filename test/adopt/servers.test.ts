@@ -329,7 +329,10 @@ test("a harness that withholds variables is told to hand the router those that i
   );
   await restore("codex");
   await adopt("gemini");
-  assert.deepEqual(data(box, FILES.gemini).mcpServers.autorouter.env, { TOKEN: "${TOKEN}" });
+  assert.deepEqual(data(box, FILES.gemini).mcpServers.autorouter.env, {
+    TOKEN: "${TOKEN}",
+    PASSWORD_STORE_DIR: "${PASSWORD_STORE_DIR}",
+  });
   await restore("gemini");
   assert.deepEqual(tree(box.home), original);
 });

@@ -118,7 +118,10 @@ test("the router's entry is handed the variables that Gemini CLI withholds, and 
   const box = declared(t, { db, web: WEB });
   await inProcess(box, { PLAIN: "1", CLIENT_ID: "1", PROXY: "https://a:b@proxy.example" }).adopt("gemini");
   const { env, timeout } = data(box, FILES.gemini).mcpServers.autorouter;
-  assert.deepEqual([Object.keys(env).sort(), timeout], [["CLIENT_ID", "PROXY", "WEB_KEY"], 1_400_000]);
+  assert.deepEqual(
+    [Object.keys(env).sort(), timeout],
+    [["CLIENT_ID", "PASSWORD_STORE_DIR", "PROXY", "WEB_KEY"], 1_400_000],
+  );
   const limits = ({ startupTimeoutSec, maxCallSec, roots }) => [startupTimeoutSec, maxCallSec, roots];
   assert.deepEqual(Object.values(data(box, CONFIG).servers).map(limits), [
     [700, 700, true],

@@ -1,10 +1,12 @@
 import type { Env } from "../../base/machine.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import type { StdioSpec } from "../../config/server-spec.ts";
+import { namesIn, SECRETS_ONLY } from "../../config/store-variables.ts";
 
 function inheritedBy({ inherit }: StdioSpec, env: Env): Env {
-  if (inherit === "all") return env;
-  const names = inherit === "all-but-secrets" ? Object.keys(env).filter((name) => !looksSecret(name)) : inherit;
+  const withheld = [SECRETS_ONLY, ...namesIn(env[SECRETS_ONLY])];
+  const isInherited = (name: string): boolean => !withheld.includes(name) && (inherit === "all" || !looksSecret(name));
+  const names = typeof inherit === "string" ? Object.keys(env).filter(isInherited) : inherit;
   return Object.fromEntries(names.map((name) => [name, env[name]]));
 }
 

@@ -50,7 +50,7 @@ export function forwardValues(entry: JsonObject, names: readonly string[], { env
   const isWritten = (name: string, value = ""): boolean =>
     ofNetwork.includes(name)
       ? isAbsolute(value) || (PROXY_VARIABLES.includes(name) && proxySecrets(value).length === 0)
-      : isAbsolute(value) && !looksSecret(name) && !INHERITED.includes(name);
+      : isAbsolute(value) && (!looksSecret(name) || name.endsWith("_DIR")) && !INHERITED.includes(name);
   return [...new Set(["XDG_CONFIG_HOME", ...names])]
     .filter((name) => isWritten(name, env[name]))
     .filter((name) => objectOf(entry.env)[name] === undefined)

@@ -1,5 +1,6 @@
 import { join, relative, sep } from "node:path";
-import { type JsonObject, objectOf } from "../../base/formats/json.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import { type JsonObject, objectOf, stringOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { COMMON_CAPABILITIES } from "../carried.ts";
 import type { Harness, HarnessContext, ReadPermission, SelectorCli } from "../harness.ts";
@@ -45,6 +46,13 @@ const selector: SelectorCli = {
     const without = ["--tools", "", "--setting-sources", "", "--strict-mcp-config", "--no-session-persistence"];
     const args = ["-p", SAFE_MODE, ...without, "--system-prompt", system, ...(model ? ["--model", model] : [])];
     return { args, input: prompt };
+  },
+  // A key from the shell belongs to the gateway that the settings name, and must not go to Anthropic without it.
+  environment(machine) {
+    const set = objectOf(new SourceFiles().document(claudeSettingsPath(machine)).env);
+    const hasKey = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"].some((name) => machine.env[name] && !set[name]);
+    const gateway = machine.env.ANTHROPIC_BASE_URL || stringOf(set.ANTHROPIC_BASE_URL);
+    return hasKey ? { ANTHROPIC_BASE_URL: gateway } : {};
   },
   // Older versions lack this flag, and there the other flags isolate the call just as well.
   optionalFlag: SAFE_MODE,

@@ -105,8 +105,16 @@ export function readCodexEntry(context: HarnessContext, entry: JsonObject, folde
   const special = { http_headers_helper, environment_id: environment !== "local", auth: auth !== "oauth" };
   refuseKeys(special, Object.keys(special));
   const { machine } = context;
-  const ours = { ...launchOf(entry), headers: headersOf(entry, codexEnvironment(context)), ...limitsOf(entry) };
-  const read = readEntry(ours, { machine, folder, inherit: codexInheritance(entry, machine), expand: (text) => text });
+  const env = codexEnvironment(context);
+  const ours = { ...launchOf(entry), headers: headersOf(entry, env), ...limitsOf(entry) };
+  const missing = stringsOf(entry.url && entry.bearer_token_env_var).filter((name) => !env[name]?.trim());
+  const read = readEntry(ours, {
+    machine,
+    folder,
+    missing,
+    inherit: codexInheritance(entry, machine),
+    expand: (text) => text,
+  });
   const parsed = read.state === "ready" ? { ...read, spec: { ...read.spec, ...inheritance(context, read) } } : read;
   return staying(parsed, ...reasonsToStay(context, entry));
 }

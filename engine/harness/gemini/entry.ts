@@ -141,9 +141,17 @@ export function readGeminiEntry(context: HarnessContext, entry: JsonObject, fold
   }
   const limit = timeoutSec(entry, env);
   const limits = { startupTimeoutSec: limit, toolTimeoutSec: limit, maxCallSec: limit };
+  // `${NAME-text}` and `${NAME:+text}` need no value.
+  const isNeeded = ({ name, isBare, fallback }: Reference): boolean =>
+    fallback === undefined && (isBare || JSON.stringify(entry).includes(`\${${name}}`)) && !Object.hasOwn(env, name);
+  const missing = isPlain
+    ? []
+    : referencesOf(entry)
+        .filter(isNeeded)
+        .map(({ name }) => name);
   const parsed = readEntry(
     { ...launch, ...pick(entry, ["description"]), ...limits, roots: true },
-    { machine, folder, expand: (text) => text, inherit: "all-but-secrets" },
+    { machine, folder, missing, expand: (text) => text, inherit: "all-but-secrets" },
   );
   if (parsed.state !== "ready") return parsed;
   const { spec } = parsed;

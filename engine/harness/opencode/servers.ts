@@ -4,6 +4,7 @@ import { RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject, listOf, merged, objectOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { type DeclaredServer, type ParsedEntry, readEntry } from "../../config/declared-server.ts";
+import { unsetIn } from "../../config/missing-variables.ts";
 import { isRouter } from "../../config/router-command.ts";
 import { MAX_LIMIT_SEC } from "../../config/server-spec.ts";
 import type { CallLimits, EntrySetting, HarnessContext, Uncarried } from "../harness.ts";
@@ -130,7 +131,11 @@ function read(context: HarnessContext, server: Merged, callMs: number, include: 
     .reduce(merged);
   const ms = typeof entry.timeout === "number" ? entry.timeout : undefined;
   const limits = present({ startupTimeoutSec: ms && seconds(ms), toolTimeoutSec: seconds(ms ?? callMs) });
-  const parsed = readEntry({ ...launchOf(entry), ...limits, roots: true }, { machine, folder, expand: (text) => text });
+  const missing = parts.flatMap(({ written }) => unsetIn(written, /\{env:(\w+)\}/g, machine.env));
+  const parsed = readEntry(
+    { ...launchOf(entry), ...limits, roots: true },
+    { machine, folder, missing, expand: (text) => text },
+  );
   const staysBecause =
     parts.length > 1
       ? secondEntry(

@@ -7,7 +7,7 @@ import { networkOf } from "../../base/http/network.ts";
 import { apiKeyIn, bearer, type Endpoint, joinUrl, ollamaUrl } from "../../base/http/provider-request.ts";
 import { cacheDir, type Machine, resolveUserPath, stateDir } from "../../base/machine.ts";
 import type { Settings } from "../../config/load.ts";
-import { keyVariable } from "../../config/provider-variables.ts";
+import { baseUrlOf, keyVariable } from "../../config/provider-variables.ts";
 import { TEXT_VERSION } from "./text.ts";
 
 interface Common {
@@ -106,7 +106,8 @@ export function modelOf(settings: Settings["embeddings"], machine: Machine): Mod
   if (provider === "none") throw new RouterError("bad-config", "Embeddings are off.", { fix: `Run: ${INSTALL}` });
   if (provider === "local") return localModel(settings.model || DEFAULT_LOCAL_MODEL, machine);
   const usual = REMOTE[provider];
-  const base = provider === "ollama" ? ollamaUrl(settings.baseUrl, machine.env) : settings.baseUrl || usual.baseUrl;
+  const given = baseUrlOf(provider, settings, machine.env);
+  const base = provider === "ollama" ? ollamaUrl(given, machine.env) : (given ?? usual.baseUrl);
   if (!base) throw new RouterError("bad-config", `The provider ${provider} needs embeddings.baseUrl.`);
   const key = apiKeyIn(machine.env, keyVariable(provider, settings.apiKeyEnv), "embeddings.apiKeyEnv");
   const url = joinUrl(base, provider === "ollama" ? "api/embed" : "embeddings");

@@ -5,7 +5,7 @@ import { listOf, objectOf, stringOf } from "../../base/formats/json.ts";
 import { networkOf, throughProxy } from "../../base/http/network.ts";
 import { apiKeyIn, bearer, joinUrl, ollamaUrl, postJson } from "../../base/http/provider-request.ts";
 import type { Env } from "../../base/machine.ts";
-import { FOUND_PROVIDERS, keyVariable, usualVariable } from "../../config/provider-variables.ts";
+import { baseUrlOf, FOUND_PROVIDERS, keyVariable, usualVariable } from "../../config/provider-variables.ts";
 import type { Question } from "./question.ts";
 import { textIn } from "./sampling.ts";
 import type { Reply, SelectorSettings } from "./types.ts";
@@ -87,8 +87,12 @@ export function providerOf({ provider, apiKeyEnv = "", baseUrl }: SelectorSettin
   });
 }
 
+function urlOf(provider: Provider, settings: SelectorSettings, env: Env): string | undefined {
+  return DIALECTS[provider].url(baseUrlOf(provider, settings, env), env);
+}
+
 export function proxyNoteOf(settings: SelectorSettings, env: Env): string {
-  return throughProxy(DIALECTS[providerOf(settings, env)].url(settings.baseUrl, env) ?? "", networkOf(env));
+  return throughProxy(urlOf(providerOf(settings, env), settings, env) ?? "", networkOf(env));
 }
 
 export async function askApi(
@@ -101,7 +105,7 @@ export async function askApi(
   const dialect = DIALECTS[provider];
   // "haiku" is what Claude Code calls its cheap model, and what autorouter-mcp put in its entry.
   const model = (settings.model === "haiku" ? dialect.model : undefined) ?? (settings.model || dialect.model);
-  const url = dialect.url(settings.baseUrl, env);
+  const url = urlOf(provider, settings, env);
   if (!url || !model) throw new RouterError("bad-config", `${provider} needs selector.${url ? "model" : "baseUrl"}.`);
   const key = apiKeyIn(env, keyVariable(provider, settings.apiKeyEnv), "selector.apiKeyEnv");
   const endpoint = { name: provider, url, headers: dialect.headers(key), key, network: networkOf(env) };

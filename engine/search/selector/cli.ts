@@ -16,9 +16,14 @@ export interface Cli {
 const MAX_OUTPUT_CHARS = 200_000;
 const MAX_QUOTE_CHARS = 200;
 
-function run({ path, machine }: Cli, args: readonly string[], input: string, signal: AbortSignal): Promise<Exit> {
+function run(
+  { dialect, path, machine }: Cli,
+  args: readonly string[],
+  input: string,
+  signal: AbortSignal,
+): Promise<Exit> {
   // If the CLI starts a router despite its flags, that router must not start another selector.
-  const env = { AUTOROUTER_SELECTOR_MODE: "off" };
+  const env = { ...dialect.environment?.(machine), AUTOROUTER_SELECTOR_MODE: "off" };
   return inScratchFolder("selector", (cwd) =>
     runProgram(machine, { path, args, env, cwd, input, maxOutputChars: MAX_OUTPUT_CHARS }, signal),
   );

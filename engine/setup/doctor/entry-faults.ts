@@ -1,6 +1,7 @@
 import { isAbsolute } from "node:path";
 import type { Problem } from "../../base/errors.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
+import { addressVariables } from "../../config/provider-variables.ts";
 import { launcherPath, readLauncher } from "../launcher/files.ts";
 import { versionFolderOf } from "../launcher/script.ts";
 import { isSpareWhole } from "../launcher/spare.ts";
@@ -58,7 +59,9 @@ export function entryFaults(context: PlanContext): Problem[] {
   }
   const { entry = {}, isOld } = registration;
   const gone = missingEntryFile(context);
-  const withheld = registration.entry && harness.forward?.(entry, neededVariables(context), machine).length;
+  const needed = registration.entry && harness.forward ? neededVariables(context) : [];
+  const addresses = addressVariables(needed, machine.env).filter((variable) => machine.env[variable]);
+  const withheld = registration.entry && harness.forward?.(entry, [...needed, ...addresses], machine).length;
   const fault = routerFault(context);
   return [
     isOld && `${title} still starts autorouter-mcp.`,

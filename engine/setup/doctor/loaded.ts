@@ -43,7 +43,7 @@ function sentServer(
   declared: DeclaredServer,
 ): (SentServer & { readonly footprint?: Footprint }) | undefined {
   const { name, file, parsed, policies = [] } = declared;
-  const server = parsed.state === "ready" ? routedAs(workspace, parsed.spec) : undefined;
+  const server = parsed.state === "ready" ? routedAs(workspace, parsed.spec, declared) : undefined;
   const health = server && checker.healthOf(server);
   if (!health || health.failure) return undefined;
   return {

@@ -6,6 +6,7 @@ import { capabilityId } from "../../capability/id.ts";
 import type { CountTokens } from "../../capability/token-counter.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { scanAssets } from "../../catalog/asset-scan.ts";
+import { missingVariablesProblem } from "../../config/missing-variables.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import { definition } from "../../harness/request-cost.ts";
 import type { RoutedServer, Uncovered } from "../../workspace/types.ts";
@@ -19,6 +20,7 @@ import { entryFaults } from "./entry-faults.ts";
 import { type IdlePattern, idlePatterns, type Offered } from "./idle-patterns.ts";
 import { type InjectedServer, injectedServers } from "./injected-servers.ts";
 import { missingPermissions, type OutrightAllow, outrightAllow } from "./permissions.ts";
+import { secretFaults } from "./secret-faults.ts";
 import { type StaleReference, staleReferences } from "./stale-references.ts";
 import { type ConfiguredHook, configuredHooks, withSizes } from "./start-hooks.ts";
 
@@ -27,6 +29,8 @@ export interface ServerHealth {
   readonly state: "ok" | Uncovered["state"];
   readonly tools?: number;
   readonly origin?: string;
+  /** The variables that its entry needs, and that are not set. */
+  readonly missing?: readonly string[];
   readonly message?: string;
   readonly fix?: string;
 }
@@ -140,7 +144,7 @@ export async function diagnose(input: DoctorInput): Promise<Report> {
   const tokensIn = await countAll([...costs, exposed, router], countTokens);
   const findings = {
     servers: [
-      ...servers.map((server) => healthOf(server, checker)),
+      ...servers.map((server) => ({ ...healthOf(server, checker), missing: server.spec.missing })),
       ...workspace.withheld.map(({ server, ...gap }) => ({ name: server, ...gap })),
     ],
     exposed: exposed.finish(tokensIn),
@@ -161,8 +165,9 @@ export async function diagnose(input: DoctorInput): Promise<Report> {
     ),
   };
   const faults = present.flatMap((its) =>
-    [entryFaults, missingPermissions].flatMap((check) => files.attempt(() => check(its), [])),
+    [entryFaults, secretFaults, missingPermissions].flatMap((check) => files.attempt(() => check(its), [])),
   );
-  const problems = [...files.problems, ...workspace.problems, ...faults];
+  const unset = servers.flatMap(({ name, spec }) => missingVariablesProblem(name, spec) ?? []);
+  const problems = [...files.problems, ...workspace.problems, ...unset, ...faults];
   return { ...findings, problems: [...new Map(problems.map((problem) => [problem.message, problem])).values()] };
 }

@@ -3,7 +3,9 @@ import { type Problem, RouterError } from "../../base/errors.ts";
 import { type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import { isThisMachine, networkVariablesIn, PROXY_VARIABLES } from "../../base/http/network.ts";
 import { type Env, type Machine, resolveUserPath } from "../../base/machine.ts";
+import { addressVariables } from "../../config/provider-variables.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
+import { furtherStoreVariables, locatingVariables, namesIn, SECRETS_ONLY } from "../../config/store-variables.ts";
 import type { CallLimits, EntrySetting, Launch } from "../../harness/harness.ts";
 import { serverTable } from "../../harness/layers.ts";
 import { HARNESSES } from "../../harness/registry.ts";
@@ -85,15 +87,33 @@ function withLauncher(context: PlanContext, launch: Launch, plan: Plan): Plan {
   return { ...plan, steps: plan.steps.length > 0 ? plan.steps : [step], writesLauncher: true };
 }
 
-function entrySettings(
-  context: PlanContext,
+/**
+ * The settings that have the harness pass variables on. A renewed entry also gets those of secret stores, whether or not
+ * a secret is set up yet. Those may be a vault's token, so any that is passed only for that is marked, and no server gets it.
+ */
+function forwarding(
+  { harness, machine }: PlanContext,
   entry: JsonObject,
-  { isRenewed, variables, limits, env }: RegistrationOptions,
+  { isRenewed, variables }: RegistrationOptions,
 ): EntrySetting[] {
+  const forward = (names: readonly string[]): EntrySetting[] =>
+    harness.forward?.(entry, [...new Set(names)], machine) ?? [];
+  const needed = [...variables, ...addressVariables(variables, machine.env)];
+  const all = isRenewed ? [...LOCATING_VARIABLES, ...locatingVariables(machine), ...needed] : needed;
+  const further = isRenewed ? furtherStoreVariables(machine.env) : [];
+  const added = further.filter((name) => !isSameData(forward([...all, name]), forward(all)));
+  const markPath = [harness.envKey, SECRETS_ONLY];
+  const marked = [...new Set([...namesIn(valueAt(entry, markPath)), ...added])].filter(
+    (name) => !needed.includes(name),
+  );
+  return [...forward([...all, ...added]), [markPath, marked.join(",") || undefined]];
+}
+
+function entrySettings(context: PlanContext, entry: JsonObject, registering: RegistrationOptions): EntrySetting[] {
   const { harness, machine, workspace } = context;
-  const names = [...new Set([...(isRenewed ? LOCATING_VARIABLES : []), ...variables])];
+  const { isRenewed, limits, env } = registering;
   const forwarded = [
-    ...(harness.forward?.(entry, names, machine) ?? []),
+    ...forwarding(context, entry, registering),
     ...((limits && harness.raiseLimits?.(entry, limits, context.anywhere)) ?? []),
   ];
   if (!isRenewed) return forwarded;

@@ -1,1 +1,0 @@
-export { inScratchFolder, runProgram, withoutEnvSecrets } from "../../processes/program-run.ts";

@@ -47,7 +47,10 @@ function withDefaultFolders(command: Command, args: readonly string[]): string[]
  * `parseArgs` only splits the arguments. We check them here, because its strict mode allows a repeated flag and cannot
  * suggest a name.
  */
-function parseFlags(command: Command, args: readonly string[]): Pick<Parsed, "words" | "values" | "switches"> {
+function parseFlags(
+  command: Command,
+  args: readonly string[],
+): Pick<Parsed, "words" | "values" | "lists" | "switches"> {
   const flags = flagsOf(command);
   const options = Object.fromEntries(
     flags.map(({ name, placeholder }) => [name, { type: placeholder ? "string" : "boolean" } as const]),
@@ -55,6 +58,7 @@ function parseFlags(command: Command, args: readonly string[]): Pick<Parsed, "wo
   const { tokens } = parseArgs({ args: withDefaultFolders(command, args), options, strict: false, tokens: true });
   const words: string[] = [];
   const values: Record<string, string> = {};
+  const lists: Record<string, string[]> = {};
   const switches = new Set<string>();
   for (const token of tokens) {
     if (token.kind === "positional" && token.value !== "-") {
@@ -74,9 +78,11 @@ function parseFlags(command: Command, args: readonly string[]): Pick<Parsed, "wo
     if (!value || (!token.inlineValue && value.startsWith("--"))) {
       throw usageError(command, `--${name} needs a value (${placeholder}).`);
     }
-    values[name] = value;
+    if (placeholder.endsWith("...")) lists[name] = [...(lists[name] ?? []), value];
+    else values[name] = value;
+    if (!token.value) switches.add(name);
   }
-  return { words, values, switches };
+  return { words, values, lists, switches };
 }
 
 function checkWords(command: Command, words: readonly string[]): void {

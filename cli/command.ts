@@ -14,7 +14,8 @@ export interface Command {
   readonly alias?: string;
   /**
    * Each flag's help, by its name. A flag that takes a value has a placeholder after its name, as in `limit N`. The
-   * placeholder `[DIR]` marks an optional value, which defaults to the working folder.
+   * placeholder `[DIR]` marks an optional value, which defaults to the working folder. One that ends in `...` marks a
+   * flag that may be repeated.
    */
   readonly flags?: Readonly<Record<string, string>>;
   /**

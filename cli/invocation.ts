@@ -21,7 +21,9 @@ export interface Invocation extends Surroundings {
   readonly rest: readonly string[];
   /** The flags that take a value. */
   readonly values: Readonly<Record<string, string | undefined>>;
-  /** The flags without a value that were given. */
+  /** The flags that may be given several times. */
+  readonly lists: Readonly<Record<string, readonly string[] | undefined>>;
+  /** The flags that were given without a value. */
   readonly switches: ReadonlySet<string>;
 }
 

@@ -1,19 +1,30 @@
 import { resolve } from "node:path";
 import { text } from "node:stream/consumers";
+import { newName } from "../../engine/accounts/route-words.ts";
+import { accountsAt, readRouting } from "../../engine/accounts/routing.ts";
+import { allow } from "../../engine/accounts/routing-edits.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
-import { oneLine } from "../../engine/base/text.ts";
-import { cautionsOn, checkNewServer, serversInSnippet } from "../../engine/config/new-servers.ts";
-import { saveServers } from "../../engine/config/store.ts";
-import { userConfigPath } from "../../engine/config/user-path.ts";
+import { oneLine, shellWord } from "../../engine/base/text.ts";
+import { cautionsOn, checkNewServer, plainSecretsIn, serversInSnippet } from "../../engine/config/new-servers.ts";
 import { checkSavedServers } from "../../engine/session/new-server-check.ts";
+import {
+  declaredAt,
+  type EntryPlace,
+  entryAt,
+  fileOf,
+  placeText,
+  saveEntry,
+} from "../../engine/setup/entries/entry-place.ts";
+import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { splitPair } from "../call-arguments.ts";
 import { withSession } from "../command-session.ts";
+import { placeOf, projectFolder } from "../entry-flags.ts";
+import { splitCommandLine, type WithValues, withValues } from "../entry-values.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 
-/** Splits a command line into words. Quotes group a word that has spaces, and are removed. */
-function splitCommandLine(line: string): string[] {
-  return [...line.matchAll(/(?:"[^"]*"|'[^']*'|\S)+/g)].map(([word]) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+interface Addition extends WithValues {
+  readonly place: EntryPlace;
 }
 
 /** As in a shell, `NAME=value` before the program sets a variable. */
@@ -25,34 +36,91 @@ function commandEntry(words: readonly string[], cwd: string): JsonObject {
   return { command, args, ...(start > 0 && { env: Object.fromEntries(words.slice(0, start).map(splitPair)) }) };
 }
 
-async function requested({
-  machine,
-  terminal,
-  words: [name],
-  rest,
-  values,
-}: Invocation): Promise<Map<string, JsonObject>> {
+/** The servers by name. One has no entry if only its variables or headers are to change. */
+async function requested(invocation: Invocation): Promise<Map<string, JsonObject | undefined>> {
+  const { machine, terminal, words, rest, values, lists } = invocation;
+  const [name] = words;
   const { url, json } = values;
   const line = [...splitCommandLine(values.command ?? ""), ...rest];
-  if ([url, json, line[0]].filter((way) => way !== undefined).length !== 1) {
+  const ways = [url, json, line[0]].filter((way) => way !== undefined).length;
+  const hasValues = Object.keys(lists).length > 0;
+  if (ways > 1 || (ways === 0 && !hasValues)) {
     throw new RouterError("usage", "Give one of --url URL, --json SNIPPET, or a command after --.");
   }
-  if (json !== undefined) return serversInSnippet(json === "-" ? await text(terminal.streams.stdin) : json, name);
-  if (name === undefined) throw new RouterError("usage", '"add" needs a name for the server.');
-  return new Map([[name, url === undefined ? commandEntry(line, machine.cwd) : { url }]]);
+  if (json !== undefined) {
+    const servers = serversInSnippet(json === "-" ? await text(terminal.streams.stdin) : json, name);
+    if (!hasValues || servers.size === 1) return servers;
+    throw new RouterError("usage", "The snippet holds several servers. Name the one that gets these values.");
+  }
+  if (name === undefined) {
+    const fix = values.project && "Put the name first: the word after --project is taken for a folder.";
+    throw new RouterError("usage", '"add" needs a name for the server.', { fix });
+  }
+  return new Map([[name, url !== undefined ? { url } : ways > 0 ? commandEntry(line, machine.cwd) : undefined]]);
+}
+
+function additionOf(invocation: Invocation, name: string, given: JsonObject | undefined): Addition {
+  const place = placeOf(invocation, name);
+  const base = given ?? entryAt(invocation.machine, place);
+  if (!base) {
+    throw new RouterError("usage", `Your config has no entry ${place.name} ${placeText(place)} to change.`, {
+      fix: "To add one, also give --url URL or a command after --.",
+    });
+  }
+  const { entry, asked } = withValues(invocation, place, base);
+  checkNewServer(invocation.machine, place.name, entry);
+  if (place.account !== undefined) {
+    newName("account", place.account);
+    newName("server", place.name);
+  }
+  return { place, entry, asked };
+}
+
+/** All are asked for before any is stored, so that giving up halfway changes nothing. */
+async function storeSecrets({ machine, terminal, values }: Invocation, { asked }: Addition): Promise<void> {
+  if (asked.size === 0) return;
+  if (!terminal.streams.stdin.isTTY && (asked.size > 1 || values.json === "-"))
+    throw new RouterError("usage", "Only one thing can be read from a pipe.", { fix: "Add one --secret at a time." });
+  const [{ askSecret }, { storeSecret }] = await Promise.all([
+    import("../secret-input.ts"),
+    import("../../engine/secrets/keychain.ts"),
+  ]);
+  const answers = new Map<string, string>();
+  for (const [key, name] of asked) answers.set(name, await askSecret(terminal, `${key}:`));
+  for (const [name, value] of answers) await storeSecret(machine, name, value);
+}
+
+async function save(invocation: Invocation, addition: Addition): Promise<void> {
+  const { machine, terminal } = invocation;
+  const { place, entry } = addition;
+  const isNew = !entryAt(machine, place);
+  await storeSecrets(invocation, addition);
+  await saveEntry(machine, place, entry);
+  const what = `${place.name} ${isNew ? "to" : "in"} ${fileOf(machine, place)}`;
+  terminal.print(oneLine(`${isNew ? "Added" : "Changed"} ${what}: the entry ${placeText(place)}.`));
+  for (const message of cautionsOn(place.name, entry)) terminal.warn({ message });
+  const [plain] = plainSecretsIn(entry);
+  if (plain) terminal.print(oneLine(`${plain} is stored as plain text. --secret ${plain} keeps it in the keychain.`));
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { terminal, machine } = invocation;
-  const entries = await requested(invocation);
-  for (const [name, entry] of entries) checkNewServer(machine, name, entry);
+  const { terminal, machine, values } = invocation;
+  const additions = [...(await requested(invocation))].map(([name, entry]) => additionOf(invocation, name, entry));
+  const folder = projectFolder(invocation);
+  const dir = folder ?? defaultProjectDir(machine);
   // Saved before it is checked, since it may need a login first.
-  await saveServers(machine, entries);
-  const names = [...entries.keys()];
-  terminal.print(oneLine(`Added ${names.join(", ")} to ${userConfigPath(machine)}`));
-  for (const [name, entry] of entries) for (const message of cautionsOn(name, entry)) terminal.warn({ message });
-  const { answered, problems } = await withSession(invocation, (session) => checkSavedServers(session, entries));
-  for (const line of answered) terminal.print(line);
-  for (const problem of problems) terminal.warn(problem);
-  return problems.length === 0 ? 0 : 1;
+  for (const addition of additions) await save(invocation, addition);
+  const { account } = values;
+  if (account !== undefined && folder !== undefined)
+    terminal.print(oneLine((await allow({ machine }, [folder, account])).lines.join(" ")));
+  if (account !== undefined && !accountsAt(readRouting(machine), dir).includes(account)) {
+    const command = `autorouter route allow ${shellWord(dir)} ${account}`;
+    terminal.print(oneLine(`It is not checked, since this folder may not use ${account}. To let it: ${command}`));
+    return 0;
+  }
+  const saved = additions.map(({ place, entry }) => declaredAt({ ...machine, cwd: dir }, place, entry));
+  const check = await withSession(invocation, (session) => checkSavedServers(session, saved), { dir });
+  for (const line of check.answered) terminal.print(line);
+  for (const problem of [...check.warnings, ...check.problems]) terminal.warn(problem);
+  return check.problems.length === 0 ? 0 : 1;
 }

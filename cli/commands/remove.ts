@@ -1,24 +1,36 @@
-import { locateProject } from "../../engine/base/files/project.ts";
+import { RouterError } from "../../engine/base/errors.ts";
+import { SourceFiles } from "../../engine/base/files/source-files.ts";
 import { oneLine } from "../../engine/base/text.ts";
-import { projectOfServer, removeServer } from "../../engine/config/store.ts";
-import { userConfigPath } from "../../engine/config/user-path.ts";
+import { fileOf, placeText, projectKeyOf, removeEntry } from "../../engine/setup/entries/entry-place.ts";
 import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
+import { placeOf, projectFolder } from "../entry-flags.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 
-export async function run({ machine, terminal, words: [name = ""], switches }: Invocation): Promise<ExitCode> {
-  const file = userConfigPath(machine);
-  const dir = defaultProjectDir(machine);
-  // A project's entry hides a global one of the same name, so the project's entry is the one to remove.
-  const project = projectOfServer(machine, locateProject(dir), name);
-  const removed = await removeServer(machine, name, project);
+export async function run(invocation: Invocation): Promise<ExitCode> {
+  const { machine, terminal, words, values, switches } = invocation;
+  const [name = ""] = words;
+  if (values.account !== undefined && values.project !== undefined)
+    throw new RouterError("usage", "Give --project or --account, not both.");
+  const place = placeOf(invocation, name);
+  const [file, project] = [fileOf(machine, place), projectKeyOf(machine, place)];
+  const removed = await removeEntry(machine, place);
   if (switches.has("json")) {
-    terminal.printJson({ name, removed, file, project });
-  } else if (removed) {
-    terminal.print(oneLine(`Removed ${name}${project ? ` (in ${project})` : ""} from ${file}`));
+    terminal.printJson({ name, removed, file, project: removed ? project : undefined, account: place.account });
+    return 0;
+  }
+  // The config may be invalid for another reason, which is no failure of this command.
+  const dir = projectFolder(invocation) ?? defaultProjectDir(machine);
+  const origin = new SourceFiles().attempt(() => resolveWorkspace(machine, dir).servers.get(name)?.origin, undefined);
+  if (removed) {
+    terminal.print(oneLine(`Removed ${place.name} from ${file}: the entry ${placeText(place)}.`));
+    if (origin) terminal.print(oneLine(`Here ${name} now means another entry, in ${origin}.`));
   } else {
-    terminal.print(oneLine(`${file} has no server named ${name} for this folder.`));
-    const origin = resolveWorkspace(machine, dir).servers.get(name)?.origin;
+    terminal.print(
+      oneLine(
+        `${file} has no server named ${name} ${place.folder || switches.has("global") ? placeText(place) : "for this folder"}.`,
+      ),
+    );
     if (origin) terminal.print(oneLine(`It is declared in ${origin}, and can be removed there.`));
   }
   return 0;

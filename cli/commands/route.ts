@@ -1,12 +1,16 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { runRoute } from "../../engine/accounts/route-commands.ts";
-import type { RouteContext, RouteUi } from "../../engine/accounts/route-session.ts";
+import type { OwnServers, RouteContext, RouteUi } from "../../engine/accounts/route-session.ts";
 import { piAgentDir, type Sandbox, sandboxPath } from "../../engine/accounts/sandbox-rules.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { MIB, readText, statIfPresent } from "../../engine/base/files/read.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { shellWord } from "../../engine/base/text.ts";
+import { isRouter } from "../../engine/config/router-command.ts";
+import { routedAs } from "../../engine/setup/plan/eligibility.ts";
+import { stillLoadedProblems } from "../../engine/workspace/folder-servers.ts";
+import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
 import { copyToClipboard } from "../clipboard.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 import type { Terminal } from "../terminal.ts";
@@ -53,6 +57,20 @@ function sandboxOf(machine: Machine): Sandbox | undefined {
     : undefined;
 }
 
+function ownServersAt(machine: Machine, folder: string): OwnServers {
+  const workspace = resolveWorkspace(machine, folder);
+  const own = workspace.folderServers.filter(({ server }) => !isRouter(server));
+  const servers = own.map(({ server, hides }) => {
+    const { name, file, parsed } = server;
+    const gap = workspace.withheld.find((it) => it.server === name);
+    const routed = parsed.state === "ready" ? routedAs(workspace, parsed.spec, server) : undefined;
+    const cause = gap?.state === "unapproved" ? `it is not approved (${gap.fix})` : gap?.message;
+    const reason = routed ? undefined : (cause ?? (parsed.state === "off" ? "it is turned off" : "it is not approved"));
+    return { name: routed?.name ?? name, file, hides: [...new Set(hides.map((it) => it.file))], reason };
+  });
+  return { servers, warnings: own.flatMap(stillLoadedProblems).map(({ message, fix }) => `${message} ${fix}`) };
+}
+
 export async function run({ machine, terminal, words, switches }: Invocation): Promise<ExitCode> {
   const ui = routeUi(terminal);
   const isAgreed = switches.has("yes") && words[0] === "sandbox-domains";
@@ -62,6 +80,7 @@ export async function run({ machine, terminal, words, switches }: Invocation): P
     edit: editorOf(machine, terminal),
     copy: (text) => copyToClipboard(machine, text),
     sandbox: words[0] === "sandbox-domains" ? sandboxOf(machine) : undefined,
+    ownServersAt: (folder) => ownServersAt(machine, folder),
     restartNote: RESTART_NOTE,
   };
   const { lines, data } = await runRoute(context, words);

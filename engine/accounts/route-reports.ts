@@ -100,9 +100,11 @@ export function routeAt(
   return { accounts, servers, warnings: [...routing.warnings, ...files.problems.map(({ message }) => message)] };
 }
 
-export function test({ machine }: RouteContext, [word = machine.cwd]: readonly string[]): RouteReport {
+export function test({ machine, ownServersAt }: RouteContext, [word = machine.cwd]: readonly string[]): RouteReport {
   const path = realFolder(word, machine);
-  const { accounts, servers: declared, warnings } = routeAt(machine, path);
+  const { accounts, servers: declared, warnings: ofRouting } = routeAt(machine, path);
+  const own = ownServersAt?.(path) ?? { servers: [], warnings: [] };
+  const warnings = [...ofRouting, ...own.warnings];
   const servers = declared.filter(({ parsed }) => parsed.state === "ready").map(({ name }) => name);
   const leftOut = declared.flatMap(({ name, parsed }) =>
     parsed.state === "ready" ? [] : [{ name, reason: parsed.state === "off" ? "it is turned off" : parsed.reason }],
@@ -111,9 +113,14 @@ export function test({ machine }: RouteContext, [word = machine.cwd]: readonly s
     `${path} ${accounts.length > 0 ? `may use ${accounts.join(", ")}` : "has no account"}.`,
     ...servers.map((name) => `  ${name}`),
     ...leftOut.map(({ name, reason }) => `  ${name} is left out: ${reason}`),
+    ...(own.servers.length > 0 ? ["Its own servers:"] : []),
+    ...own.servers.flatMap(({ name, file, hides, reason }) => [
+      `  ${name}, from ${file}${reason ? `, is left out: ${reason}` : ""}`,
+      ...hides.map((hidden) => `    hides the one in ${hidden}`),
+    ]),
     ...warnings,
   ];
-  return { lines, data: { path, accounts, servers, leftOut, warnings } };
+  return { lines, data: { path, accounts, servers, leftOut, ownServers: own.servers, warnings } };
 }
 
 export function reload({ machine, restartNote }: RouteContext): RouteReport {

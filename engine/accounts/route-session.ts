@@ -8,6 +8,19 @@ export interface RouteUi {
   confirm(title: string, text: string): Promise<boolean>;
 }
 
+/** The servers that a folder has by entries of its own. */
+export interface OwnServers {
+  readonly servers: readonly {
+    readonly name: string;
+    readonly file: string;
+    /** The files whose entries of that name it hides. */
+    readonly hides: readonly string[];
+    /** Why it cannot be used. */
+    readonly reason?: string;
+  }[];
+  readonly warnings: readonly string[];
+}
+
 /** What a front end gives the `route` commands. */
 export interface RouteContext {
   /** Its `cwd` is the project's folder. */
@@ -20,6 +33,8 @@ export interface RouteContext {
   copy(text: string): Promise<boolean>;
   /** Absent if pi-sandbox is not in use. */
   readonly sandbox?: Sandbox;
+  /** A folder's servers that are no account's. Absent where they do not apply, as in Pi. */
+  readonly ownServersAt?: (folder: string) => OwnServers;
   /** A sentence that says which changes need a restart in this front end. */
   readonly restartNote: string;
 }

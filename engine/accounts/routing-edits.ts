@@ -5,6 +5,7 @@ import { hasCode, messageOf, RouterError } from "../base/errors.ts";
 import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
 import { realPathIfPresent } from "../base/files/project.ts";
 import { statIfPresent } from "../base/files/read.ts";
+import type { JsonObject } from "../base/formats/json.ts";
 import type { KeyPath } from "../base/formats/jsonc.ts";
 import { appendItem, removeMember, removeMembers, setMember } from "../base/formats/jsonc-edit.ts";
 import type { Machine } from "../base/machine.ts";
@@ -86,7 +87,7 @@ export async function add(context: RouteContext, words: readonly string[]): Prom
     throw usage(`${account} already has a server named ${name}.`, `Remove it first: route remove ${account} ${name}`);
   };
   refuseTaken(routing);
-  const file = routing.accounts.get(account) ?? routingPath(context.machine);
+  const file = fileFor(context.machine, account);
   await changeRouting(file, (text, current) => {
     refuseTaken(current);
     return setMember(file, text, path, entry);
@@ -96,9 +97,28 @@ export async function add(context: RouteContext, words: readonly string[]): Prom
   return done(`Added ${routedName({ account, name })}.${next}`, true);
 }
 
+/** The file that an account's servers go in. */
+export function fileFor(machine: Machine, account: string): string {
+  return readRouting(machine).accounts.get(account) ?? routingPath(machine);
+}
+
+/** Saves a server in an account, which is made if it is new. One that it replaces passes on its description and mode. */
+export async function saveAccountServer(
+  machine: Machine,
+  account: string,
+  name: string,
+  entry: JsonObject,
+): Promise<void> {
+  const path = ["accounts", newName("account", account), "servers", newName("server", name)];
+  const former = readRouting(machine).servers.find((it) => it.account === account && it.name === name);
+  const { description, authOnSessionStart } = former?.entry ?? {};
+  const file = former?.file ?? fileFor(machine, account);
+  await changeRouting(file, (text) => setMember(file, text, path, { description, authOnSessionStart, ...entry }));
+}
+
 /** Sets a server's key, or with `undefined` removes it. An empty `key` is the server itself. */
 function setKey(
-  { machine }: RouteContext,
+  { machine }: Pick<RouteContext, "machine">,
   account: string,
   name: string,
   key: string[],
@@ -130,14 +150,14 @@ export async function auth(
 }
 
 export async function remove(
-  context: RouteContext,
+  context: Pick<RouteContext, "machine">,
   [account = "", name = ""]: readonly string[],
 ): Promise<RouteReport> {
   return done(`Removed ${routedName({ account, name })}.`, await setKey(context, account, name, []));
 }
 
 export async function allow(
-  { machine }: RouteContext,
+  { machine }: Pick<RouteContext, "machine">,
   [word = "", account = ""]: readonly string[],
 ): Promise<RouteReport> {
   const path = realFolder(word, machine);

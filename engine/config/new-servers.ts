@@ -8,6 +8,7 @@ import { readEntry } from "./declared-server.ts";
 import { issueText, unknownKeys } from "./issues.ts";
 import { parseOwnJson } from "./own-json.ts";
 import { isRouterCommand } from "./router-command.ts";
+import { looksSecret } from "./secrets.ts";
 import { bracedVariables, isTurnedOff, serverEntrySchema } from "./server-entry.ts";
 
 // Reads and checks the servers that are given to `autorouter add` or to the tool `add_server`.
@@ -67,4 +68,11 @@ export function cautionsOn(name: string, entry: JsonObject): string[] {
     ...(isTurnedOff(entry) ? [`The entry of ${name} turns it off, so it is not checked or used.`] : []),
     ...[...unknownKeys(serverEntrySchema, entry, ["servers", name])].map((issue) => `${issueText(issue)}.`),
   ];
+}
+
+/** The variables and headers of an entry that look like secrets, and are written out in it. */
+export function plainSecretsIn({ env, headers }: JsonObject): string[] {
+  return Object.entries({ ...objectOf(env), ...objectOf(headers) }).flatMap(([name, value]) =>
+    looksSecret(name) && typeof value === "string" && value !== "" && !value.includes("${") ? name : [],
+  );
 }

@@ -13,15 +13,26 @@ import { projectKeys } from "./own-servers.ts";
 import { configSchema } from "./schema.ts";
 import { userConfigPath } from "./user-path.ts";
 
-/** Saves servers in the user's config, replacing any of the same names. An adopted server keeps its `adoptedFrom`. */
-export async function saveServers(machine: Machine, entries: ReadonlyMap<string, JsonObject>): Promise<void> {
+/** The key path of a table of servers: the global one, or that of a key in `projects`. */
+export function serversPath(projectKey: string | undefined): string[] {
+  return projectKey === undefined ? ["servers"] : ["projects", projectKey, "servers"];
+}
+
+/** Saves servers in the user's config, replacing any of the same names. */
+export async function saveServers(
+  machine: Machine,
+  entries: ReadonlyMap<string, JsonObject>,
+  projectKey?: string,
+): Promise<void> {
   const path = userConfigPath(machine);
   await editFile(path, {
     change(text) {
       const saved = parseJsonc(path, text);
       const edits = [...entries].map(([name, entry]): MemberEdit => {
-        const adoptedFrom = valueAt(saved, ["servers", name, "adoptedFrom"]);
-        return [["servers", name], { adoptedFrom, ...entry }];
+        const keys = [...serversPath(projectKey), name];
+        // A new launch changes neither the rules that an adopt brought, nor which folders the entry reaches.
+        const { adoptedFrom, subfolders } = objectOf(valueAt(saved, keys) ?? { subfolders: !!projectKey || undefined });
+        return [keys, { adoptedFrom, ...entry, subfolders: entry.subfolders ?? subfolders }];
       });
       return editMembers(path, text, edits, lineEndOf(text));
     },
@@ -45,15 +56,6 @@ export async function saveSettings(machine: Machine, settings: JsonObject): Prom
   });
 }
 
-/** The key in `projects` of the user's config that applies to this project and has a server of this name, if any. */
-export function projectOfServer(machine: Machine, project: Project, name: string): string | undefined {
-  const files = new SourceFiles();
-  const projects = objectOf(files.document(userConfigPath(machine)).projects);
-  return projectKeys(machine, project, projects, files).findLast(
-    (key) => valueAt(projects, [key, "servers", name]) !== undefined,
-  );
-}
-
 /**
  * Removes a server from the user's config, and returns whether it was there. It works even if the config is invalid,
  * provided that it parses.
@@ -61,9 +63,8 @@ export function projectOfServer(machine: Machine, project: Project, name: string
 export async function removeServer(machine: Machine, name: string, projectKey?: string): Promise<boolean> {
   const path = userConfigPath(machine);
   if (!statIfPresent(path)) return false;
-  const within = projectKey === undefined ? [] : ["projects", projectKey];
   return editFile(path, {
-    change: (text) => removeMember(path, text, [...within, "servers", name]),
+    change: (text) => removeMember(path, text, [...serversPath(projectKey), name]),
     verify: (text) => parseJsonc(path, text),
     mode: OWNER_ONLY,
   });

@@ -4,8 +4,8 @@ import type { Capability } from "../capability/types.ts";
 import type { Hit } from "../catalog/snapshot.ts";
 import { headOf } from "../search/index/lexical-index.ts";
 import { schemaWords } from "../search/text/schema-words.ts";
-import { stemKey, wordsOf } from "../search/text/words.ts";
 import type { Workspace } from "../workspace/types.ts";
+import { accountDoubt, stemsOf } from "./account-doubt.ts";
 import type { Allowance } from "./allowance.ts";
 import { misfitOf } from "./argument-fit.ts";
 import type { Found } from "./finder.ts";
@@ -20,10 +20,6 @@ export type RatedHit = Hit & { readonly confidence?: number; readonly lexical?: 
 const LEAD = { readOnly: 0.25, other: 0.5 };
 const MIN_CONFIDENCE = 0.7;
 const MIN_SHARED_WORDS = 2;
-
-function stemsOf(...texts: readonly (string | undefined)[]): Set<number> {
-  return new Set(wordsOf(texts.join(" ")).map(stemKey));
-}
 
 /**
  * A hit can lead the others and still be a poor match. Scores grow with the catalog, so the minimum is counted in words:
@@ -78,14 +74,15 @@ export function judgeHits(query: string, hits: readonly RatedHit[], pinnedHints?
 
 /** Whether a search may run its top hit. The call then passes the gate like any other. */
 export function decideAutoRun(
-  { servers }: Workspace,
+  workspace: Workspace,
   pinning: Pinning,
   allowance: Allowance,
   query: string,
-  { hits, flags, backend }: Found,
+  found: Found,
   args?: JsonObject,
 ): AutoRunDecision {
   if (!args) return skip('auto needs "arguments"; give {} for none');
+  const { hits, flags, backend } = found;
   const top = hits[0]?.capability;
   // A held tool is not among the hits, and may be the one that was meant.
   const flag = flags.find(({ id, isHeld }) => isHeld || id === top?.id);
@@ -94,7 +91,11 @@ export function decideAutoRun(
   const decision = judgeHits(query, hits, top && pinning.pinnedHints(top));
   if (!top || decision.action === "skip") return decision;
 
-  const objection = allowance.objectionToAuto({ capability: top, server: servers.get(top.server ?? "") });
+  const server = workspace.servers.get(top.server ?? "");
+  const isReadOnly = top.annotations?.readOnlyHint === true;
+  const doubt = server && top.id !== query.trim() && accountDoubt(workspace, query, found, server, isReadOnly);
+  if (doubt) return skip(doubt);
+  const objection = allowance.objectionToAuto({ capability: top, server });
   if (objection) return skip(`${top.id} ${objection}`);
   const misfit = misfitOf(top.schemaText ?? "{}", args);
   return misfit ? skip(`the arguments do not fit ${top.id}: ${misfit}`) : decision;

@@ -10,7 +10,7 @@ import { headOf } from "../search/index/lexical-index.ts";
 import type { Learner } from "../search/learning/learner.ts";
 import type { Selection } from "../search/selector/question.ts";
 import type { Asker, Backend } from "../search/selector/types.ts";
-import type { Workspace } from "../workspace/types.ts";
+import type { Uncovered, Workspace } from "../workspace/types.ts";
 import type { Flag, Pinning } from "./pinning.ts";
 import type { Scope, ScopeOptions } from "./scope.ts";
 
@@ -30,6 +30,10 @@ export interface Found {
   readonly hits: readonly FoundHit[];
   /** How many capabilities were searched. */
   readonly considered: number;
+  /** The servers in scope whose capabilities were not searched. */
+  readonly unsearched: readonly Uncovered[];
+  /** The server or plugin that the search was limited to. */
+  readonly server?: string;
   /** Matches that have changed since they were pinned. Those that are held are not among the hits. */
   readonly flags: readonly Flag[];
   /** What put the hits in order. */
@@ -100,7 +104,8 @@ export class Finder {
         hits.map(({ capability }) => capability.id),
       );
     const allNotes = [...notes, ...ordered.notes, ...this.#learner.takeProblems()];
-    return { ...ranked, value: { ...ordered, hits, considered, flags, notes: allNotes } };
+    const scope = { unsearched: ranked.uncovered, server: options.server };
+    return { ...ranked, value: { ...ordered, ...scope, hits, considered, flags, notes: allNotes } };
   }
 
   /** Embeds whatever of the catalog is not yet embedded. Gives how many capabilities it has. */

@@ -1,10 +1,11 @@
 import { takesLogin } from "../auth/store/grant-paths.ts";
+import type { Problem } from "../base/errors.ts";
 import { inMainCheckout, isWithin, type Project } from "../base/files/project.ts";
 import { objectOf } from "../base/formats/json.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import type { HarnessContext } from "../harness/harness.ts";
-import { SOURCES } from "../harness/registry.ts";
+import { harnessOfSource, SOURCES } from "../harness/registry.ts";
 import type { Approvals } from "./approvals.ts";
 import { isSameTarget, originsOf } from "./merge.ts";
 
@@ -81,4 +82,17 @@ export function folderServersAmong(
     declared: declared.map((server) => (hidden.has(server) ? { ...server, isHidden: true } : server)),
     own: own.filter(({ server }) => !hidden.has(server)),
   };
+}
+
+/** A hidden server that is still in a harness is out of the router's hands: that harness starts it by itself. */
+export function stillLoadedProblems({ server, hides }: FolderServer): Problem[] {
+  return hides.flatMap(({ name, source, folder, parsed }) => {
+    const harness =
+      source !== server.source && folder === undefined && parsed.state !== "off" && harnessOfSource(source);
+    if (!harness) return [];
+    return {
+      message: `${harness.title} has a global ${name}, and still starts that by itself in this folder.`,
+      fix: `To have this folder's own replace it, run: autorouter adopt --target ${harness.name}`,
+    };
+  });
 }

@@ -62,6 +62,7 @@ test("flags and words arrive as they were typed, in any order and either spellin
       assert.deepEqual([parsed.command, parsed.words, parsed.rest], [command, words, [...rest]]);
       const given = [
         ...Object.entries(parsed.values).filter(([, it]) => it),
+        ...Object.entries(parsed.lists).map(([name, [only]]) => [name, only]),
         ...[...parsed.switches].map((it) => [it]),
       ];
       assert.deepEqual(Object.fromEntries(given), Object.fromEntries(flags.map(({ name, value }) => [name, value])));

@@ -4,9 +4,6 @@ import { isObject, type JsonObject } from "../../base/formats/json.ts";
 import { problemText } from "../../base/notice.ts";
 import { cautionsOn, checkNewServer, serversInSnippet } from "../../config/new-servers.ts";
 import { withoutSecrets } from "../../config/secrets.ts";
-import { saveServers } from "../../config/store.ts";
-import { userConfigPath } from "../../config/user-path.ts";
-import { checkSavedServers } from "../../session/new-server-check.ts";
 import type { Session } from "../../session/session.ts";
 import { isSet, objectInput, optionalText, requiredText, textList } from "./input.ts";
 import { noticeResult, unknownTool } from "./result.ts";
@@ -30,22 +27,34 @@ function requested(input: JsonObject): Map<string, JsonObject> {
 
 /** Reports what would be registered. Only the same request again, confirmed, writes it or starts anything. */
 async function addServer(session: Session, input: JsonObject): Promise<JsonObject> {
-  const { machine, servers } = session.workspace;
-  const entries = requested(input);
-  for (const [name, entry] of entries) checkNewServer(machine, name, entry);
-  const path = userConfigPath(machine);
-  if (!session.redeemConfirmation([...entries], isSet(input, "confirm"))) {
-    const plans = [...entries].flatMap(([name, entry]) => {
+  const { machine, project, servers } = session.workspace;
+  // Loaded here, to keep it out of the handshake.
+  const [{ checkSavedServers }, { declaredAt, fileOf, placeHere, placeText, saveEntry }] = await Promise.all([
+    import("../../session/new-server-check.ts"),
+    import("../../setup/entries/entry-place.ts"),
+  ]);
+  const additions = [...requested(input)].map(([name, entry]) => {
+    checkNewServer(machine, name, entry);
+    const place = placeHere(machine, project.dir, name);
+    return {
+      name,
+      place,
+      entry,
+      target: `${place.name} to ${fileOf(machine, place)}, as the entry ${placeText(place)}`,
+    };
+  });
+  if (!session.redeemConfirmation(additions, isSet(input, "confirm"))) {
+    const plans = additions.flatMap(({ name, entry, target }) => {
       const clash = servers.has(name) ? ", though a server has that name already" : "";
-      const plan = `Would add ${name} to ${path}${clash}: ${stringifyExact(withoutSecrets(entry))}`;
-      return [plan, ...cautionsOn(name, entry)];
+      return [`Would add ${target}${clash}: ${stringifyExact(withoutSecrets(entry))}`, ...cautionsOn(name, entry)];
     });
     return noticeResult([...plans, "Nothing was written. If the user agrees, repeat this call with confirm: true."]);
   }
-  await saveServers(machine, entries);
-  const names = [...entries.keys()];
-  const { answered, problems } = await checkSavedServers(session, entries);
-  const lines = [`Added ${names.join(", ")} to ${path}`, ...answered, ...problems.map(problemText)];
+  for (const { place, entry } of additions) await saveEntry(machine, place, entry);
+  const saved = additions.map(({ place, entry }) => declaredAt(machine, place, entry));
+  const { answered, warnings, problems } = await checkSavedServers(session, saved);
+  const added = additions.map(({ target }) => `Added ${target}.`);
+  const lines = [...added, ...answered, ...[...warnings, ...problems].map((problem) => problemText(problem))];
   return { ...noticeResult(lines), isError: problems.length > 0 };
 }
 

@@ -1,0 +1,75 @@
+import { basename } from "node:path";
+import { digest } from "../engine/base/digest.ts";
+import { RouterError } from "../engine/base/errors.ts";
+import { type JsonObject, objectOf } from "../engine/base/formats/json.ts";
+import { type SecretSource, secretSourceSchema } from "../engine/config/secret-source.ts";
+import type { EntryPlace } from "../engine/setup/entries/entry-place.ts";
+import type { Invocation } from "./invocation.ts";
+
+// What `--env`, `--header` and `--secret` add to an entry. No error here repeats a word, since it may be a secret.
+
+/** Splits a command line into words. Quotes group a word that has spaces, and are removed. */
+export function splitCommandLine(line: string): string[] {
+  return [...line.matchAll(/(?:"[^"]*"|'[^']*'|\S)+/g)].map(([word]) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+
+function pairIn(flag: string, word: string, form: RegExp, expected: string): [string, string | undefined] {
+  const [, name, value] = form.exec(word) ?? [];
+  if (name === undefined) throw new RouterError("usage", `--${flag} takes ${expected}.`);
+  return [name, value];
+}
+
+/** A value that is written as a secret's source is in the config stands for that source. */
+function entryValue(text: string): string | SecretSource {
+  try {
+    return secretSourceSchema.safeParse(JSON.parse(text)).data ?? text;
+  } catch {
+    // It is not JSON.
+    return text;
+  }
+}
+
+/** Each place has its own names, so that one client's token never replaces another's. */
+function keychainName({ name, account, folder }: EntryPlace, key: string): string {
+  const exact = [account ?? (folder && basename(folder)), name, key].filter(Boolean).join("/");
+  const plain = exact.replace(/[^\w.@+/-]|^\W/g, "_").slice(0, 180);
+  return folder === undefined && plain === exact ? plain : `${plain}-${digest(`${folder}/${exact}`).slice(0, 8)}`;
+}
+
+export interface WithValues {
+  readonly entry: JsonObject;
+  /** The values that must be asked for: by variable or header, the name under which the keychain will hold each. */
+  readonly asked: ReadonlyMap<string, string>;
+}
+
+export function withValues({ lists }: Invocation, place: EntryPlace, entry: JsonObject): WithValues {
+  const { env = [], header = [], secret = [] } = lists;
+  if (entry.url ? env.length > 0 : header.length > 0) {
+    const [flag, other, kind] = entry.url ? ["env", "header", "an HTTP server"] : ["header", "env", "a local program"];
+    throw new RouterError("usage", `--${flag} does nothing for ${kind}.`, { fix: `Use --${other}.` });
+  }
+  const asked = new Map<string, string>();
+  const given = [
+    ...env.map((word) => {
+      const [name, value] = pairIn("env", word, /^([A-Za-z_]\w*)(?:=(.*))?$/s, "NAME=VALUE, or NAME to pass it on");
+      return [name, entryValue(value ?? `\${${name}}`)] as const;
+    }),
+    ...header.map((word) => {
+      const [name, value = ""] = pairIn("header", word, /^\s*([\w.-]+)\s*[:=]\s*(\S.*)$/s, '"NAME: VALUE"');
+      return [name, entryValue(value)] as const;
+    }),
+    ...secret.map((word) => {
+      const [name, line] = pairIn("secret", word, /^([A-Za-z_][\w-]*)(?:=\s*(\S.*))?$/s, "NAME, or NAME=COMMAND");
+      if (line) return [name, { command: splitCommandLine(line) }] as const;
+      asked.set(name, keychainName(place, name));
+      return [name, { keychain: asked.get(name) }] as const;
+    }),
+  ];
+  if (given.length === 0) return { entry, asked };
+  const table = entry.url ? "headers" : "env";
+  const folded = (name: string): string => (entry.url ? name.toLowerCase() : name);
+  const names = new Set(given.map(([name]) => folded(name)));
+  if (names.size < given.length) throw new RouterError("usage", "A variable or header is given twice.");
+  const kept = Object.entries(objectOf(entry[table])).filter(([name]) => !names.has(folded(name)));
+  return { entry: { ...entry, [table]: Object.fromEntries([...kept, ...given]) }, asked };
+}

@@ -111,8 +111,8 @@ describe("the command line", { concurrency: 3 }, () => {
       "--json",
       JSON.stringify({ twin: entry, own: { command: "x" } }),
     ]);
-    assert.deepEqual([code, stdout.split("\n")[1]], [1, "twin goes by the name s, and offers 1 capability."]);
-    assert.match(stderr, /cannot use own .* under "projects" replaces it/);
+    assert.deepEqual([code, stdout.split("\n")[2]], [1, "twin goes by the name s, and offers 1 capability."]);
+    assert.match(stderr, /cannot use own \(failed\)/);
   });
 
   test("add keeps a server that does not answer, and exits 1", async (t) => {

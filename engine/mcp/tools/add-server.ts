@@ -36,12 +36,8 @@ async function addServer(session: Session, input: JsonObject): Promise<JsonObjec
   const additions = [...requested(input)].map(([name, entry]) => {
     checkNewServer(machine, name, entry);
     const place = placeHere(machine, project.dir, name);
-    return {
-      name,
-      place,
-      entry,
-      target: `${place.name} to ${fileOf(machine, place)}, as the entry ${placeText(place)}`,
-    };
+    const reach = (place.account ?? place.folder) ? ` ${placeText(place)}` : "";
+    return { name, place, entry, target: `${place.name}${reach} to ${fileOf(machine, place)}` };
   });
   if (!session.redeemConfirmation(additions, isSet(input, "confirm"))) {
     const plans = additions.flatMap(({ name, entry, target }) => {
@@ -53,7 +49,7 @@ async function addServer(session: Session, input: JsonObject): Promise<JsonObjec
   for (const { place, entry } of additions) await saveEntry(machine, place, entry);
   const saved = additions.map(({ place, entry }) => declaredAt(machine, place, entry));
   const { answered, warnings, problems } = await checkSavedServers(session, saved);
-  const added = additions.map(({ target }) => `Added ${target}.`);
+  const added = additions.map(({ target }) => `Added ${target}`);
   const lines = [...added, ...answered, ...[...warnings, ...problems].map((problem) => problemText(problem))];
   return { ...noticeResult(lines), isError: problems.length > 0 };
 }

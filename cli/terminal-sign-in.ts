@@ -28,10 +28,19 @@ export function terminalSignIn(terminal: Terminal): SignInUi {
         lines.prompt();
       }
       lines.close();
-      // Only one answer is read from a pipe. Left open, it would keep this process alive.
-      if (!isInteractive) stdin.destroy();
+      // A pipe that is left open would keep this process alive. Only after a refusal is a second answer read from one.
+      if (!isInteractive && /\berror=/.test(answer ?? "")) signal.addEventListener("abort", () => stdin.destroy());
+      else if (!isInteractive) stdin.destroy();
       if (!answer || !stdin.isTTY) terminal.tell("\n");
       return answer;
+    },
+
+    async confirmIdentity(question, signal): Promise<boolean | undefined> {
+      if (!terminal.isInteractive) return undefined;
+      // A question that nobody answers must not keep this process alive after the login's time limit.
+      const giveUp = (): unknown => terminal.streams.stdin.destroy();
+      signal.addEventListener("abort", giveUp);
+      return terminal.askYesOrNo(question).finally(() => signal.removeEventListener("abort", giveUp));
     },
   };
 }

@@ -1,5 +1,7 @@
+import { identityText } from "../../engine/auth/identity.ts";
 import { loginCommand } from "../../engine/auth/login-needed.ts";
-import { type Flow, parsePort } from "../../engine/auth/oauth/authorize.ts";
+import type { Flow } from "../../engine/auth/oauth/attempt.ts";
+import { parsePort } from "../../engine/auth/oauth/redirect.ts";
 import { isReadOnlyScope, offeredScopes } from "../../engine/auth/oauth/scopes.ts";
 import { isUsable, scopesOfGrant } from "../../engine/auth/store/grant.ts";
 import { grantPlaceOf } from "../../engine/auth/store/grant-place.ts";
@@ -51,6 +53,7 @@ export function optionsOf(invocation: Flags): SignInOptions {
     isAll: switches.has("all-scopes"),
     isReadOnly: switches.has("read-only"),
     isForced: switches.has("force"),
+    isSwitch: switches.has("switch"),
   };
 }
 
@@ -62,7 +65,7 @@ async function listGrants(session: Session, { terminal, switches }: Invocation):
     return place ? [{ server, place, grant: place.read() }] : [];
   });
   const rows = await Promise.all(
-    reports.map(async ({ server, grant }) => {
+    reports.map(async ({ server, place, grant }) => {
       const isEnough = isUsable(grant) && !grant?.neededScope;
       const state = isEnough ? "signed-in" : grant ? "needs-login" : await session.stateWithoutGrant(server);
       const issuer = grant?.discovery?.authorizationServerUrl;
@@ -71,20 +74,24 @@ async function listGrants(session: Session, { terminal, switches }: Invocation):
         name: server.name,
         account: server.spec.account?.name,
         state,
+        identity: identityText(grant),
         scopes: scopesOfGrant(grant),
         issuer,
         fix,
+        note: place.note,
       } as const;
     }),
   );
   for (const problem of [...problems, ...reports.flatMap(({ place, grant }) => (grant ? [] : place.problems()))])
     terminal.warn(problem);
   const covered = (scopes: readonly string[]): string => scopes.join(" ") || "the server's default scopes";
-  const cells = rows.map(({ name, state, scopes, fix }) =>
-    [name, STATES[state], fix ?? (state === "signed-in" ? covered(scopes) : "")].map(oneLine),
-  );
+  const cells = rows.map(({ name, state, identity, scopes, fix }) => {
+    const owner = identity && `${state === "signed-in" ? " as" : ", was"} ${identity}`;
+    return [name, STATES[state] + (owner ?? ""), fix ?? (state === "signed-in" ? covered(scopes) : "")].map(oneLine);
+  });
+  const notes = rows.flatMap(({ name, note }) => (note ? oneLine(`${name}: ${note}`) : []));
   if (isJson) terminal.printJson({ servers: rows });
-  else terminal.print(tableLines(cells, [0, 1, 2]).join("\n") || "No server here signs in with OAuth.");
+  else terminal.print([...tableLines(cells, [0, 1, 2]), ...notes].join("\n") || "No server here signs in with OAuth.");
   // The exit status is 1 for compatibility with autorouter-mcp, where a login without a name is a usage error that
   // lists the choices.
   return rows.length > 0 && !isJson ? 1 : 0;
@@ -111,9 +118,9 @@ async function listScopes(
 function outcomeText(name: string, { state, grant }: SignedIn): string {
   const scopes = scopesOfGrant(grant).length > 0 ? ` (${scopesOfGrant(grant).join(" ")})` : "";
   if (state === "open") return `${name} asks for no login.`;
-  return state === "new"
-    ? `Signed in to ${name}${scopes}.`
-    : `Already signed in to ${name}${scopes}. --force authorises again.`;
+  const identity = identityText(grant);
+  const login = `${name}${scopes}${identity ? ` as ${identity}` : ""}`;
+  return state === "new" ? `Signed in to ${login}.` : `Already signed in to ${login}. --force authorises again.`;
 }
 
 async function signIn(
@@ -127,10 +134,18 @@ async function signIn(
   const isReindexed = outcome.state === "new" && !switches.has("no-reindex");
   const failure = isReindexed ? (await session.refresh([server])).get(name) : undefined;
   const capabilities = isReindexed && !failure ? (await session.list({ server: name })).value.length : undefined;
+  const { state, grant, notes } = outcome;
   if (switches.has("json"))
-    terminal.printJson({ name, state: outcome.state, scopes: scopesOfGrant(outcome.grant), capabilities });
+    terminal.printJson({
+      name,
+      state,
+      identity: identityText(grant),
+      scopes: scopesOfGrant(grant),
+      capabilities,
+      notes,
+    });
   else {
-    terminal.print(oneLine(outcomeText(name, outcome)));
+    terminal.print([oneLine(outcomeText(name, outcome)), ...notes].join("\n"));
     if (capabilities !== undefined) terminal.print(`It offers ${counted(capabilities, "capability", "capabilities")}.`);
   }
   if (failure)

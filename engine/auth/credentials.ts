@@ -4,29 +4,48 @@ import type { Machine } from "../base/machine.ts";
 import { clip, oneLine, shellWord } from "../base/text.ts";
 import { splitScopes } from "../config/oauth-entry.ts";
 import type { HttpSpec, LaunchableServer } from "../config/server-spec.ts";
+import { compareOwners } from "./identity.ts";
 import { type Challenge, LoginNeeded, loginCommand } from "./login-needed.ts";
 import { type Grant, isDue, scopesOfGrant } from "./store/grant.ts";
 import { GrantPlace } from "./store/grant-place.ts";
 
-/** One connection's view of its server's grant. It rereads the grant when another process changes the file. */
+/** Whether two readings of a server's grant are of one login, or of one account. */
+function isSameOwner(a: Grant | undefined, b: Grant | undefined): boolean {
+  return a && b ? a.grantedAt === b.grantedAt || compareOwners(a, b) === "same" : a === b;
+}
+
+/**
+ * One connection's view of its server's grant. It rereads the grant when another process changes the file. A connection
+ * serves one account only, since the server may have tied its session to the account that opened it.
+ */
 export class Credentials {
   readonly #name: string;
   readonly #spec: HttpSpec;
   readonly #place: GrantPlace;
   readonly #machine: Machine;
+  readonly #outdated: (() => Error) | undefined;
   #known: { files: SourceFiles; grant: Grant | undefined } | undefined;
+  /** The last grant that the connection was given. */
+  #used: { grant: Grant | undefined } | undefined;
   /** By the access token that is being replaced. */
   readonly #refreshing = new Map<string, Promise<Grant | undefined>>();
 
-  constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec) {
+  /** `outdated` makes the error for a request that is not sent, because the grant is now another account's or is gone. */
+  constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec, outdated?: () => Error) {
     this.#name = server.name;
     this.#spec = spec;
     this.#machine = machine;
     this.#place = new GrantPlace(machine, server, spec);
+    this.#outdated = outdated;
   }
 
-  /** The grant as it is stored. */
+  /** The grant to end the connection's session with. It is not renewed. */
   get stored(): Grant | undefined {
+    const grant = this.#read();
+    return this.#used && !isSameOwner(this.#used.grant, grant) ? this.#used.grant : grant;
+  }
+
+  #read(): Grant | undefined {
     if (!this.#known?.files.isCurrent()) {
       const files = new SourceFiles();
       for (const path of this.#place.paths) files.watch(path);
@@ -37,17 +56,24 @@ export class Credentials {
 
   /** The grant to send a request with: bound to this server, and renewed if it is about to expire. */
   async current(): Promise<Grant | undefined> {
-    let grant = this.stored;
+    const grant = await this.#latest();
+    if (this.#outdated && this.#used && !isSameOwner(this.#used.grant, grant)) throw this.#outdated();
+    this.#used = { grant };
+    return grant;
+  }
+
+  async #latest(): Promise<Grant | undefined> {
+    let grant = this.#read();
     if (grant?.tokens && grant.boundTo === undefined) {
       await this.#amend((unbound) => unbound);
-      grant = this.stored;
+      grant = this.#read();
     }
     if (!grant?.tokens?.refresh_token || !isDue(grant.tokens, this.#machine.clock)) return grant;
     try {
       return await this.#refresh(grant.tokens.access_token, {});
     } catch (error) {
       // The old token may still work. If not, the server's 401 leads to another refresh, whose failure is reported.
-      if (hasCode(error, "server-failed")) return grant;
+      if (hasCode(error, "server-failed", "secret-unavailable")) return grant;
       throw error;
     }
   }
@@ -59,6 +85,14 @@ export class Credentials {
     const isNewer = grant?.tokens && grant.tokens.access_token !== refused.tokens.access_token;
     // A new login may be another person's, and a call is not repeated in their name.
     return isNewer && grant.grantedAt === refused.grantedAt ? grant : undefined;
+  }
+
+  /** The error for a 401 that no renewal mends. */
+  needsLogin(challenge: Challenge): LoginNeeded {
+    const place = this.#place;
+    const isOwnMissing = place.login.folder !== undefined && !place.peek();
+    const note = place.note ?? (isOwnMissing ? "This folder's server has a login of its own." : "");
+    return new LoginNeeded(this.#name, challenge, `${this.#name} needs a login. ${note}`.trim());
   }
 
   /** The error for a 403 that names a missing scope. A refresh cannot widen a grant, so that takes a login. */

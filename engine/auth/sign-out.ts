@@ -1,8 +1,11 @@
+import { hasCode, problemOf, RouterError } from "../base/errors.ts";
 import type { Machine } from "../base/machine.ts";
 import { oneLine } from "../base/text.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 import { identityText } from "./identity.ts";
 import { type Revocation, revoke } from "./oauth/revocation.ts";
+import { isRevokedWith, otherGrantsAt } from "./other-grants.ts";
+import type { Grant } from "./store/grant.ts";
 import { usesOAuth } from "./store/grant-paths.ts";
 import { GrantPlace } from "./store/grant-place.ts";
 import { forgetGrant } from "./store/grant-store.ts";
@@ -31,27 +34,40 @@ const SENTENCES = {
   shared: "It was not revoked, since that could end another server's login.",
 } as const;
 
+/** Forgetting a grant needs no key, so a locked keychain stops only a logout that revokes. */
+function grantAt(place: GrantPlace, { skipsRevoking }: SignOutOptions): Grant | undefined {
+  try {
+    return skipsRevoking ? place.peek() : place.read();
+  } catch (error) {
+    if (!hasCode(error, "secret-unavailable")) throw error;
+    const { message, fix = "" } = problemOf(error);
+    throw new RouterError("secret-unavailable", message, {
+      fix: `${fix} With --no-revoke it is only forgotten.`.trim(),
+    });
+  }
+}
+
+function isShared(place: GrantPlace, grant: Grant): boolean {
+  if (place.isShared) return true;
+  return !!grant.discovery && otherGrantsAt(place, grant.discovery).some((other) => isRevokedWith(grant, other));
+}
+
 /** The grant is forgotten first, so that it goes even if the provider is down. */
 export async function signOut(machine: Machine, server: LaunchableServer, options: SignOutOptions): Promise<SignedOut> {
   const { name, spec } = server;
   const none = { forgotten: false, text: oneLine(`${name} has no grant.`) };
   if (!usesOAuth(spec)) return none;
   const place = new GrantPlace(machine, server, spec);
-  const grant = place.read();
+  const grant = grantAt(place, options);
+  const spared = options.skipsRevoking ? "skipped" : grant && isShared(place, grant) && "shared";
   if (!(await forgetGrant(place))) return none;
-  const { tokens, discovery, clientInformation: client } = grant ?? {};
-  const { env, clock } = machine;
-  const outcome =
-    tokens && discovery && client
-      ? options.skipsRevoking
-        ? ({ state: "skipped" } as const)
-        : await revoke({ discovery, client, spec, env, clock }, tokens, options.signal)
-      : undefined;
+  const revocation = grant?.tokens && !spared ? await revoke(grant, spec, machine, options.signal) : undefined;
+  const state = spared || revocation?.state;
   const identity = identityText(grant);
   const sentences = [
     `Forgot the grant of ${name}${identity ? ` (${identity})` : ""}.`,
-    outcome && SENTENCES[outcome.state],
-    outcome?.state === "failed" && outcome.reason,
+    state && SENTENCES[state],
+    revocation?.state === "failed" && revocation.reason,
   ];
-  return { forgotten: true, revocation: outcome?.state, identity, text: oneLine(sentences.filter(Boolean).join(" ")) };
+  return { forgotten: true, revocation: state, identity, text: oneLine(sentences.filter(Boolean).join(" ")) };
 }

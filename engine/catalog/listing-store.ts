@@ -158,6 +158,14 @@ export class ListingStore {
     for (const other of replaced) removeCacheFile(join(this.#folder, other));
   }
 
+  /** Removes a server's list, and those that it gave in other folders. */
+  forget({ key, specKey }: ServerKeys): void {
+    for (const name of cacheFilesIn(this.#folder)) {
+      const [, its, , itsSpec = its] = LIST_FILE.exec(name) ?? [];
+      if (its === key || itsSpec === specKey) removeCacheFile(join(this.#folder, name));
+    }
+  }
+
   failureOf(key: string): Failure | undefined {
     return readRecord(join(this.#folder, `${key}.failure`));
   }

@@ -166,6 +166,11 @@ export class ServerLists {
     return listing;
   }
 
+  /** Drops a server's list for every process, since it was given to an account that is no longer signed in. */
+  forget(server: LaunchableServer): void {
+    this.#store.forget(server);
+  }
+
   sweep(keysInUse: ReadonlySet<string>): void {
     this.#store.sweep(keysInUse);
   }

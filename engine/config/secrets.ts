@@ -1,4 +1,4 @@
-import { isObject, tryParse } from "../base/formats/json.ts";
+import { isObject, stringOf, tryParse } from "../base/formats/json.ts";
 import { redact } from "../base/redact.ts";
 import type { ServerSpec } from "./server-spec.ts";
 
@@ -72,7 +72,7 @@ export function secretsOf(spec: ServerSpec): string[] {
   const found = [
     ...secretsInPairs(pairs),
     ...secretsInArgs(words),
-    (spec.transport !== "stdio" && spec.oauth && spec.oauth.clientSecret) || "",
+    (spec.transport !== "stdio" && spec.oauth && stringOf(spec.oauth.clientSecret)) || "",
     ...[...words, ...pairs.map(([, value]) => value)].flatMap(secretsInUrl),
   ];
   return [...new Set(found)].filter(Boolean);

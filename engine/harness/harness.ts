@@ -326,8 +326,11 @@ export interface Harness extends Source, Client {
   sideEffects?(context: HarnessContext): Problem[];
   /** Absent if it has no program that can be asked. */
   readonly configCheck?: ConfigCheck;
-  /** Converts an entry to our config's format, without expanding variables. Throws if our format cannot express it. */
-  translate(entry: JsonObject, machine: Machine): JsonObject;
+  /**
+   * Converts an entry to our config's format, without expanding variables. Throws if our format cannot express it. With
+   * `context` it includes what the harness's other settings add to the entry.
+   */
+  translate(entry: JsonObject, machine: Machine, context?: HarnessContext): JsonObject;
   /** Returns a check for hooks, agents and entries that name a server or its tools, and would break if it moved. */
   obstacles?(context: HarnessContext): (name: string, tools: readonly string[]) => string | undefined;
   /** Whether it can show the router's questions to the user. If not, a server with an ask rule cannot move. */

@@ -154,9 +154,12 @@ export function pick(entry: JsonObject, keys: readonly string[]): JsonObject {
   return present(Object.fromEntries(keys.map((key) => [key, entry[key]])));
 }
 
-/** Builds an entry's `oauth` key, or nothing if no value is given. */
-export function oauthOf(clientId: unknown, clientSecret: unknown, scopes: unknown): JsonObject {
-  const oauth = present({ clientId, clientSecret, scopes });
+/**
+ * Builds an entry's `oauth` key, or nothing if no value is given. A client works only with the redirect that it is
+ * registered with, so one whose entry names none gets the harness's `usualRedirect`.
+ */
+export function oauthOf(given: JsonObject, usualRedirect: string): JsonObject {
+  const oauth = present({ ...given, redirectUri: given.redirectUri || (given.clientId ? usualRedirect : undefined) });
   return Object.keys(oauth).length > 0 ? { oauth } : {};
 }
 

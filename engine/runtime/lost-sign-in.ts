@@ -3,7 +3,6 @@ import { loneText, saysLoginIsLost } from "../auth/lost-login.ts";
 import { grantPlaceOf } from "../auth/store/grant-place.ts";
 import { isNotice } from "../base/notice.ts";
 import type { ServerSpec, StdioSpec } from "../config/server-spec.ts";
-import { quote } from "../downstream/failures.ts";
 import type { RoutedServer, Workspace } from "../workspace/types.ts";
 
 const RESTARTED =
@@ -26,16 +25,23 @@ function remedyFor({ machine }: Workspace, server: RoutedServer): string | undef
   return place && (spec.account || place.read()) ? loginCommand(name, "--force") : undefined;
 }
 
-/** The failure that a tool's error result amounts to, if it says that the sign-in is lost. */
-export function lostLoginIn(
+/** A tool's error result that reads like a lost sign-in. */
+export interface Complaint {
+  readonly text: string;
+  /** The failure that it amounts to, if it is true. */
+  readonly failure: LoginNeeded;
+}
+
+export function complaintIn(
   workspace: Workspace,
   server: RoutedServer,
   content: readonly unknown[],
-): LoginNeeded | undefined {
+): Complaint | undefined {
   const { name, aliases } = server;
   const text = loneText(content);
   // The card of a large result is short, and quotes its start.
   if (text === undefined || isNotice(text)) return undefined;
   const fix = saysLoginIsLost(text, [name, ...aliases], [...workspace.servers.keys()]) && remedyFor(workspace, server);
-  return fix ? new LoginNeeded(name, {}, `${name} needs a new login. It said: ${quote(server, text)}`, fix) : undefined;
+  const message = `The error of ${name} reads as if it needs a new login.`;
+  return fix ? { text, failure: new LoginNeeded(name, {}, message, fix) } : undefined;
 }

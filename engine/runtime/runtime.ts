@@ -7,7 +7,7 @@ import { type Listed, ServerLists } from "../catalog/server-lists.ts";
 import type { BuildSnapshot } from "../catalog/snapshot-format.ts";
 import { keepingCounts } from "../catalog/token-counts.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
-import type { Footprint } from "../downstream/stdio/process-table.ts";
+import type { Footprint } from "../processes/process-table.ts";
 import type { ResultJobs } from "../results/result-store.ts";
 import type { EmbeddingJobs } from "../search/embedding/service.ts";
 import { withoutPluginVariables } from "../workspace/harness-variables.ts";

@@ -1,10 +1,12 @@
 import pLimit from "p-limit";
 import { type Challenge, LoginNeeded, loginCommand } from "../auth/login-needed.ts";
-import { authorize, type LoginChoice } from "../auth/oauth/authorize.ts";
-import { discover } from "../auth/oauth/discovery.ts";
+import type { LoginChoice } from "../auth/oauth/attempt.ts";
+import { authorize } from "../auth/oauth/authorize.ts";
+import { describesSignIn, discover } from "../auth/oauth/discovery.ts";
+import { learnOwner } from "../auth/refresh.ts";
 import type { SignInUi } from "../auth/sign-in-ui.ts";
 import { type SignedOut, type SignOutOptions, signOut } from "../auth/sign-out.ts";
-import type { Discovery, Grant } from "../auth/store/grant.ts";
+import { type Discovery, type Grant, isUsable } from "../auth/store/grant.ts";
 import { usesOAuth } from "../auth/store/grant-paths.ts";
 import { GrantPlace } from "../auth/store/grant-place.ts";
 import { unlessAborted } from "../base/abort.ts";
@@ -14,7 +16,7 @@ import type { ServerLists } from "../catalog/server-lists.ts";
 import type { HttpSpec } from "../config/server-spec.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
 import type { RoutedServer } from "../workspace/types.ts";
-import { asksForSignIns } from "./lost-sign-in.ts";
+import { Recoveries } from "./recoveries.ts";
 
 export interface SignInOptions extends LoginChoice {
   /** Authorise again, even if the grant works. */
@@ -25,24 +27,8 @@ export interface SignedIn {
   /** `open` means that the server asks for no login. */
   readonly state: "new" | "kept" | "open";
   readonly grant?: Grant;
-}
-
-/** A call that failed for want of a sign-in. */
-export interface FailedCall {
-  readonly server: RoutedServer;
-  /** By the monotonic clock. */
-  readonly startedAtMs: number;
-  readonly ui: SignInUi | undefined;
-  /** Ends this call's wait. The sign-in goes on, for the other calls. */
-  readonly signal?: AbortSignal;
-  /** Ends the sign-in itself. */
-  readonly signInSignal: AbortSignal;
-}
-
-interface Recovery {
-  /** What each of its calls is told. */
-  readonly outcome: Promise<RouterError>;
-  endedAtMs: number;
+  /** What the person should know of whose a new grant is, each on one printable line. */
+  readonly notes: readonly string[];
 }
 
 function oauthSpecOf({ name, spec }: RoutedServer): HttpSpec {
@@ -52,31 +38,27 @@ function oauthSpecOf({ name, spec }: RoutedServer): HttpSpec {
   throw new RouterError("usage", `${name} does not sign in with OAuth: ${why}.`);
 }
 
-function asksForChange({ scopes, isAll, isReadOnly, clientId, clientSecret, isForced }: SignInOptions): boolean {
-  return !!(scopes || isAll || isReadOnly || clientId || clientSecret || isForced);
-}
-
-function retryRequired({ name }: RoutedServer, mended: string): RouterError {
-  const code = "reauthenticated_retry_required";
-  return new RouterError(code, `${code}: ${name} had lost its sign-in, and ${mended}. The call was not repeated.`, {
-    fix: "Make it again if it is still wanted.",
-  });
+function asksForChange(options: SignInOptions): boolean {
+  const { scopes, isAll, isReadOnly, clientId, clientSecret, isForced, isSwitch } = options;
+  return !!(scopes || isAll || isReadOnly || clientId || clientSecret || isForced || isSwitch);
 }
 
 /** Signs in to servers, for all sessions of a process. What a server wants is learnt by connecting to it, as a call would. */
 export class SignIns {
+  readonly recoveries: Recoveries;
   readonly #machine: Machine;
   readonly #connections: ConnectionPool;
   readonly #lists: ServerLists;
   /** Logins take turns, since they share the redirect's port and the person's attention. */
   readonly #inTurn = pLimit(1);
-  /** By key: the latest sign-in that a failed call caused. */
-  readonly #recoveries = new Map<string, Recovery>();
 
   constructor(machine: Machine, connections: ConnectionPool, lists: ServerLists) {
     this.#machine = machine;
     this.#connections = connections;
     this.#lists = lists;
+    this.recoveries = new Recoveries(machine, connections, lists, (server, ui, signal) =>
+      this.signIn(server, ui, { isForced: true, isUnasked: true }, signal),
+    );
   }
 
   /** Leaves a working grant alone, unless the options ask for another. */
@@ -91,27 +73,8 @@ export class SignIns {
   async signOut(server: RoutedServer, options: SignOutOptions): Promise<SignedOut> {
     const outcome = await signOut(this.#machine, server, options);
     this.#connections.disconnect(server);
+    if (outcome.forgotten) this.#lists.forget(server);
     return outcome;
-  }
-
-  /** Signs in again after calls have failed, once for all of them. Gives the error that the call ends with: it is never repeated. */
-  async recover(call: FailedCall, failure: LoginNeeded): Promise<RouterError> {
-    const { server, startedAtMs, ui, signal } = call;
-    const latest = this.#recoveries.get(server.key);
-    // A slow call may fail only after the sign-in that other failed calls caused.
-    if (latest && startedAtMs < latest.endedAtMs) return unlessAborted(latest.outcome, signal);
-    this.#connections.disconnect(server);
-    if (!ui || !asksForSignIns(server.spec)) return failure;
-    // If the person narrowed the scopes, only the person widens them again.
-    if (failure.challenge.error === "insufficient_scope" && failure.fix !== loginCommand(server.name)) return failure;
-    const mending =
-      server.spec.transport === "stdio" ? this.#restart(server, failure) : this.#signInAgain(call, ui, failure);
-    const outcome = mending.finally(() => {
-      recovery.endedAtMs = this.#machine.clock.monotonicMs();
-    });
-    const recovery: Recovery = { outcome, endedAtMs: Number.POSITIVE_INFINITY };
-    this.#recoveries.set(server.key, recovery);
-    return unlessAborted(outcome, signal);
   }
 
   /** How the server wants to be signed in to. Undefined if it neither asks for a login nor describes one. */
@@ -132,26 +95,11 @@ export class SignIns {
     return undefined;
   }
 
-  /** Asks a server that has no grant whether it wants one. */
+  /** Asks a server that has no grant whether it wants one. It may list its tools to anyone, and refuse only calls. */
   async stateWithoutGrant(server: RoutedServer): Promise<"needs-login" | "open" | "unknown"> {
     const failure = await this.#failureOf(server);
-    return failure === undefined ? "open" : hasCode(failure, "needs-login") ? "needs-login" : "unknown";
-  }
-
-  async #signInAgain({ server, signInSignal }: FailedCall, ui: SignInUi, failure: LoginNeeded): Promise<RouterError> {
-    try {
-      if ((await this.signIn(server, ui, { isForced: true }, signInSignal)).state === "open") return failure;
-      await this.#lists.refresh(server).outcome;
-    } catch (error) {
-      return new RouterError("needs-login", `${failure.message} ${messageOf(error)}`, { fix: failure.fix });
-    }
-    return retryRequired(server, "is signed in again");
-  }
-
-  /** A local program has no grant of ours: it signs in by itself as it starts. */
-  async #restart(server: RoutedServer, failure: LoginNeeded): Promise<RouterError> {
-    const hasFailed = await this.#lists.refresh(server).outcome;
-    return hasFailed ? failure : retryRequired(server, "was started afresh, which is when it signs in");
+    if (failure !== undefined) return hasCode(failure, "needs-login") ? "needs-login" : "unknown";
+    return (await describesSignIn(oauthSpecOf(server), this.#machine)) ? "needs-login" : "open";
   }
 
   async #signIn(server: RoutedServer, ui: SignInUi, choice: SignInOptions, signal: AbortSignal): Promise<SignedIn> {
@@ -160,21 +108,34 @@ export class SignIns {
     const machine = this.#machine;
     const spec = oauthSpecOf(server);
     const place = new GrantPlace(machine, server, spec);
+    await learnOwner({ name, spec, place, machine }, signal);
     const earlier = place.read();
     if (earlier?.tokens && !earlier.neededScope && !asksForChange(choice)) {
       const failure = await this.#failureOf(server, signal);
-      if (failure === undefined) return { state: "kept", grant: place.read() };
-      if (!hasCode(failure, "needs-login")) {
+      // A server that lists its tools to anyone does not show that the grant has ended.
+      const grant = place.read();
+      if (failure === undefined && isUsable(grant, machine.clock)) return { state: "kept", grant, notes: [] };
+      if (failure !== undefined && !hasCode(failure, "needs-login")) {
         throw new RouterError("server-failed", `The grant could not be checked. ${messageOf(failure)}`, {
           fix: `To sign in again all the same, run: ${loginCommand(name, "--force")}`,
         });
       }
     }
     const found = await this.explore(server, signal);
-    if (!found) return { state: "open" };
-    const grant = await authorize({ machine, name, spec, place, ...found, choice, ui, signal });
+    if (!found) return { state: "open", notes: [] };
+    const { grant, mayHaveSwitched, notes } = await authorize({
+      machine,
+      name,
+      spec,
+      place,
+      ...found,
+      choice,
+      ui,
+      signal,
+    });
     this.#connections.disconnect(server);
-    return { state: "new", grant };
+    if (mayHaveSwitched) this.#lists.forget(server);
+    return { state: "new", grant, notes };
   }
 
   async #failureOf(server: RoutedServer, signal?: AbortSignal): Promise<unknown> {

@@ -3,10 +3,14 @@ import type { SignInUi } from "../auth/sign-in-ui.ts";
 import { randomHex } from "../base/digest.ts";
 import { RouterError } from "../base/errors.ts";
 import { type JsonObject, objectOf, stringOf } from "../base/formats/json.ts";
+import { problemText } from "../base/notice.ts";
+import { redact } from "../base/redact.ts";
 import type { RequestOptions } from "../downstream/connections.ts";
 import type { Upstream } from "../downstream/protocol/upstream.ts";
+import type { FailedCall } from "../runtime/recoveries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { RoutedServer } from "../workspace/types.ts";
+import type { RoutedServer, Workspace } from "../workspace/types.ts";
+import type { CallOutcome } from "./call.ts";
 
 function form(message: string, properties: JsonObject = {}): JsonObject {
   return { message, requestedSchema: { type: "object", properties, required: Object.keys(properties) } };
@@ -36,6 +40,13 @@ function elicitedSignIn(host: Upstream): SignInUi {
       );
       return action === "accept" ? stringOf(objectOf(content).redirect) : undefined;
     },
+
+    async confirmIdentity(question, signal): Promise<boolean | undefined> {
+      if (capability.url && !capability.form) return undefined;
+      // Some harnesses accept a form without fields by themselves.
+      const { action, content } = await ask(form(question, { use: { type: "boolean", title: "Use it" } }), signal);
+      return action === "accept" && objectOf(content).use !== false;
+    },
   };
 }
 
@@ -63,12 +74,38 @@ export class LoginGuard {
       return await step();
     } catch (error) {
       if (!(error instanceof LoginNeeded)) throw error;
-      // Nobody waits for a cancelled call, so it must not start a sign-in.
-      call.signal?.throwIfAborted();
-      const ui = this.#ui ?? (call.upstream?.capabilities.elicitation ? elicitedSignIn(call.upstream) : undefined);
-      const failed = { server, startedAtMs, ui, signal: call.signal, signInSignal: this.signal };
-      throw await (await this.#runtime.signIns()).recover(failed, error);
+      const failed = this.#failedCall(server, call, startedAtMs);
+      throw await (await this.#runtime.signIns()).recoveries.afterRefusal(failed, error);
     }
+  }
+
+  /** Runs the call itself. An error result that reads like a lost sign-in is returned too, after a notice of what was done. */
+  async call(
+    workspace: Workspace,
+    server: RoutedServer,
+    call: RequestOptions,
+    send: () => Promise<CallOutcome>,
+  ): Promise<CallOutcome> {
+    const startedAtMs = this.#runtime.machine.clock.monotonicMs();
+    const outcome = await this.run(server, call, send);
+    if (!outcome.isError || (server.spec.transport === "stdio" && !server.spec.account)) return outcome;
+    const complaint = (await import("../runtime/lost-sign-in.ts")).complaintIn(workspace, server, outcome.content);
+    if (!complaint) return outcome;
+    const failed = this.#failedCall(server, call, startedAtMs);
+    call.onNotice?.(problemText(await (await this.#runtime.signIns()).recoveries.afterComplaint(failed, complaint)));
+    // An error about a token may quote it.
+    const text = redact(complaint.text, server.secrets);
+    return {
+      ...outcome,
+      content: outcome.content.map((block) => (block.type === "text" ? { ...block, text } : block)),
+    };
+  }
+
+  #failedCall(server: RoutedServer, { signal, upstream }: RequestOptions, startedAtMs: number): FailedCall {
+    // Nobody waits for a cancelled call, so it must not start a sign-in.
+    signal?.throwIfAborted();
+    const ui = this.#ui ?? (upstream?.capabilities.elicitation ? elicitedSignIn(upstream) : undefined);
+    return { server, startedAtMs, ui, signal, signInSignal: this.signal };
   }
 
   /** Ends this session's logins that are under way or waiting. */

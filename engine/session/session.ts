@@ -19,7 +19,7 @@ import type { Listed } from "../catalog/server-lists.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { SnapshotStore } from "../catalog/snapshot-store.ts";
 import type { Lease, RequestOptions } from "../downstream/connections.ts";
-import type { Footprint } from "../downstream/stdio/process-table.ts";
+import type { Footprint } from "../processes/process-table.ts";
 import type { ToolResult } from "../results/tool-result.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { SignedIn, SignInOptions, SignIns } from "../runtime/sign-ins.ts";
@@ -269,7 +269,7 @@ export class Session {
     const { capability, server, flag } = permit;
     if (flag) caller.onNotice?.(`${flag.message} ${flag.fix}`);
     const outcome = server
-      ? await this.#logins.run(server, caller, () => this.#callServer(permit, server, caller))
+      ? await this.#logins.call(workspace, server, caller, () => this.#callServer(permit, server, caller))
       : callAsset(permit, workspace);
     if (!outcome.isError) this.#learner.called(this.workspace, capability.id);
     return outcome;
@@ -460,9 +460,6 @@ export class Session {
     });
     if (outcome.isError) await checkList(outcome);
     this.#links.note(server.name, outcome.content);
-    if (!outcome.isError || (server.spec.transport === "stdio" && !server.spec.account)) return outcome;
-    const lost = (await import("../runtime/lost-sign-in.ts")).lostLoginIn(this.workspace, server, outcome.content);
-    if (lost) throw lost;
     return outcome;
   }
 

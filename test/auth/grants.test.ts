@@ -83,7 +83,7 @@ describe("grants", { concurrency: 3 }, () => {
     const it = await signedIn(t);
     const old = it.grant();
     it.as.revokeAll();
-    await it.signIn({ user: "bo" });
+    await it.signIn({ user: "bo", isSwitch: true });
     const [[file], newer] = [it.files(), it.grant()];
     it.box.write(file, old);
     // As a process would write that took the lock for stale.
@@ -123,13 +123,13 @@ describe("grants", { concurrency: 3 }, () => {
     assert.deepEqual(it.files(), []);
   });
 
-  test("a grant follows its address, not its server's name", async (t) => {
+  test("a grant is sent neither to its server's new address nor for another name", async (t) => {
     const it = await signedIn(t);
     const other = await protectedServer(t, it.as);
     it.box.config({ import: [], servers: { tracker: { url: other.url }, renamed: { url: it.web.url } } });
     assertFails(await it.whoami(), /needs a login/);
     assert.deepEqual(tokensSentTo(other), []);
-    assertSucceeds(await it.whoami("renamed"), /You are ada/);
+    assertFails(await it.whoami("renamed"), /needs a login/);
   });
 
   test("a refresh token goes only to its own issuer, whichever the server names later", async (t) => {
@@ -220,7 +220,7 @@ describe("grants", { concurrency: 3 }, () => {
     const it = await tracker(t);
     it.box.config({ import: ["claude"], servers: { tracker: { url: it.web.url } } });
     const entry = { type: "http", url: it.web.url, oauth: { scopes: "issues:write" } };
-    it.box.write("~/.claude.json", { mcpServers: { "the-tracker": entry } });
+    it.box.write("~/.claude.json", { mcpServers: { tracker: entry } });
     assertSucceeds(await it.login(), /\(issues:write\)/);
   });
 

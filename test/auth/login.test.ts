@@ -111,7 +111,7 @@ describe("login", { concurrency: 3 }, () => {
   test("a device registration serves a later login with a redirect", async (t) => {
     const it = await tracker(t);
     await it.signIn();
-    assertSucceeds(await loginHere(it, { ...MANUAL, isForced: true }, { user: "bo" }));
+    assertSucceeds(await loginHere(it, { ...MANUAL, isSwitch: true }, { user: "bo" }));
     assert.equal(it.as.count("registration"), 1);
     assertSucceeds(await it.whoami(), /You are bo/);
   });
@@ -200,7 +200,7 @@ describe("login", { concurrency: 3 }, () => {
     assert.equal(code, 1);
     assert.match(
       stdout,
-      /^tracker +signed in +issues:read\nevents +needs login +autorouter login events\nopen +needs none\n$/,
+      /^tracker +signed in as ada +issues:read\nevents +needs login +autorouter login events\nopen +needs none\n$/,
     );
     assertSucceeds(await it.run(["login", "open"]), /asks for no login/);
     assertFails(await it.run(["login", "keyed"]), /credentials of its own/);

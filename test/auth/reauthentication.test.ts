@@ -90,7 +90,7 @@ describe("losing a sign-in during a call", { concurrency: 3 }, () => {
       const goodbyes = () => it.web.requests.filter(({ method }) => method === "DELETE").length;
       const before = goodbyes();
       it.web.state.reply = () => "Token expired";
-      assertAll([await it.host.call(ID)], /It said: Token expired.*autorouter login acme__tracker --force/s);
+      assertAll([await it.host.call(ID)], /autorouter login acme__tracker --force\nToken expired$/);
       assert.equal(it.asked.length, dialogs);
       await eventually(() => goodbyes() > before);
     });
@@ -112,8 +112,8 @@ describe("losing a sign-in during a call", { concurrency: 3 }, () => {
       return (await host.call(`mcp:a__${name}/reply`, { json })).text;
     };
     for (const [name, outcome] of [
-      ["asking", /reauthenticated_retry_required.*started afresh.*not repeated/s],
-      ["bridge", /It said: Token expired.*stopped.*not repeated/s],
+      ["asking", /reauthenticated_retry_required.*started afresh.*not repeated.*\nToken expired$/],
+      ["bridge", /stopped.*not repeated.\nToken expired$/],
     ]) {
       const pid = Number(/\d+$/.exec((await host.call(`mcp:a__${name}/launch`, {})).text));
       assert.match(await fail(name, "Token expired"), outcome);

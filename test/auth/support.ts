@@ -9,7 +9,7 @@ import { sandbox } from "../support/sandbox.ts";
 export const DESKTOP = { DISPLAY: ":0" };
 
 /** Signs in and lists the server as `login` does, but in this process: for tests of what comes after a login. */
-export function signIn(box, name, { cwd = box.project, flow, slips = [], ...person } = {}) {
+export function signIn(box, name, { cwd = box.project, flow, isSwitch, slips = [], ...person } = {}) {
   return inSession(
     box,
     async (session) => {
@@ -17,7 +17,7 @@ export function signIn(box, name, { cwd = box.project, flow, slips = [], ...pers
       await session.signIn(
         server,
         { show: ({ url }) => visit(url, person), askRedirect: async ({ url }) => slips.shift() ?? visit(url, person) },
-        { isForced: true, flow },
+        { isForced: true, flow, isSwitch },
       );
       assert.deepEqual(await session.refresh([server]), new Map());
     },

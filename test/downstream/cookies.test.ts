@@ -67,7 +67,7 @@ test("a cookie goes neither to the issuer nor with another person's login", asyn
   await call();
   as.expireAccessTokens();
   await call();
-  await login(box, ["web", "--force"], { user: "bob" });
+  await login(box, ["web", "--switch"], { user: "bob" });
   await call();
   assert.deepEqual(web.calls, ["ada", "ada", "bob"]);
   assert.deepEqual(

@@ -138,14 +138,14 @@ test("the router's limit never overflows a timer of Gemini CLI", async (t) => {
 test("a server stays for a key or a variable that we do not carry", async (t) => {
   const box = declared(t, {
     loader: { command: "a", env: { PythonPath: "/lib", KEPT: "1" } },
-    redirect: { url: "https://b.example", oauth: { clientId: "id", redirectUri: "http://localhost:7777/x" } },
+    endpoint: { url: "https://b.example", oauth: { clientId: "id", tokenUrl: "http://localhost:7777/x" } },
     google: { url: "https://c.example", authProviderType: "google_credentials" },
     usual: { url: "https://d.example", authProviderType: "dynamic_discovery" },
   });
   assert.deepEqual(workspaceIn(box).spec("loader").env, { KEPT: "1" });
   const plan = await inProcess(box).adopt("gemini");
   assert.match(reasonFor(plan, "loader"), /sets PythonPath/);
-  assert.match(reasonFor(plan, "redirect"), /oauth\.redirectUri/);
+  assert.match(reasonFor(plan, "endpoint"), /oauth\.tokenUrl/);
   assert.match(reasonFor(plan, "google"), /authProviderType/);
   assert.equal(reasonFor(plan, "usual"), undefined);
 });

@@ -59,11 +59,11 @@ test("the format of version 2 is read, and only what is at the top of mcp moves"
   assert.deepEqual([spec("web").toolTimeoutSec, spec("uneven").toolTimeoutSec], [9, 200]);
 
   const plan = await inProcess(box).adopt("opencode");
-  assert.deepEqual(Object.keys(data(box, CONFIG).servers), ["web"]);
+  assert.deepEqual(Object.keys(data(box, CONFIG).servers), ["web", "port"]);
   assert.match(reasonFor(plan, "nested"), /top of "mcp"/);
   assert.match(reasonFor(plan, "twice"), /also has an entry/);
   assert.match(reasonFor(plan, "uneven"), /parts that differ/);
-  assert.match(reasonFor(plan, "port"), /oauth\.callback_port/);
+  assert.equal(data(box, CONFIG).servers.port.oauth.redirectUri, "http://127.0.0.1:1234/mcp/oauth/callback");
 });
 
 test("a variable may stand in a name, in a file's path and outside quotes", (t) => {

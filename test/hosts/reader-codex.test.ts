@@ -64,12 +64,11 @@ const REMOTE = {
   bearer_token_env_var: ["SET"],
   auth: ["oauth"],
   scopes: [["read"]],
-  oauth: [{ client_id: "id", client_secret: "secret", callback_port: 7711 }],
+  oauth: [{ client_id: "id", client_secret: "secret", callback_port: 7711, callback_url: "http://127.0.0.1/back" }],
 };
-/** Keys that we do not carry, each with a value. The first two are for a remote server. */
+/** Keys that we do not carry, each with a value. The first is for a remote server. */
 const UNCARRIED = {
   oauth_resource: "https://example.test/",
-  "oauth.callback_url": "http://127.0.0.1:7712/back",
   tool_input_schema_max_bytes: 9000,
   "tools.other.output_token_limit": 9,
 };
@@ -158,7 +157,7 @@ test("an entry with something that we do not carry starts alike in place, and st
     ...Object.fromEntries(
       Object.entries(UNCARRIED).map(([key, value], at) => [
         `key_${at}`,
-        (at < 2 ? remote : stdio)(`key_${at}`, nested(key, value)),
+        (at < 1 ? remote : stdio)(`key_${at}`, nested(key, value)),
       ]),
     ),
     future: stdio("future", { some_future_key: 1 }),

@@ -72,7 +72,7 @@ const OTHER_KEYS = {
   targetAudience: "audience",
   targetServiceAccount: "me@example.com",
   ...Object.fromEntries(
-    ["authorizationUrl", "issuer", "tokenUrl", "redirectUri"].map((key) => [`oauth.${key}`, "http://localhost:1/x"]),
+    ["authorizationUrl", "issuer", "tokenUrl"].map((key) => [`oauth.${key}`, "http://localhost:1/x"]),
   ),
   "oauth.authorizationResponseIssParameterSupported": false,
   "oauth.tokenParamName": "token",
@@ -108,7 +108,13 @@ function generated(seen) {
   ];
   for (const [at, keys] of subsetsOf(["oauth", ...Object.keys(common())], addresses.length).entries()) {
     const label = `remote${at}`;
-    const oauth = { enabled: true, clientId: "$PLAIN", clientSecret: "${MY_TOKEN}", scopes: ["read"] };
+    const oauth = {
+      enabled: true,
+      clientId: "$PLAIN",
+      clientSecret: "${MY_TOKEN}",
+      scopes: ["read"],
+      redirectUri: "http://localhost:1/x",
+    };
     const headers = { "X-One": text(), "X-Two": text() };
     moving[label] = { ...addresses[at](label), headers, ...only(keys, { oauth, ...common(label) }) };
   }

@@ -109,15 +109,15 @@ function generated(seen) {
     servers: local("servers"),
     newer: local("newer", { disabled: false, timeout: { catalog: 45_000, execution: 45_000 } }),
     newer_oauth: remote("newer_oauth", { oauth: { client_id: "id", client_secret: "{env:MY_TOKEN}", scope: "read" } }),
+    port: remote("port", { oauth: { clientId: "id", callbackPort: 1234 } }),
+    redirect: remote("redirect", { oauth: { redirectUri: "http://127.0.0.1:1234/x" } }),
+    newer_port: remote("newer_port", { oauth: { callback_port: 1234 } }),
+    newer_redirect: remote("newer_redirect", { oauth: { redirect_uri: "http://127.0.0.1:1234/x" } }),
   });
 
   const staying = {
     ...Object.fromEntries(OTHER_FORMS.map((form, at) => [`form${at}`, local(`form${at}`, {}, `<${form}>`)])),
     named: remote("named", { headers: { "X-{env:NAME}": "{file:key}" } }),
-    port: remote("port", { oauth: { clientId: "id", callbackPort: 1234 } }),
-    redirect: remote("redirect", { oauth: { redirectUri: "http://127.0.0.1:1234/x" } }),
-    newer_port: remote("newer_port", { oauth: { callback_port: 1234 } }),
-    newer_redirect: remote("newer_redirect", { oauth: { redirect_uri: "http://127.0.0.1:1234/x" } }),
     codemode: local("codemode", { codemode: true }),
     startup: local("startup", { timeout: { startup: 45_000 } }),
     uneven: local("uneven", { timeout: { catalog: 45_000, execution: 90_000 } }),

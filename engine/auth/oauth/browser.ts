@@ -5,8 +5,14 @@ import type { AddressInfo } from "node:net";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import type { Machine } from "../../base/machine.ts";
 import { isSwitchOn } from "../../config/environment.ts";
+import type { Redirect } from "./redirect.ts";
 
-export const CALLBACK_PATH = "/callback";
+/** Fixed text, with nothing from the server in it. */
+const PAGES = {
+  "signed-in": "Signed in. You can close this tab.",
+  unconfirmed: "Go back to where you started the sign-in, to see whether it is kept.",
+  failed: "The sign-in failed. The reason is shown where you started it.",
+};
 const PAGE_HEADERS = { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store", connection: "close" };
 
 /** Whether the person could not see a browser that we open, as over SSH. */
@@ -44,28 +50,22 @@ export function openBrowser(machine: Machine, address: string): Promise<boolean>
 
 /** Takes the browser's redirect, on loopback only. */
 export class CallbackServer {
-  /** The query of the first redirect. */
-  readonly redirect: Promise<URLSearchParams>;
   port = 0;
 
   readonly #servers: Server[] = [];
   readonly #waiting: ServerResponse[] = [];
+  #path = "";
   #deliver: ((query: URLSearchParams) => void) | undefined;
 
-  constructor() {
-    this.redirect = new Promise((resolve) => {
-      this.#deliver = resolve;
-    });
-  }
-
-  /** Port 0 takes any that is free. A browser may resolve `localhost` to IPv4 or IPv6, so it listens on both. */
-  async listen(port: number): Promise<void> {
-    this.port = port;
+  /** A browser may resolve `localhost` to IPv4 or IPv6, so it listens on both. The port is free once `signal` has aborted. */
+  async listen({ port = 0, path }: Redirect, signal: AbortSignal): Promise<void> {
+    [this.port, this.#path] = [port, path];
     for (const host of ["127.0.0.1", "::1"]) {
       const server = createServer((request, response) => this.#answer(request, response));
       try {
-        await once(server.listen(this.port, host), "listening");
+        await once(server.listen({ port: this.port, host, signal }), "listening", { signal });
       } catch (error) {
+        signal.throwIfAborted();
         if (host === "::1" && hasCode(error, "EADDRNOTAVAIL", "EAFNOSUPPORT")) continue;
         const cause = hasCode(error, "EADDRINUSE") ? "is in use" : `cannot be opened (${messageOf(error)})`;
         throw new RouterError("login-failed", `Port ${this.port} ${cause}, so the browser's answer cannot arrive.`, {
@@ -77,21 +77,33 @@ export class CallbackServer {
     }
   }
 
-  /** Tells the browser how the login ended. The page is fixed text, with nothing from the server in it. */
-  async close(isSignedIn: boolean): Promise<void> {
-    const page = isSignedIn
-      ? "Signed in. You can close this tab."
-      : "The sign-in failed. The reason is shown where you started it.";
-    const open = this.#waiting.filter((response) => !response.closed);
+  /** The query of the next redirect. */
+  nextRedirect(): Promise<URLSearchParams> {
+    return new Promise((resolve) => {
+      this.#deliver = resolve;
+    });
+  }
+
+  /** Answers the last redirect with another address. */
+  sendBrowserTo(location: string): void {
+    for (const response of this.#waiting.splice(0)) response.writeHead(302, { ...PAGE_HEADERS, location }).end();
+  }
+
+  /** Tells the browser how the login ended. Only the first call does anything. */
+  async close(ending: keyof typeof PAGES): Promise<void> {
+    const servers = this.#servers.splice(0);
+    for (const server of servers) server.close();
+    const open = this.#waiting.splice(0).filter((response) => !response.closed);
+    const status = ending === "failed" ? 400 : 200;
     await Promise.all(
-      open.map((response) => once(response.writeHead(isSignedIn ? 200 : 400, PAGE_HEADERS).end(`${page}\n`), "close")),
+      open.map((response) => once(response.writeHead(status, PAGE_HEADERS).end(`${PAGES[ending]}\n`), "close")),
     );
-    for (const server of this.#servers) server.close().closeAllConnections();
+    for (const server of servers) server.closeAllConnections();
   }
 
   #answer(request: IncomingMessage, response: ServerResponse): void {
     const url = URL.parse(request.url ?? "", "http://localhost");
-    if (url?.pathname === CALLBACK_PATH && (url.searchParams.has("code") || url.searchParams.has("error"))) {
+    if (url?.pathname === this.#path && (url.searchParams.has("code") || url.searchParams.has("error"))) {
       this.#waiting.push(response);
       this.#deliver?.(url.searchParams);
     } else response.writeHead(404, PAGE_HEADERS).end("Not found\n");

@@ -1,6 +1,6 @@
 import { buildDiscoveryUrls } from "@modelcontextprotocol/sdk/client/auth.js";
 import { checkResourceAllowed } from "@modelcontextprotocol/sdk/shared/auth-utils.js";
-import { RouterError } from "../../base/errors.ts";
+import { hasCode, RouterError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { stringOf, stringsOf } from "../../base/formats/json.ts";
 import { isLoopback } from "../../base/http/network.ts";
@@ -8,6 +8,7 @@ import { tryAgainIn } from "../../base/http/retry-after.ts";
 import { firstIssue, issueText } from "../../config/issues.ts";
 import { secretsOf } from "../../config/secrets.ts";
 import type { HttpSpec } from "../../config/server-spec.ts";
+import { isSameIssuer } from "../identity.ts";
 import type { Challenge } from "../login-needed.ts";
 import { type Discovery, type Metadata, metadataSchema } from "../store/grant.ts";
 import { quoted, type RequestContext, request } from "./oauth-http.ts";
@@ -19,10 +20,10 @@ async function firstDocument(
   urls: readonly (string | URL)[],
   field: string,
   context: RequestContext,
-): Promise<JsonObject | undefined> {
+): Promise<{ url: string; document: JsonObject } | undefined> {
   for (const url of new Set(urls.map(String))) {
     const { isOk, status, json, waitMs, proxyNote } = await request(url, context);
-    if (isOk && typeof json[field] === "string") return json;
+    if (isOk && typeof json[field] === "string") return { url, document: json };
     if (status >= 500 || status === 429) {
       throw new RouterError(
         "server-failed",
@@ -55,7 +56,7 @@ async function resourceDocument(
   const root = `${origin}/.well-known/oauth-protected-resource`;
   const named = challenge.resourceMetadataUrl && URL.parse(challenge.resourceMetadataUrl, origin)?.href;
   const urls = [...(named ? [checkAddress(named, spec)] : []), root + pathname.replace(/\/$/, ""), root];
-  const document = await firstDocument(urls, "resource", context);
+  const { document } = (await firstDocument(urls, "resource", context)) ?? {};
   const resource = stringOf(document?.resource);
   if (resource === undefined) return undefined;
   if (URL.canParse(resource) && checkResourceAllowed({ requestedResource: spec.url, configuredResource: resource })) {
@@ -90,8 +91,51 @@ function checkedMetadata(document: JsonObject, spec: HttpSpec): Metadata {
   return data;
 }
 
-export function isSameIssuer(a: string, b: string): boolean {
-  return a.replace(/\/$/, "") === b.replace(/\/$/, "");
+/** The remedy that sets one key of an entry's `oauth`. */
+export function overrideFix(condition: string, key: string, value: string | boolean): string {
+  return `${condition}, put this in the server's entry in autorouter's config: "oauth": { "${key}": ${JSON.stringify(value)} }`;
+}
+
+/** Undefined where the document is missing or faulty, or its host cannot be reached. */
+function unlessUnavailable<Value>(reading: Promise<Value>): Promise<Value | undefined> {
+  return reading.catch((error) =>
+    hasCode(error, "login-failed", "server-failed") ? undefined : Promise.reject(error),
+  );
+}
+
+function metadataUrls(issuer: string): URL[] {
+  return buildDiscoveryUrls(issuer).map(({ url }) => url);
+}
+
+type SpecContext = RequestContext & { readonly spec: HttpSpec };
+
+async function ownMetadata(issuer: string, context: SpecContext): Promise<Metadata | undefined> {
+  const found = await firstDocument(metadataUrls(checkAddress(issuer, context.spec)), "issuer", context);
+  return found && checkedMetadata(found.document, context.spec);
+}
+
+/**
+ * Metadata that names another issuer than the one that it was fetched for could send that issuer's codes to a stranger.
+ * It cannot if it all stays on one origin, or if that issuer publishes the same endpoints. Gives the metadata to use.
+ */
+async function despiteMismatch(metadata: Metadata, named: string, context: SpecContext): Promise<Metadata | undefined> {
+  const { issuer, authorization_endpoint, token_endpoint, registration_endpoint } = metadata;
+  const isOnOneOrigin = (...addresses: readonly unknown[]): boolean =>
+    new Set(addresses.map((address) => URL.parse(String(address))?.origin)).size === 1;
+  if (!isOnOneOrigin(issuer, authorization_endpoint)) return undefined;
+  if (isOnOneOrigin(issuer, named, token_endpoint)) return metadata;
+  const own = await unlessUnavailable(ownMetadata(issuer, context));
+  const isConfirmed =
+    own?.issuer === issuer &&
+    own.authorization_endpoint === authorization_endpoint &&
+    own.token_endpoint === token_endpoint;
+  return isConfirmed ? { registration_endpoint, ...own } : undefined;
+}
+
+/** Whether a server publishes how to sign in to it. Some that do list their tools to anyone, and refuse only calls. */
+export async function describesSignIn(spec: HttpSpec, caller: Omit<RequestContext, "spec">): Promise<boolean> {
+  const document = await unlessUnavailable(resourceDocument(spec, {}, { ...caller, spec }));
+  return stringsOf(document?.authorization_servers).length > 0;
 }
 
 /** Finds a server's authorization server: by RFC 9728 and RFC 8414, else at the server's own origin. */
@@ -109,19 +153,19 @@ export async function discover(
   const [named] = stringsOf(resource?.authorization_servers);
   const issuer = checkAddress(named ?? new URL(spec.url).origin, spec);
   const configured = spec.oauth ? spec.oauth.authServerMetadataUrl : undefined;
-  const urls = configured ? [checkAddress(configured, spec)] : buildDiscoveryUrls(issuer).map(({ url }) => url);
-  const document = await firstDocument(urls, "issuer", context);
-  if (configured && !document)
+  const found = await firstDocument(
+    configured ? [checkAddress(configured, spec)] : metadataUrls(issuer),
+    "issuer",
+    context,
+  );
+  if (configured && !found)
     throw new RouterError("login-failed", "There is no metadata at oauth.authServerMetadataUrl.");
-  const metadata = document && checkedMetadata(document, spec);
-  if (metadata && named && !configured && !isSameIssuer(metadata.issuer, named)) {
-    throw new RouterError(
-      "login-failed",
-      `The metadata of ${quoted(named)} names another issuer, ${quoted(metadata.issuer)}.`,
-      {
-        fix: 'If you trust it, set "oauth.authServerMetadataUrl" in the server\'s entry.',
-      },
-    );
+  let metadata = found && checkedMetadata(found.document, spec);
+  if (found && metadata && named && !configured && !isSameIssuer(metadata.issuer, named)) {
+    const message = `The metadata of ${quoted(named)} names another issuer, ${quoted(metadata.issuer)}.`;
+    metadata = await despiteMismatch(metadata, named, context);
+    const fix = overrideFix("If you trust it", "authServerMetadataUrl", found.url);
+    if (!metadata) throw new RouterError("login-failed", message, { fix });
   }
   return {
     authorizationServerUrl: configured && metadata ? metadata.issuer : issuer,

@@ -26,9 +26,10 @@ export interface RequestContext {
   readonly signal?: AbortSignal;
 }
 
-interface Posted {
-  readonly headers: Readonly<Record<string, string>>;
-  readonly body: string;
+/** With a body, the request is a POST. */
+interface Sent {
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: string;
 }
 
 export interface Answer {
@@ -78,19 +79,20 @@ async function exchange(
   address: URL,
   clock: Clock,
   signal: AbortSignal,
-  posted?: Posted,
+  { headers: own, body }: Sent,
 ): Promise<Answer> {
   // Each request gets a new socket. On a reused one that the server is closing, a refresh token could be spent and the
   // answer lost.
-  const headers = { accept: "application/json", connection: "close", ...posted?.headers };
+  const headers = { accept: "application/json", connection: "close", ...own };
+  const isPost = body !== undefined;
   let url = address;
   for (let redirects = 0; ; redirects++) {
     const response = await waitingOut(
-      () => http.send(url, { method: posted ? "POST" : "GET", headers, body: posted?.body, signal }),
-      { clock, signals: [signal], isHarmless: () => !posted },
+      () => http.send(url, { method: isPost ? "POST" : "GET", headers, body, signal }),
+      { clock, signals: [signal], isHarmless: () => !isPost },
     );
     const text = await boundedText(response, MIB);
-    const next = redirects < MAX_REDIRECTS && redirectOf(response, url, !!posted);
+    const next = redirects < MAX_REDIRECTS && redirectOf(response, url, isPost);
     const { status, isOk, proxyNote } = response;
     if (!next) return { status, isOk, text, json: fieldsIn(text), waitMs: retryAfterMs(response, clock), proxyNote };
     url = next;
@@ -98,7 +100,7 @@ async function exchange(
 }
 
 /** One request of the OAuth exchange. */
-export async function request(address: string, context: RequestContext, posted?: Posted): Promise<Answer> {
+export async function request(address: string, context: RequestContext, sent: Sent = {}): Promise<Answer> {
   const { spec, env, clock = systemClock, signal } = context;
   const url = URL.parse(address);
   if (!url || url.username || !/^https?:$/.test(url.protocol)) {
@@ -108,7 +110,7 @@ export async function request(address: string, context: RequestContext, posted?:
   const network = networkFor(spec, env);
   const http = new HttpClient(network, { hasNoTimeouts: true, clock });
   try {
-    return await exchange(http, url, clock, eitherSignal(timeout, signal), posted);
+    return await exchange(http, url, clock, eitherSignal(timeout, signal), sent);
   } catch (error) {
     signal?.throwIfAborted();
     const { message, fix } = problemOf(error);

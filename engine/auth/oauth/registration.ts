@@ -4,9 +4,10 @@ import { stringOf } from "../../base/formats/json.ts";
 import { tryAgainIn } from "../../base/http/retry-after.ts";
 import { VERSION } from "../../base/version.ts";
 import { type OAuthSettings, splitScopes } from "../../config/oauth-entry.ts";
+import { isSameIssuer } from "../identity.ts";
 import { loginCommand } from "../login-needed.ts";
 import type { ClientInformation, Discovery, Grant } from "../store/grant.ts";
-import { isSameIssuer, metadataOf } from "./discovery.ts";
+import { metadataOf } from "./discovery.ts";
 import { type RequestContext, reasonIn, request } from "./oauth-http.ts";
 
 export const DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code";
@@ -85,9 +86,7 @@ async function register({
     throw new RouterError(
       "login-failed",
       `The authorization server of ${name} refused to register autorouter as a client (${reasonIn(answer)}).`,
-      {
-        fix: isDevice ? `Try --manual. Or: ${fix}` : fix,
-      },
+      { fix },
     );
   }
   return {
@@ -97,7 +96,8 @@ async function register({
     token_endpoint_auth_method: stringOf(json.token_endpoint_auth_method),
     redirect_uris: asked.redirect_uris,
     grant_types: asked.grant_types,
-    scope: isUnscoped ? undefined : scope,
+    // An issuer may register fewer scopes than it was asked for.
+    scope: isUnscoped ? undefined : scope && (stringOf(json.scope) || scope),
   };
 }
 
@@ -110,7 +110,7 @@ export async function clientFor(needs: ClientNeeds): Promise<KnownClient> {
   if (settings.clientId) {
     const formerSecret = former?.client_id === settings.clientId ? former.client_secret : undefined;
     return {
-      client: { client_id: settings.clientId, client_secret: settings.clientSecret ?? formerSecret },
+      client: { client_id: settings.clientId, client_secret: stringOf(settings.clientSecret) ?? formerSecret },
       isGiven: true,
     };
   }

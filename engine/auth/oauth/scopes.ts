@@ -1,8 +1,9 @@
 import { RouterError } from "../../base/errors.ts";
-import { splitScopes } from "../../config/oauth-entry.ts";
+import { type OAuthSettings, splitScopes } from "../../config/oauth-entry.ts";
 import type { Challenge } from "../login-needed.ts";
 import { type Discovery, type Grant, OFFLINE } from "../store/grant.ts";
 import { quoted } from "./oauth-http.ts";
+import { quirksOf } from "./providers.ts";
 
 /** These say who the person is, or how long the grant lasts, and grant access to nothing. */
 const NEUTRAL = [OFFLINE, "openid", "profile", "email"];
@@ -21,6 +22,8 @@ export interface ScopePlan {
   readonly requested: string | undefined;
   /** The scopes that the person chose, which later logins ask for too. */
   readonly chosen: string | undefined;
+  /** What to ask for besides, to learn who signs in. */
+  readonly identityScope: string | undefined;
 }
 
 /** The resource's list wins: an authorization server may serve many resources. */
@@ -52,18 +55,37 @@ function chosenScopes({ scopes, isReadOnly }: ScopeChoice, discovery: Discovery)
   return isReadOnly ? readOnly(scopes ?? offeredScopes(discovery)) : scopes;
 }
 
+function identityScopes(discovery: Discovery): string[] {
+  const supported = discovery.authorizationServerMetadata?.scopes_supported ?? [];
+  const naming = [quirksOf(discovery).namingScope, "email", "profile"].find((it) => it && supported.includes(it));
+  return supported.includes("openid") ? ["openid", ...(naming ? [naming] : [])] : [];
+}
+
+function usualScope(discovery: Discovery, challenge: Challenge, { scopes = [] }: OAuthSettings): string | undefined {
+  const { resource, scopes_supported } = discovery.resourceMetadata ?? {};
+  const whole = resource && quirksOf(discovery).takesResourceAsScope && `${resource.replace(/\/$/, "")}/.default`;
+  return scopes.join(" ") || challenge.scope || scopes_supported?.join(" ") || whole;
+}
+
 export function planScopes(
   choice: ScopeChoice,
-  from: { discovery: Discovery; challenge: Challenge; configured: readonly string[]; earlier: Grant | undefined },
+  from: { discovery: Discovery; challenge: Challenge; settings: OAuthSettings; earlier: Grant | undefined },
 ): ScopePlan {
-  const { discovery, challenge, configured, earlier } = from;
+  const { discovery, challenge, settings, earlier } = from;
   const chosen = choice.isAll
     ? undefined
     : (chosenScopes(choice, discovery)?.join(" ") ?? earlier?.pinnedScope ?? undefined);
-  const usual = configured.join(" ") || challenge.scope || discovery.resourceMetadata?.scopes_supported?.join(" ");
+  const usual = usualScope(discovery, challenge, settings);
   const defaults = choice.isAll ? offeredScopes(discovery) : [usual, earlier?.requestedScope, earlier?.neededScope];
   const scopes = splitScopes(chosen ?? defaults.join(" "));
-  // Many issuers give a refresh token only for this scope. Alone, it would replace the server's default scopes.
-  const isOffline = scopes.length > 0 && discovery.authorizationServerMetadata?.scopes_supported?.includes(OFFLINE);
-  return { chosen, requested: [...new Set(isOffline ? [...scopes, OFFLINE] : scopes)].join(" ") || undefined };
+  // A scope that we add would, alone, replace the server's default scopes.
+  if (scopes.length === 0) return { chosen, requested: undefined, identityScope: undefined };
+  // Many issuers give a refresh token only for this scope.
+  const isOffline = discovery.authorizationServerMetadata?.scopes_supported?.includes(OFFLINE);
+  const added = settings.openid === false ? [] : identityScopes(discovery).filter((it) => !scopes.includes(it));
+  return {
+    chosen,
+    requested: [...new Set(isOffline ? [...scopes, OFFLINE] : scopes)].join(" "),
+    identityScope: added.join(" ") || undefined,
+  };
 }

@@ -3,11 +3,16 @@ import type { Clock } from "../../base/clock.ts";
 import { RouterError } from "../../base/errors.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import { tryAgainIn } from "../../base/http/retry-after.ts";
-import type { Env } from "../../base/machine.ts";
+import type { Env, Machine } from "../../base/machine.ts";
+import { rememberSecrets } from "../../base/redact.ts";
+import type { OAuthSettings } from "../../config/oauth-entry.ts";
+import type { SecretSource } from "../../config/secret-source.ts";
 import type { HttpSpec } from "../../config/server-spec.ts";
-import type { ClientInformation, Discovery, Tokens } from "../store/grant.ts";
+import { identityInTokens } from "../identity.ts";
+import type { ClientInformation, Discovery, Identity, Tokens } from "../store/grant.ts";
 import { metadataOf } from "./discovery.ts";
 import { type Answer, reasonIn, request } from "./oauth-http.ts";
+import { resourceOf } from "./providers.ts";
 
 const MAX_RENEWAL_LEAD_SEC = 60;
 
@@ -38,6 +43,39 @@ export class OAuthRefusal extends RouterError {
   }
 }
 
+/** What a token endpoint gave. */
+export interface Issued {
+  readonly tokens: Tokens;
+  readonly identity: Identity;
+}
+
+function secretSourceOf(
+  client: ClientInformation,
+  { clientId, clientSecret }: OAuthSettings,
+): SecretSource | undefined {
+  // Only a client that we registered has redirects, and it has a secret of its own.
+  const isEntrys = clientId ? clientId === client.client_id : !client.redirect_uris;
+  return isEntrys && typeof clientSecret === "object" ? clientSecret : undefined;
+}
+
+/** The client for a request to the provider, with the secret that the entry says to fetch. It must not be stored. */
+export async function withFetchedSecret(
+  client: ClientInformation,
+  settings: OAuthSettings,
+  machine: Machine,
+  signal?: AbortSignal,
+): Promise<ClientInformation> {
+  const source = secretSourceOf(client, settings);
+  if (!source) return client;
+  const { fetchSecret } = await import("../../secrets/fetch.ts");
+  return { ...client, client_secret: await fetchSecret(source, machine, signal) };
+}
+
+/** The client to store. A secret that an earlier login left goes once the entry says where to fetch it. */
+export function withoutFetchedSecret(client: ClientInformation, settings: OAuthSettings): ClientInformation {
+  return secretSourceOf(client, settings) ? { ...client, client_secret: undefined } : client;
+}
+
 type Fields = Readonly<Record<string, string | undefined>>;
 
 /** Posts a form as the client. `isGood` checks the answer's fields, since some servers send an error with status 200. */
@@ -64,7 +102,8 @@ export async function postAsClient(
     ...fields,
     ...(!basic && { client_id }),
     ...(method === "client_secret_post" && { client_secret }),
-    resource: discovery.resourceMetadata?.resource,
+    // Revocation and introspection take no resource.
+    resource: fields.token ? undefined : resourceOf(discovery),
   };
   const answer = await request(
     url,
@@ -93,7 +132,7 @@ export async function postAsClient(
   );
 }
 
-export async function requestTokens(oauthClient: OAuthClient, fields: Fields, signal?: AbortSignal): Promise<Tokens> {
+export async function requestTokens(oauthClient: OAuthClient, fields: Fields, signal?: AbortSignal): Promise<Issued> {
   const json = await postAsClient(
     oauthClient,
     metadataOf(oauthClient.discovery).token_endpoint,
@@ -103,7 +142,7 @@ export async function requestTokens(oauthClient: OAuthClient, fields: Fields, si
   );
   const lifetimeSec = Number(json.expires_in);
   const leadSec = Math.min(lifetimeSec / 10, MAX_RENEWAL_LEAD_SEC);
-  return {
+  const tokens = {
     access_token: String(json.access_token),
     token_type: stringOf(json.token_type) ?? "Bearer",
     refresh_token: stringOf(json.refresh_token) || undefined,
@@ -113,4 +152,6 @@ export async function requestTokens(oauthClient: OAuthClient, fields: Fields, si
         ? Math.floor(oauthClient.clock.now() / 1000 + lifetimeSec - leadSec)
         : undefined,
   };
+  rememberSecrets([tokens.access_token, tokens.refresh_token ?? ""]);
+  return { tokens, identity: identityInTokens(json) };
 }

@@ -39,6 +39,9 @@ export const metadataSchema = z.looseObject({
   grant_types_supported: texts,
   code_challenge_methods_supported: texts,
   token_endpoint_auth_methods_supported: texts,
+  // Grants were stored with these unchecked, so a wrong one counts as absent.
+  subject_types_supported: z.catch(texts, undefined),
+  prompt_values_supported: z.catch(texts, undefined),
 });
 
 const discoverySchema = z.looseObject({
@@ -48,9 +51,9 @@ const discoverySchema = z.looseObject({
 });
 
 const identitySchema = z.looseObject({
-  /** The person, for display: an email address or user name if the provider gives one, else an id. */
+  /** The person's email address or name, for display. */
   name: z.optional(z.string()),
-  /** The tenant, organisation or workspace, for display. */
+  /** The name of the tenant, organisation or workspace, for display. */
   tenant: z.optional(z.string()),
   /** What two logins are compared by. `identity.ts` has the keys. */
   ids: z.record(z.string(), z.string()),
@@ -62,6 +65,8 @@ const grantSchema = z.looseObject({
   boundTo: z.optional(z.string()),
   /** When the person signed in. It tells a renewed token from that of another login. */
   grantedAt: z.optional(z.string()),
+  /** The name that it was signed in to under, for display. */
+  server: z.optional(z.string()),
   /** Whose it is, if the provider tells. It stays when the tokens are removed. */
   identity: z.optional(identitySchema),
   tokens: z.nullish(tokensSchema),
@@ -70,6 +75,8 @@ const grantSchema = z.looseObject({
   isClientGiven: z.optional(z.boolean()),
   discovery: z.nullish(discoverySchema),
   requestedScope: text,
+  /** What was asked for besides, only to learn whose it is. */
+  identityScope: text,
   /** The scopes that the person chose. They hold for later logins too. */
   pinnedScope: text,
   /** Scopes that a call was refused for lacking. The next login asks for them. */
@@ -101,7 +108,8 @@ export function isUsable(grant: Grant | undefined, clock: Clock = systemClock): 
 /** What it covers. A token endpoint names the scopes only if they differ from those asked for. */
 export function scopesOfGrant(grant: Grant | undefined): string[] {
   const scopes = grant?.tokens ? splitScopes(grant.tokens.scope ?? grant.requestedScope ?? undefined) : [];
-  return scopes.filter((scope) => scope !== OFFLINE);
+  const added = [OFFLINE, ...splitScopes(grant?.identityScope ?? undefined)];
+  return scopes.filter((scope) => !added.includes(scope));
 }
 
 export function secretsOfGrant(grant: Grant | undefined): string[] {

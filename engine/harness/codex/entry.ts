@@ -7,6 +7,7 @@ import { pick, present, refuseKeys } from "../layers.ts";
 import { staying } from "../staying.ts";
 import { emptyHeader, looksLikeSse, orEmpty, untranslatable, verbatim } from "../translation.ts";
 import { isHidden } from "./approval.ts";
+import { redirectKeys } from "./redirect.ts";
 import {
   codexEnvironment,
   codexInheritance,
@@ -23,7 +24,7 @@ export const CALL_LIMIT_SEC = 300;
 export const CODEX_ENTRY_KEYS = [
   ...["command", "args", "env", "env_vars", "cwd", "environment_id"],
   ...["url", "http_headers", "env_http_headers", "bearer_token_env_var", "auth", "scopes"],
-  ...["oauth.client_id", "oauth.client_secret", "oauth.callback_port"],
+  ...["oauth.client_id", "oauth.client_secret", "oauth.callback_port", "oauth.callback_url"],
   ...["startup_timeout_sec", "startup_timeout_ms", "startup_readiness", "tool_timeout_sec"],
   ...["enabled", "required", "supports_parallel_tool_calls"],
   ...["enabled_tools", "disabled_tools", "omit_tools_from", "default_tools_approval_mode", "tools.*.approval_mode"],
@@ -31,7 +32,7 @@ export const CODEX_ENTRY_KEYS = [
 ];
 
 /** What both the reader and an adopt make of an entry, apart from its headers. */
-function launchOf(entry: JsonObject): JsonObject {
+function launchOf(entry: JsonObject, context?: HarnessContext): JsonObject {
   if (!entry.url) {
     const env = Object.entries(objectOf(entry.env));
     const isWhole = env.every(([name]) => isPassable(name));
@@ -40,8 +41,8 @@ function launchOf(entry: JsonObject): JsonObject {
       ...(!isWhole && { env: Object.fromEntries(env.filter(([name]) => isPassable(name))) }),
     };
   }
-  const { client_id: clientId, client_secret: clientSecret, callback_port: callbackPort } = objectOf(entry.oauth);
-  const oauth = present({ clientId, clientSecret, callbackPort, scopes: entry.scopes });
+  const { client_id: clientId, client_secret: clientSecret } = objectOf(entry.oauth);
+  const oauth = present({ clientId, clientSecret, ...redirectKeys(entry, context), scopes: entry.scopes });
   return {
     // Codex speaks only Streamable HTTP, also at an address that we would take for SSE.
     ...(looksLikeSse(String(entry.url)) && { type: "http" }),
@@ -106,7 +107,7 @@ export function readCodexEntry(context: HarnessContext, entry: JsonObject, folde
   refuseKeys(special, Object.keys(special));
   const { machine } = context;
   const env = codexEnvironment(context);
-  const ours = { ...launchOf(entry), headers: headersOf(entry, env), ...limitsOf(entry) };
+  const ours = { ...launchOf(entry, context), headers: headersOf(entry, env), ...limitsOf(entry) };
   const missing = stringsOf(entry.url && entry.bearer_token_env_var).filter((name) => !env[name]?.trim());
   const read = readEntry(ours, {
     machine,
@@ -119,8 +120,8 @@ export function readCodexEntry(context: HarnessContext, entry: JsonObject, folde
   return staying(parsed, ...reasonsToStay(context, entry));
 }
 
-function translateRemote(entry: JsonObject): JsonObject {
-  const written = verbatim({ ...launchOf(entry), ...present({ headers: entry.http_headers }) });
+function translateRemote(entry: JsonObject, context: HarnessContext | undefined): JsonObject {
+  const written = verbatim({ ...launchOf(entry, context), ...present({ headers: entry.http_headers }) });
   const fromEnv = Object.entries(objectOf(entry.env_http_headers)).map(([name, from]) => [name, orEmpty(String(from))]);
   if (fromEnv.length > 0 && written.expand === false) {
     throw untranslatable("it holds both variables and text that only looks like one");
@@ -136,7 +137,7 @@ function translateRemote(entry: JsonObject): JsonObject {
 }
 
 /** Converts an entry to our config's format. */
-export function translateCodexEntry(entry: JsonObject, machine: Machine): JsonObject {
-  if (entry.url) return translateRemote(entry);
+export function translateCodexEntry(entry: JsonObject, machine: Machine, context?: HarnessContext): JsonObject {
+  if (entry.url) return translateRemote(entry, context);
   return { ...verbatim(launchOf(entry)), inheritEnv: codexInheritance(entry, machine) };
 }

@@ -1,5 +1,6 @@
 import { type JsonObject, listOf } from "../../base/formats/json.ts";
 import { filled, type OutgoingEntry } from "../outgoing-entry.ts";
+import { usualRedirect } from "./redirect.ts";
 
 const WHOLE_VARIABLE = /^\$\{([A-Za-z_]\w*)(?::-)?\}$/;
 
@@ -23,13 +24,16 @@ function spell(entry: OutgoingEntry, original: JsonObject): JsonObject {
   }
   const bearer = variableIn(/^Bearer (.*)/.exec(entry.headers?.Authorization ?? "")?.[1]);
   const headers = Object.entries(entry.headers ?? {}).filter(([name]) => !bearer || name !== "Authorization");
-  const { clientId, scopes } = entry.oauth || {};
+  const { clientId, scopes, redirectUri, callbackPort } = entry.oauth || {};
+  const callback_url = clientId && redirectUri === usualRedirect(url) ? undefined : redirectUri;
+  // Codex does not take the port to listen on from the address.
+  const callback_port = callbackPort || Number(URL.parse(callback_url ?? "")?.port) || undefined;
   return {
     url,
     bearer_token_env_var: bearer,
     http_headers: filled(Object.fromEntries(headers.filter(([, value]) => !variableIn(value)))),
     env_http_headers: filled(Object.fromEntries(headers.map(([name, value]) => [name, variableIn(value)]))),
-    oauth: filled({ client_id: clientId }),
+    oauth: filled({ client_id: clientId, callback_url, callback_port }),
     scopes,
     ...common,
   };

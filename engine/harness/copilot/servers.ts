@@ -5,7 +5,7 @@ import { bracedVariables } from "../../config/server-entry.ts";
 import { MAX_LIMIT_SEC } from "../../config/server-spec.ts";
 import { refuseEmptyHeaders } from "../editor-entry.ts";
 import type { HarnessContext } from "../harness.ts";
-import { declareServers, type Layer, OFF, present, refuseKeys } from "../layers.ts";
+import { declareServers, type Layer, OFF, oauthOf, present, refuseKeys } from "../layers.ts";
 import { referencesIn, untranslatable } from "../translation.ts";
 import { isLocalEntry, rejectionOf } from "./entry-check.ts";
 import { copilotServerFiles, SERVERS_KEY } from "./files.ts";
@@ -85,17 +85,17 @@ function remoteEntry(entry: JsonObject): JsonObject {
     throw untranslatable("it signs in with a client secret, which only Copilot CLI holds");
   }
   // Older versions kept the client id and the callback port under `oauth`.
-  const oauth = present({
+  const client = {
     clientId: entry.oauthClientId ?? objectOf(entry.oauth).clientId,
     callbackPort: objectOf(entry.auth).redirectPort ?? objectOf(entry.oauth).callbackPort,
     scopes: entry.oauthScopes,
-  });
+  };
   return present({
     // Always set, because without it our config takes a URL that ends in /sse for the SSE transport.
     type: entry.type ?? "http",
     url: respelt(entry.url),
     headers: entry.headers && mapValues(entry.headers, (value) => respelt(value)),
-    oauth: Object.keys(oauth).length > 0 ? oauth : undefined,
+    ...oauthOf(client, "http://127.0.0.1/"),
   });
 }
 

@@ -21,11 +21,14 @@ import { expandedAgain, REFERENCE, shellVariables, valueIn } from "./variables.t
 /** Progress does not extend this limit, and it is also the limit on a server's start. */
 export const DEFAULT_TIMEOUT_SEC = 600;
 
+/** On any port. */
+export const USUAL_REDIRECT = "http://localhost/oauth/callback";
+
 /** `oauth.enabled` only says whether a sign-in starts unasked. The others that are not translated become rules. */
 export const ENTRY_KEYS = [
   ...["type", "command", "args", "env", "cwd", "url", "httpUrl", "headers", "timeout", "description"],
   ...["trust", "includeTools", "excludeTools", "authProviderType"],
-  ...["oauth.enabled", "oauth.clientId", "oauth.clientSecret", "oauth.scopes"],
+  ...["oauth.enabled", "oauth.clientId", "oauth.clientSecret", "oauth.scopes", "oauth.redirectUri"],
 ];
 
 /** The keys whose values Gemini CLI expands twice. */
@@ -36,8 +39,8 @@ function launchOf(entry: JsonObject): JsonObject {
   const url = entry.httpUrl || entry.url;
   if (!url) return pick(entry, ["command", "args", "env", "cwd"]);
   const type = entry.httpUrl || (entry.type && entry.type !== "sse") ? "http" : entry.type;
-  const { clientId, clientSecret, scopes } = objectOf(entry.oauth);
-  return { ...pick({ ...entry, type, url }, ["type", "url", "headers"]), ...oauthOf(clientId, clientSecret, scopes) };
+  const client = pick(objectOf(entry.oauth), ["clientId", "clientSecret", "scopes", "redirectUri"]);
+  return { ...pick({ ...entry, type, url }, ["type", "url", "headers"]), ...oauthOf(client, USUAL_REDIRECT) };
 }
 
 /** Changes every text of a launch. `isInTable` is true for the values of `env` and `headers`. */

@@ -1,6 +1,7 @@
 import { type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
 import type { HarnessContext, PermissionSetting } from "../harness.ts";
 import { commonKeys, filled, milliseconds, type OutgoingEntry } from "../outgoing-entry.ts";
+import { USUAL_REDIRECT } from "./entry.ts";
 import { routerPolicyPath } from "./policy.ts";
 import { fullName } from "./policy-engine.ts";
 import { policySource } from "./router-policy.ts";
@@ -8,12 +9,17 @@ import { userSettingsPath } from "./settings.ts";
 
 function spell(entry: OutgoingEntry, original: JsonObject): JsonObject {
   const { type, url } = entry;
-  const { clientId, clientSecret, scopes } = entry.oauth || {};
+  const { clientId, clientSecret, scopes, redirectUri } = entry.oauth || {};
   const address = type === "http" && original.httpUrl !== undefined ? { url: undefined, httpUrl: url } : { type };
   return {
     ...commonKeys(entry),
     ...(url !== undefined && address),
-    oauth: filled({ clientId, clientSecret, scopes }),
+    oauth: filled({
+      clientId,
+      clientSecret,
+      scopes,
+      redirectUri: redirectUri === USUAL_REDIRECT ? undefined : redirectUri,
+    }),
     timeout: milliseconds(entry.callSec),
     includeTools: entry.onlyTools,
     excludeTools: entry.exceptTools,

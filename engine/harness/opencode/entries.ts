@@ -17,6 +17,11 @@ const LOCAL_KEYS = ["type", "command", "environment", "cwd", "enabled", "timeout
 const REMOTE_KEYS = ["type", "url", "headers", "oauth", "enabled", "timeout"];
 const NEWER_OAUTH_KEYS = ["client_id", "client_secret", "callback_port", "redirect_uri"];
 
+/** The redirect of an entry without a `redirectUri`. */
+export function usualRedirect(callbackPort: unknown = 19_876): string {
+  return `http://127.0.0.1:${callbackPort}/mcp/oauth/callback`;
+}
+
 /** Whether `mcp.servers` or `mcp.timeout` is a table, and not a server that has this name. */
 function isTable(value: unknown): value is JsonObject {
   return isObject(value) && ["type", "enabled"].every((key) => value[key] === undefined || isObject(value[key]));
@@ -74,7 +79,13 @@ function inUsualFormat(entry: JsonObject): JsonObject {
     enabled: entry.enabled ?? (typeof disabled === "boolean" ? !disabled : disabled),
     timeout: millisecondsOf(entry.timeout),
     oauth: isObject(oauth)
-      ? present({ clientId: oauth.client_id, clientSecret: oauth.client_secret, scope: oauth.scope })
+      ? present({
+          clientId: oauth.client_id,
+          clientSecret: oauth.client_secret,
+          scope: oauth.scope,
+          callbackPort: oauth.callback_port,
+          redirectUri: oauth.redirect_uri,
+        })
       : oauth,
   };
 }

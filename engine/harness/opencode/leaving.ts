@@ -1,13 +1,16 @@
 import { type JsonObject, objectOf } from "../../base/formats/json.ts";
 import type { HarnessContext, PermissionSetting } from "../harness.ts";
 import { filled, milliseconds, type OutgoingEntry, withVariables } from "../outgoing-entry.ts";
+import { usualRedirect } from "./entries.ts";
 import { opencodeFiles } from "./permissions.ts";
 import { toolName } from "./ruleset.ts";
 
 function spell(entry: OutgoingEntry): JsonObject {
   const { command, args = [], env, cwd, url, headers } = entry;
-  const { clientId, clientSecret, scopes } = entry.oauth || {};
-  const oauth = entry.oauth === false ? false : filled({ clientId, clientSecret, scope: scopes?.join(" ") });
+  const { clientId, clientSecret, scopes, redirectUri } = entry.oauth || {};
+  const redirect = { redirectUri: clientId && redirectUri === usualRedirect() ? undefined : redirectUri };
+  const oauth =
+    entry.oauth === false ? false : filled({ clientId, clientSecret, scope: scopes?.join(" "), ...redirect });
   const launch =
     url === undefined
       ? { type: "local", command: [command, ...args], environment: env, cwd }

@@ -20,24 +20,31 @@ import {
   millisecondsOf,
   normalized,
   sharedTimeoutIn,
+  usualRedirect,
 } from "./entries.ts";
 import { opencodeJudge } from "./rules.ts";
 
 /** The limit on silence during a call. Progress starts it again. */
 const DEFAULT_CALL_MS = 60_000;
 
-/** A redirect address or port is not listed: a client that is registered for opencode's would refuse ours. */
 export const ENTRY_KEYS = [
   ...["type", "command", "environment", "cwd", "url", "headers", "enabled", "disabled"],
   ...["timeout.catalog", "timeout.execution"],
   ...["oauth.clientId", "oauth.clientSecret", "oauth.scope", "oauth.client_id", "oauth.client_secret"],
+  ...["oauth.redirectUri", "oauth.callbackPort", "oauth.redirect_uri", "oauth.callback_port"],
 ];
 
 /** Converts the launch of a normalized entry to our config's format. */
 function launchOf(entry: JsonObject): JsonObject {
-  const { clientId, clientSecret, scope } = objectOf(entry.oauth);
+  const { clientId, clientSecret, scope: scopes, callbackPort, redirectUri } = objectOf(entry.oauth);
   if (entry.type !== "local" && entry.url !== undefined) {
-    const oauth = entry.oauth === false ? { oauth: false } : oauthOf(clientId, clientSecret, scope);
+    const client = {
+      clientId,
+      clientSecret,
+      scopes,
+      redirectUri: redirectUri || (callbackPort && usualRedirect(callbackPort)),
+    };
+    const oauth = entry.oauth === false ? { oauth: false } : oauthOf(client, usualRedirect());
     return { ...pick(entry, ["url", "headers"]), ...oauth };
   }
   const [command, ...args] = listOf(entry.command);

@@ -19,6 +19,9 @@ const EDITOR_ONLY = [
   /^(relativeFile(Dirname)?|lineNumber|columnNumber|selectedText|execPath|execInstallFolder|defaultBuildTask|cwd)(:|$)/,
 ];
 
+/** Its usual port is ours. */
+const USUAL_REDIRECT = "http://127.0.0.1/";
+
 function convert(written: JsonObject): JsonObject {
   // An early version of its gallery put the launch under `config`.
   const entry = isObject(written.config) ? written.config : written;
@@ -29,7 +32,7 @@ function convert(written: JsonObject): JsonObject {
   return {
     ...pick(entry, ["url", "headers", "description"]),
     ...(entry.type !== undefined && { type: entry.type === "sse" ? "sse" : "http" }),
-    ...oauthOf(objectOf(entry.oauth).clientId, undefined, undefined),
+    ...oauthOf(pick(objectOf(entry.oauth), ["clientId"]), USUAL_REDIRECT),
   };
 }
 

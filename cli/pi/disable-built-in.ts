@@ -1,7 +1,7 @@
 import { refuseLinks } from "../../engine/accounts/sandbox-edit.ts";
+import { parsePlainJson } from "../../engine/accounts/sandbox-rules.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { editFile } from "../../engine/base/files/edit.ts";
-import { parseJsonc } from "../../engine/base/formats/jsonc.ts";
 import { appendItem, setMember } from "../../engine/base/formats/jsonc-edit.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { isEnabledBy, OFF, SCOPES, type Scope, settingsPath } from "./built-in-mcp.ts";
@@ -13,7 +13,7 @@ const EFFECTS: Readonly<Record<Scope, string>> = {
 };
 
 function withBuiltInOff(path: string, text: string, scope: Scope): string {
-  const settings = parseJsonc(path, text);
+  const settings = parsePlainJson("Pi", path, text);
   if (isEnabledBy(settings, scope) === false) return text;
   if (settings.extensions === undefined) return setMember(path, text, ["extensions"], [OFF]);
   if (Array.isArray(settings.extensions)) return appendItem(path, text, ["extensions"], OFF);
@@ -34,6 +34,9 @@ export async function disableBuiltIn(machine: Machine, person: Person, word: str
   if (scope === "project") refuseLinks(path);
   const text = `This adds "${OFF}" to ${path}.\n${EFFECTS[scope]}\n"pi config" turns it on again.`;
   if (!(await person.confirm("Turn off Pi's own MCP support?", text))) return person.tell("Nothing was changed.");
-  await editFile(path, { change: (old) => withBuiltInOff(path, old, scope), verify: (next) => parseJsonc(path, next) });
+  await editFile(path, {
+    change: (old) => withBuiltInOff(path, old, scope),
+    verify: (next) => parsePlainJson("Pi", path, next),
+  });
   person.tell(`Pi's own MCP support is off in ${path}. That takes effect at Pi's next start, or with /reload.`);
 }

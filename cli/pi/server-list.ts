@@ -28,9 +28,10 @@ function signInText({ state, signIn }: ServerState): string {
   return `signed in${identity ? ` as ${identity}` : ""}${scopes.length > 0 ? ` (${scopes.join(" ")})` : ""}`;
 }
 
-function details({ name, state, description, problem, changedTools }: ListedServer, reword: Reword): string[] {
+function details({ name, state, description, problem, signIn, changedTools }: ListedServer, reword: Reword): string[] {
   const lines = [
     description,
+    signIn?.note,
     problem && briefMessage(problem.message),
     problem?.fix && reword(problem.fix),
     state === "failed" && `To try again: /mcp reconnect ${typedWord(name)}`,

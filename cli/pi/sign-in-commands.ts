@@ -192,7 +192,7 @@ export class SignInCommands {
         const message = `Cannot use ${uncoveredCause({ ...failure, server: name })}`;
         throw new RouterError("server-failed", message, { fix: failure.fix });
       }
-      const notice = outcomeText(name, outcome);
+      const notice = [outcomeText(name, outcome), ...outcome.notes.map(this.#person.remedies.forReport)].join("\n");
       this.#person.tell(notice);
       return notice;
     } catch (error) {

@@ -7,6 +7,7 @@ import { problemOf } from "../../engine/base/errors.ts";
 import { stringifyExact } from "../../engine/base/formats/exact-json.ts";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { listOf, objectOf, stringOf } from "../../engine/base/formats/json.ts";
+import { notice } from "../../engine/base/notice.ts";
 import { VERSION } from "../../engine/base/version.ts";
 import { Peer } from "../../engine/downstream/protocol/protocol.ts";
 import { MAX_GONE_NAMES } from "../../engine/mcp/promotion/real-tools.ts";
@@ -95,8 +96,10 @@ export class ToolBridge extends Peer {
           });
         try {
           return resultOf(await this.#ask("tools/call", { name, arguments: input }, { signal, onprogress }));
-        } finally {
-          if (signal?.aborted) this.#onAbort();
+        } catch (error) {
+          if (!signal?.aborted) throw error;
+          this.#onAbort();
+          throw new Error(notice("The call was stopped. It may have been carried out all the same."));
         }
       },
     };

@@ -56,18 +56,22 @@ export function sandboxPath(machine: Machine, scope: SandboxScope): string {
   return join(scope === "global" ? piAgentDir(machine) : join(machine.cwd, ".pi"), "sandbox.json");
 }
 
-/** Parses as strictly as pi-sandbox, which ignores a file with comments or a byte order mark. */
-export function parseSandboxFile(path: string, text = ""): JsonObject {
+/** Parses as strictly as `reader`, which ignores a file with comments or a byte order mark. */
+export function parsePlainJson(reader: string, path: string, text = ""): JsonObject {
   const document = parseJsonc(path, withoutBom(text));
   try {
     JSON.parse(text.trim() ? text : "{}");
   } catch (cause) {
-    throw new RouterError("bad-file", `${path}: is not plain JSON, so pi-sandbox ignores it.`, {
+    throw new RouterError("bad-file", `${path}: is not plain JSON, so ${reader} ignores it.`, {
       cause,
       fix: "Remove any comment, trailing comma or byte order mark.",
     });
   }
   return document;
+}
+
+export function parseSandboxFile(path: string, text?: string): JsonObject {
+  return parsePlainJson("pi-sandbox", path, text);
 }
 
 export function sandboxText(path: string): string | undefined {

@@ -15,6 +15,8 @@ export interface SignInState {
   /** Whose the grant is, if the provider tells. */
   readonly identity: string | undefined;
   readonly scopes: readonly string[];
+  /** About a grant from an earlier release that several servers used. */
+  readonly note: string | undefined;
 }
 
 export interface ServerState {
@@ -74,7 +76,12 @@ function stateOf(
   const grant = place?.read();
   const verdict = verdictOn(runtime, server, connection, grant);
   if (!place) return { name, ...verdict };
-  const signIn = { isSignedIn: !!grant?.tokens, identity: identityText(grant), scopes: scopesOfGrant(grant) };
+  const signIn = {
+    isSignedIn: !!grant?.tokens,
+    identity: identityText(grant),
+    scopes: scopesOfGrant(grant),
+    note: place.note,
+  };
   if (grant || verdict.state !== "stopped") return { name, ...verdict, signIn };
   const [unread] = place.problems();
   if (unread) return { name, state: "needs-login", problem: unread, signIn };

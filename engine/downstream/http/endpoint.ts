@@ -11,7 +11,7 @@ import { isDeferral, retryAfterMs, waitingOut } from "../../base/http/retry-afte
 import type { Machine } from "../../base/machine.ts";
 import { networkFor } from "../../config/server-network.ts";
 import type { HttpSpec, LaunchableServer } from "../../config/server-spec.ts";
-import { connectionLost, HttpFailure, quote, RateLimited, Unreachable } from "../failures.ts";
+import { connectionLost, HttpFailure, quote, RateLimited, SessionExpired, Unreachable } from "../failures.ts";
 import { MessageBuffer } from "../protocol/message-buffer.ts";
 import { tooLarge } from "../protocol/messages.ts";
 import type { Cookies } from "./cookies.ts";
@@ -52,7 +52,9 @@ export class HttpEndpoint {
     }
     this.url = new URL(spec.url);
     this.#server = server;
-    this.#credentials = usesOAuth(spec) ? new Credentials(machine, server, spec) : undefined;
+    this.#credentials = usesOAuth(spec)
+      ? new Credentials(machine, server, spec, () => new SessionExpired(server))
+      : undefined;
     // A server that compresses only when asked may hold events back to do so. What comes compressed anyway is read.
     this.#headers = { "accept-encoding": "identity", ...spec.headers };
     this.#fetched = fetched;
@@ -110,7 +112,7 @@ export class HttpEndpoint {
         throw new RouterError("server-failed", `${name} answered HTTP 401.`, { fix });
       }
       grant = hasNewToken || isEnding ? undefined : await credentials?.renewed(grant, challenge);
-      if (!grant) throw new LoginNeeded(name, challenge);
+      if (!grant) throw credentials?.needsLogin(challenge) ?? new LoginNeeded(name, challenge);
       hasNewToken = true;
     }
   }

@@ -75,7 +75,7 @@ function importedEntry(
     harness && files.attempt(() => valueAt(files.document(file), [...within, harness.key, name]), undefined);
   const translated =
     harness && written
-      ? new SourceFiles().attempt(() => harness.translate(objectOf(written), machine), undefined)
+      ? new SourceFiles().attempt(() => harness.translate(objectOf(written), machine, context), undefined)
       : undefined;
   const entry = translated && isSameLaunch(specIn(context, translated), spec) ? translated : entryOfSpec(spec, machine);
   const description = parsed.state === "ready" ? parsed.description : undefined;

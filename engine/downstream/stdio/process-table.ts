@@ -1,1 +1,0 @@
-export type { Footprint } from "../../processes/process-table.ts";

@@ -30,8 +30,11 @@ function named(
   });
 }
 
-function itemText({ kind, name, file, written }: RepositoryItem): string {
-  const heading = kind === "server" ? `Server ${name}, from ${file}` : `Settings in ${file}`;
+function itemText({ servers, folderServers }: Workspace, { kind, name, file, written }: RepositoryItem): string {
+  const own = servers.get(serverNameInIds(name));
+  const isPrivate = folderServers.some(({ server }) => server.isPrivate && server.name === name);
+  const hiding = own && !own.isFromRepository && !isPrivate ? `, in place of yours from ${own.origin}` : "";
+  const heading = kind === "server" ? `Server ${name}, from ${file}${hiding}` : `Settings in ${file}`;
   return `${oneLine(heading)}\n${printable(JSON.stringify(withoutSecrets(written), undefined, 2)).replace(/^/gm, "  ")}`;
 }
 
@@ -76,7 +79,7 @@ async function grant(session: Session, { terminal, words, switches }: Invocation
     words.length > 0
       ? named(workspace, words, known).filter(({ approvedBy }) => approvedBy !== "autorouter")
       : repositoryItems.filter(({ approvedBy }) => !approvedBy);
-  const shown = [...items.map(itemText), ...changes.map(changeText)].join("\n");
+  const shown = [...items.map((item) => itemText(workspace, item)), ...changes.map(changeText)].join("\n");
   const reports = [...report(items), ...changes.map(changeReport)];
   const nothing = oneLine(`Nothing awaits approval in ${project.root}`);
   if (switches.has("dry-run")) {

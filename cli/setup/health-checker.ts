@@ -7,7 +7,7 @@ import type { Failure } from "../../engine/catalog/listing-store.ts";
 import { loggedExcerpt, logsDir } from "../../engine/downstream/stdio/server-log.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { Request } from "../../engine/setup/plan/plan-context.ts";
-import { HealthChecker, type HealthCheckOptions } from "../../engine/setup/plan/server-health.ts";
+import { HealthChecker, type HealthCheckOptions, signInCheck } from "../../engine/setup/plan/server-health.ts";
 import { progressOf, withSession } from "../command-session.ts";
 import type { Surroundings } from "../invocation.ts";
 
@@ -55,7 +55,14 @@ export async function withHealthChecker<Result>(
       { ...surroundings, machine: isDryRun ? { ...machine, env } : machine },
       (session) => {
         const footprintOf = session.footprintOf.bind(session);
-        checker = new HealthChecker({ refresh: refreshBy(session), footprintOf, cacheDir: cache, onProgress });
+        const mayNeedLogin = signInCheck(machine);
+        checker = new HealthChecker({
+          refresh: refreshBy(session),
+          footprintOf,
+          mayNeedLogin,
+          cacheDir: cache,
+          onProgress,
+        });
         return use(checker, session);
       },
       { dir, isQuiet: true },

@@ -151,7 +151,7 @@ const SHOWN = new Map([
   ["lifecycle", /^(lazy|eager|(lazy-)?keep-alive)$/],
   ["bearerTokenEnv", /^[A-Z][A-Z\d]*(_[A-Z\d]+)+$|^[A-Z]+$/],
 ]);
-const OAUTH_SHOWN = ["scope", "scopes", "callbackPort"];
+const OAUTH_SHOWN = ["scope", "scopes", "callbackPort", "openid", "assumePkce"];
 const MEASURE = /[a-z](Sec|_sec|Ms|Port|Timeout)$/;
 
 function withoutUrls(text: string): string {

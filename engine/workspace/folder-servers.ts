@@ -87,9 +87,8 @@ export function folderServersAmong(
 /** A hidden server that is still in a harness is out of the router's hands: that harness starts it by itself. */
 export function stillLoadedProblems({ server, hides }: FolderServer): Problem[] {
   return hides.flatMap(({ name, source, folder, parsed }) => {
-    const harness =
-      source !== server.source && folder === undefined && parsed.state !== "off" && harnessOfSource(source);
-    if (!harness) return [];
+    const harness = folder === undefined && parsed.state !== "off" && harnessOfSource(source);
+    if (!harness || (source === server.source && harness.prefersProjectFile)) return [];
     return {
       message: `${harness.title} has a global ${name}, and still starts that by itself in this folder.`,
       fix: `To have this folder's own replace it, run: autorouter adopt --target ${harness.name}`,

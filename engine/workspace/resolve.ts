@@ -300,12 +300,9 @@ export function readWorkspace(
   const approvals = new Approvals(machine, project, files);
 
   const configFiles = readConfigFiles(machine, project, files, CONFIG_SCHEMA);
-  const configured = settingsOf(
-    machine,
-    configFiles,
-    (file) => approvals.covers(settingsItem(file)),
-    projectKeys(inProject, project, configFiles.user.config.projects, files),
-  );
+  const { projects } = configFiles.user.config;
+  const keys = projectKeys(inProject, project, projects, files);
+  const configured = settingsOf(machine, configFiles, (file) => approvals.covers(settingsItem(file)), keys);
   const settings = only ? { ...configured, ...NOTHING_ELSE } : configured;
   const repositorySettings = configFiles.project
     .filter((file) => Object.keys(plainSettings(file)).length > 0)
@@ -340,6 +337,9 @@ export function readWorkspace(
     machine: inProject,
     project,
     settings: { ...settings, assetPolicies: skillPolicies(context, settings.import, settings.skillPaths) },
+    projectAllow: [...keys.map((key) => projects[key]), ...configFiles.project.map(({ config }) => config)].flatMap(
+      (it) => it?.allow ?? [],
+    ),
     servers: new Map(servers.map((server) => [server.name, server])),
     folderServers: folder.own,
     mayLackAccounts: accounts.isIncomplete,

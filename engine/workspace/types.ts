@@ -46,6 +46,8 @@ export interface Workspace {
   readonly machine: Machine;
   readonly project: Project;
   readonly settings: Settings & GuardPatterns;
+  /** Those of the `allow` patterns that were written for this project. */
+  readonly projectAllow: readonly string[];
   readonly servers: ReadonlyMap<string, RoutedServer>;
   /** The entries that are this folder's own, whether or not they can be used. Those of its accounts are not among them. */
   readonly folderServers: readonly FolderServer[];

@@ -39,8 +39,8 @@ const steps = fc.array(
     fc.oneof(
       stepOf("add", { folder, name, flag, account }, 4),
       stepOf("remove", { folder, name, flag, account }, 2),
-      stepOf("adopt", { folder, harness }, 2),
-      stepOf("restore", { folder, harness }, 2),
+      stepOf("adopt", { folder, harness }, 4),
+      stepOf("restore", { folder, harness }, 3),
       stepOf("route", { folder, account }),
       stepOf("login", { folder, pick }, 5),
       stepOf("logout", { folder, pick }),
@@ -55,7 +55,10 @@ const steps = fc.array(
   { minLength: 1, maxLength: 25, size: "max" },
 );
 const PLACES = [["codex", GLOBAL], ...[GLOBAL, ...FOLDERS].map((scope) => ["claude", scope])];
-const declarations = fc.subarray(PLACES.flatMap((place) => NAMES.map((it) => [...place, it])));
+const declarations = fc.subarray(
+  PLACES.flatMap((place) => NAMES.map((it) => [...place, it])),
+  { minLength: 5 },
+);
 
 /** The product and the model, which each step changes alike. */
 class World {
@@ -147,8 +150,9 @@ class World {
     );
   }
 
-  async restore({ folder, harness }) {
-    if (!this.model.canRestore(harness)) return;
+  async restore({ folder, harness: preferred }) {
+    const harness = [preferred, ...Object.keys(CLIENTS)].find((it) => this.model.canRestore(it));
+    if (!harness) return;
     await this.#run(folder, ["restore", "--target", harness]);
     this.model.restore(harness);
     this.tally.restored++;

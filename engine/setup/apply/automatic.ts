@@ -214,6 +214,6 @@ export class AutoAdopter {
       if (!fresh) listed.add(server.key);
       return fresh;
     };
-    return new HealthChecker({ refresh, cacheDir: folder });
+    return new HealthChecker({ refresh, mayNeedLogin: this.#mayNeedLogin, cacheDir: folder });
   }
 }

@@ -1,3 +1,4 @@
+import { loginCommand } from "../../auth/login-needed.ts";
 import type { Problem } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { memoize } from "../../base/memoize.ts";
@@ -144,6 +145,10 @@ export function judge(context: PlanContext, findings: Findings, candidate: MoveC
   if (health.failure && !isForced) {
     const { message, fix = "Mend it, then run the command again." } = health.failure;
     return { message: briefMessage(message), fix, isUnreachable: true };
+  }
+  if (!health.failure && health.mayNeedLogin && !isForced) {
+    const message = "it lists its tools to anyone, but has a sign-in, so its calls may need a login";
+    return { message, fix: loginCommand(server.name), isUnreachable: true };
   }
   const tools = health.failure ? [] : health.tools;
   const names = health.failure ? [ANY_TOOL] : tools.map((tool) => tool.name);

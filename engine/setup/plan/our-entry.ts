@@ -42,7 +42,9 @@ export function translated(
   { value, harnessContext }: UserEntry,
   spec: ServerSpec,
 ): JsonObject {
-  const entry = JSON.parse(JSON.stringify({ ...harness.translate(objectOf(value), machine), ...termsOf(spec) }));
+  const entry = JSON.parse(
+    JSON.stringify({ ...harness.translate(objectOf(value), machine, harnessContext), ...termsOf(spec) }),
+  );
   const issue = entryIssue(entry);
   if (issue) throw new Error(issueText(issue));
   if (isSameLaunch(specIn(harnessContext, entry), spec)) return entry;

@@ -46,6 +46,8 @@ export type Health =
       readonly listing: Listing;
       readonly tools: readonly Capability[];
       readonly footprint?: Footprint;
+      /** It has a sign-in, and we have no grant for it. */
+      readonly mayNeedLogin?: boolean;
     };
 
 /** What a planner is told besides the files: the health of servers, and which skills the catalog has. */

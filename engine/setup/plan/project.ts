@@ -56,6 +56,12 @@ export function judgeProjectServer(
   if (!context.workspace.repositoryItems.some((item) => item.name === name && item.file === file && item.approvedBy)) {
     return { message: "it is not approved", fix: `autorouter approve ${shellWord(name)}` };
   }
+  if (claude.servers(context.anywhere).some((it) => it.name === name && it.parsed.state !== "off")) {
+    return {
+      message: `it hides your own ${name}, which Claude Code would then start in this folder`,
+      fix: "Move that one first: autorouter adopt --target claude",
+    };
+  }
   const server = routedAs(context.workspace, parsed.spec, declared);
   if (!server) return { message: "the router does not offer it", fix: "autorouter doctor" };
   const candidate = { declared, server, harnessName: name, obstacles: () => [obstaclesIn(context, context.here)] };

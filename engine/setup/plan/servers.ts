@@ -7,8 +7,8 @@ import { fewOf, shellWord } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { permissionsKey } from "../../harness/carried-permissions.ts";
-import type { Harness } from "../../harness/harness.ts";
-import { sourcesNamed } from "../../harness/registry.ts";
+import type { Harness, HarnessContext } from "../../harness/harness.ts";
+import { HARNESSES, sourcesNamed } from "../../harness/registry.ts";
 import { userServer } from "../../workspace/resolve.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
 import { journalPaths, readJournal } from "../apply/journal.ts";
@@ -24,6 +24,7 @@ import {
   routedAs,
 } from "./eligibility.ts";
 import { differences, isSameLaunch, launchKey, replacement, specIn, translated, widening } from "./our-entry.ts";
+import { ownServersIn } from "./own-entries.ts";
 import { carriedKeys } from "./permissions.ts";
 import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts";
 import type { PlanContext } from "./plan-context.ts";
@@ -137,6 +138,14 @@ export function choiceBetween({ name: target, title }: Harness, name: string): s
   return `To use the one in ${title}, as after a new token: ${replace}. To keep ours, remove it from ${title}. To keep both, rename one.`;
 }
 
+/** The folders for which a harness has a private server of this name. */
+function privateFolders(harness: Harness, context: HarnessContext, name: string): string[] {
+  const documents = (): JsonObject[] => harness.files(context.machine).map((path) => context.files.document(path));
+  return (harness.privateTables?.(context) ?? [])
+    .filter(({ within }) => documents().some((it) => valueAt(it, [...within, harness.key, name])))
+    .map(({ dir }) => dir);
+}
+
 class ServerPlanner {
   readonly #context: PlanContext;
   readonly #findings: Findings;
@@ -183,8 +192,23 @@ class ServerPlanner {
       this.#clash(entry, spec) ?? renumbering(context, this.#findings, declared, spec) ?? this.#withheld(entry, ours);
     const verdict = refusal ?? judge(context, this.#findings, candidate, this.#options.isForced);
     if ("message" in verdict) return verdict;
-    const shared = this.#sharingNotes(entry, ours);
+    const shared = [...this.#sharingNotes(entry, ours), ...this.#hidingNotes(entry)];
     return (context.isAutomatic && shared[0]) || { ours, notes: [...verdict.notes, ...shared] };
+  }
+
+  /** In a folder with its own server of this name, the harness will get that one in place of the one that it had. */
+  #hidingNotes({ declared: { name }, project }: UserEntry): Problem[] {
+    const { machine, harness, anywhere } = this.#context;
+    if (project !== undefined) return [];
+    const ours = ownServersIn(machine, this.#configPath, this.#config)
+      .filter((it) => it.name === name && !valueAt(it.entry, ["adoptedFrom", harness.name]))
+      .flatMap((it) => it.project ?? []);
+    const ofOthers = HARNESSES.filter((it) => it !== harness).flatMap((other) =>
+      anywhere.files.attempt(() => privateFolders(other, anywhere, name), []),
+    );
+    const folders = [...new Set([...ours, ...ofOthers])];
+    if (folders.length === 0) return [];
+    return [{ message: `${name}: in ${fewOf(folders)}, ${harness.title} will get that folder's own ${name} instead.` }];
   }
 
   #pathInConfig({ declared: { name }, project }: UserEntry): Path {

@@ -17,7 +17,7 @@ import { combined, NO_PLAN, type Step } from "../plan/plan.ts";
 import { type PlanContext, type Request, readPlanContext } from "../plan/plan-context.ts";
 import { planProject, projectScope, projectServers, projectSkills } from "../plan/project.ts";
 import { registrationOf, routerFault, routerSettings } from "../plan/registration.ts";
-import { HealthChecker, type HealthCheckOptions } from "../plan/server-health.ts";
+import { HealthChecker, type HealthCheckOptions, signInCheck } from "../plan/server-health.ts";
 import { choiceBetween, planServers } from "../plan/servers.ts";
 import { type UserEntry, userEntries } from "../plan/user-entries.ts";
 import { execute, type Planner, prepare } from "./execute.ts";
@@ -113,6 +113,7 @@ export interface AutoAdopterOptions {
 
 /** Adopts new servers and skills in the background, with the same planners and journals as the `adopt` command. */
 export class AutoAdopter {
+  readonly #mayNeedLogin: ReturnType<typeof signInCheck>;
   readonly #options: AutoAdopterOptions;
   readonly #reported = new Set<string>();
   #last: PlanContext | undefined;
@@ -120,6 +121,7 @@ export class AutoAdopter {
 
   constructor(options: AutoAdopterOptions) {
     this.#options = options;
+    this.#mayNeedLogin = signInCheck(options.machine);
   }
 
   /** Adopts what is new, and returns notices for the user. With `retries`, unreachable servers are tried again. */

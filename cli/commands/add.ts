@@ -96,8 +96,8 @@ async function save(invocation: Invocation, addition: Addition): Promise<void> {
   const isNew = !entryAt(machine, place);
   await storeSecrets(invocation, addition);
   await saveEntry(machine, place, entry);
-  const what = `${place.name} ${isNew ? "to" : "in"} ${fileOf(machine, place)}`;
-  terminal.print(oneLine(`${isNew ? "Added" : "Changed"} ${what}: the entry ${placeText(place)}.`));
+  const role = `${isNew ? "as" : "in place of"} the entry ${placeText(place)}`;
+  terminal.print(oneLine(`Added ${place.name} to ${fileOf(machine, place)}, ${role}.`));
   for (const message of cautionsOn(place.name, entry)) terminal.warn({ message });
   const [plain] = plainSecretsIn(entry);
   if (plain) terminal.print(oneLine(`${plain} is stored as plain text. --secret ${plain} keeps it in the keychain.`));

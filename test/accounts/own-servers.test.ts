@@ -207,7 +207,7 @@ describe("add and remove", { concurrency: 3 }, () => {
     assert.equal(code, 0);
     assert.match(
       stdout,
-      new RegExp(`^Added crm to .*: the entry for ${box.project}\\.\\nTOKEN is stored as plain text`),
+      new RegExp(`^Added crm to .*, as the entry for ${box.project}\\.\\nTOKEN is stored as plain text`),
     );
     const dirs = [box.project, repository(box, "project/site"), repository(box, "project2")];
     assert.deepEqual(await Promise.all(dirs.map((dir) => who(box, "crm", dir))), ["client", "client", "personal"]);
@@ -257,7 +257,7 @@ describe("add and remove", { concurrency: 3 }, () => {
     assert.match((await add(box, "one", ["--account", "acme"])).stdout, /To let it: autorouter route allow .* acme/);
     await add(box, "one", ["--account", "acme", "--project"]);
     await box.json(["route", "describe", "acme", "crm", "Customers"]);
-    assert.match((await add(box, "two")).stdout, /^Changed crm in .*: the entry of the account acme/);
+    assert.match((await add(box, "two")).stdout, /in place of the entry of the account acme/);
     assert.deepEqual(
       [tokens(box), workspaceIn(box).servers.get("acme__crm").description],
       [{ acme__crm: "two" }, "Customers"],

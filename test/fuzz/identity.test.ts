@@ -127,7 +127,7 @@ class World {
       ["add", name, ...flags, ...(flag === "account" ? ["--project"] : []), ...launch],
       [0, 1],
     );
-    assert.match(said, scope ? /^(Added|Changed) / : /Say which/);
+    assert.match(said, scope ? /^Added / : /Say which/);
     if (scope) this.model.add(scope, name, entry);
     if (flag === "account") this.model.setRule(folder, account, true);
   }

@@ -60,9 +60,14 @@ export class Remedies {
   readonly forReport = (line: string): string => (namesCommand(line) ? this.forPerson(line) : line);
 
   /** A model cannot run Pi's commands, and would try them in its shell. */
-  readonly forModel = (remedy: string): string => this.#worded(remedy, ["the user types that in Pi"]);
+  readonly forModel = (remedy: string): string => this.#worded(remedy, ["the user types / commands in Pi"]);
 
-  #worded(remedy: string, piNotes: readonly string[]): string {
+  #worded(given: string, piNotes: readonly string[]): string {
+    // `init` sets up the other harnesses, so advice to run it is no help here.
+    const remedy = given
+      .split(/(?<=\.) /)
+      .filter((sentence) => !command("init").test(sentence))
+      .join(" ");
     const { hasUi, hasOwnServers } = this.#setting;
     const withUi = `with Pi's interface and the same --${MCP_CONFIG}`;
     if (!namesCommand(remedy))
@@ -80,8 +85,9 @@ export class Remedies {
   #terminalNote(): string {
     const { machine, entry } = this.#setting;
     const found = findProgram("autorouter", machine.env);
-    if (found && realPathIfPresent(found) === realPathIfPresent(entry)) return "in a terminal in this folder";
-    return `in a terminal in this folder, where autorouter stands for ${[process.execPath, entry].map(shellWord).join(" ")}`;
+    if (found && realPathIfPresent(found) === realPathIfPresent(entry))
+      return "autorouter runs in a terminal in this folder";
+    return `autorouter runs in a terminal in this folder, and stands for ${[process.execPath, entry].map(shellWord).join(" ")}`;
   }
 }
 

@@ -1,6 +1,5 @@
 import { identityText } from "../../engine/auth/identity.ts";
 import { loginCommand } from "../../engine/auth/login-needed.ts";
-import { offeredScopes } from "../../engine/auth/oauth/scopes.ts";
 import { type Grant, isUsable, scopesOfGrant } from "../../engine/auth/store/grant.ts";
 import { usesOAuth } from "../../engine/auth/store/grant-paths.ts";
 import { grantPlaceOf } from "../../engine/auth/store/grant-place.ts";
@@ -84,6 +83,7 @@ export class SignInCommands {
   /** Scopes come from a stored grant, since a key press must not reach a server. */
   async complete(command: SignInCommand, line: string): Promise<PiCompletion[] | null> {
     const { signInChoices } = await import("./sign-in-flags.ts");
+    const { offeredScopes } = await import("../../engine/auth/oauth/scopes.ts");
     const scopesOf = (name: string): string[] => {
       const server = this.#session.workspace.servers.get(name);
       const discovery = server && this.#grantOf(server)?.discovery;

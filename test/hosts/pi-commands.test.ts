@@ -161,7 +161,10 @@ for (const version of Object.keys(PIS)) {
       ];
       const pi = await startPi(box, version, { script });
       const [found] = (await pi.prompt()).results;
-      assert.match(found, /acme__tracker \(needs login\).*Run: \/mcp-auth acme__tracker \(the user types that in Pi\)/);
+      assert.match(
+        found,
+        /acme__tracker \(needs login\).*Run: \/mcp-auth acme__tracker \(the user types \/ commands in Pi\)/,
+      );
       assert.match(found, /acme__gone \(failed\).*\/mcp reindex/);
       assert.equal(web.requests.length, asked);
       const [refused, quoted, failed] = (await pi.prompt()).results.slice(1);

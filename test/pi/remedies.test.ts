@@ -20,11 +20,15 @@ test("a remedy names Pi's command where it has one, and other text is left alone
     ["Run autorouter logout wiki, then autorouter login wiki", "Run /mcp logout wiki, then /mcp-auth wiki"],
     ['Add one with "autorouter add".', 'Add one with "/mcp-route add".'],
     ["Use --manual.", "Use --manual. (with /mcp-auth)"],
+    [
+      'Unlock it. Under a harness, run "autorouter init". Then run: autorouter reindex',
+      "Unlock it. Then run: /mcp reindex",
+    ],
     ["Remove it: autorouter does not need it."],
     ["It is declared in /srv/autorouter login/config.json."],
   ])
     assert.equal(forPerson(remedy), worded);
-  assert.equal(forModel("autorouter reindex"), "/mcp reindex (the user types that in Pi)");
+  assert.equal(forModel("autorouter reindex"), "/mcp reindex (the user types / commands in Pi)");
   const path = "/srv/the team's work";
   assert.deepEqual(wordsIn(forPerson(`autorouter route disallow ${shellWord(path)} acme`)), [
     "/mcp-route",
@@ -43,12 +47,15 @@ test("a command that Pi lacks says where to run it, and which program if the PAT
     "autorouter approve .autorouter.json",
   ]) {
     const program = [process.execPath, ENTRY].map(shellWord).join(" ");
-    assert.equal(forModel(remedy), `${remedy} (in a terminal in this folder, where autorouter stands for ${program})`);
+    assert.equal(
+      forModel(remedy),
+      `${remedy} (autorouter runs in a terminal in this folder, and stands for ${program})`,
+    );
   }
   symlinkSync(ENTRY, join(box.bin, "autorouter"));
   assert.equal(
     remediesIn(box, { hasUi: false }).forModel("autorouter login wiki"),
-    "autorouter login wiki (in a terminal in this folder)",
+    "autorouter login wiki (autorouter runs in a terminal in this folder)",
   );
   const unknownOutside = remediesIn(box, { hasUi: false, hasOwnServers: true });
   assert.match(

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { runRoute } from "../../engine/accounts/route-commands.ts";
 import type { OwnServers, RouteContext, RouteUi } from "../../engine/accounts/route-session.ts";
+import { HostsRefused } from "../../engine/accounts/sandbox-domains.ts";
 import { piAgentDir, type Sandbox, sandboxPath } from "../../engine/accounts/sandbox-rules.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { MIB, readText, statIfPresent } from "../../engine/base/files/read.ts";
@@ -83,7 +84,10 @@ export async function run({ machine, terminal, words, switches }: Invocation): P
     ownServersAt: (folder) => ownServersAt(machine, folder),
     restartNote: RESTART_NOTE,
   };
-  const { lines, data } = await runRoute(context, words);
+  const { lines, data } = await runRoute(context, words).catch((error: unknown) => {
+    if (error instanceof HostsRefused && !switches.has("json")) terminal.print(error.lines.join("\n"));
+    throw error;
+  });
   if (switches.has("json")) terminal.printJson(data);
   else terminal.print(lines.join("\n"));
   return 0;

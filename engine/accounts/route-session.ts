@@ -49,6 +49,3 @@ export interface RouteReport {
 export function done(line: string, changed: boolean): RouteReport {
   return { lines: [line], data: { changed, message: line } };
 }
-
-/** The name that the Pi extension still imports. */
-export type RouteSession = RouteContext;

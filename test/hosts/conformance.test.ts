@@ -26,7 +26,7 @@ const scenarios = [...(await run(["list", "--client"])).stdout.matchAll(/^ {2}- 
 
 describe("the protocol's conformance suite, with the router as the client", { concurrency: 2 }, () => {
   test("the manual names every scenario, as run or as not applicable", () => {
-    const manual = ["calls.md", "accounts.md"].map((page) => readFileSync(join(ROOT, "docs", page), "utf8")).join();
+    const manual = ["calls.md", "sign-in.md"].map((page) => readFileSync(join(ROOT, "docs", page), "utf8")).join();
     assert.ok(scenarios.length > 0);
     for (const name of [...scenarios.map(({ name }) => name), ...NOT_APPLICABLE])
       assert.ok(manual.includes(`\`${name}`), name);

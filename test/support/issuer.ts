@@ -28,7 +28,10 @@ function storeIn(records) {
   };
 }
 
-function providerSettings(records, { hasDevice = true, accessTokenSec = 3600, clients = [] }) {
+function providerSettings(
+  records,
+  { hasDevice = true, accessTokenSec = 3600, clients = [], hasIntrospection = false },
+) {
   const day = 86_400;
   return {
     adapter: storeIn(records),
@@ -54,6 +57,8 @@ function providerSettings(records, { hasDevice = true, accessTokenSec = 3600, cl
     features: {
       devInteractions: { enabled: false },
       registration: { enabled: true },
+      revocation: { enabled: true },
+      introspection: { enabled: hasIntrospection },
       deviceFlow: {
         enabled: hasDevice,
         userCodeInputSource: (context, form) => Object.assign(context, { body: page(form) }),
@@ -74,8 +79,9 @@ function providerSettings(records, { hasDevice = true, accessTokenSec = 3600, cl
 
 /** One page asks who the person is, and whether they allow it. */
 async function interact(provider, request, response, query) {
-  const { params } = await provider.interactionDetails(request, response);
-  const accountId = query.get("user");
+  const { params, prompt, session } = await provider.interactionDetails(request, response);
+  // The browser's session answers by itself, unless the provider has been asked for a login.
+  const accountId = prompt.name === "login" ? query.get("user") : session.accountId;
   if (accountId === null) {
     const buttons =
       '<button name="answer" value="allow">Allow</button><button name="answer" value="deny">Deny</button>';

@@ -48,11 +48,13 @@ export function resourceOf(discovery: Discovery): string | undefined {
 
 /** The `prompt` that stops the browser's present session from answering unasked. */
 function chooserOf(discovery: Discovery): string | undefined {
-  const { prompt_values_supported: listed, ...metadata } = discovery.authorizationServerMetadata ?? {};
+  const metadata = discovery.authorizationServerMetadata;
+  const listed = metadata?.prompt_values_supported;
   if (quirksOf(discovery).hasChooser) return "select_account";
   if (listed) return ["select_account", "login"].find((prompt) => listed.includes(prompt));
+  const isOpenId = metadata?.id_token_signing_alg_values_supported || metadata?.scopes_supported?.includes("openid");
   // Every OpenID provider must honour `login`, whereas some refuse `select_account` and others ignore it.
-  return "id_token_signing_alg_values_supported" in metadata ? "login" : "select_account";
+  return isOpenId ? "login" : "select_account";
 }
 
 /** Asks the provider which account to use. `hint` is the one that is expected. */

@@ -1,6 +1,6 @@
 import type { SourceFiles } from "../base/files/source-files.ts";
 import type { JsonObject } from "../base/formats/json.ts";
-import { objectOf, stringOf } from "../base/formats/json.ts";
+import { isObject, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { nearest } from "../base/text.ts";
 import { type ParsedEntry, readEntry } from "../config/declared-server.ts";
@@ -39,13 +39,16 @@ function restrictsTools(key: string, value: unknown): boolean {
 function translated(entry: JsonObject): JsonObject {
   const { auth, bearerToken, bearerTokenEnv, lifecycle, requestTimeoutMs, httpTransport, ...rest } = entry;
   const token = stringOf(bearerToken) ?? (typeof bearerTokenEnv === "string" ? `\${${bearerTokenEnv}}` : undefined);
-  const hasToken = token !== undefined && auth !== "oauth" && auth !== false;
+  const header = isObject(bearerToken)
+    ? { prefix: "Bearer ", ...bearerToken }
+    : token !== undefined && `Bearer ${token}`;
+  const hasToken = header !== false && auth !== "oauth" && auth !== false;
   return {
     ...(httpTransport === "sse" && { type: "sse" }),
     ...(stringOf(lifecycle)?.endsWith("keep-alive") && { keepAlive: true }),
     ...(Number(requestTimeoutMs) > 0 && { toolTimeoutSec: Number(requestTimeoutMs) / 1000 }),
     ...rest,
-    ...(hasToken && { headers: { ...objectOf(rest.headers), Authorization: `Bearer ${token}` } }),
+    ...(hasToken && { headers: { ...objectOf(rest.headers), Authorization: header } }),
     ...((auth === false || auth === "bearer") && { oauth: false }),
   };
 }

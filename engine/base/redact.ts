@@ -23,7 +23,12 @@ export function rememberSecrets(secrets: readonly string[], kind: keyof typeof r
 
 /** Replaces each of `secrets` in text that we print or log. */
 export function redact(text: string, secrets: readonly string[]): string {
-  return [...secrets, ...remembered.credential, ...remembered.cookie]
+  return redactOnly(text, [...secrets, ...remembered.credential, ...remembered.cookie]);
+}
+
+/** As `redact`, for a text that must come out the same in every process, whatever that has remembered. */
+export function redactOnly(text: string, secrets: readonly string[]): string {
+  return secrets
     .filter((secret) => secret.length >= MIN_SECRET_CHARS)
     .sort((a, b) => b.length - a.length)
     .reduce((result, secret) => result.replaceAll(secret, "[redacted]"), text);

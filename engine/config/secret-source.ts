@@ -39,13 +39,20 @@ export function expandedSource(source: SecretSource, expand: (text: string) => s
   return { command: command.map((word) => expand(word)), ...(multiline !== undefined && { multiline }), ...common };
 }
 
-/** The sources in an entry as it is written, each with its key path. They may be invalid. */
-export function sourcesIn(entry: unknown): [path: [table: string, name: string], source: JsonObject][] {
-  const { env, headers, oauth } = objectOf(entry);
-  return Object.entries({ env, headers, oauth: { clientSecret: objectOf(oauth).clientSecret } }).flatMap(
-    ([table, values]) =>
-      Object.entries(objectOf(values)).flatMap(([name, value]): [[string, string], JsonObject][] =>
-        isObject(value) ? [[[table, name], value]] : [],
-      ),
-  );
+/** The values of an entry, as written, that may be sources, each with its key path. Only an account's has `bearerToken`. */
+export function valuesIn(entry: unknown): [path: string[], value: unknown][] {
+  const { env, headers, oauth, bearerToken } = objectOf(entry);
+  const members = (table: string, values: unknown): [string[], unknown][] =>
+    Object.entries(objectOf(values)).map(([name, value]) => [[table, name], value]);
+  return [
+    ...members("env", env),
+    ...members("headers", headers),
+    [["oauth", "clientSecret"], objectOf(oauth).clientSecret],
+    [["bearerToken"], bearerToken],
+  ];
+}
+
+/** Those that are sources. They may be invalid. */
+export function sourcesIn(entry: unknown): [path: string[], source: JsonObject][] {
+  return valuesIn(entry).filter((it): it is [string[], JsonObject] => isObject(it[1]));
 }

@@ -51,15 +51,20 @@ export function secretsInWords(words: readonly string[]): string[] {
   return [...secretsInArgs(words), ...words.flatMap(secretsInUrl)];
 }
 
-function textsIn(value: unknown): string[] {
-  if (typeof value === "object" && value) return Object.values(value).flatMap(textsIn);
-  return typeof value === "string" && !PLAIN_VALUE.test(value) ? [value] : [];
+function secretFieldsIn(value: unknown, name = ""): string[] {
+  if (typeof value === "object" && value) return Object.entries(value).flatMap(([key, it]) => secretFieldsIn(it, key));
+  return typeof value === "string" && looksSecret(name) && !value.includes("://") ? [value] : [];
+}
+
+/** The generated words in a secret, which can be taken out of any text without harm to its meaning. */
+export function tokensIn(secret: string): string[] {
+  return secret.match(/[\w+/.~-]{12,}/g)?.filter((word) => !PLAIN_VALUE.test(word)) ?? [];
 }
 
 /** How a server may print a secret: whole, without its scheme, escaped, line by line, or one field of it. */
 export function formsOfSecret(secret: string): string[] {
   const document = tryParse(secret);
-  const parts = [secret, secret.replace(SCHEME, ""), ...secretsInUrl(secret), ...textsIn(document)];
+  const parts = [secret, secret.replace(SCHEME, ""), ...secretsInUrl(secret), ...secretFieldsIn(document)];
   const forms = parts.flatMap((part) => [...part.split("\n"), JSON.stringify(part).slice(1, -1), part]);
   return [...new Set(forms.map((form) => form.trim()))].slice(0, MAX_FORMS).concat(secret);
 }

@@ -5,6 +5,7 @@ import { isObject } from "../base/formats/json.ts";
 import { HEADER_NAME, HEADER_VALUE } from "../base/http/headers.ts";
 import { type Env, type Machine, resolveUserPath } from "../base/machine.ts";
 import { firstIssue, type Issue } from "./issues.ts";
+import { migrationOf } from "./keychain-record.ts";
 import { oauthEntrySchema, oauthSettingsOf } from "./oauth-entry.ts";
 import { expandedSource, type SecretSource, SOURCE_FORMS, secretSourceSchema } from "./secret-source.ts";
 import { type HttpSpec, MAX_LIMIT_SEC, type ServerSpec, type StdioSpec } from "./server-spec.ts";
@@ -213,7 +214,7 @@ export function specOf(entry: ServerEntry, context: EntryContext): ServerSpec {
   };
   const spec = expandedSpec(entry, { ...context, expand });
   const missing = neededAmong(unset, entry, context.machine);
-  return missing.length > 0 ? { ...spec, missing } : spec;
+  return Object.assign(spec, missing.length > 0 && { missing }, migrationOf(spec, context.machine));
 }
 
 function expandedSpec(entry: ServerEntry, context: EntryContext): ServerSpec {

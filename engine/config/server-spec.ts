@@ -32,6 +32,10 @@ interface CommonSpec {
   readonly keepAlive?: boolean;
   /** The variables of a local program, or the headers of an HTTP server, whose values are fetched only to connect. */
   readonly fetched?: Readonly<Record<string, SecretSource>>;
+  /** By variable or header: a digest of each value that `secret migrate` moved, whether this has it fetched or plain. */
+  readonly migrated?: Readonly<Record<string, string>>;
+  /** By the binding of a migrated entry: the one that it had, which its grants keep. */
+  readonly formerBindings?: Readonly<Record<string, string>>;
   /** Variables that its entry needs, and that are not set. */
   readonly missing?: readonly string[];
 }

@@ -1,7 +1,10 @@
+import { grantPaths, usesOAuth } from "../auth/store/grant-paths.ts";
 import { unlessAborted } from "../base/abort.ts";
 import { limitTimer, timerMs } from "../base/clock.ts";
 import { RouterError } from "../base/errors.ts";
-import { type LaunchableServer, STARTUP_TIMEOUT_SEC } from "../config/server-spec.ts";
+import { redactOnly } from "../base/redact.ts";
+import { tokensIn } from "../config/secrets.ts";
+import { type HttpSpec, type LaunchableServer, STARTUP_TIMEOUT_SEC } from "../config/server-spec.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import type { Watchdog } from "../processes/watchdog.ts";
 import { connectionLost, HttpFailure } from "./failures.ts";
@@ -35,6 +38,7 @@ export class Connection {
   #transport: ServerTransport | undefined;
   /** The latest fetch of its secrets, which `close` ends and waits for. */
   #fetching: Promise<unknown> | undefined;
+  #tokens: readonly string[] = [];
 
   constructor(server: LaunchableServer, options: ConnectionOptions) {
     this.#server = server;
@@ -57,18 +61,30 @@ export class Connection {
     await Promise.all([this.#transport?.close(), Promise.allSettled([this.#fetching])]);
   }
 
-  #fetchSecrets(): Promise<Record<string, string>> {
+  async #fetchSecrets(): Promise<Record<string, string>> {
     const fetching = import("../secrets/fetch.ts").then(({ fetchValues }) =>
       fetchValues(this.#server, this.#options.machine, this.#opening.signal),
     );
     this.#fetching = fetching;
-    return fetching;
+    const values = await fetching;
+    this.#tokens = Object.values(values).flatMap(tokensIn);
+    return values;
+  }
+
+  #openGrants(spec: HttpSpec): Promise<unknown> {
+    const { machine } = this.#options;
+    this.#fetching = import("../auth/store/grant-encryption.ts").then(({ openGrants }) =>
+      openGrants(machine, grantPaths(machine, this.#server, spec), this.#opening.signal),
+    );
+    return this.#fetching;
   }
 
   async #start(): Promise<Client> {
-    if (this.#server.spec.transport === "stdio") await this.#options.predecessor;
+    const { spec, isAnonymous } = this.#server;
+    if (spec.transport === "stdio") await this.#options.predecessor;
     // A fetch has a time limit of its own, so the time that a person takes to unlock a store is not the server's.
-    const secrets = this.#server.spec.fetched && (await this.#fetchSecrets());
+    if (usesOAuth(spec) && !isAnonymous) await this.#openGrants(spec);
+    const secrets = spec.fetched && (await this.#fetchSecrets());
     const limitMs = timerMs(startupTimeoutSec(this.#server));
     const timer = limitTimer(this.#options.machine.clock, limitMs, () => this.#opening.abort(this.#tooSlow()));
     return unlessAborted(this.#open(secrets), this.#opening.signal).finally(() => timer.cancel());
@@ -79,9 +95,12 @@ export class Connection {
     const { machine, watchdog } = this.#options;
     if (spec.transport === "stdio") {
       const { ProcessTransport } = await import("./stdio/process-transport.ts");
-      return this.#handshake(
-        () => new ProcessTransport(this.#server, { ...spec, env: { ...spec.env, ...secrets } }, machine, watchdog),
-      );
+      // Its log must know them too, since it may cut one in half.
+      const server = secrets
+        ? { ...this.#server, secrets: [...this.#server.secrets, ...Object.values(secrets)] }
+        : this.#server;
+      const filled = { ...spec, env: { ...spec.env, ...secrets } };
+      return this.#handshake(() => new ProcessTransport(server, filled, machine, watchdog));
     }
     const [{ HttpEndpoint }, { SseTransport }, { StreamableTransport }] = await Promise.all([
       import("./http/endpoint.ts"),
@@ -110,7 +129,8 @@ export class Connection {
     this.#opening.signal.throwIfAborted();
     const transport = connect();
     this.#transport = transport;
-    const client = new Client(this.#server, transport, this.#options);
+    const withoutSecrets = this.#server.spec.fetched && ((text: string) => redactOnly(text, this.#tokens));
+    const client = new Client(this.#server, transport, { ...this.#options, withoutSecrets });
     await client.open();
     await transport.processes?.markOriginal();
     if (transport.failure) throw transport.failure;

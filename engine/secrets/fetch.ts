@@ -15,47 +15,48 @@ import { secretUnavailable } from "./unavailable.ts";
  * The value in a command's output. A password manager prints notes under the password, so it is the first line, unless
  * the output is a document that is the secret as a whole.
  */
-export function valueIn(output: string, multiline: boolean | undefined): string {
+function valueIn(output: string, multiline: boolean | undefined): string {
   const text = output.replace(/^\uFEFF/, "");
   const isDocument = text.trimStart().startsWith("-----BEGIN ") || typeof tryParse(text) === "object";
   return (multiline ?? isDocument) ? text.replace(/\r?\n$/, "") : (text.split(/\r?\n|\r/, 1)[0] ?? "");
+}
+
+function remembered(value: string): string {
+  rememberSecrets(formsOfSecret(value));
+  return value;
 }
 
 async function bareValue(source: SecretSource, machine: Machine, patience: Patience): Promise<string> {
   if ("keychain" in source) {
     const { keychain: name } = source;
     const value = await readSecret(machine, name, patience);
-    if (value) return value;
+    if (value) return remembered(value);
     throw secretUnavailable(`The keychain has no secret named ${name}.`, `autorouter secret set ${shellWord(name)}`);
   }
   const value = valueIn(await outputOf(source.command, machine, patience), source.multiline);
   const fault = value.includes("\0") ? "a NUL character" : !value.trim() && "no value";
   if (fault) throw secretUnavailable(`The command ${oneLine(source.command[0] ?? "")} printed ${fault}.`);
-  return value;
+  return remembered(value);
 }
 
 /**
  * Fetches a source's value anew, and has it redacted from then on. Throws `secret-unavailable`, or the reason of
  * `signal`. Nothing is cached, so the caller keeps the value for as long as its connection lasts.
  */
-export async function fetchSecret(
-  source: SecretSource,
-  machine: Machine,
-  signal?: AbortSignal,
-  limitSec?: number,
-): Promise<string> {
-  const value = await bareValue(source, machine, { signal, limitSec });
-  rememberSecrets(formsOfSecret(value));
-  return (source.prefix ?? "") + value;
+export async function fetchSecret(source: SecretSource, machine: Machine, signal?: AbortSignal): Promise<string> {
+  return withPrefix(await bareValue(source, machine, { signal }), source.prefix);
 }
 
-function asHeader(name: string, source: SecretSource, fetched: string): string {
-  const value = fetched.trim();
-  if (!HEADER_VALUE.test(value)) {
-    throw secretUnavailable("Its value has a line break, or a character that HTTP does not allow.");
-  }
-  const isBareToken = source.prefix === undefined && name.toLowerCase() === "authorization" && !/\s/.test(value);
-  return isBareToken ? `Bearer ${value}` : value;
+/** A value as it is sent, given the name of its header if it is for one. */
+export function withPrefix(value: string, prefix: string | undefined, header?: string): string {
+  const text = header === undefined ? value : value.trim();
+  const isBareToken = header?.toLowerCase() === "authorization" && !/\s/.test(text);
+  return (prefix ?? (isBareToken ? "Bearer " : "")) + text;
+}
+
+function sendable(header: string): string {
+  if (HEADER_VALUE.test(header)) return header;
+  throw secretUnavailable("Its value has a line break, or a character that HTTP does not allow.");
 }
 
 /** The variables or headers of a server's `spec.fetched`. One at a time, so that the first failure ends it. */
@@ -67,8 +68,13 @@ export async function fetchValues(
   const values: [string, string][] = [];
   for (const [name, source] of Object.entries(spec.fetched ?? {})) {
     try {
-      const value = await fetchSecret(source, machine, signal, spec.startupTimeoutSec);
-      values.push([name, spec.transport === "stdio" ? value : asHeader(name, source, value)]);
+      const value = await bareValue(source, machine, { signal, limitSec: spec.startupTimeoutSec });
+      values.push([
+        name,
+        spec.transport === "stdio"
+          ? withPrefix(value, source.prefix)
+          : sendable(withPrefix(value, source.prefix, name)),
+      ]);
     } catch (error) {
       if (!hasCode(error, "secret-unavailable")) throw error;
       throw secretUnavailable(`${server} cannot get its ${oneLine(name)}. ${messageOf(error)}`, problemOf(error).fix);

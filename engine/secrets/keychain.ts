@@ -4,12 +4,14 @@ import { dirname, join } from "node:path";
 import { builtFile } from "../../wasm/built-files.ts";
 import { eitherSignal } from "../base/abort.ts";
 import { timeoutSignal, timerMs } from "../base/clock.ts";
+import { digest } from "../base/digest.ts";
 import { hasCode, messageOf, RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
 import { tryParse } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
 import { rememberSecrets } from "../base/redact.ts";
 import { clip, oneLine } from "../base/text.ts";
+import { editKeychainRecord, readKeychainRecord } from "../config/keychain-record.ts";
 import { KEYCHAIN_NAME, KEYCHAIN_NAME_RULE } from "../config/secret-source.ts";
 import { type ProgramRun, runProgram } from "../processes/program-run.ts";
 import { secretUnavailable, UNDER_A_HARNESS } from "./unavailable.ts";
@@ -49,7 +51,7 @@ export const MAX_SECRET_CHARS = 64 * 1024;
 const UNLOCK = "Unlock the keychain, and try again.";
 
 /** Whether there is a keychain to ask. Given no address of a session bus, the library would guess one or start its own. */
-export function hasKeychain({ env, platform }: Machine): boolean {
+function hasKeychain({ env, platform }: Machine): boolean {
   if (platform === "darwin" || platform === "win32" || env.DBUS_SESSION_BUS_ADDRESS) return true;
   return !!env.XDG_RUNTIME_DIR && existsSync(join(env.XDG_RUNTIME_DIR, "bus"));
 }
@@ -154,6 +156,22 @@ export async function storeSecret(machine: Machine, name: string, value: string)
     throw new RouterError("usage", "A secret is text of up to 64 KiB, with no NUL character.");
   }
   await storeItem(machine, { service: SECRETS, name, value });
+  await editKeychainRecord(machine, ({ secrets }) => {
+    if (secrets[name]?.digest !== digest(value)) secrets[name] = {};
+  });
+}
+
+/** Returns whether there was one. */
+export async function removeSecret(machine: Machine, name: string): Promise<boolean> {
+  checkSecretName(name);
+  const { names = [] } = await askKeychain(machine, { action: "remove", service: SECRETS, name });
+  if (readKeychainRecord(machine).secrets[name])
+    await editKeychainRecord(machine, ({ secrets }) => delete secrets[name]);
+  return names.length > 0;
+}
+
+export async function secretNames(machine: Machine): Promise<readonly string[]> {
+  return (await askKeychain(machine, { action: "list", service: SECRETS })).names ?? [];
 }
 
 /** Undefined if the keychain has none of that name. */

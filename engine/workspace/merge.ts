@@ -1,6 +1,7 @@
 import { takesLogin } from "../auth/store/grant-paths.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
+import { comparable } from "../config/keychain-record.ts";
 import type { Login, ServerSpec } from "../config/server-spec.ts";
 
 /** A declared server whose entry was parsed into a spec. */
@@ -30,7 +31,8 @@ function sortedEntries<Value>(values: Readonly<Record<string, Value>>): [string,
 }
 
 /** A key that is equal for specs with the same launch or address. Timeouts are not part of it. */
-export function identityOf(spec: ServerSpec): string {
+export function identityOf(given: ServerSpec): string {
+  const spec = comparable(given);
   const target: unknown[] =
     spec.transport === "stdio"
       ? [spec.command, spec.args, sortedEntries(spec.env), spec.cwd, ...(spec.unset?.toSorted() ?? [])]

@@ -6,6 +6,9 @@ export const ELSEWHERE = [
   ['npm install --global "./$(npm pack --silent)"', "test/install/install.test.ts", '"pack", "--silent"'],
   ["autorouter adopt", "test/adopt/every-harness.test.ts", '["adopt"], { terminals'],
   ["autorouter embeddings install", "test/model/local-model.test.ts", '"embeddings", "install"'],
+  ["autorouter secret set tracker", "test/hosts/keychain.test.ts", '["secret", "set", name]'],
+  ["autorouter secret list", "test/hosts/keychain.test.ts", '["secret", "list"]'],
+  ["autorouter secret remove tracker", "test/hosts/keychain.test.ts", '["secret", "remove", "crm"]'],
   ["pi install /path/to/autorouter", "test/hosts/pi.test.ts", '["install", PACKAGE]'],
   ["/reload", "test/hosts/pi.test.ts", "no process outlives a reload"],
 ];

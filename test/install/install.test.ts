@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { keyring } from "../hosts/support/secret-stores.ts";
 import { offering, tool } from "../support/offering.ts";
 import { builtSandbox, ROOT } from "../support/sandbox.ts";
 import { gitRepository } from "../support/workspace.ts";
@@ -75,6 +76,10 @@ test("the packed tarball works when installed globally, with no install script, 
   for (const folder of [elsewhere, box.path("~/.cache")]) rmSync(folder, { recursive: true });
   const { command, args } = JSON.parse(readFileSync(box.path("~/.cursor/mcp.json"), "utf8")).mcpServers.autorouter;
   await assertRoutes(box, command, args);
+
+  const options = { cwd: box.home, env: { ...box.env, ...(await keyring(box)).env } };
+  const { stdout } = await run(command, args.with(-1, "secret").concat("list"), options);
+  assert.match(stdout, /The keychain has no secrets/);
 });
 
 test("a git URL works as a dependency, and nothing that it brings has an install script", async (t) => {

@@ -95,7 +95,10 @@ test("paths of Node, the package and the home folder stay text", async (t) => {
 });
 
 test("the spare copy searches, saves a large result and filters it", async (t) => {
-  assert.deepEqual(Object.keys(DEPENDENCY_FILES), Object.keys(manifest.dependencies));
+  assert.deepEqual(
+    Object.keys(DEPENDENCY_FILES),
+    Object.keys({ ...manifest.optionalDependencies, ...manifest.dependencies }),
+  );
   const box = await withoutItsNode(t, { hasPackage: true });
   installNode(nvm(box, "22.0.0"));
   serve(box, "s");

@@ -24,7 +24,9 @@ function encrypted(grant: Grant, { name, bytes }: GrantKey): JsonObject {
   const nonce = randomBytes(NONCE_BYTES);
   const cipher = createCipheriv(CIPHER, bytes, nonce);
   const data = Buffer.concat([nonce, cipher.update(JSON.stringify(secret)), cipher.final(), cipher.getAuthTag()]);
-  return { boundTo, grantedAt, identity, encrypted: { key: name, data: data.toString("base64") } };
+  // A grant of autorouter-mcp has no `boundTo` yet, and only this tells which server it is for.
+  const discovery = boundTo === undefined ? grant.discovery : undefined;
+  return { boundTo, grantedAt, identity, discovery, encrypted: { key: name, data: data.toString("base64") } };
 }
 
 function decrypted(machine: Machine, path: string, document: JsonObject): JsonObject {

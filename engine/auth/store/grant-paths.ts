@@ -20,8 +20,9 @@ export function usesOAuth(spec: ServerSpec): spec is HttpSpec {
  * The digest of an account, URL and headers. Headers count, since they can choose a tenant. Stored grants are named by
  * these digests, so they must not change.
  */
-export function bindingOf({ account, url, headers, fetched }: HttpSpec): string {
-  return canonicalDigest([account?.name ?? "", new URL(url).href, { ...headers, ...fetched }]);
+export function bindingOf({ account, url, headers, fetched, formerBindings }: HttpSpec): string {
+  const binding = canonicalDigest([account?.name ?? "", new URL(url).href, { ...headers, ...fetched }]);
+  return formerBindings?.[binding] ?? binding;
 }
 
 export function loginOf({ name, login }: LaunchableServer): Login {

@@ -42,6 +42,8 @@ export interface ClientOptions {
   /** The host that gets the server's messages, except those that go to a request's own `upstream`. */
   readonly upstream: () => Upstream | undefined;
   readonly onListChanged: () => void;
+  /** Takes the secrets that were fetched for it out of what it says of itself and its tools, since that is stored. */
+  readonly withoutSecrets?: (text: string) => string;
 }
 
 export interface CallOptions extends AskOptions {
@@ -89,6 +91,13 @@ export class Client {
       ask: (method, signal) => this.#send(method, {}, { signal }),
       isOpen: () => this.#rpc.isOpen,
     });
+  }
+
+  withoutSecrets<Texts extends object>(texts: Texts, keys: readonly (keyof Texts)[]): Texts {
+    const { withoutSecrets } = this.#options;
+    if (!withoutSecrets) return texts;
+    const changed = keys.flatMap((key) => (typeof texts[key] === "string" ? [[key, withoutSecrets(texts[key])]] : []));
+    return { ...texts, ...Object.fromEntries(changed) };
   }
 
   get isOpen(): boolean {
@@ -168,7 +177,7 @@ export class Client {
     const params = { protocolVersion: LATEST_PROTOCOL_VERSION, capabilities, clientInfo: CLIENT_INFO };
     const result = parsed(await this.#send("initialize", params));
     if (typeof result.protocolVersion === "string") this.#transport.setProtocolVersion?.(result.protocolVersion);
-    this.greeting = greetingOf(result, result.serverInfo);
+    this.greeting = this.withoutSecrets(greetingOf(result, result.serverInfo), ["about", "instructions"]);
     await this.#rpc.notify("notifications/initialized");
   }
 
@@ -185,7 +194,7 @@ export class Client {
     if (!hasStateless(result.supportedVersions)) {
       throw new RouterError("server-failed", `${this.#server.name} does not speak the ${STATELESS_VERSION} revision.`);
     }
-    this.greeting = greetingOf(result, serverInfoIn(result));
+    this.greeting = this.withoutSecrets(greetingOf(result, serverInfoIn(result)), ["about", "instructions"]);
     const notifications = changesToFollow(this.greeting.capabilities);
     if (notifications) this.#subscribe(notifications);
   }

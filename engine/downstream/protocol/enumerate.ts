@@ -51,7 +51,11 @@ export async function enumerate(server: LaunchableServer, client: Client, option
   const sideOptions = { ...options, timeoutSec: Math.min(options.timeoutSec ?? Infinity, SIDE_PAGE_TIMEOUT_SEC) };
   const sides = offered.map((list) =>
     readList(server, client, list, sideOptions).catch((error: unknown): Listing => {
-      if (!(error instanceof RouterError) || error instanceof SessionExpired || hasCode(error, "needs-login"))
+      if (
+        !(error instanceof RouterError) ||
+        error instanceof SessionExpired ||
+        hasCode(error, "needs-login", "secret-unavailable")
+      )
         throw error;
       return { items: [], warnings: [`${list.method} failed: ${quote(server, messageOf(error), 300)}`] };
     }),
@@ -60,7 +64,9 @@ export async function enumerate(server: LaunchableServer, client: Client, option
   const lifetimes = parts.flatMap((part) => part.ttlMs ?? []);
   const warnings = parts.flatMap((part) => part.warnings);
   const unshown = warnings.splice(MAX_WARNINGS).length;
-  const items = withDistinctNames(parts.flatMap((part) => part.items));
+  const items = withDistinctNames(parts.flatMap((part) => part.items)).map((item) =>
+    client.withoutSecrets(item, ["description", "title", "schemaText"]),
+  );
   // SDKs declare some capabilities for every server. Those count only if the server has something that they apply to.
   const isIdle: Readonly<Record<string, boolean | undefined>> = {
     [APPS]: tools.isFastMcp,

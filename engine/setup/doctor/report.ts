@@ -9,6 +9,7 @@ import { scanAssets } from "../../catalog/asset-scan.ts";
 import { missingVariablesProblem } from "../../config/missing-variables.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import { definition } from "../../harness/request-cost.ts";
+import { stillLoadedProblems } from "../../workspace/folder-servers.ts";
 import type { RoutedServer, Uncovered } from "../../workspace/types.ts";
 import { findingsIn } from "../apply/execute.ts";
 import { planRepair } from "../apply/repair.ts";
@@ -168,6 +169,7 @@ export async function diagnose(input: DoctorInput): Promise<Report> {
     [entryFaults, secretFaults, missingPermissions].flatMap((check) => files.attempt(() => check(its), [])),
   );
   const unset = servers.flatMap(({ name, spec }) => missingVariablesProblem(name, spec) ?? []);
-  const problems = [...files.problems, ...workspace.problems, ...unset, ...faults];
+  const stillLoaded = workspace.folderServers.flatMap(stillLoadedProblems);
+  const problems = [...files.problems, ...workspace.problems, ...unset, ...stillLoaded, ...faults];
   return { ...findings, problems: [...new Map(problems.map((problem) => [problem.message, problem])).values()] };
 }

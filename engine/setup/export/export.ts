@@ -9,6 +9,7 @@ import { fewOf } from "../../base/text.ts";
 import type { ConfigFile } from "../../config/config-file.ts";
 import { plainSettings, readConfigFiles } from "../../config/load.ts";
 import { keyVariable } from "../../config/provider-variables.ts";
+import { sourcesIn } from "../../config/secret-source.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import { pick } from "../../harness/layers.ts";
 import { CONFIG_SCHEMA } from "../../harness/registry.ts";
@@ -77,10 +78,22 @@ function notesOn(servers: readonly SharedServer[], config: JsonObject): Problem[
   const inHome = Object.entries(objectOf(config.servers)).filter(([, entry]) =>
     /\$\{(HOME|USERPROFILE)\}[\\/]/.test(JSON.stringify(entry)),
   );
+  const sources = [config, ...[config.projects, config.accounts].flatMap((it) => Object.values(objectOf(it)))]
+    .flatMap((it) => Object.values(objectOf(objectOf(it).servers)))
+    .flatMap((entry) => sourcesIn(entry).map(([, source]) => source));
   return [
     ...about(
       inHome.map(([name]) => name),
       "These servers name files in the home folder, which the reader must have too",
+    ),
+    ...about(
+      sources.flatMap(({ keychain }) => stringsOf(keychain)),
+      "The reader must put their own values in the keychain for these names",
+      'They do so with "autorouter secret set NAME".',
+    ),
+    ...about(
+      sources.flatMap(({ command }) => stringsOf(command).slice(0, 1)),
+      "These commands fetch secrets, and must work for the reader too",
     ),
     ...about(
       Object.keys(objectOf(config.projects)),

@@ -148,15 +148,17 @@ export class Scrubber {
     const isOwnKey = !["env", "headers"].includes(path[0] ?? "");
     const inner = (name: string): Place => ({ ...place, path: [...path, name] });
     if (isOwnKey && PLAIN_KEYS.includes(key) && !JSON.stringify(value).includes("${")) return value;
+    if (isObject(value) && typeof value.keychain === "string" && path.length > 0) return value;
     if (isObject(value))
       return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, this.#value(item, inner(name))]));
-    if (Array.isArray(value) && key === "args") {
+    if (Array.isArray(value) && (key === "args" || key === "command")) {
       const spans = inArguments(value.map((arg) => masked(String(arg), hasVariables)));
       return value.map((arg, at) => this.#text(arg, spans[at] ?? [], place));
     }
     if (Array.isArray(value)) return value.map((item) => this.#value(item, place));
     if (typeof value !== "string" && (isOwnKey || typeof value !== "number")) return value;
     const text = masked(String(value), hasVariables);
+    if (key === "prefix" && path.length > 1 && /^\w{1,12}[ =]$/.test(text)) return value;
     if (!isOwnKey) return this.#text(value, inSetting(key, text), place);
     if (key === "description") return this.prose(String(value));
     if (key === "bearerTokenEnv") return this.variableName(server, key, String(value));

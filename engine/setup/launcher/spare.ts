@@ -6,6 +6,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   renameSync,
   rmSync,
   writeFileSync,
@@ -15,18 +16,23 @@ import { basename, dirname, join } from "node:path";
 import { digest } from "../../base/digest.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
+import { objectOf } from "../../base/formats/json.ts";
 
 const ENTRY = "dist/autorouter.cjs";
 /** Holds the size of each file, by which a spare that has lost one is told. */
 const LIST = "files.json";
 
+const KEYRING = "@napi-rs/keyring";
 const OWN_FILES = /^(autorouter\.cjs|THIRD-PARTY-NOTICES\.txt|build-\w+\/[^/]+\.\w+)$/;
 /** The files that are loaded from each package that is not bundled. They are a fifth of its size. */
 export const DEPENDENCY_FILES: Readonly<Record<string, RegExp>> = {
+  [KEYRING]: /^index\.js$/,
   "jq-wasm": /^dist\/(index\.cjs|build\/jq\.wasm)$/,
   piscina: /^dist\/.*\.js$/,
   tiktoken: /^(lite\/tiktoken(_bg)?\.(cjs|wasm)|encoders\/o200k_base\.json)$/,
 };
+/** The keychain's library has its native part in a package for each platform. */
+const NATIVE_FILES = /\.node$/;
 const PACKAGE_FILES = /^(package\.json|LICENSE)$/;
 
 function rootOf(entry: string): string {
@@ -38,17 +44,30 @@ function filesIn(folder: string, ...patterns: RegExp[]): string[] {
   return paths.filter((path) => patterns.some((pattern) => pattern.test(path)));
 }
 
+/** The files of a package that `importer` would load, if it is installed. */
+function packageFiles(importer: string, name: string, pattern: RegExp): [path: string, source: string][] {
+  const folders = (createRequire(importer).resolve.paths(name) ?? []).map((folder) => join(folder, name));
+  const folder = folders.find((it) => existsSync(join(it, "package.json")));
+  if (!folder) return [];
+  const manifest = realpathSync(join(folder, "package.json"));
+  const natives =
+    name === KEYRING ? Object.keys(objectOf(new SourceFiles().document(manifest).optionalDependencies)) : [];
+  return [
+    ...filesIn(folder, pattern, PACKAGE_FILES).map((path): [string, string] => [
+      join("node_modules", name, path),
+      join(folder, path),
+    ]),
+    ...natives.flatMap((native) => packageFiles(manifest, native, NATIVE_FILES)),
+  ];
+}
+
 /** For each file of the spare, its path in there and the file that it is a copy of. */
 function sourcesOf(entry: string): [path: string, source: string][] {
   const root = rootOf(entry);
   const own = ["package.json", ...filesIn(dirname(entry), OWN_FILES).map((path) => join("dist", path))];
-  const dependencies = Object.entries(DEPENDENCY_FILES).flatMap(([name, pattern]) => {
-    const folders = (createRequire(entry).resolve.paths(name) ?? []).map((folder) => join(folder, name));
-    const folder = folders.find((it) => existsSync(join(it, "package.json")));
-    if (!folder) return [];
-    const paths = filesIn(folder, pattern, PACKAGE_FILES);
-    return paths.map((path): [string, string] => [join("node_modules", name, path), join(folder, path)]);
-  });
+  const dependencies = Object.entries(DEPENDENCY_FILES).flatMap(([name, pattern]) =>
+    packageFiles(entry, name, pattern),
+  );
   return [...own.map((path): [string, string] => [path, join(root, path)]), ...dependencies].filter(([, source]) =>
     existsSync(source),
   );

@@ -4,14 +4,17 @@ import { isObject, type JsonObject, listOf, objectOf, stringsOf } from "../../ba
 import type { Path } from "../../base/formats/splice.ts";
 import { type Env, type Machine, resolveUserPath, stateDir } from "../../base/machine.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
+import { comparable } from "../../config/keychain-record.ts";
 import { oauthSettingsOf } from "../../config/oauth-entry.ts";
 import { ownEntryReader } from "../../config/own-servers.ts";
+import { sourcesIn } from "../../config/secret-source.ts";
 import { entryIssue, type ServerEntry } from "../../config/server-entry.ts";
 import { MAX_LIMIT_SEC, type ServerSpec } from "../../config/server-spec.ts";
 import type { Harness, HarnessContext } from "../../harness/harness.ts";
 import { pick } from "../../harness/layers.ts";
 import type { OutgoingEntry } from "../../harness/outgoing-entry.ts";
 import { looksLikeSse, referencesIn } from "../../harness/translation.ts";
+import { asAdopted, asRestored } from "../secrets/plain-values.ts";
 import { Draft } from "./draft.ts";
 import { LAUNCH_KEYS } from "./our-entry.ts";
 import { isSameData, storable } from "./same-data.ts";
@@ -49,7 +52,7 @@ export function outsideProjects(machine: Machine, files: SourceFiles): HarnessCo
   return { machine, project: bareProject(stateDir(machine), []), files };
 }
 
-/** `entry` must be valid in our config. */
+/** `entry` must be valid in our config. A value from a command or the keychain is left out. */
 export function outgoingEntry(entry: JsonObject, machine: Machine): OutgoingEntry {
   const { type, command, args, env, cwd, url, headers, bearerTokenEnv, oauth, expand, ...more } = entry as ServerEntry;
   const hasVariables = expand !== false;
@@ -58,7 +61,7 @@ export function outgoingEntry(entry: JsonObject, machine: Machine): OutgoingEntr
     hasVariables ? String(value).replaceAll("${HOME}", () => machine.env.HOME ?? "${HOME}") : String(value);
   const path = (value: string): string => (/^~($|\/)/.test(value) ? resolveUserPath(value, machine, "") : text(value));
   const texts = (table: JsonObject = {}): Record<string, string> | undefined => {
-    const set = Object.entries(table).filter(([, value]) => value !== null);
+    const set = Object.entries(table).filter(([, value]) => typeof value !== "object");
     return set.length > 0 ? Object.fromEntries(set.map(([name, value]) => [name, text(value)])) : undefined;
   };
   const common = {
@@ -111,6 +114,7 @@ function probingEnvironments(harness: Harness, machine: Machine, entry: JsonObje
 
 /** Whether `theirs` starts the same server as `ours`. A harness may add variables and a folder of its own. */
 function covers(theirs: ServerSpec, ours: ServerSpec, env: Env): boolean {
+  if (ours.fetched) return false;
   if (ours.transport !== "stdio" || theirs.transport !== "stdio") {
     if (ours.transport === "stdio" || theirs.transport === "stdio") return false;
     const client = Object.entries(objectOf(ours.oauth)).filter(([, value]) => listOf(value).length > 0);
@@ -142,7 +146,12 @@ export function sameServerIn(
     return context.files
       .attempt(() => harness.servers({ ...context, machine }), [])
       .filter(isWanted)
-      .find(({ parsed }) => parsed.state === "ready" && ours.state === "ready" && covers(parsed.spec, ours.spec, env));
+      .find(
+        ({ parsed }) =>
+          parsed.state === "ready" &&
+          ours.state === "ready" &&
+          covers(comparable(parsed.spec), comparable(ours.spec), env),
+      );
   });
   return found.every(Boolean) ? found[0] : undefined;
 }
@@ -177,9 +186,14 @@ export interface AdoptedEntries {
 export function newerValues(
   harness: Harness,
   context: HarnessContext,
-  { name, original, adopted, present }: AdoptedEntries,
+  { name, original, ...ours }: AdoptedEntries,
 ): Difference[] | undefined {
-  if (entryIssue(present)) return undefined;
+  if (entryIssue(ours.present)) return undefined;
+  const { machine, files } = context;
+  const theirs =
+    sourcesIn(ours.present).length > 0 ? files.attempt(() => harness.translate(original, machine), {}) : {};
+  const [adopted, present] = [asAdopted(ours.adopted, theirs), asRestored(ours.present, theirs, machine)];
+  if (sourcesIn(present).length > 0) return undefined;
   const launchOf = (entry: JsonObject): OutgoingEntry => outgoingEntry(pick(entry, HANDED_KEYS), context.machine);
   const [before, after] = [launchOf(adopted), launchOf(present)];
   if (isSameData(before, after)) return [];

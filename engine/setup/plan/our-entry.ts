@@ -1,5 +1,6 @@
 import { isObject, type JsonObject, objectOf } from "../../base/formats/json.ts";
 import { issueText } from "../../config/issues.ts";
+import { comparable } from "../../config/keychain-record.ts";
 import { ownEntryReader } from "../../config/own-servers.ts";
 import { entryIssue, type ServerEntry } from "../../config/server-entry.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
@@ -53,7 +54,7 @@ export function translated(
 
 /** Where two launches differ, as in `env.TOKEN`. It gives no value, since one may be a secret. */
 export function differences(one: ServerSpec, other: ServerSpec): string[] {
-  const [a, b] = [one, other].map(objectOf) as [JsonObject, JsonObject];
+  const [a, b] = [one, other].map(comparable).map(objectOf) as [JsonObject, JsonObject];
   return ["transport", "command", "args", "cwd", "url", "env", "unset", "headers"].flatMap((key) => {
     if (isSameData(a[key], b[key])) return [];
     const [left, right] = [a[key], b[key]];

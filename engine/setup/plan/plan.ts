@@ -15,7 +15,7 @@ export interface Refusal extends Problem {
 /** One line of a plan. */
 export interface Step {
   readonly action: "move" | "route" | "hide" | "register" | "update" | "write" | "remove" | "restore" | "skip";
-  readonly kind: "server" | "skill" | "plugin" | "router" | "primer" | "rule" | "file";
+  readonly kind: "server" | "skill" | "plugin" | "router" | "primer" | "rule" | "file" | "secret";
   readonly name: string;
   /** Set if the step applies to one project only. */
   readonly project?: string;

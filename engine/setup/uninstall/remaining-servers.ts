@@ -2,6 +2,7 @@ import { OWNER_ONLY } from "../../base/files/edit.ts";
 import { locateProject } from "../../base/files/project.ts";
 import { type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
+import { sourcesIn } from "../../config/secret-source.ts";
 import { isTurnedOff } from "../../config/server-entry.ts";
 import { carriedFrom } from "../../harness/carried-permissions.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
@@ -101,6 +102,15 @@ export async function handOver(
       `${harness.title} has another server of this name`,
       "Rename one of the two, then run the command again.",
     );
+  const [at, source] = sourcesIn(entry)[0] ?? [];
+  if (at && source) {
+    const isKeychain = "keychain" in source;
+    const fix = isForced
+      ? "Check that the keychain is unlocked and has it."
+      : "To write it there as plain text, add --force.";
+    const origin = isKeychain ? "the keychain" : "a command";
+    return refuse(`${harness.title} cannot take its ${at.join(".")} from ${origin}`, isKeychain ? fix : undefined);
+  }
   const value = entryFor(home, context, server);
   const declared = readBack(harness, context, { name, value }, entry);
   if (declared?.parsed.state !== "ready") return refuse(`${harness.title} would not start it as the router does`);

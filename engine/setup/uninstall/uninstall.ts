@@ -1,4 +1,5 @@
-import { type Problem, problemOf, RouterError } from "../../base/errors.ts";
+import { routingPath } from "../../accounts/routing.ts";
+import { hasCode, messageOf, type Problem, problemOf, RouterError } from "../../base/errors.ts";
 import { clearStaleLock } from "../../base/files/edit.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { distinctData, type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
@@ -21,7 +22,9 @@ import { outsideProjects } from "../plan/handover.ts";
 import { restoredProject, updateKeepList } from "../plan/keep-list.ts";
 import { type OwnServer, ownServersIn } from "../plan/own-entries.ts";
 import { editOf, type Step, skip } from "../plan/plan.ts";
+import { withKeychainValues } from "../secrets/plain-values.ts";
 import type { Home } from "./homes.ts";
+import { type KeychainItem, keychainItems, keychainRecords, removeItems } from "./keychain-items.ts";
 import { guardsOn } from "./lost-guards.ts";
 import { deleteAll, ownFolders, purgeable } from "./purge.ts";
 import { dropServer, handOver, hasServer } from "./remaining-servers.ts";
@@ -199,10 +202,16 @@ class Uninstall {
   async #place(server: OwnServer): Promise<void> {
     const { name, project, config, entry } = server;
     const [disk, { homes }, { moveTo, isForced }] = [this.#disk, this.#survey, this.#options];
+    let handed = server;
     const isIn = (harness: Harness): boolean =>
-      homes.some((it) => it.harness === harness && hasServer(disk, it, server));
+      homes.some((it) => it.harness === harness && hasServer(disk, it, handed));
     const give = (home: Home, isReturning: boolean): Promise<void> =>
-      this.#attempt(home.harness, async () => [await handOver(disk, home, server, { isForced, isReturning })]);
+      this.#attempt(home.harness, async () => {
+        // A value leaves the keychain only for a harness that had it as plain text, or by force.
+        const which = isForced ? "all" : "migrated";
+        if (isForced || isReturning) handed = { ...server, entry: withKeychainValues(entry, this.#machine, which) };
+        return [await handOver(disk, home, isForced || isReturning ? handed : server, { isForced, isReturning })];
+      });
     const firstHomes = homes.filter((home) => homes.find((it) => it.harness === home.harness) === home);
     const origins = firstHomes.filter(({ harness }) => valueAt(entry, ["adoptedFrom", harness.name]));
     if (origins.some(({ harness }) => this.#stopped.has(harness))) return;
@@ -255,7 +264,7 @@ class Uninstall {
       for (const path of liveJournalPaths(machine)) retireJournal(machine, path);
     });
     const launcher = isRouterLeft || launcherFiles(machine).length === 0 ? [] : [launcherDir(machine)];
-    const paths = this.#options.isPurging ? this.#purgeable(isRouterLeft) : launcher;
+    const paths = this.#options.isPurging ? await this.#purgeable(isRouterLeft) : launcher;
     this.#steps.push(...paths.map((name): Step => ({ action: "remove", kind: "file", name })));
     await disk.act(() => deleteAll(paths));
   }
@@ -269,7 +278,29 @@ class Uninstall {
     await updateKeepList(this.#machine, roots.map(restoredProject));
   }
 
-  #purgeable(isRouterLeft: boolean): string[] {
+  /** Removes our items from the keychain, except those that a file in `spared` names. Returns whether any is left. */
+  async #purgeKeychain(spared: readonly string[]): Promise<boolean> {
+    const { items, kept } = keychainItems(this.#machine, spared);
+    if (kept.length > 0) this.#notes.push({ message: `The keychain keeps ${fewOf(kept)}, for the entries that stay.` });
+    try {
+      await this.#disk.act(() => removeItems(this.#machine, items));
+    } catch (error) {
+      if (!hasCode(error, "secret-unavailable")) throw error;
+      const message = `Our items stay in the keychain. ${messageOf(error)}`;
+      this.#notes.push({ message, fix: "To remove them, run the command again where the keychain is unlocked." });
+      return true;
+    }
+    const stepOf = ({ service, name }: KeychainItem): Step => ({
+      action: "remove",
+      kind: "secret",
+      name,
+      reason: `of ${service} in the keychain`,
+    });
+    this.#steps.push(...items.map(stepOf));
+    return kept.length > 0;
+  }
+
+  async #purgeable(isRouterLeft: boolean): Promise<string[]> {
     const machine = this.#machine;
     const { configs, cacheDirs } = this.#survey;
     const usual: readonly string[] = usualPaths(machine);
@@ -283,9 +314,14 @@ class Uninstall {
       this.#notes.push({ message: `${path} stays, since ${reason}.`, fix: "Delete it when you no longer need it." });
     }
     const resultsDir = machine.env.AUTOROUTER_RESULTS_DIR || stringOf(this.#configData(configs[0] ?? "").resultsDir);
+    const hasItems = await this.#purgeKeychain([...spared, routingPath(machine)]);
     return purgeable(machine, {
       configs: present,
-      spared: [...spared, ...(isRouterLeft ? launcherFiles(machine) : [])],
+      spared: [
+        ...spared,
+        ...(hasItems ? keychainRecords(machine) : []),
+        ...(isRouterLeft ? launcherFiles(machine) : []),
+      ],
       resultsDir: resultsDir && resolveUserPath(resultsDir, machine, machine.home),
       cacheDirs,
     });

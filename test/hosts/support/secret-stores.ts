@@ -1,7 +1,7 @@
 // Real `pass` and GNOME Keyring, with their files in the sandbox and on a session bus that the test starts.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { eventually } from "../../support/servers.ts";
 
@@ -80,11 +80,4 @@ export function passStore(box, entries) {
   for (const [name, text] of Object.entries(entries)) run("pass", ["insert", "--multiline", name], text);
   box.program("pass", `PATH=${SYSTEM_PATH} exec pass "$@"`);
   return { env };
-}
-
-/** The files under `folder` that hold `secret`. */
-export function filesWith(folder, secret) {
-  const entries = existsSync(folder) ? readdirSync(folder, { recursive: true, withFileTypes: true }) : [];
-  const paths = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
-  return paths.filter((path) => readFileSync(path).includes(secret));
 }

@@ -8,9 +8,10 @@ import {
   savingsOf,
   spilling,
 } from "../engine/audit/model/savings.ts";
-import { groupBy, ratio, sumOf } from "../engine/audit/model/statistics.ts";
+import { ratio, sumOf } from "../engine/audit/model/statistics.ts";
 import { type Action, adoptAction, spillAction, windowAction } from "../engine/audit/report/advice.ts";
 import { sweepWindows, type WindowReport } from "../engine/audit/report/window.ts";
+import { groupBy } from "../engine/base/group.ts";
 
 /** Every 20k from 100k to 400k. */
 const FINE_WINDOWS = Array.from({ length: 16 }, (_, at) => 100_000 + at * 20_000);

@@ -14,15 +14,19 @@ export function folderOfKey(machine: Machine, key: string, stamps: Stamps): stri
   return stamps.follow(resolveUserPath(key, machine, machine.home)) ?? key;
 }
 
-/** The keys of `projects` that apply here, in the main checkout or in any worktree of it. */
+/** The project's folders, in the main checkout and in this worktree of it. */
+function foldersHere(project: Project): string[] {
+  return project.folders.flatMap((folder) => [folder, inMainCheckout(project, folder)]);
+}
+
+/** The keys of `projects` that apply here. */
 export function projectKeys(machine: Machine, project: Project, projects: object, stamps: Stamps): string[] {
-  const here = project.folders.flatMap((folder) => [folder, inMainCheckout(project, folder)]);
+  const here = foldersHere(project);
   return Object.keys(projects).filter((key) => here.includes(folderOfKey(machine, key, stamps)));
 }
 
 /** An entry under `projects`. */
 export interface ProjectEntry {
-  readonly key: string;
   readonly folder: string;
   readonly name: string;
   readonly entry: ServerEntry;
@@ -30,16 +34,15 @@ export interface ProjectEntry {
 
 /** The entries under `projects` that apply here, with the nearest folder's last. `projects` need not be valid. */
 export function projectEntries(machine: Machine, project: Project, projects: object, stamps: Stamps): ProjectEntry[] {
-  const keys = projectKeys(machine, project, projects, stamps);
-  const dirs = project.folders.length > 0 ? [project.dir, inMainCheckout(project, project.dir)] : [];
+  const here = foldersHere(project);
   const depthOf = ({ folder }: ProjectEntry): number => inMainCheckout(project, folder).length;
   return Object.entries(projects)
     .flatMap(([key, value]) => {
       const folder = folderOfKey(machine, key, stamps);
-      const isAbove = (): boolean => isAbsolute(folder) && dirs.some((dir) => isWithin(folder, dir));
+      const isAbove = (): boolean => isAbsolute(folder) && here.some((dir) => isWithin(folder, dir));
       return Object.entries(objectOf(objectOf(value).servers))
-        .filter(([, entry]) => keys.includes(key) || (objectOf(entry).subfolders === true && isAbove()))
-        .map(([name, entry]): ProjectEntry => ({ key, folder, name, entry: entry as ServerEntry }));
+        .filter(([, entry]) => here.includes(folder) || (objectOf(entry).subfolders === true && isAbove()))
+        .map(([name, entry]): ProjectEntry => ({ folder, name, entry: entry as ServerEntry }));
     })
     .sort((a, b) => depthOf(a) - depthOf(b));
 }

@@ -2,6 +2,7 @@ import { takesLogin } from "../auth/store/grant-paths.ts";
 import type { Problem } from "../base/errors.ts";
 import { inMainCheckout, isWithin, type Project } from "../base/files/project.ts";
 import { objectOf } from "../base/formats/json.ts";
+import { groupBy } from "../base/group.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import type { HarnessContext } from "../harness/harness.ts";
@@ -63,17 +64,15 @@ export function folderServersAmong(
 ): { declared: DeclaredServer[]; own: FolderServer[] } {
   const { project } = context;
   const declared = given.map((server) => withFolder(project, server));
+  const byName = groupBy(declared, ({ name }) => serverNameInIds(name));
   const own = declared
     .filter(({ folder }) => folder !== undefined)
     .map((server): FolderServer => {
-      const name = serverNameInIds(server.name);
+      const namesakes = byName.get(serverNameInIds(server.name)) ?? [];
       // Without a login to tell them apart, an entry with the same launch is the very same server.
       const hasLogin = server.parsed.state === "ready" && takesLogin(server.parsed.spec);
-      const weaker = declared.filter(
-        (it) =>
-          serverNameInIds(it.name) === name &&
-          compare(project, server, it) > 0 &&
-          (hasLogin || !isSameTarget(it, server)),
+      const weaker = namesakes.filter(
+        (it) => compare(project, server, it) > 0 && (hasLogin || !isSameTarget(it, server)),
       );
       return { server, hides: weaker.length > 0 && mayHide(context, approvals, server, weaker) ? weaker : [] };
     });

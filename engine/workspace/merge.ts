@@ -1,4 +1,5 @@
 import { takesLogin } from "../auth/store/grant-paths.ts";
+import { groupBy } from "../base/group.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { comparable } from "../config/keychain-record.ts";
@@ -140,11 +141,8 @@ function isFromRepository({ members }: Pick<Merged, "members">): boolean {
  * taken. Two logins to one address are not identical. A repository's server never renames one of the user's servers.
  */
 export function mergeServers(candidates: readonly Candidate[]): Merged[] {
-  const byLaunch = new Map<string, Candidate[]>();
-  for (const candidate of candidates.toSorted((a, b) => Number(!!a.fromRepository) - Number(!!b.fromRepository))) {
-    const launch = identityOf(candidate.spec);
-    byLaunch.set(launch, [...(byLaunch.get(launch) ?? []), candidate]);
-  }
+  const usersFirst = candidates.toSorted((a, b) => Number(!!a.fromRepository) - Number(!!b.fromRepository));
+  const byLaunch = groupBy(usersFirst, ({ spec }) => identityOf(spec));
   const servers = [...byLaunch.values()]
     .flatMap(serversAmong)
     .sort((a, b) => Number(isFromRepository(a)) - Number(isFromRepository(b)));

@@ -4,6 +4,7 @@ import { digest } from "../base/digest.ts";
 import { bareProject, locateProject, type Project } from "../base/files/project.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
 import { objectOf } from "../base/formats/json.ts";
+import { groupBy } from "../base/group.ts";
 import { rememberProxySecrets } from "../base/http/network.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
 import { memoize } from "../base/memoize.ts";
@@ -234,10 +235,9 @@ function gateServers(
   }
   withheld.push(...vacatedNames(merged, names));
   // An entry that is the same as a routed server needs no approval. Another name at its address is another login.
+  const byLaunch = groupBy(merged, ({ spec }) => identityOf(spec));
   const isRouted = ({ name, spec }: Candidate): boolean =>
-    merged.some(
-      (it) => identityOf(it.spec) === identityOf(spec) && (!it.login || it.login.name === serverNameInIds(name)),
-    );
+    !!byLaunch.get(identityOf(spec))?.some(({ login }) => !login || login.name === serverNameInIds(name));
   const waiting = candidates.flatMap(([it, item]) =>
     item && !item.approvedBy && !it.isHidden && !isRouted(it) ? item : [],
   );

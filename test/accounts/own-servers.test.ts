@@ -193,6 +193,8 @@ describe("adopt", () => {
     await box.json(["adopt", "--target", "claude"]);
     assert.ok((await box.json(["adopt", "--project"])).steps.some(({ action }) => action === "route"));
     assert.deepEqual([tokens(box), tokens(box, { dir: box.bin })], [{ crm: "client" }, { crm: "personal" }]);
+    const { notes } = await box.json(["restore", "--target", "claude"]);
+    assert.ok(notes.some(({ message }) => message.includes(`starts the global crm in ${box.project} too`)));
   });
 });
 

@@ -1,9 +1,10 @@
+import { groupBy } from "../../base/group.ts";
 // A history holds what the transcripts recorded: events (calls, compactions and notes), and the blocks of text between
 // them. Both come by the hundred thousand, so they are kept in columns of typed arrays and named by their index.
 
 import type { HookNote, Trigger, Usage } from "../../harness/transcript-events.ts";
 import type { Source } from "./sources.ts";
-import { groupBy, median } from "./statistics.ts";
+import { median } from "./statistics.ts";
 
 /** Event 0 is a placeholder, so that 0 can end a chain of events and every real event has one before it. */
 export const NO_EVENT = 0;

@@ -25,17 +25,6 @@ export function ratio(part: number, whole: number): number {
   return whole === 0 ? 0 : part / whole;
 }
 
-export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** Rounds amounts to whole numbers that add up to `total`, giving what is left over to the largest remainders. */
 export function apportion(amounts: readonly number[], total: number): number[] {
   const parts = amounts.map((amount) => ({ whole: Math.floor(Math.max(amount, 0)), rest: Math.max(amount, 0) % 1 }));

@@ -1,10 +1,11 @@
+import { groupBy } from "../../base/group.ts";
 // Adds up the recorded usage: in total, by project, by model and by day.
 import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
 import { type Conversation, startingContexts } from "../model/conversations.ts";
 import { type History, NO_EVENT, usageAt } from "../model/history.ts";
 import { costOf } from "../model/prices.ts";
 import { sizesAfter } from "../model/replay-model.ts";
-import { groupBy, median, ratio, sumOf } from "../model/statistics.ts";
+import { median, ratio, sumOf } from "../model/statistics.ts";
 import { DAY_MS } from "./figures.ts";
 
 /** The recorded usage of some calls. */

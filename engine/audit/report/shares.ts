@@ -1,6 +1,7 @@
+import { groupBy } from "../../base/group.ts";
 import type { Attribution, Charge } from "../model/attribution.ts";
 import { CATEGORY_LABELS, type Category } from "../model/sources.ts";
-import { apportion, groupBy, ratio, sumOf } from "../model/statistics.ts";
+import { apportion, ratio, sumOf } from "../model/statistics.ts";
 
 interface Part {
   /** `tokens` as a fraction of all the input that was processed. */

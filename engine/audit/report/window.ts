@@ -1,9 +1,10 @@
+import { groupBy } from "../../base/group.ts";
 // Replays the history at several compaction windows, and recommends one if the replay fits what really happened.
 import { counted } from "../../base/text.ts";
 import type { Conversation } from "../model/conversations.ts";
 import { type Outcome, replay, type Scenario } from "../model/replay.ts";
 import { type Calibration, type ReplayModel, type Trace, windowOf } from "../model/replay-model.ts";
-import { groupBy, median, quantile, ratio, sumOf } from "../model/statistics.ts";
+import { median, quantile, ratio, sumOf } from "../model/statistics.ts";
 
 export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
 

@@ -1,10 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod/mini";
-import { hasCode } from "../../base/errors.ts";
+import { hasCode, RouterError } from "../../base/errors.ts";
 import { cannotWrite, OWNER_ONLY, replaceFile } from "../../base/files/edit.ts";
-import { SourceFiles } from "../../base/files/source-files.ts";
+import { MIB, readText } from "../../base/files/read.ts";
 import { distinctData } from "../../base/formats/json.ts";
+import { parseJsonc } from "../../base/formats/jsonc.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import type { LaunchableServer, Login } from "../../config/server-spec.ts";
 import { loginOf } from "./grant-paths.ts";
@@ -34,9 +35,14 @@ function recordText(keepers: Keepers): string {
   return `${JSON.stringify(keepers, undefined, 2)}\n`;
 }
 
+/** A damaged record throws. To settle it again could give the grant to a server that was added since. */
 function readRecord(path: string): Keepers | undefined {
-  const files = new SourceFiles();
-  return keepersSchema.safeParse(files.attempt(() => files.document(path), {})).data;
+  const text = readText(path, MIB);
+  // It is empty for a moment while another process writes it.
+  if (!text) return undefined;
+  const { data } = keepersSchema.safeParse(parseJsonc(path, text));
+  if (data) return data;
+  throw new RouterError("bad-file", `${path}: does not say who keeps a grant.`, { fix: "Mend or remove the file." });
 }
 
 /** The name that the merged server had keeps the grant: the shortest global one, else the user's, else a repository's. */

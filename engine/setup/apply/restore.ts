@@ -2,9 +2,9 @@ import { dirname } from "node:path";
 import { type Problem, RouterError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
-import { objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
+import { type JsonObject, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
-import { shellWord } from "../../base/text.ts";
+import { fewOf, shellWord } from "../../base/text.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { projectRecordPath } from "../../harness/adopt-records.ts";
 import { HIDDEN_SERVERS_KEY } from "../../harness/claude/files.ts";
@@ -12,6 +12,7 @@ import type { Harness } from "../../harness/harness.ts";
 import type { Change, FileEdit } from "../plan/change.ts";
 import { outsideProjects } from "../plan/handover.ts";
 import { keepEntry, updateKeepList } from "../plan/keep-list.ts";
+import { ownServersIn } from "../plan/own-entries.ts";
 import { combined, NO_PLAN, type Step } from "../plan/plan.ts";
 import { type Disk, withDisk } from "./disk.ts";
 import type { Outcome } from "./execute.ts";
@@ -161,6 +162,26 @@ export async function undoJournal(disk: Disk, undoing: Undoing): Promise<Outcome
   return undoneOutcome(edits, left, notes);
 }
 
+/** A harness starts a restored global server everywhere, also in the folders whose own server only the router has. */
+function unhiddenNotes(disk: Disk, machine: Machine, harness: Harness, { steps }: Outcome): Problem[] {
+  const files = disk.files();
+  const read = (path: string): JsonObject => files.attempt(() => files.document(path), {});
+  const config = userConfigPath(machine);
+  const own = ownServersIn(machine, config, read(config));
+  const routed = Object.entries(harness.hiddenServers ? read(projectRecordPath(machine)) : {});
+  return steps.flatMap(({ action, kind, name, project }) => {
+    if (action !== "restore" || kind !== "server" || project !== undefined) return [];
+    const folders = [
+      ...own.flatMap((it) => (it.name === name && it.project) || []),
+      ...routed.flatMap(([root, record]) => (stringsOf(objectOf(record).servers).includes(name) ? root : [])),
+    ];
+    if (folders.length === 0) return [];
+    return {
+      message: `${harness.title} now starts the global ${name} in ${fewOf(folders)} too, beside that folder's own.`,
+    };
+  });
+}
+
 /** Undoes the latest adopt of a harness, which must have been in the folder `within` if that is given. */
 export async function restore(
   machine: Machine,
@@ -182,6 +203,7 @@ export async function restore(
       outcomes.push(await undoJournal(disk, undoing));
     }
     // `combined` would reorder the edits.
-    return { ...combined(outcomes), edits: outcomes.flatMap(({ edits }) => edits) };
+    const outcome = { ...combined(outcomes), edits: outcomes.flatMap(({ edits }) => edits) };
+    return { ...outcome, notes: [...(outcome.notes ?? []), ...unhiddenNotes(disk, machine, harness, outcome)] };
   });
 }

@@ -1,6 +1,7 @@
 import { loginCommand } from "../../auth/login-needed.ts";
 import type { Problem } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
+import { groupBy } from "../../base/group.ts";
 import { memoize } from "../../base/memoize.ts";
 import { briefMessage } from "../../base/notice.ts";
 import { hasEffect } from "../../capability/guards.ts";
@@ -85,14 +86,7 @@ export const obstaclesAnywhere = memoize((context: PlanContext): Obstacles[] =>
   projectsOf(context).map((it) => obstaclesIn(context, it)),
 );
 
-const serversByLaunch = memoize(({ servers }: Workspace) => {
-  const byLaunch = new Map<string, RoutedServer[]>();
-  for (const server of servers.values()) {
-    const launch = identityOf(server.spec);
-    byLaunch.set(launch, [...(byLaunch.get(launch) ?? []), server]);
-  }
-  return byLaunch;
-});
+const serversByLaunch = memoize(({ servers }: Workspace) => groupBy(servers.values(), ({ spec }) => identityOf(spec)));
 
 /** The routed server with this launch or address. Given its entry, it is the one that has the entry's login. */
 export function routedAs(workspace: Workspace, spec: ServerSpec, entry?: DeclaredServer): RoutedServer | undefined {

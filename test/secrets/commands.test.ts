@@ -285,6 +285,32 @@ test("with no session bus, the keychain gives a clear error and nothing is store
   assert.deepEqual([filesWith(box.dir, OTHER_TOKEN), server.got("start")], [[], []]);
 });
 
+test("secret migrate tells tokens from settings, and reports one that it cannot move", async (t) => {
+  const box = sandbox(t);
+  const tokens = { PGPASSWORD: "hunter", DATABASE_URL: "postgres://app:hunter22@db/shop", GITHUB: "ghp_abc123abc123" };
+  const settings = {
+    AUTH_URL: "https://login.example/",
+    AUTH_MODE: "bearer",
+    CREDENTIALS: "/etc/key.json",
+    KEY: "${KEY}",
+    SITE: "acme-site",
+  };
+  const web = {
+    url: "https://web.example/mcp",
+    oauth: { clientId: "router", clientSecret: TOKEN },
+    headers: { Tenant: "acme" },
+  };
+  box.config({ servers: { crm: { command: "crm", args: ["--token", TOKEN], env: { ...tokens, ...settings } }, web } });
+  const { dryRun, moves, notes } = await box.json(["secret", "migrate"]);
+  assert.deepEqual(
+    [dryRun, moves.map(({ name }) => name)],
+    [true, [...Object.keys(tokens).map((key) => `crm/${key}`), "web/clientSecret"]],
+  );
+  assert.match(notes[0].message, /args or url of crm may hold a token/);
+  assert.equal((await box.json(["secret", "migrate", "web"])).moves.length, 1);
+  assertFails(await box.run(["secret", "migrate", "wbe"]), /no server named wbe/);
+});
+
 test("export keeps a source, less any secret among its arguments, and tells the reader", async (t) => {
   const box = sandbox(t);
   const env = {

@@ -37,6 +37,7 @@ export interface Move extends PlainToken {
 
 const MIN_TOKEN_CHARS = 6;
 const MAX_NAME_CHARS = 190;
+const SETTING_NAME = /(mode|type|method|provider|ur[il]|host|endpoint|scopes?)$/i;
 
 function hasVariables({ entry, account }: StoredEntry, text: string): boolean {
   return account === undefined ? entry.expand !== false && text.includes("${") : /\$\{|\$env:/.test(text);
@@ -45,8 +46,8 @@ function hasVariables({ entry, account }: StoredEntry, text: string): boolean {
 /** The name of a setting is not enough: `AUTH_MODE` and `KEY_FILE` hold no secret. */
 function isToken(key: string, value: string): boolean {
   if (value.length < MIN_TOKEN_CHARS || value.length > MAX_SECRET_CHARS || !value.trim()) return false;
-  if (/(mode|type|method|provider|ur[il]|host|endpoint|scopes?)$/i.test(key)) return inProse(value).length > 0;
-  return (looksSecret(key) ? inSetting(key, value) : inProse(value)).length > 0;
+  const isNamedSecret = looksSecret(key) && !SETTING_NAME.test(key);
+  return (isNamedSecret ? inSetting(key, value) : inProse(value)).some(({ start, end }) => end > start);
 }
 
 export function plainTokensIn(stored: StoredEntry): PlainToken[] {

@@ -3,10 +3,11 @@ import "./support/isolation.ts";
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
-import { askKeychain, GRANT_KEYS } from "../../engine/secrets/keychain.ts";
+import { stringify } from "smol-toml";
+import { askKeychain, GRANT_KEYS, readSecret } from "../../engine/secrets/keychain.ts";
 import { data, FILES, read } from "../adopt/support.ts";
 import { assertFails, assertSucceeds, tracker } from "../auth/support.ts";
 import { filesWith, guardedServer, OTHER_TOKEN, proofOf, TOKEN, tokenServer } from "../secrets/support.ts";
@@ -63,6 +64,7 @@ test("a locked, absent or silent keychain starts nothing, and the router goes on
   const waiting = call();
   assert.deepEqual((await Promise.race([host.request("ping"), waiting])).result, {});
   assert.match(await waiting, /The keychain (did not answer in 3 s|is locked.*Did not receive a reply)/);
+  await assert.rejects(readSecret(box.machine, "crm", { limitSec: 0.1 }), /did not answer in 0\.1 s/);
   assert.deepEqual(server.got("start"), []);
   await ring.unlock();
   assert.match(await call(), new RegExp(proofOf(TOKEN)));
@@ -187,6 +189,32 @@ describe("secret migrate", () => {
     assertSucceeds(await box.run(["restore", "--target", "claude"]));
     assert.deepEqual([read(box, FILES.claude), !!ours(), await names()], [originals[0], false, ["crm ok"]]);
   });
+
+  const LOCAL = ({ command, args, env }) => ({ type: "local", command: [command, ...args], environment: env });
+  for (const [target, fileOf] of Object.entries({
+    codex: (crm, { url, headers }) => stringify({ mcp_servers: { crm, web: { url, http_headers: headers } } }),
+    opencode: (crm, web) => ({ mcp: { crm: LOCAL(crm), web: { type: "remote", ...web } } }),
+    cursor: (crm, web) => ({ mcpServers: { crm, web } }),
+  })) {
+    for (const hasJournal of [true, false]) {
+      test(`lets uninstall give ${target} its servers back ${hasJournal ? "from" : "without"} the journal`, async (t) => {
+        const { box } = await withKeyring(t);
+        const { url } = await guardedServer(t, "authorization", `Bearer ${OTHER_TOKEN}`);
+        const web = { url, headers: { Authorization: `Bearer ${OTHER_TOKEN}` } };
+        box.write(FILES[target], fileOf(tokenServer(box, { TOKEN }).entry, web));
+        const original = read(box, FILES[target]);
+        assertSucceeds(await box.run(["adopt", "--target", target, "--yes"]));
+        assert.equal((await box.json(["secret", "migrate", "--yes"])).moves.length, 2);
+        const { pendingRepair, problems } = await box.json(["doctor"]);
+        assert.deepEqual([pendingRepair, problems], [[], []]);
+        if (!hasJournal) rmSync(box.path("~/.autorouter/adopted"), { recursive: true });
+        assertSucceeds(await box.run(["uninstall", "--purge", "--yes"]));
+        if (hasJournal) assert.equal(read(box, FILES[target]), original);
+        assert.match(read(box, FILES[target]), new RegExp(`^(?!.*keychain").*${TOKEN}.*Bearer ${OTHER_TOKEN}`, "s"));
+        assert.deepEqual([existsSync(box.path(CONFIG)), await box.json(["secret", "list"])], [false, []]);
+      });
+    }
+  }
 
   test("lets restore give back a token that was replaced since", async (t) => {
     const { box, set, ours } = await adoptedAndMigrated(t, ["claude"]);

@@ -328,6 +328,18 @@ test("export keeps a source, less any secret among its arguments, and tells the 
   assert.match(JSON.stringify(notes), /keychain for these names: crm\/API_TOKEN/);
 });
 
+test("restore gives a harness its own entry, and leaves ours, if that has come to use a command", async (t) => {
+  const box = sandbox(t);
+  const crm = tokenServer(box, { TOKEN }).entry;
+  const original = readFileSync(box.write("~/.claude.json", { mcpServers: { crm } }), "utf8");
+  assertSucceeds(await box.run(["adopt", "--target", "claude", "--yes"]));
+  const config = JSON.parse(readFileSync(box.path("~/.config/autorouter/config.json"), "utf8"));
+  config.servers.crm.env.TOKEN = vault(box).source;
+  box.config(config);
+  assertSucceeds(await box.run(["restore", "--target", "claude"]), /crm stays in .*The newer crm is the one in/);
+  assert.equal(readFileSync(box.path("~/.claude.json"), "utf8"), original);
+});
+
 test("uninstall writes no source into a harness's file, and runs none", async (t) => {
   const box = sandbox(t);
   const store = vault(box);

@@ -53,6 +53,15 @@ function translated(entry: JsonObject): JsonObject {
   };
 }
 
+function respelt(text: string): string {
+  return text.replace(/\$env:(\w+)/g, "${$1}");
+}
+
+/** An entry in our config's format and its syntax for variables. */
+export function inOurFormat(entry: JsonObject): unknown {
+  return JSON.parse(respelt(JSON.stringify(translated(entry))));
+}
+
 /** Keys that have no effect here are reported to `files`. */
 export function readAdapterEntry(
   { name, file, entry }: { name: string; file: string; entry: JsonObject },
@@ -62,7 +71,7 @@ export function readAdapterEntry(
   const foreign = Object.keys(entry).filter((key) => !isHonoured(key, entry[key]));
   const restricting = foreign.find((key) => restrictsTools(key, entry[key]));
   const braced = bracedVariables(machine.env);
-  const expand = (text: string): string => braced(text.replace(/\$env:(\w+)/g, "${$1}"));
+  const expand = (text: string): string => braced(respelt(text));
   const parsed = readEntry(translated(entry), { machine, expand, allowsSources: true });
   if (parsed.state === "off") return parsed;
   for (const key of foreign.slice(0, MAX_WARNINGS)) {

@@ -137,6 +137,19 @@ test("embeddings follow the gateway too, but not with another key or a configure
   assert.equal(urlOf({ baseUrl: "https://own.example" }), "https://own.example/embeddings");
 });
 
+test("Codex is told to pass on what accounts need, whichever folder init runs in", async (t) => {
+  const box = sandbox(t);
+  const crm = { url: URL, bearerTokenEnv: "ONE", headers: { Key: "$env:TWO" } };
+  const env = { PI_MCP_ROUTER_CONFIG: box.write("~/routes.json", { accounts: { acme: { servers: { crm } } } }) };
+  box.config({ accounts: { home: { servers: { notes: local("${THREE}") } } } });
+  assertSucceeds(await box.run(["init", "--target", "codex", "--yes"], { env }));
+  const { env_vars } = data(box, FILES.codex).mcp_servers.autorouter;
+  for (const name of ["ONE", "TWO", "THREE", "HTTPS_PROXY", "PI_MCP_ROUTER_CONFIG"])
+    assert.ok(env_vars.includes(name), name);
+  box.write("~/routes.json", "{ broken");
+  assertSucceeds(await box.run(["init", "--target", "gemini", "--yes"], { env }));
+});
+
 test("no harness is told to pass a key on without its address", async (t) => {
   const box = sandbox(t);
   box.config({ selector: { mode: "api" }, servers: { crm: local("${VOYAGE_API_KEY}") } });

@@ -1,5 +1,8 @@
 import { join } from "node:path";
+import { inOurFormat } from "../../accounts/adapter-entry.ts";
+import { readRouting } from "../../accounts/routing.ts";
 import { hasCode } from "../../base/errors.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
 import { objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { networkVariablesIn } from "../../base/http/network.ts";
 import { cacheDir, resolveUserPath } from "../../base/machine.ts";
@@ -53,6 +56,12 @@ export function ownEntries({ machine, here }: PlanContext): unknown[] {
   );
 }
 
+/** The entries of every account, in our format. A routing file that does not parse has none, and is reported elsewhere. */
+function accountEntries({ machine, here: { files } }: PlanContext): unknown[] {
+  const servers = new SourceFiles().attempt(() => readRouting(machine, (path) => files.text(path)).servers, []);
+  return servers.map(({ entry }) => inOurFormat(entry));
+}
+
 function inOurSyntax({ harness, machine }: PlanContext, entry: unknown): unknown {
   try {
     return harness.translate(objectOf(entry), machine);
@@ -63,14 +72,15 @@ function inOurSyntax({ harness, machine }: PlanContext, entry: unknown): unknown
   }
 }
 
-/** The environment variables that the router needs: for our servers, imported servers, the selector and embeddings. */
+/** The environment variables that the router needs: for our servers, accounts, imported servers, the selector and embeddings. */
 export function neededVariables(context: PlanContext): string[] {
   const { machine, here, workspace } = context;
   const imported = HARNESSES.filter(({ name }) => workspace.settings.import.includes(name))
     .map((harness) => ({ ...context, harness }))
     .flatMap((its) => here.files.attempt(() => userEntries(its), []).map(({ value }) => inOurSyntax(its, value)));
   return [
-    ...variablesOf([...ownEntries(context), ...imported], machine),
+    ...variablesOf([...ownEntries(context), ...accountEntries(context), ...imported], machine),
+    ...(machine.env.PI_MCP_ROUTER_CONFIG ? ["PI_MCP_ROUTER_CONFIG"] : []),
     ...providerVariables(workspace.settings),
     ...networkVariablesIn(machine.env),
   ];

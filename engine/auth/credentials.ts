@@ -23,7 +23,7 @@ export class Credentials {
   readonly #spec: HttpSpec;
   readonly #place: GrantPlace;
   readonly #machine: Machine;
-  readonly #outdated: (() => Error) | undefined;
+  readonly #outdated: () => Error;
   #known: { files: SourceFiles; grant: Grant | undefined } | undefined;
   /** The last grant that the connection was given. */
   #used: { grant: Grant | undefined } | undefined;
@@ -31,7 +31,7 @@ export class Credentials {
   readonly #refreshing = new Map<string, Promise<Grant | undefined>>();
 
   /** `outdated` makes the error for a request that is not sent, because the grant is now another account's or is gone. */
-  constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec, outdated?: () => Error) {
+  constructor(machine: Machine, server: LaunchableServer, spec: HttpSpec, outdated: () => Error) {
     this.#name = server.name;
     this.#spec = spec;
     this.#machine = machine;
@@ -57,7 +57,7 @@ export class Credentials {
   /** The grant to send a request with: bound to this server, and renewed if it is about to expire. */
   async current(): Promise<Grant | undefined> {
     const grant = await this.#latest();
-    if (this.#outdated && this.#used && !isSameOwner(this.#used.grant, grant)) throw this.#outdated();
+    if (this.#used && !isSameOwner(this.#used.grant, grant)) throw this.#outdated();
     this.#used = { grant };
     return grant;
   }

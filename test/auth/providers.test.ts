@@ -157,8 +157,10 @@ describe("providers as they are", { concurrency: 3 }, () => {
     ]);
     for (const redirectUri of ["https://app.example/back", "editor://oauth/back"])
       assert.deepEqual(await sent({ redirectUri }), [redirectUri, true]);
-    it.configure({ redirectUri: "/callback" });
-    assertFails(await it.login("employee", "--force"), /redirectUri is not an address/);
+    for (const redirectUri of ["/callback", "localhost:8080/callback", "http://localhost:99999/"]) {
+      it.configure({ redirectUri });
+      assertFails(await it.login("employee", "--force"), /redirectUri is not an address/);
+    }
   });
 
   test("an aborted sign-in has freed its port by the time that it fails", async (t) => {

@@ -25,9 +25,10 @@ export function parsePort(source: string, text: string | undefined): number | un
 
 /** `chosenPort` is `--port`. A loopback address without a port takes any, as in RFC 8252. */
 export function redirectOf(settings: OAuthSettings, chosenPort: number | undefined, env: Env): Redirect {
-  const { redirectUri: uri = USUAL_URI, callbackPort } = settings;
+  const [uri, { callbackPort }] = [settings.redirectUri?.trim() || USUAL_URI, settings];
   const path = URL.parse(uri)?.pathname;
-  if (path === undefined) {
+  // `URL` takes the host of "localhost:8080/callback" for a scheme.
+  if (path === undefined || /^[\w.-]+:\d/.test(uri)) {
     throw new RouterError("bad-config", `oauth.redirectUri is not an address: ${quoted(uri)}.`, {
       fix: "Give the whole redirect that the client is registered with, such as http://localhost:8080/callback.",
     });

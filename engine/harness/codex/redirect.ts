@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { type JsonObject, objectOf, stringOf } from "../../base/formats/json.ts";
 import type { HarnessContext } from "../harness.ts";
 import { present } from "../layers.ts";
@@ -9,6 +8,8 @@ export function usualRedirect(url: unknown, base = "http://127.0.0.1/callback"):
   const [server, redirect] = [URL.parse(String(url)), URL.parse(base)];
   if (!server || !redirect) return undefined;
   server.hash = "";
+  // Every handshake loads this file, and `node:crypto` takes 3 ms to load.
+  const { createHash } = process.getBuiltinModule("node:crypto");
   const id = createHash("sha256").update(server.href).digest().subarray(0, 9).toString("base64url");
   if (!redirect.pathname.endsWith(`/${id}`)) redirect.pathname = `${redirect.pathname.replace(/\/$/, "")}/${id}`;
   return redirect.href;

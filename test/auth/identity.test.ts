@@ -123,6 +123,15 @@ describe("whose a grant is", { concurrency: 3 }, () => {
     assertFails(await it.login("contractor"), /another account/);
   });
 
+  test("the identity outlasts an encrypted part that cannot be opened", async (t) => {
+    const it = await withProvider(t, ATLASSIAN);
+    await it.login("employee");
+    const { boundTo, grantedAt, identity } = JSON.parse(it.stored()[0]);
+    it.box.write(it.files()[0], { boundTo, grantedAt, identity, encrypted: {} });
+    assertFails(await it.login("contractor"), /another account/);
+    assertSucceeds(await it.login("employee"));
+  });
+
   for (const [when, prepare] of [
     ["before a renewed sign-in", () => {}],
     ["before a renewed sign-in, when its token has ended", (it) => it.at.accessTokens.clear()],

@@ -5,6 +5,7 @@ import { compareOwners, ownerOf } from "../identity.ts";
 import { isRevokedWith, otherGrantsAt } from "../other-grants.ts";
 import type { Grant } from "../store/grant.ts";
 import { grantWriter } from "../store/grant-file.ts";
+import type { GrantPlace } from "../store/grant-place.ts";
 import { storeLogin } from "../store/grant-store.ts";
 import type { Attempt, Flow, LoginChoice, LoginRequest } from "./attempt.ts";
 import { CallbackServer, isHeadless } from "./browser.ts";
@@ -46,6 +47,11 @@ function settingsOf({ spec, choice: { clientId, clientSecret } }: LoginRequest):
   };
 }
 
+/** An encrypted grant whose key is lost still says whose it was. */
+function grantIn(place: GrantPlace): Grant | undefined {
+  return place.read() ?? place.peek();
+}
+
 /** The browser may hold a session of another account wherever the person has signed in before. */
 function choosingOf(earlier: Grant | undefined, others: readonly Grant[], choice: LoginChoice): Choosing | undefined {
   if (!earlier && others.length === 0 && !choice.isSwitch) return undefined;
@@ -77,7 +83,7 @@ export async function authorize(login: LoginRequest): Promise<Authorized> {
   const { machine, name, place, discovery, challenge, choice } = login;
   // A locked keychain is found out before the person has signed in.
   await grantWriter(machine, login.signal);
-  const [settings, earlier, others] = [settingsOf(login), place.read(), otherGrantsAt(place, discovery)];
+  const [settings, earlier, others] = [settingsOf(login), grantIn(place), otherGrantsAt(place, discovery)];
   const ending = new AbortController();
   const attempt: Attempt = {
     ...login,
@@ -95,7 +101,7 @@ export async function authorize(login: LoginRequest): Promise<Authorized> {
   try {
     const grant = await unlessAborted(obtainByAnyFlow(attempt), attempt.signal);
     // Another process may have signed in meanwhile.
-    const former = place.read();
+    const former = grantIn(place);
     const notes = former
       ? await checkRenewal(attempt, former, grant).catch(async (error: unknown) => {
           await discard(attempt, grant, former, others);

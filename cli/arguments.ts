@@ -90,7 +90,8 @@ function checkWords(command: Command, words: readonly string[]): void {
   const missing = expected[words.length];
   if (missing?.startsWith("<")) throw usageError(command, `"${command.name}" needs ${missing}.`);
   if (words.length > expected.length && !command.words?.includes("...")) {
-    throw usageError(command, `Unexpected argument "${words[expected.length]}".`);
+    const stray = command.takesSecrets ? "" : ` "${words[expected.length]}"`;
+    throw usageError(command, `Unexpected argument${stray}.`);
   }
 }
 

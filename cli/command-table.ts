@@ -150,6 +150,7 @@ export const COMMANDS: readonly Command[] = [
       global: "In every folder, even if this one has its own of that name",
     },
     takesRest: true,
+    takesSecrets: true,
     load: () => import("./commands/add.ts"),
   },
   {
@@ -237,6 +238,7 @@ export const COMMANDS: readonly Command[] = [
     summary: "Store a value in the system keychain.",
     hint: 'The value is typed without echo, or piped in. An entry names it as {"keychain": "NAME"}.',
     flags: JSON_FLAG,
+    takesSecrets: true,
     load: () => import("./commands/secret-set.ts"),
   },
   {

@@ -22,6 +22,8 @@ export interface Command {
    * Whether the arguments after `--` are another program's command line. Otherwise they are more positional arguments.
    */
   readonly takesRest?: true;
+  /** A stray argument may be a secret, so no error repeats one. */
+  readonly takesSecrets?: true;
   readonly load: () => Promise<CommandModule>;
 }
 

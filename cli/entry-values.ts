@@ -1,9 +1,7 @@
-import { basename } from "node:path";
-import { digest } from "../engine/base/digest.ts";
 import { RouterError } from "../engine/base/errors.ts";
 import { type JsonObject, objectOf } from "../engine/base/formats/json.ts";
 import { type SecretSource, secretSourceSchema } from "../engine/config/secret-source.ts";
-import type { EntryPlace } from "../engine/setup/entries/entry-place.ts";
+import { type EntryPlace, keychainNameFor } from "../engine/setup/entries/entry-place.ts";
 import type { Invocation } from "./invocation.ts";
 
 // What `--env`, `--header` and `--secret` add to an entry. No error here repeats a word, since it may be a secret.
@@ -29,20 +27,13 @@ function entryValue(text: string): string | SecretSource {
   }
 }
 
-/** Each place has its own names, so that one client's token never replaces another's. */
-function keychainName({ name, account, folder }: EntryPlace, key: string): string {
-  const exact = [account ?? (folder && basename(folder)), name, key].filter(Boolean).join("/");
-  const plain = exact.replace(/[^\w.@+/-]|^\W/g, "_").slice(0, 180);
-  return folder === undefined && plain === exact ? plain : `${plain}-${digest(`${folder}/${exact}`).slice(0, 8)}`;
-}
-
 export interface WithValues {
   readonly entry: JsonObject;
   /** The values that must be asked for: by variable or header, the name under which the keychain will hold each. */
   readonly asked: ReadonlyMap<string, string>;
 }
 
-export function withValues({ lists }: Invocation, place: EntryPlace, entry: JsonObject): WithValues {
+export function withValues({ machine, lists }: Invocation, place: EntryPlace, entry: JsonObject): WithValues {
   const { env = [], header = [], secret = [] } = lists;
   if (entry.url ? env.length > 0 : header.length > 0) {
     const [flag, other, kind] = entry.url ? ["env", "header", "an HTTP server"] : ["header", "env", "a local program"];
@@ -61,7 +52,7 @@ export function withValues({ lists }: Invocation, place: EntryPlace, entry: Json
     ...secret.map((word) => {
       const [name, line] = pairIn("secret", word, /^([A-Za-z_][\w-]*)(?:=\s*(\S.*))?$/s, "NAME, or NAME=COMMAND");
       if (line) return [name, { command: splitCommandLine(line) }] as const;
-      asked.set(name, keychainName(place, name));
+      asked.set(name, keychainNameFor(machine, place, name));
       return [name, { keychain: asked.get(name) }] as const;
     }),
   ];

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { stringify } from "smol-toml";
+import { keychainNameFor } from "../../engine/setup/entries/entry-place.ts";
 import { isOnAllowList } from "../../engine/workspace/allow-list.ts";
 import { CONFIG, data, FILES, inProcess, reasonFor } from "../adopt/support.ts";
 import { connectInProcess } from "../support/mcp-host.ts";
@@ -282,6 +283,15 @@ describe("add and remove", { concurrency: 3 }, () => {
     assert.doesNotMatch(stdout + stderr + readFileSync(box.path(CONFIG), "utf8"), /4711|plain text/);
   });
 
+  test("a new secret gets no name in the keychain that another entry uses", (t) => {
+    const box = sandbox(t);
+    const using = (keychain) => ({ servers: crm({ keychain }) });
+    const [north, south, west] = ["north/app", "south/app", "west/app"].map((dir) => repository(box, dir));
+    box.config({ ...using("common"), projects: { [north]: using("app/crm/TOKEN"), [south]: using("common") } });
+    const names = [north, south, west].map((folder) => keychainNameFor(box.machine, { name: "crm", folder }, "TOKEN"));
+    assert.deepEqual(names, ["app/crm/TOKEN", "app/crm/TOKEN-2", "app/crm/TOKEN-2"]);
+  });
+
   test("bad flags are refused without repeating a value, and nothing is written", async (t) => {
     const box = sandbox(t);
     const url = ["--url", "http://127.0.0.1:9/mcp"];
@@ -291,6 +301,7 @@ describe("add and remove", { concurrency: 3 }, () => {
       [[...url, "--header", "Bearer s3cret"], /NAME: VALUE/],
       [[...url, "--header", "A: s3cret", "--header", "a: s3cret"], /twice/],
       [[...url, "--header", "A: s3\ncret"], /line break/],
+      [[...url, "--header", "Key:", "s3cret"], /Unexpected argument/],
       [["--env", "s3cret!", "--", "x"], /NAME=VALUE/],
       [["--env", "A=s3cret"], /no entry crm for every folder/],
       [[...url, "--global", "--project"], /cannot go with/],

@@ -5,15 +5,18 @@ import { grantPlaceOf } from "../../auth/store/grant-place.ts";
 import { RouterError } from "../../base/errors.ts";
 import { locateProject } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
-import { isObject, type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
+import { isObject, type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { shellWord } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
+import { readKeychainRecord } from "../../config/keychain-record.ts";
 import { folderOfKey, ownEntryReader, projectEntries } from "../../config/own-servers.ts";
+import { sourcesIn } from "../../config/secret-source.ts";
 import type { ServerEntry } from "../../config/server-entry.ts";
 import { removeServer, saveServers, serversPath } from "../../config/store.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { resolveWorkspace, userServer } from "../../workspace/resolve.ts";
+import { keychainNames, keychainUses, storedEntries } from "../secrets/stored-entries.ts";
 
 /** Where an entry of the user's stands: in an account, under one folder, or else among the global servers. */
 export interface EntryPlace {
@@ -43,6 +46,23 @@ export function entryAt(machine: Machine, place: EntryPlace): JsonObject | undef
   if (account !== undefined) return serversOf(readRouting(machine), [account]).find((it) => it.name === name)?.entry;
   const entry = valueAt(userConfig(machine), [...serversPath(projectKeyOf(machine, place)), name]);
   return isObject(entry) ? entry : undefined;
+}
+
+/**
+ * The name in the keychain for a new value of an entry's variable or header. It is the one that this has, unless another
+ * entry uses that too, or else an unused one. So one client's token never replaces another's.
+ */
+export function keychainNameFor(machine: Machine, place: EntryPlace, key: string): string {
+  const { name, account, folder } = place;
+  const uses = keychainUses(storedEntries(machine));
+  const present = stringOf(sourcesIn(entryAt(machine, place)).find(([path]) => path.at(-1) === key)?.[1].keychain);
+  if (present && uses.get(present)?.length === 1) return present;
+  const { secrets } = readKeychainRecord(machine);
+  const names = keychainNames({ name: account ? routedName({ account, name }) : name, project: folder }, key);
+  for (;;) {
+    const { value } = names.next();
+    if (!uses.has(value) && !Object.hasOwn(secrets, value)) return value;
+  }
 }
 
 /** Completes "crm …". */

@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { declareAccountServer } from "../../accounts/account-servers.ts";
 import { routingPaths } from "../../accounts/routing.ts";
 import { grantFiles } from "../../auth/store/grant-encryption.ts";
@@ -36,7 +35,6 @@ export interface Move extends PlainToken {
 }
 
 const MIN_TOKEN_CHARS = 6;
-const MAX_NAME_CHARS = 190;
 const SETTING_NAME = /(mode|type|method|provider|ur[il]|host|endpoint|scopes?)$/i;
 
 function hasVariables({ entry, account }: StoredEntry, text: string): boolean {
@@ -61,13 +59,6 @@ export function plainTokensIn(stored: StoredEntry): PlainToken[] {
 
 export function keyOf(path: Path): string {
   return (path.at(-1) ?? "").trim();
-}
-
-/** The names that a token may get, in order of preference, as in `acme/crm/TOKEN` and `acme/crm/TOKEN-2`. */
-export function* namesFor({ stored: { name, project }, path }: PlainToken): Generator<string, never> {
-  const parts = [...(project === undefined ? [] : [basename(project)]), name, keyOf(path)];
-  const base = parts.map((part) => part.replace(/^\W|[^\w.@+-]/g, "_") || "_").join("/");
-  for (let count = 1; ; count++) yield base.slice(0, MAX_NAME_CHARS) + (count > 1 ? `-${count}` : "");
 }
 
 /** A bare token in `Authorization` was sent with no scheme, and must go on so. */

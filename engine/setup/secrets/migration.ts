@@ -14,14 +14,13 @@ import {
   isStillThere,
   keyOf,
   type Move,
-  namesFor,
   type PlainToken,
   plainTokensIn,
   reasonToStay,
   sourceOf,
   unmovableNotes,
 } from "./migration-plan.ts";
-import { keychainUses, labelOf, storedEntries } from "./stored-entries.ts";
+import { keychainNames, keychainUses, labelOf, storedEntries } from "./stored-entries.ts";
 
 /** What `secret migrate` will do, or has done. */
 export interface Migration {
@@ -42,7 +41,7 @@ async function named(
   const taken = new Set(keychainUses(storedEntries(machine)).keys());
   const moves: Move[] = [];
   for (const token of tokens) {
-    for (const name of namesFor(token)) {
+    for (const name of keychainNames(token.stored, keyOf(token.path))) {
       if (taken.has(name) || !(await isFree(name, token.value))) continue;
       taken.add(name);
       moves.push({ ...token, name });

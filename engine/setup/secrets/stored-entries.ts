@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { readRouting, routedName } from "../../accounts/routing.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { stringOf } from "../../base/formats/json.ts";
@@ -5,6 +6,8 @@ import type { Machine } from "../../base/machine.ts";
 import { sourcesIn } from "../../config/secret-source.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { type OwnServer, ownServersIn } from "../plan/own-entries.ts";
+
+const MAX_NAME_CHARS = 190;
 
 /** An entry in one of the user's own files. An account's has its routed name. */
 export interface StoredEntry extends OwnServer {
@@ -36,4 +39,14 @@ export function keychainUses(entries: readonly StoredEntry[]): Map<string, strin
     }
   }
   return uses;
+}
+
+/** The names that an entry's value may get in the keychain, in order of preference, as in `acme/crm/TOKEN` and `acme/crm/TOKEN-2`. */
+export function* keychainNames(
+  { name, project }: Pick<StoredEntry, "name" | "project">,
+  key: string,
+): Generator<string, never> {
+  const parts = [...(project === undefined ? [] : [basename(project)]), name, key];
+  const base = parts.map((part) => part.replace(/^\W|[^\w.@+-]/g, "_") || "_").join("/");
+  for (let count = 1; ; count++) yield base.slice(0, MAX_NAME_CHARS) + (count > 1 ? `-${count}` : "");
 }

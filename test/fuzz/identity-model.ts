@@ -12,6 +12,7 @@ export class IdentityModel {
   #slots = new Map();
   /** By scope and name: who is signed in. */
   #logins = new Map();
+  #owned = new Set();
   #rules = new Set();
   #adopts = { claude: [], codex: [] };
   #failing = new Set();
@@ -98,12 +99,14 @@ export class IdentityModel {
     this.#rules[isAllowed ? "add" : "delete"](`${folder} ${account}`);
   }
 
-  personAt(slot) {
-    return this.#logins.get(slot.key);
+  /** A login remembers whose it was until it is logged out of, even when its tokens have been revoked. */
+  hasOwner(slot) {
+    return this.#owned.has(slot.key);
   }
 
   setLogin(slot, person) {
     this.#logins.set(slot.key, person);
+    this.#owned[person ? "add" : "delete"](slot.key);
   }
 
   revokeLogins() {

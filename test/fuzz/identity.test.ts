@@ -42,7 +42,7 @@ const steps = fc.array(
       stepOf("adopt", { folder, harness }, 4),
       stepOf("restore", { folder, harness }, 3),
       stepOf("route", { folder, account }),
-      stepOf("login", { folder, pick }, 5),
+      stepOf("login", { folder, pick, isSwitch: fc.boolean() }, 6),
       stepOf("logout", { folder, pick }),
       stepOf("rotate", { folder, pick }, 2),
       stepOf("expire", { folder }),
@@ -175,12 +175,13 @@ class World {
     const [routed, slot] = this.#picked(step, true);
     if (!slot || this.model.isFailing(LOGIN)) return;
     const user = this.#fresh("person");
-    const { code, stderr } = await login(this.box, [routed, "--force", "--switch", "--manual"], {
-      cwd: this.dirs[step.folder],
-      user,
-    });
-    assert.equal(code, 0, stderr);
-    this.model.setLogin(slot, user);
+    const flags = ["--manual", step.isSwitch ? "--switch" : "--force"];
+    const { code, stderr } = await login(this.box, [routed, ...flags], { cwd: this.dirs[step.folder], user });
+    const isRefused = this.model.hasOwner(slot) && !step.isSwitch;
+    assert.equal(code, Number(isRefused), stderr);
+    if (isRefused) assert.match(stderr, /--switch/);
+    else this.model.setLogin(slot, user);
+    this.tally.refusedSwitch += code;
   }
 
   async logout(step) {
@@ -264,7 +265,7 @@ class World {
 }
 
 test("every call reaches the identity that the model says, or is refused with the reason", async (t) => {
-  const tally = { reached: 0, unknown: 0, login: 0, failed: 0, moved: 0, restored: 0 };
+  const tally = { reached: 0, unknown: 0, login: 0, failed: 0, moved: 0, restored: 0, refusedSwitch: 0 };
   const property = fc.asyncProperty(declarations, steps, async (declared, sequence) => {
     const cleanups = [];
     const run = { after: (cleanup) => cleanups.push(cleanup) };

@@ -1,7 +1,8 @@
 import { realFolder } from "../engine/accounts/route-words.ts";
 import { RouterError } from "../engine/base/errors.ts";
 import { inMainCheckout, isWithin, locateProject } from "../engine/base/files/project.ts";
-import { type EntryPlace, placeHere } from "../engine/setup/entries/entry-place.ts";
+import { statIfPresent } from "../engine/base/files/read.ts";
+import { type EntryPlace, placeByAccountName, placeHere } from "../engine/setup/entries/entry-place.ts";
 import { defaultProjectDir } from "../engine/workspace/harness-variables.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -15,13 +16,16 @@ export function projectFolder({ machine, values, switches }: Invocation): string
   return isWithin(root, machine.home) ? dir : root;
 }
 
-export function placeOf(invocation: Invocation, name: string): EntryPlace {
+export function placeOf(invocation: Invocation, name: string, folder = projectFolder(invocation)): EntryPlace {
   const { machine, values, switches } = invocation;
   const { account } = values;
-  const folder = projectFolder(invocation);
   if (switches.has("global") && (account ?? folder) !== undefined)
     throw new RouterError("usage", "--global cannot go with --project or --account.");
+  const named = placeByAccountName(machine, name);
+  if (named && !switches.has("global") && (account ?? named.account) === named.account) return named;
+  if (named) throw new RouterError("usage", `${name} is the name of a server of the account ${named.account}.`);
   if (account !== undefined) return { name, account };
-  if (folder !== undefined) return { name, folder: inMainCheckout(locateProject(folder), folder) };
+  if (folder !== undefined)
+    return { name, folder: statIfPresent(folder) ? inMainCheckout(locateProject(folder), folder) : folder };
   return switches.has("global") ? { name } : placeHere(machine, defaultProjectDir(machine), name);
 }

@@ -1,6 +1,8 @@
 import { RouterError } from "../engine/base/errors.ts";
-import { type JsonObject, objectOf } from "../engine/base/formats/json.ts";
-import { type SecretSource, secretSourceSchema } from "../engine/config/secret-source.ts";
+import { type JsonObject, objectOf, tryParse } from "../engine/base/formats/json.ts";
+import { type Machine, resolveUserPath } from "../engine/base/machine.ts";
+import { findProgram } from "../engine/base/programs.ts";
+import { type SecretSource, SOURCE_FORMS, secretSourceSchema } from "../engine/config/secret-source.ts";
 import { type EntryPlace, keychainNameFor } from "../engine/setup/entries/entry-place.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -19,12 +21,22 @@ function pairIn(flag: string, word: string, form: RegExp, expected: string): [st
 
 /** A value that is written as a secret's source is in the config stands for that source. */
 function entryValue(text: string): string | SecretSource {
-  try {
-    return secretSourceSchema.safeParse(JSON.parse(text)).data ?? text;
-  } catch {
-    // It is not JSON.
-    return text;
-  }
+  const written = objectOf(tryParse(text));
+  if (!("command" in written || "keychain" in written)) return text;
+  const { data } = secretSourceSchema.safeParse(written);
+  if (data) return data;
+  throw new RouterError("usage", `A value looks like a secret's source, but is not ${SOURCE_FORMS}.`);
+}
+
+/** It is checked before it is saved, since the token itself may have been given in its place. */
+function commandSource(line: string, machine: Machine): SecretSource {
+  const command = splitCommandLine(line);
+  const [program = ""] = command;
+  if (findProgram(/^~[/\\]/.test(program) ? resolveUserPath(program, machine, "") : program, machine.env))
+    return { command };
+  throw new RouterError("usage", "What follows --secret NAME= is no program on PATH, and no full path of one.", {
+    fix: "To give the value itself, write only --secret NAME. It is then asked for.",
+  });
 }
 
 export interface WithValues {
@@ -51,7 +63,7 @@ export function withValues({ machine, lists }: Invocation, place: EntryPlace, en
     }),
     ...secret.map((word) => {
       const [name, line] = pairIn("secret", word, /^([A-Za-z_][\w-]*)(?:=\s*(\S.*))?$/s, "NAME, or NAME=COMMAND");
-      if (line) return [name, { command: splitCommandLine(line) }] as const;
+      if (line) return [name, commandSource(line, machine)] as const;
       asked.set(name, keychainNameFor(machine, place, name));
       return [name, { keychain: asked.get(name) }] as const;
     }),
@@ -62,5 +74,13 @@ export function withValues({ machine, lists }: Invocation, place: EntryPlace, en
   const names = new Set(given.map(([name]) => folded(name)));
   if (names.size < given.length) throw new RouterError("usage", "A variable or header is given twice.");
   const kept = Object.entries(objectOf(entry[table])).filter(([name]) => !names.has(folded(name)));
-  return { entry: { ...entry, [table]: Object.fromEntries([...kept, ...given]) }, asked };
+  // These keys would win over the new header.
+  const { bearerToken, bearerTokenEnv, ...rest } = entry;
+  return {
+    entry: {
+      ...(entry.url && names.has("authorization") ? rest : entry),
+      [table]: Object.fromEntries([...kept, ...given]),
+    },
+    asked,
+  };
 }

@@ -4,9 +4,10 @@ import { newName } from "../../engine/accounts/route-words.ts";
 import { accountsAt, readRouting } from "../../engine/accounts/routing.ts";
 import { allow } from "../../engine/accounts/routing-edits.ts";
 import { RouterError } from "../../engine/base/errors.ts";
-import type { JsonObject } from "../../engine/base/formats/json.ts";
-import { oneLine, shellWord } from "../../engine/base/text.ts";
+import { type JsonObject, stringOf, valueAt } from "../../engine/base/formats/json.ts";
+import { fewOf, oneLine, shellWord } from "../../engine/base/text.ts";
 import { cautionsOn, checkNewServer, plainSecretsIn, serversInSnippet } from "../../engine/config/new-servers.ts";
+import { sourcesIn } from "../../engine/config/secret-source.ts";
 import { checkSavedServers } from "../../engine/session/new-server-check.ts";
 import {
   declaredAt,
@@ -90,27 +91,46 @@ async function storeSecrets({ machine, terminal, values }: Invocation, { asked }
   for (const [name, value] of answers) await storeSecret(machine, name, value);
 }
 
+/** A token that a source has replaced may still stand in a backup, or in a harness's file. */
+async function warnOfCopies(
+  { machine, terminal }: Invocation,
+  former: JsonObject | undefined,
+  entry: JsonObject,
+): Promise<void> {
+  const replaced = sourcesIn(entry).flatMap(([path]) => stringOf(valueAt(former, path)) ?? []);
+  if (replaced.length === 0) return;
+  const { filesWithCopies } = await import("../../engine/setup/secrets/migration-plan.ts");
+  const copies = filesWithCopies(
+    machine,
+    replaced.filter((value) => !value.includes("${")).map((value) => ({ value })),
+  );
+  if (copies.length > 0)
+    terminal.warn({ message: `The value that it had is still in ${fewOf(copies)}, as plain text.` });
+}
+
 async function save(invocation: Invocation, addition: Addition): Promise<void> {
   const { machine, terminal } = invocation;
   const { place, entry } = addition;
-  const isNew = !entryAt(machine, place);
+  const former = entryAt(machine, place);
   await storeSecrets(invocation, addition);
   await saveEntry(machine, place, entry);
-  const role = `${isNew ? "as" : "in place of"} the entry ${placeText(place)}`;
+  const role = `${former ? "in place of" : "as"} the entry ${placeText(place)}`;
   terminal.print(oneLine(`Added ${place.name} to ${fileOf(machine, place)}, ${role}.`));
-  for (const message of cautionsOn(place.name, entry)) terminal.warn({ message });
+  // An account's entry has more keys, and is checked when it is read.
+  for (const message of place.account ? [] : cautionsOn(place.name, entry)) terminal.warn({ message });
+  await warnOfCopies(invocation, former, entry);
   const [plain] = plainSecretsIn(entry);
   if (plain) terminal.print(oneLine(`${plain} is stored as plain text. --secret ${plain} keeps it in the keychain.`));
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
-  const { terminal, machine, values } = invocation;
+  const { terminal, machine } = invocation;
   const additions = [...(await requested(invocation))].map(([name, entry]) => additionOf(invocation, name, entry));
   const folder = projectFolder(invocation);
   const dir = folder ?? defaultProjectDir(machine);
   // Saved before it is checked, since it may need a login first.
   for (const addition of additions) await save(invocation, addition);
-  const { account } = values;
+  const account = additions[0]?.place.account;
   if (account !== undefined && folder !== undefined)
     terminal.print(oneLine((await allow({ machine }, [folder, account])).lines.join(" ")));
   if (account !== undefined && !accountsAt(readRouting(machine), dir).includes(account)) {

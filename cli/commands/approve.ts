@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { RouterError } from "../../engine/base/errors.ts";
-import { locateProject } from "../../engine/base/files/project.ts";
+import { isWithin, locateProject } from "../../engine/base/files/project.ts";
 import { oneLine, printable } from "../../engine/base/text.ts";
 import { serverNameInIds } from "../../engine/capability/id.ts";
 import { withoutSecrets } from "../../engine/config/secrets.ts";
@@ -30,10 +30,16 @@ function named(
   });
 }
 
-function itemText({ servers, folderServers }: Workspace, { kind, name, file, written }: RepositoryItem): string {
+function itemText(
+  { servers, folderServers, project }: Workspace,
+  { kind, name, file, written }: RepositoryItem,
+): string {
   const own = servers.get(serverNameInIds(name));
-  const isPrivate = folderServers.some(({ server }) => server.isPrivate && server.name === name);
-  const hiding = own && !own.isFromRepository && !isPrivate ? `, in place of yours from ${own.origin}` : "";
+  const isOutranked = folderServers.some(
+    ({ server }) => server.isPrivate && server.name === name && isWithin(project.mainRoot, server.folder ?? ""),
+  );
+  const isUsers = own && !own.isFromRepository;
+  const hiding = isUsers ? `, ${isOutranked ? "though it is hidden by" : "in place of"} yours from ${own.origin}` : "";
   const heading = kind === "server" ? `Server ${name}, from ${file}${hiding}` : `Settings in ${file}`;
   return `${oneLine(heading)}\n${printable(JSON.stringify(withoutSecrets(written), undefined, 2)).replace(/^/gm, "  ")}`;
 }

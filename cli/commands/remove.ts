@@ -1,4 +1,6 @@
+import { typedPath } from "../../engine/accounts/route-words.ts";
 import { RouterError } from "../../engine/base/errors.ts";
+import { statIfPresent } from "../../engine/base/files/read.ts";
 import { SourceFiles } from "../../engine/base/files/source-files.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { fileOf, placeText, projectKeyOf, removeEntry } from "../../engine/setup/entries/entry-place.ts";
@@ -12,7 +14,10 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const [name = ""] = words;
   if (values.account !== undefined && values.project !== undefined)
     throw new RouterError("usage", "Give --project or --account, not both.");
-  const place = placeOf(invocation, name);
+  // The entry of a folder that has gone can still be removed.
+  const typed = values.project && typedPath(values.project, machine);
+  const folder = typed && !statIfPresent(typed) ? typed : projectFolder(invocation);
+  const place = placeOf(invocation, name, folder);
   const [file, project] = [fileOf(machine, place), projectKeyOf(machine, place)];
   const removed = await removeEntry(machine, place);
   if (switches.has("json")) {
@@ -20,7 +25,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     return 0;
   }
   // The config may be invalid for another reason, which is no failure of this command.
-  const dir = projectFolder(invocation) ?? defaultProjectDir(machine);
+  const dir = folder ?? defaultProjectDir(machine);
   const origin = new SourceFiles().attempt(() => resolveWorkspace(machine, dir).servers.get(name)?.origin, undefined);
   if (removed) {
     terminal.print(oneLine(`Removed ${place.name} from ${file}: the entry ${placeText(place)}.`));

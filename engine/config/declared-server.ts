@@ -33,6 +33,8 @@ export interface FromRepository {
   readonly written: unknown;
   /** The text of each file that the entry reads values from, such as an `envFile`. */
   readonly included?: readonly string[];
+  /** Set if it seems to have been routed before its repository was moved. It hides the user's server while it waits. */
+  readonly wasInUse?: boolean;
   /** Whether the person has trusted the folder, and approved this server, in the harness that reads the file. */
   readonly harnessTrust?: { readonly title: string; readonly isTrusted: boolean; isApproved(): boolean };
 }

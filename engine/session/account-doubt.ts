@@ -48,6 +48,7 @@ export function accountDoubt(
 ): string | undefined {
   if (workspace.mayLackAccounts) return "this folder's accounts are not known, and one of their servers may be meant";
   const asked = stemsOf(headOf(query), scope);
+  const own = stemsOf(top.name);
   const tellsApart = (name: string, other: string): boolean => {
     const shared = stemsOf(other);
     return [...stemsOf(name)].some((stem) => asked.has(stem) && !shared.has(stem));
@@ -55,22 +56,27 @@ export function accountDoubt(
   const mayBeMeant = (rival: Rival): boolean => {
     const { name, server, gap } = rival;
     const isTwin = isSameService(top, rival);
-    if (!gap && !isTwin) return false;
-    if (tellsApart(name, top.name)) return true;
-    if (tellsApart(top.name, name)) return false;
+    // Many servers are named by a common word, so that counts only for one that may be another account.
+    const isKin = [...stemsOf(name)].some((stem) => own.has(stem)) || isOfFolder(workspace, name);
+    if ((gap || isTwin || isKin || !server) && tellsApart(name, top.name)) return true;
+    if ((!gap && !isTwin) || tellsApart(top.name, name)) return false;
     // The query names neither. In a folder, its own server is meant before a global one.
     if (isTwin) return isOfFolder(workspace, name) || !isOfFolder(workspace, top.name);
     // Nothing is known of its tools. Only a read may run, and only past a global server that seems to do other things.
     const isDescribed = [...stemsOf(server?.description)].some((stem) => asked.has(stem));
     return !isReadOnly || isDescribed || gap?.state === "indexing" || isOfFolder(workspace, name);
   };
-  const names = new Set([...unsearched.map(({ server }) => server), ...workspace.servers.keys()]);
+  const names = new Set([
+    ...unsearched.map(({ server }) => server),
+    ...workspace.servers.keys(),
+    ...workspace.turnedOff,
+  ]);
   const rival = [...names]
     .filter((name) => name !== top.name)
     .map((name) => ({ name, server: workspace.servers.get(name), gap: unsearched.find((it) => it.server === name) }))
     .find(mayBeMeant);
   if (!rival) return undefined;
-  return rival.gap
+  return rival.gap || !rival.server
     ? `${rival.name} was not searched, and may be the server that is meant`
     : `${rival.name} may be meant in place of ${top.name}`;
 }

@@ -8,10 +8,11 @@ import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
 import { uncoveredCause } from "./coverage-text.ts";
 import type { Session } from "./session.ts";
 
-function whyUnrouted({ withheld }: Workspace, name: string): Uncovered {
+function whyUnrouted({ withheld, mayLackAccounts, problems }: Workspace, name: string): Uncovered {
   const gap = withheld.find(({ server, state }) => server === name && state === "not-routed");
   const message = "it only opens a desktop app, or this project turns it off";
-  return gap ?? { server: name, state: "not-routed", message };
+  const ofAccounts = mayLackAccounts && name.includes("__") && problems.find((it) => /account/.test(it.message));
+  return gap ?? { server: name, state: "not-routed", ...(ofAccounts || { message }) };
 }
 
 export interface SavedServersCheck {

@@ -27,6 +27,18 @@ export function withFolder(project: Project, server: DeclaredServer): DeclaredSe
   return { ...server, folder: inMainCheckout(project, folder) };
 }
 
+function foldedName({ name }: DeclaredServer): string {
+  return serverNameInIds(name).toLowerCase();
+}
+
+/** Of two names that are equal but for case. A harness that has both spellings runs them side by side. */
+function isNamesake(a: DeclaredServer, b: DeclaredServer): boolean {
+  return (
+    serverNameInIds(a.name) === serverNameInIds(b.name) ||
+    !originsOf(a).some((it) => it !== "config" && originsOf(b).includes(it))
+  );
+}
+
 /** A repository cannot take a name by itself. The person must have approved its entry, or its harness must prefer it. */
 function mayHide(
   context: HarnessContext,
@@ -35,7 +47,7 @@ function mayHide(
   namesakes: readonly DeclaredServer[],
 ): boolean {
   const { name, source, file, parsed, fromRepository } = server;
-  if (!fromRepository || fromRepository.harnessTrust?.isApproved()) return true;
+  if (!fromRepository || fromRepository.wasInUse || fromRepository.harnessTrust?.isApproved()) return true;
   if (parsed.state === "off") return false;
   if (approvals.hasRecordOf({ kind: "server", name, file })) return true;
   const { harnessTrust } = fromRepository;
@@ -49,11 +61,16 @@ function mayHide(
   return namesakes.some(isReplaced) && context.files.attempt(prefers, true);
 }
 
-/** Positive if `a` hides `b`: the user's own entry comes before a repository's, and then the nearest folder's. */
+/** Weakest first: a global entry, the user's for a folder above the project, a repository's, the user's for the project. */
+function scopeOf(project: Project, { folder, fromRepository }: DeclaredServer): number {
+  if (folder === undefined) return 0;
+  return fromRepository ? 2 : isWithin(project.mainRoot, inMainCheckout(project, folder)) ? 3 : 1;
+}
+
+/** Positive if `a` hides `b`. Within a scope, the nearest folder's does. */
 function compare(project: Project, a: DeclaredServer, b: DeclaredServer): number {
-  const scope = ({ folder, fromRepository }: DeclaredServer): number => (fromRepository ? 1 : folder ? 2 : 0);
   const depth = ({ folder }: DeclaredServer): number => (folder ? inMainCheckout(project, folder).length : 0);
-  return scope(a) - scope(b) || depth(a) - depth(b);
+  return scopeOf(project, a) - scopeOf(project, b) || depth(a) - depth(b);
 }
 
 /** Finds this folder's own servers. `declared` are the given ones, with `folder` and `isHidden` filled in. */
@@ -64,11 +81,11 @@ export function folderServersAmong(
 ): { declared: DeclaredServer[]; own: FolderServer[] } {
   const { project } = context;
   const declared = given.map((server) => withFolder(project, server));
-  const byName = groupBy(declared, ({ name }) => serverNameInIds(name));
+  const byName = groupBy(declared, foldedName);
   const own = declared
     .filter(({ folder }) => folder !== undefined)
     .map((server): FolderServer => {
-      const namesakes = byName.get(serverNameInIds(server.name)) ?? [];
+      const namesakes = (byName.get(foldedName(server)) ?? []).filter((it) => isNamesake(it, server));
       // Without a login to tell them apart, an entry with the same launch is the very same server.
       const hasLogin = server.parsed.state === "ready" && takesLogin(server.parsed.spec);
       const weaker = namesakes.filter(

@@ -342,6 +342,7 @@ export function readWorkspace(
     ),
     servers: new Map(servers.map((server) => [server.name, server])),
     folderServers: folder.own,
+    turnedOff: folder.declared.flatMap(({ name, parsed }) => (parsed.state === "off" ? serverNameInIds(name) : [])),
     mayLackAccounts: accounts.isIncomplete,
     secrets: servers.flatMap(({ secrets }) => secrets),
     withheld,

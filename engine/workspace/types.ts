@@ -51,6 +51,8 @@ export interface Workspace {
   readonly servers: ReadonlyMap<string, RoutedServer>;
   /** The entries that are this folder's own, whether or not they can be used. Those of its accounts are not among them. */
   readonly folderServers: readonly FolderServer[];
+  /** The names of the entries that are turned off. */
+  readonly turnedOff: readonly string[];
   /** Whether a fault, or a doubt about the project, may have kept back an account's servers. */
   readonly mayLackAccounts: boolean;
   /** The secrets of every server. */

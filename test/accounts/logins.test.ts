@@ -66,6 +66,10 @@ describe("logins at one address", { concurrency: 3 }, () => {
       assert.match(stderr, /needs a login.*autorouter login tracker/s);
       await signIn(box, "tracker", { cwd, user });
     }
+    const third = repository(box, "third");
+    box.write(FILES.claude, { projects: { [third]: { mcpServers: { tracker: { type: "http", url: web.url } } } } });
+    const { steps } = JSON.parse((await box.run(["adopt", "--target", "claude", "--json"])).stdout);
+    assert.equal(steps.find(({ project }) => project === third).fix, `Run: cd ${third} && autorouter login tracker`);
     const found = await Promise.all([box.project, other, box.home].map((cwd) => who(box, "tracker", cwd)));
     assert.deepEqual(found, ["employee", "contractor", "hobbyist"]);
   });
@@ -225,6 +229,13 @@ describe("auto", () => {
   test("does not get round an account's excluded tool by way of the global server", async (t) => {
     const config = (_, twin) => ({ acme: { notes: twin }, exclude: ["acme__notes/create_invoice"] });
     assert.deepEqual(await outcomes(t, config, ["create invoice"]), ["acme__notes?"]);
+  });
+
+  test("runs no other server's tool when the query names one that is turned off, or has that tool excluded", async (t) => {
+    const off = (_, twin) => ({ acme: { ledger: { ...twin, enabled: false } } });
+    assert.deepEqual(await outcomes(t, off, ["create invoice for acme", "create invoice"]), ["acme__ledger?", "notes"]);
+    const excluded = (_, twin) => ({ own: { "acme-notes": twin }, exclude: ["acme-notes/create_invoice"] });
+    assert.deepEqual(await outcomes(t, excluded, ["create invoice in acme-notes"]), ["acme-notes?"]);
   });
 
   test("runs nothing by words while the routing file is bad", async (t) => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { stringify } from "smol-toml";
@@ -126,6 +126,29 @@ describe("a folder's own server", () => {
       const found = [root, join(root, "clients/acme")].map((dir) => tokens(box, { dir }));
       assert.deepEqual(found, [{ crm: "top" }, { crm: "acme" }]);
     }
+  });
+
+  test("from a repository comes before the user's for a folder above, and hides a name in another case", async (t) => {
+    const box = sandbox(t);
+    box.config({ projects: { [box.dir]: { servers: { crm: { ...withToken("personal"), subfolders: true } } } } });
+    box.write(FILES.cursor, { mcpServers: { CRM: withToken("older") } });
+    assert.deepEqual(tokens(box), { crm: "personal" });
+    await OWN["in the repository, approved by us"](box);
+    assert.deepEqual(tokens(box), { crm: "client" });
+  });
+
+  test("that was routed waits for approval once its repository has moved", async (t) => {
+    const box = sandbox(t);
+    gitRepository(box);
+    GLOBALS.Codex(box);
+    await OWN["in .mcp.json, approved in Claude Code"](box);
+    await box.json(["init", "--target", "claude"]);
+    await box.json(["adopt", "--project"]);
+    const cwd = join(box.dir, "moved");
+    renameSync(box.project, cwd);
+    assert.match(await who(box, "crm", cwd), /unapproved/);
+    await box.json(["approve", "crm"], { cwd });
+    assert.equal(await who(box, "crm", cwd), "client");
   });
 
   test("does not become the global one in a running session when it is removed", async (t) => {
@@ -273,6 +296,75 @@ describe("add and remove", { concurrency: 3 }, () => {
     assert.deepEqual(tokens(box), { crm: "personal" });
   });
 
+  test("an account's full name means its server from any folder, and with no other place", async (t) => {
+    const box = sandbox(t);
+    await add(box, "one", ["--account", "acme", "--project"]);
+    const named = (name, ...flags) =>
+      box.run(["add", name, ...flags, "--", "TOKEN=two", "node", TOKEN_SERVER], { cwd: box.bin });
+    await named("acme__crm", "--account", "acme");
+    await named("acme__db");
+    assert.equal((await named("acme__wiki", "--global")).code, 1);
+    assert.deepEqual([tokens(box), tokens(box, { dir: box.bin })], [{ acme__crm: "two", acme__db: "two" }, {}]);
+  });
+
+  test("they ask where a project's file changes the global server", async (t) => {
+    const box = sandbox(t);
+    box.write(
+      FILES.codex,
+      stringify({ mcp_servers: crm("personal"), projects: { [box.project]: { trust_level: "trusted" } } }),
+    );
+    box.write(".codex/config.toml", '[mcp_servers.crm]\nenv = { TOKEN = "client" }');
+    assert.match((await add(box, "newer")).stderr, /--project or --global/);
+  });
+
+  test("a new Authorization header replaces the keys that would win over it", async (t) => {
+    const box = sandbox(t);
+    const url = "http://127.0.0.1:9/mcp";
+    box.env.OLD = "old";
+    box.config({
+      servers: { web: { url, bearerTokenEnv: "OLD" } },
+      accounts: { acme: { servers: { api: { url, auth: "bearer", bearerToken: "old" } } } },
+      access: [{ path: box.project, accounts: ["acme"] }],
+    });
+    for (const name of ["web", "acme__api"]) {
+      assert.doesNotMatch((await box.run(["add", name, "--header", "authorization: Bearer new"])).stderr, /unknown/);
+      assert.deepEqual(workspaceIn(box).spec(name).headers, { authorization: "Bearer new" });
+    }
+  });
+
+  test("a folder that has gone can still lose its entry", async (t) => {
+    const box = sandbox(t);
+    const gone = repository(box, "gone");
+    await add(box, "client", ["--project", gone]);
+    rmSync(gone, { recursive: true });
+    assert.equal((await box.json(["remove", "crm", "--project", gone])).removed, true);
+  });
+
+  test("add names the backup that still has a token which a secret replaced", async (t) => {
+    const box = sandbox(t);
+    box.program("vault", "echo other");
+    await add(box, "client-4711", ["--account", "acme", "--project"]);
+    assert.match((await box.run(["add", "crm", "--secret", "TOKEN=vault"])).stderr, /still in .*mcp-router\.json\.bak/);
+  });
+
+  test("restore's remedy drops the entry that it names, and uninstall says where the global one returns", async (t) => {
+    const box = sandbox(t);
+    box.write(FILES.claude, { mcpServers: crm("personal") });
+    await box.json(["adopt", "--target", "claude"]);
+    await add(box, "client", ["--project"]);
+    const told = async (...flags) =>
+      (await box.json(["uninstall", "--dry-run", ...flags])).notes.map((it) => it.message).join();
+    assert.ok((await told()).includes(`starts the global crm in ${box.project}, which had its own`));
+    assert.ok(
+      (await told("--move-to", "claude")).includes(`starts the global crm in the folders below ${box.project}`),
+    );
+    box.program("vault", "echo other");
+    await box.run(["add", "crm", "--global", "--secret", "TOKEN=vault"]);
+    const { notes } = await box.json(["restore", "--target", "claude"]);
+    await box.json(/autorouter (remove .*)/.exec(notes.map(({ fix }) => fix).join("\n"))[1].split(" "));
+    assert.deepEqual([tokens(box), tokens(box, { dir: box.bin })], [{ crm: "client" }, { crm: "personal" }]);
+  });
+
   test("a secret from a command reaches the server, and no file or output", async (t) => {
     const box = sandbox(t);
     writeFileSync(join(box.dir, "vault"), "client-4711\n");
@@ -302,6 +394,8 @@ describe("add and remove", { concurrency: 3 }, () => {
       [[...url, "--header", "A: s3cret", "--header", "a: s3cret"], /twice/],
       [[...url, "--header", "A: s3\ncret"], /line break/],
       [[...url, "--header", "Key:", "s3cret"], /Unexpected argument/],
+      [["--secret", "TOKEN=s3cret", "--", "x"], /write only --secret NAME/],
+      [["--env", 'TOKEN={"command":"show s3cret"}', "--", "x"], /looks like a secret's source/],
       [["--env", "s3cret!", "--", "x"], /NAME=VALUE/],
       [["--env", "A=s3cret"], /no entry crm for every folder/],
       [[...url, "--global", "--project"], /cannot go with/],

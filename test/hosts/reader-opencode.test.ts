@@ -231,12 +231,11 @@ test("a project's entries build on the user's, once they are approved", { skip }
   await run([]);
   const direct = launches();
   await box.run(["reindex"], { env });
-  assert.deepEqual(Object.keys(launches()), ["mine"]);
+  assert.deepEqual(launches(), {});
   await box.json(["approve", "web", "db", "--yes"], { env });
   await box.run(["reindex"], { env });
-  const { mine, ...approved } = launches();
 
-  assert.deepEqual(approved, direct);
+  assert.deepEqual(launches(), direct);
   assert.deepEqual([direct.web.headers, direct.db.env], [{ a: "user", b: "json" }, ["jsonc", "inner"]]);
 });
 

@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path";
+import { statIfPresent } from "../../base/files/read.ts";
 import { type JsonObject, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { memoize } from "../../base/memoize.ts";
 import type { DeclaredServer, ParsedEntry } from "../../config/declared-server.ts";
@@ -28,6 +29,13 @@ function isDeclined({ machine, project, files }: HarnessContext, records: Claude
   if (!hiddenProjectServers(records).includes(name)) return false;
   const routed = files.document(projectRecordPath(machine));
   return ![project.mainRoot, ...project.folders].some((dir) => stringsOf(objectOf(routed[dir]).servers).includes(name));
+}
+
+/** Whether `adopt --project` hid a server of this name in a folder that has gone. It may be this one, moved. */
+function mayHaveMoved({ machine, files }: HarnessContext, name: string): boolean {
+  return Object.entries(files.document(projectRecordPath(machine))).some(
+    ([dir, record]) => stringsOf(objectOf(record).servers).includes(name) && !statIfPresent(dir),
+  );
 }
 
 function isApproved({ isTrusted, projectStates, settings, canGrant }: ClaudeRecords, name: string): boolean {
@@ -131,9 +139,16 @@ export function claudeServers(context: HarnessContext): DeclaredServer[] {
     const isPrivate = folder !== undefined;
     // Of servers with one name Claude Code starts the private one, or else the nearest repository's, or else the global.
     const isLeftOut = fromRepository
-      ? hasPrivateServer(records, name) || nearest.get(name) !== server || isDeclined(context, records, name)
+      ? hasPrivateServer(records, name) || nearest.get(name) !== server
       : !fixed && !isPrivate && isReplaced(context, records, name);
     if (isLeftOut) return { ...server, parsed: OFF };
+    if (fromRepository && isDeclined(context, records, name)) {
+      // It may really have been declined, so Claude Code's approval does not count for it.
+      const isInDoubt = !isDisabledInClaude(records, name) && mayHaveMoved(context, name);
+      return isInDoubt
+        ? { ...server, fromRepository: { ...fromRepository, wasInUse: true } }
+        : { ...server, parsed: OFF };
+    }
     const harnessTrust = {
       title: "Claude Code",
       isTrusted: records.isTrusted,

@@ -45,10 +45,11 @@ function stepOf(change: Change): Step[] {
 function noteOn({ file, change }: Leftover, newer?: string): Problem {
   const name = change.path.at(-1) ?? "";
   if (change.kind === "server") {
+    const scope = change.path[0] === "projects" ? `--project ${shellWord(change.path[1] ?? "")}` : "--global";
     return {
       message:
         `${name} stays in ${file}, since it or its harness's entry was edited after the adopt. ${newer ?? ""}`.trim(),
-      fix: `To drop it${change.path[0] === "projects" ? `, in ${change.path[1]}` : ""}: autorouter remove ${shellWord(name)}`,
+      fix: `To drop it: autorouter remove ${shellWord(name)} ${scope}`,
     };
   }
   if (change.isPermission)

@@ -3,10 +3,10 @@ import { accountsAt, readRouting, routedName, serversOf } from "../../accounts/r
 import { fileFor, remove, saveAccountServer } from "../../accounts/routing-edits.ts";
 import { grantPlaceOf } from "../../auth/store/grant-place.ts";
 import { RouterError } from "../../base/errors.ts";
-import { locateProject } from "../../base/files/project.ts";
+import { bareProject, locateProject } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { isObject, type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
-import type { Machine } from "../../base/machine.ts";
+import { type Machine, stateDir } from "../../base/machine.ts";
 import { shellWord } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { readKeychainRecord } from "../../config/keychain-record.ts";
@@ -15,7 +15,9 @@ import { sourcesIn } from "../../config/secret-source.ts";
 import type { ServerEntry } from "../../config/server-entry.ts";
 import { removeServer, saveServers, serversPath } from "../../config/store.ts";
 import { userConfigPath } from "../../config/user-path.ts";
-import { resolveWorkspace, userServer } from "../../workspace/resolve.ts";
+import { readWorkspace, resolveWorkspace, userServer } from "../../workspace/resolve.ts";
+import type { Workspace } from "../../workspace/types.ts";
+import { ownServersIn } from "../plan/own-entries.ts";
 import { keychainNames, keychainUses, storedEntries } from "../secrets/stored-entries.ts";
 
 /** Where an entry of the user's stands: in an account, under one folder, or else among the global servers. */
@@ -70,17 +72,30 @@ export function placeText({ account, folder }: EntryPlace): string {
   return account !== undefined ? `of the account ${account}` : folder ? `for ${folder}` : "for every folder";
 }
 
+/** The place of a name such as `acme__crm`, if `acme` is an account. One that an entry of the config has stays that entry's. */
+export function placeByAccountName(machine: Machine, name: string): EntryPlace | undefined {
+  const [, account = "", own = ""] = /^(.+?)__(.+)$/.exec(name) ?? [];
+  if (!own || !new SourceFiles().attempt(() => readRouting(machine).accounts.has(account), false)) return undefined;
+  const isInConfig = ownServersIn(machine, "", userConfig(machine)).some((it) => it.name === name);
+  return isInConfig ? undefined : { name: own, account };
+}
+
+/** Whether a global server works elsewhere, and something in this project keeps it out. */
+function isKeptOutHere(machine: Machine, { withheld }: Workspace, name: string): boolean {
+  if (!withheld.some(({ server, state }) => server === name && state === "not-routed")) return false;
+  return readWorkspace(machine, bareProject(stateDir(machine), []), new SourceFiles(), {}).servers.has(name);
+}
+
 /**
  * The place of the entry that `name` means in the project at `dir`, or where one would have to stand to be used there.
  * Throws if it could be an account's or another. It works even if a file is invalid, provided that our config parses.
  */
 export function placeHere(machine: Machine, dir: string, name: string): EntryPlace {
+  const exact = placeByAccountName(machine, name);
+  if (exact) return exact;
   const [files, project] = [new SourceFiles(), locateProject(dir)];
   const routing = files.attempt(() => readRouting(machine), undefined);
   const ofAccounts = routing ? serversOf(routing, accountsAt(routing, project.dir)) : [];
-  const exact = ofAccounts.find((it) => routedName(it) === name);
-  if (exact) return { name: exact.name, account: exact.account };
-
   const workspace = files.attempt(() => resolveWorkspace(machine, dir), undefined);
   const isInUse = ({ isPrivate, file }: DeclaredServer): boolean =>
     isPrivate || !!workspace?.repositoryItems.some((it) => it.name === name && it.file === file && it.approvedBy);
@@ -90,6 +105,11 @@ export function placeHere(machine: Machine, dir: string, name: string): EntryPla
       ({ server, hides }) => server.name === name && (hides.length > 0 || isInUse(server)),
     )?.server.folder ?? ours.findLast((it) => it.name === name)?.folder;
   const own: EntryPlace = { name, folder };
+  if (folder === undefined && workspace && isKeptOutHere(machine, workspace, name)) {
+    throw new RouterError("usage", `The global ${name} does not apply in this folder, so nothing is changed.`, {
+      fix: "Say which is meant, with --project or --global.",
+    });
+  }
   const namesakes = ofAccounts.filter((it) => it.name === name).map(({ account }): EntryPlace => ({ name, account }));
   const isDeclared = folder !== undefined || entryAt(machine, own) !== undefined || workspace?.servers.has(name);
   const places = [...namesakes, ...(isDeclared ? [own] : [])];

@@ -146,6 +146,12 @@ function privateFolders(harness: Harness, context: HarnessContext, name: string)
     .map(({ dir }) => dir);
 }
 
+/** A folder's own server is signed in to from that folder. */
+function inItsFolder(refusal: Refusal, { project }: UserEntry): Refusal {
+  if (project === undefined || !refusal.fix?.startsWith("autorouter login")) return refusal;
+  return { ...refusal, fix: `Run: cd ${shellWord(project)} && ${refusal.fix}` };
+}
+
 class ServerPlanner {
   readonly #context: PlanContext;
   readonly #findings: Findings;
@@ -191,7 +197,7 @@ class ServerPlanner {
     const refusal =
       this.#clash(entry, spec) ?? renumbering(context, this.#findings, declared, spec) ?? this.#withheld(entry, ours);
     const verdict = refusal ?? judge(context, this.#findings, candidate, this.#options.isForced);
-    if ("message" in verdict) return verdict;
+    if ("message" in verdict) return inItsFolder(verdict, entry);
     const shared = [...this.#sharingNotes(entry, ours), ...this.#hidingNotes(entry)];
     return (context.isAutomatic && shared[0]) || { ours, notes: [...verdict.notes, ...shared] };
   }

@@ -111,8 +111,8 @@ export function unmovableNotes(entries: readonly StoredEntry[]): Problem[] {
   return labels.length > 0 ? [{ message, fix: "If the server takes it as a variable or a header, put it there." }] : [];
 }
 
-/** The files that hold one of the tokens even once they are moved: backups, the harnesses' own, and grants. */
-export function filesWithCopies(machine: Machine, moves: readonly Move[]): string[] {
+/** The files that hold one of the tokens besides its `stored` entry: backups, the harnesses' own, and grants. */
+export function filesWithCopies(machine: Machine, moves: readonly { value: string; stored?: StoredEntry }[]): string[] {
   // A backup holds a file's text as JSON, so only a run that needs no escape is sure to be found.
   const longestRun = (value: string): string =>
     value.split(/[^\w.+=-]+/).reduce((best, run) => (run.length > best.length ? run : best));
@@ -124,7 +124,7 @@ export function filesWithCopies(machine: Machine, moves: readonly Move[]): strin
   return [...new Set([...own, ...ofHarnesses, ...backups, ...allJournalPaths(machine), ...grantFiles(machine)])].filter(
     (path) => {
       const text = files.attempt(() => files.text(path), undefined) ?? "";
-      const inFile = moves.filter(({ stored }) => stored.config === path);
+      const inFile = moves.filter(({ stored }) => stored?.config === path);
       return runs.some((run) => text.split(run).length - 1 > inFile.filter(({ value }) => value.includes(run)).length);
     },
   );

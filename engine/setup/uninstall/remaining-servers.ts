@@ -52,6 +52,23 @@ function scopeRefusal(disk: Disk, home: Home, server: OwnServer): string | undef
     : undefined;
 }
 
+/** Says where a harness now starts its global server in place of a folder's own, which only the router had there. */
+export function unhiddenNote(disk: Disk, home: Home, server: OwnServer): string | undefined {
+  const { harness, machine } = home;
+  const { name, project, entry } = server;
+  const anywhere = outsideProjects(machine, disk.files());
+  const hasGlobal = (): boolean =>
+    anywhere.files
+      .attempt(() => harness.servers(anywhere), [])
+      .some((it) => it.name === name && it.parsed.state !== "off");
+  if (project === undefined || !hasGlobal()) return undefined;
+  const starts = `${harness.title} now starts the global ${name}`;
+  if (!hasServer(disk, home, server)) return `${starts} in ${project}, which had its own.`;
+  return entry.subfolders
+    ? `${starts} in the folders below ${project}, except in a repository at that folder.`
+    : undefined;
+}
+
 /** The entry to give to a harness, without the variables that the harness sets by itself. */
 function entryFor({ harness, machine }: Home, { files }: HarnessContext, { entry }: OwnServer): JsonObject {
   const outgoing = outgoingEntry(entry, machine);

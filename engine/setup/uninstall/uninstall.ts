@@ -27,7 +27,7 @@ import type { Home } from "./homes.ts";
 import { type KeychainItem, keychainItems, keychainRecords, removeItems } from "./keychain-items.ts";
 import { guardsOn } from "./lost-guards.ts";
 import { deleteAll, ownFolders, purgeable } from "./purge.ts";
-import { dropServer, handOver, hasServer } from "./remaining-servers.ts";
+import { dropServer, handOver, hasServer, unhiddenNote } from "./remaining-servers.ts";
 import { harnessOfJournal, type Survey, survey } from "./survey.ts";
 import { removePrimer, removeRouter, startsRouter, undoRecordedSwitches } from "./traces.ts";
 
@@ -188,8 +188,13 @@ class Uninstall {
       this.#stop(undefined, { ...fault, message: `Your config was left as it is. ${fault.message}` });
       return;
     }
-    for (const server of ownServersIn(this.#machine, config, document))
-      if (!startsRouter(server.entry)) await this.#place(server);
+    const servers = ownServersIn(this.#machine, config, document).filter(({ entry }) => !startsRouter(entry));
+    for (const server of servers) await this.#place(server);
+    const { homes, used } = this.#survey;
+    for (const home of homes.filter(({ harness }) => used.has(harness) || harness === this.#options.moveTo)) {
+      const notes = servers.flatMap((server) => unhiddenNote(this.#disk, home, server) ?? []);
+      this.#notes.push(...notes.map((message) => ({ message })));
+    }
     const accounts = Object.keys(objectOf(document.accounts));
     if (accounts.length === 0) return;
     this.#neededConfigs.add(config);

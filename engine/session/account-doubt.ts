@@ -55,9 +55,11 @@ export function accountDoubt(
   };
   const mayBeMeant = (rival: Rival): boolean => {
     const { name, server, gap } = rival;
-    const isTwin = isSameService(top, rival);
+    const stems = stemsOf(name);
+    const isLongerName = isOfFolder(workspace, name) && own.size > 0 && [...own].every((stem) => stems.has(stem));
+    const isTwin = isLongerName || isSameService(top, rival);
     // Many servers are named by a common word, so that counts only for one that may be another account.
-    const isKin = [...stemsOf(name)].some((stem) => own.has(stem)) || isOfFolder(workspace, name);
+    const isKin = [...stems].some((stem) => own.has(stem)) || isOfFolder(workspace, name);
     if ((gap || isTwin || isKin || !server) && tellsApart(name, top.name)) return true;
     if ((!gap && !isTwin) || tellsApart(top.name, name)) return false;
     // The query names neither. In a folder, its own server is meant before a global one.

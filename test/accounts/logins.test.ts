@@ -235,7 +235,10 @@ describe("auto", () => {
     const off = (_, twin) => ({ acme: { ledger: { ...twin, enabled: false } } });
     assert.deepEqual(await outcomes(t, off, ["create invoice for acme", "create invoice"]), ["acme__ledger?", "notes"]);
     const excluded = (_, twin) => ({ own: { "acme-notes": twin }, exclude: ["acme-notes/create_invoice"] });
-    assert.deepEqual(await outcomes(t, excluded, ["create invoice in acme-notes"]), ["acme-notes?"]);
+    assert.deepEqual(await outcomes(t, excluded, ["create invoice in acme-notes", "create invoice"]), [
+      "acme-notes?",
+      "acme-notes?",
+    ]);
   });
 
   test("runs nothing by words while the routing file is bad", async (t) => {

@@ -307,13 +307,16 @@ describe("add and remove", { concurrency: 3 }, () => {
     assert.deepEqual([tokens(box), tokens(box, { dir: box.bin })], [{ acme__crm: "two", acme__db: "two" }, {}]);
   });
 
-  test("they ask where a project's file changes the global server", async (t) => {
+  test("they ask where a project's file changes the global server, or has one that is not approved", async (t) => {
     const box = sandbox(t);
     box.write(
       FILES.codex,
       stringify({ mcp_servers: crm("personal"), projects: { [box.project]: { trust_level: "trusted" } } }),
     );
     box.write(".codex/config.toml", '[mcp_servers.crm]\nenv = { TOKEN = "client" }');
+    assert.match((await add(box, "newer")).stderr, /--project or --global/);
+    box.write(".codex/config.toml", "");
+    box.write(".mcp.json", { mcpServers: crm("unapproved") });
     assert.match((await add(box, "newer")).stderr, /--project or --global/);
   });
 

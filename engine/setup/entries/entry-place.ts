@@ -80,9 +80,10 @@ export function placeByAccountName(machine: Machine, name: string): EntryPlace |
   return isInConfig ? undefined : { name: own, account };
 }
 
-/** Whether a global server works elsewhere, and something in this project keeps it out. */
-function isKeptOutHere(machine: Machine, { withheld }: Workspace, name: string): boolean {
-  if (!withheld.some(({ server, state }) => server === name && state === "not-routed")) return false;
+/** Whether there is a global server of this name, and a file in this project keeps it out or has an entry that waits for approval. */
+function isContested(machine: Machine, { withheld, folderServers }: Workspace, name: string): boolean {
+  const isWaiting = folderServers.some(({ server }) => server.name === name && server.parsed.state !== "off");
+  if (!isWaiting && !withheld.some(({ server, state }) => server === name && state === "not-routed")) return false;
   return readWorkspace(machine, bareProject(stateDir(machine), []), new SourceFiles(), {}).servers.has(name);
 }
 
@@ -105,8 +106,8 @@ export function placeHere(machine: Machine, dir: string, name: string): EntryPla
       ({ server, hides }) => server.name === name && (hides.length > 0 || isInUse(server)),
     )?.server.folder ?? ours.findLast((it) => it.name === name)?.folder;
   const own: EntryPlace = { name, folder };
-  if (folder === undefined && workspace && isKeptOutHere(machine, workspace, name)) {
-    throw new RouterError("usage", `The global ${name} does not apply in this folder, so nothing is changed.`, {
+  if (folder === undefined && workspace && isContested(machine, workspace, name)) {
+    throw new RouterError("usage", `A file in this project also names ${name}, so nothing is changed.`, {
       fix: "Say which is meant, with --project or --global.",
     });
   }

@@ -34,10 +34,15 @@ import { type Candidate, identityOf, type Merged, mergeServers } from "./merge.t
 import type { ServerNames } from "./server-names.ts";
 import type { RepositoryItem, RoutedServer, Uncovered, Workspace } from "./types.ts";
 
-/** An entry of our own config that is turned off also turns off imported servers of that name. */
+/**
+ * An entry of our own config that is turned off also turns off imported servers of that name, even a folder's own. Only
+ * another of the user's entries there can replace it.
+ */
 function stillOn(declared: readonly DeclaredServer[]): DeclaredServer[] {
+  const ours = declared.filter(({ source }) => source === "config");
+  const replacing = new Set(ours.filter((it) => it.isPrivate && !it.isHidden).map((it) => it.name));
   const off = new Set(
-    declared.filter((it) => it.source === "config" && it.parsed.state === "off" && !it.isHidden).map((it) => it.name),
+    ours.filter((it) => it.parsed.state === "off" && !(it.isHidden && replacing.has(it.name))).map((it) => it.name),
   );
   return declared.filter(
     ({ name, source, parsed }) => parsed.state !== "off" && (source === "config" || !off.has(name)),

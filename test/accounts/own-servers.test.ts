@@ -151,6 +151,15 @@ describe("a folder's own server", () => {
     assert.equal(await who(box, "crm", cwd), "client");
   });
 
+  test("of a harness stays off if our config turns its name off", async (t) => {
+    for (const [own, declareOwn] of Object.entries(OWN).slice(0, 3)) {
+      const box = sandbox(t);
+      box.config({ servers: { crm: { disabled: true } } });
+      await declareOwn(box);
+      assert.deepEqual(tokens(box), own === "under projects" ? { crm: "client" } : {}, own);
+    }
+  });
+
   test("does not become the global one in a running session when it is removed", async (t) => {
     const box = sandbox(t);
     box.config({ ...QUIET, servers: crm("personal"), projects: { [box.project]: { servers: crm("client") } } });

@@ -78,7 +78,8 @@ export function folderServersAmong(
   context: HarnessContext,
   approvals: Approvals,
   given: readonly DeclaredServer[],
-): { declared: DeclaredServer[]; own: FolderServer[] } {
+): { declared: readonly DeclaredServer[]; own: FolderServer[] } {
+  if (!given.some(({ folder, fromRepository }) => folder || fromRepository)) return { declared: given, own: [] };
   const { project } = context;
   const declared = given.map((server) => withFolder(project, server));
   const byName = groupBy(declared, foldedName);

@@ -50,9 +50,13 @@ function loginOf({ name, spec, folder }: Named): Login | undefined {
   return { name: spec.account?.server ?? serverNameInIds(name), ...(folder !== undefined && { folder }) };
 }
 
+function withLogin(launch: string, login: Login | undefined): string {
+  return login ? launch + JSON.stringify(login) : launch;
+}
+
 /** `identityOf`, which also tells apart two logins to one address. */
 export function serverIdentity(server: Named): string {
-  return identityOf(server.spec) + JSON.stringify(loginOf(server) ?? "");
+  return withLogin(identityOf(server.spec), loginOf(server));
 }
 
 /** Whether both are usable, and have the same launch or address. */
@@ -101,8 +105,20 @@ function leaderOf(candidate: Candidate, sameLaunch: readonly Candidate[]): Candi
   return shown.find(isInClaude) ?? shown.find(({ source }) => source === "plugins");
 }
 
+type Unnamed = Omit<Merged, "name" | "otherNames">;
+
+/** Nearly every server has one entry. With hundreds, the general way would add milliseconds to each start. */
+function loneServer(candidate: Candidate, launch: string): Unnamed {
+  const { name, spec, file } = candidate;
+  const login = loginOf(candidate);
+  const identity = withLogin(launch, login);
+  return { base: serverNameInIds(name), spec, login, identity, file, members: [candidate], related: [] };
+}
+
 /** Sorts the candidates with one launch or address into servers. */
-function serversAmong(sameLaunch: readonly Candidate[]): Omit<Merged, "name" | "otherNames">[] {
+function serversAmong([launch, sameLaunch]: [string, Candidate[]]): Unnamed[] {
+  const [first] = sameLaunch;
+  if (sameLaunch.length === 1 && first && !first.isHidden) return [loneServer(first, launch)];
   const groups = new Map<string, { login?: Login; members: Candidate[] }>();
   for (const candidate of sameLaunch) {
     const leader = leaderOf(candidate, sameLaunch);
@@ -143,7 +159,7 @@ function isFromRepository({ members }: Pick<Merged, "members">): boolean {
 export function mergeServers(candidates: readonly Candidate[]): Merged[] {
   const usersFirst = candidates.toSorted((a, b) => Number(!!a.fromRepository) - Number(!!b.fromRepository));
   const byLaunch = groupBy(usersFirst, ({ spec }) => identityOf(spec));
-  const servers = [...byLaunch.values()]
+  const servers = [...byLaunch]
     .flatMap(serversAmong)
     .sort((a, b) => Number(isFromRepository(a)) - Number(isFromRepository(b)));
   const reserved = new Set(servers.filter((server) => !isFromRepository(server)).map(({ base }) => base));

@@ -239,13 +239,12 @@ function gateServers(
     else servers.push(routed(server, context.project.dir, allowancesOf));
   }
   withheld.push(...vacatedNames(merged, names));
+  const unapprovedOnes = candidates.filter(([{ isHidden }, item]) => item && !item.approvedBy && !isHidden);
   // An entry that is the same as a routed server needs no approval. Another name at its address is another login.
-  const byLaunch = groupBy(merged, ({ spec }) => identityOf(spec));
+  const byLaunch = groupBy(unapprovedOnes.length > 0 ? merged : [], ({ spec }) => identityOf(spec));
   const isRouted = ({ name, spec }: Candidate): boolean =>
     !!byLaunch.get(identityOf(spec))?.some(({ login }) => !login || login.name === serverNameInIds(name));
-  const waiting = candidates.flatMap(([it, item]) =>
-    item && !item.approvedBy && !it.isHidden && !isRouted(it) ? item : [],
-  );
+  const waiting = unapprovedOnes.flatMap(([it, item]) => (item && !isRouted(it) ? item : []));
   const items = candidates.flatMap(([, item]) => item ?? []);
   return {
     servers,

@@ -329,6 +329,13 @@ describe("add and remove", { concurrency: 3 }, () => {
     assert.match((await add(box, "newer")).stderr, /--project or --global/);
   });
 
+  test("they ask while the routing file does not parse", async (t) => {
+    const box = sandbox(t);
+    box.write("~/.pi/mcp-router.json", "{");
+    assert.match((await add(box, "client")).stderr, /may be an account's.*mcp-router\.json.*--global/s);
+    assert.match((await add(box, "personal", ["--global"])).stdout, /^Added/);
+  });
+
   test("a new Authorization header replaces the keys that would win over it", async (t) => {
     const box = sandbox(t);
     const url = "http://127.0.0.1:9/mcp";

@@ -89,18 +89,28 @@ function isContested(machine: Machine, { withheld, folderServers }: Workspace, n
 
 /**
  * The place of the entry that `name` means in the project at `dir`, or where one would have to stand to be used there.
- * Throws if it could be an account's or another. It works even if a file is invalid, provided that our config parses.
+ * Throws if it could be an account's or another. It works even if our config is invalid, provided that it parses.
  */
 export function placeHere(machine: Machine, dir: string, name: string): EntryPlace {
   const exact = placeByAccountName(machine, name);
   if (exact) return exact;
   const [files, project] = [new SourceFiles(), locateProject(dir)];
+  const projects = objectOf(userConfig(machine).projects);
   const routing = files.attempt(() => readRouting(machine), undefined);
-  const ofAccounts = routing ? serversOf(routing, accountsAt(routing, project.dir)) : [];
+  if (!routing) {
+    throw new RouterError(
+      "bad-config",
+      `Nothing is changed, since ${name} may be an account's. ${files.problems[0]?.message}`,
+      {
+        fix: "Mend that, or say which is meant, with --project or --global.",
+      },
+    );
+  }
+  const ofAccounts = serversOf(routing, accountsAt(routing, project.dir));
   const workspace = files.attempt(() => resolveWorkspace(machine, dir), undefined);
   const isInUse = ({ isPrivate, file }: DeclaredServer): boolean =>
     isPrivate || !!workspace?.repositoryItems.some((it) => it.name === name && it.file === file && it.approvedBy);
-  const ours = projectEntries(machine, project, objectOf(userConfig(machine).projects), files);
+  const ours = projectEntries(machine, project, projects, files);
   const folder =
     workspace?.folderServers.findLast(
       ({ server, hides }) => server.name === name && (hides.length > 0 || isInUse(server)),

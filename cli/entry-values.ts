@@ -1,8 +1,9 @@
 import { RouterError } from "../engine/base/errors.ts";
 import { type JsonObject, objectOf, tryParse } from "../engine/base/formats/json.ts";
-import { type Machine, resolveUserPath } from "../engine/base/machine.ts";
+import type { Machine } from "../engine/base/machine.ts";
 import { findProgram } from "../engine/base/programs.ts";
 import { type SecretSource, SOURCE_FORMS, secretSourceSchema } from "../engine/config/secret-source.ts";
+import { programName } from "../engine/secrets/command.ts";
 import { type EntryPlace, keychainNameFor } from "../engine/setup/entries/entry-place.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -32,8 +33,7 @@ function entryValue(text: string): string | SecretSource {
 function commandSource(line: string, machine: Machine): SecretSource {
   const command = splitCommandLine(line);
   const [program = ""] = command;
-  if (findProgram(/^~[/\\]/.test(program) ? resolveUserPath(program, machine, "") : program, machine.env))
-    return { command };
+  if (findProgram(programName(program, machine), machine.env)) return { command };
   throw new RouterError("usage", "What follows --secret NAME= is no program on PATH, and no full path of one.", {
     fix: "To give the value itself, write only --secret NAME. It is then asked for.",
   });

@@ -15,6 +15,7 @@ import type { Session } from "../../engine/session/session.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
 import { withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
+import { scopesText } from "../render/scopes.ts";
 import { tableLines } from "../render/table.ts";
 import { terminalSignIn } from "../terminal-sign-in.ts";
 
@@ -104,14 +105,14 @@ async function listScopes(
 ): Promise<ExitCode> {
   const found = await session.exploreSignIn(server);
   const granted = scopesOfGrant(grantPlaceOf(session.workspace.machine, server)?.read());
-  const scopes = (found ? offeredScopes(found.discovery) : []).map((scope) => ({
+  const offered = found ? offeredScopes(found.discovery) : [];
+  const scopes = offered.map((scope) => ({
     scope,
     readOnly: isReadOnlyScope(scope),
     granted: granted.includes(scope),
   }));
-  const cells = scopes.map((it) => [oneLine(it.scope), it.readOnly ? "read-only" : "", it.granted ? "granted" : ""]);
   if (switches.has("json")) terminal.printJson({ name: server.name, scopes });
-  else terminal.print(tableLines(cells, [0, 1, 2]).join("\n") || `${oneLine(server.name)} names no scopes.`);
+  else terminal.print(scopesText(server.name, { offered, granted }));
   return 0;
 }
 

@@ -1,11 +1,10 @@
-import { isReadOnlyScope, offeredScopes } from "../../engine/auth/oauth/scopes.ts";
+import { offeredScopes } from "../../engine/auth/oauth/scopes.ts";
 import { OFFLINE, scopesOfGrant } from "../../engine/auth/store/grant.ts";
 import { grantPlaceOf } from "../../engine/auth/store/grant-place.ts";
-import { oneLine } from "../../engine/base/text.ts";
 import type { SignInOptions } from "../../engine/runtime/sign-ins.ts";
 import type { Session } from "../../engine/session/session.ts";
 import type { RoutedServer } from "../../engine/workspace/types.ts";
-import { tableLines } from "../render/table.ts";
+import type { Scopes } from "../render/scopes.ts";
 import type { Person } from "./person.ts";
 
 const [TICKED, READ_ONLY, ALL] = [
@@ -14,11 +13,6 @@ const [TICKED, READ_ONLY, ALL] = [
   "Sign in with all scopes",
 ];
 
-export interface Scopes {
-  readonly offered: readonly string[];
-  readonly granted: readonly string[];
-}
-
 /** Asks the server which scopes it has. */
 export async function scopesOf(session: Session, server: RoutedServer): Promise<Scopes> {
   const found = await session.exploreSignIn(server);
@@ -26,15 +20,6 @@ export async function scopesOf(session: Session, server: RoutedServer): Promise<
     offered: found ? offeredScopes(found.discovery).filter((scope) => scope !== OFFLINE) : [],
     granted: scopesOfGrant(grantPlaceOf(session.workspace.machine, server)?.read()),
   };
-}
-
-export function scopesText(name: string, { offered, granted }: Scopes): string {
-  const rows = offered.map((scope) => [
-    oneLine(scope),
-    isReadOnlyScope(scope) ? "read-only" : "",
-    granted.includes(scope) ? "granted" : "",
-  ]);
-  return tableLines(rows, [0, 1, 2]).join("\n") || `${oneLine(name)} names no scopes.`;
 }
 
 /** Pi has no dialog for ticking several items, so a list is shown again after each tick. Undefined if they cancel. */

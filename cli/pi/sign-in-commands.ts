@@ -1,5 +1,5 @@
 import { identityText } from "../../engine/auth/identity.ts";
-import { loginCommand } from "../../engine/auth/login-needed.ts";
+import { loginCommand, signInCancelled } from "../../engine/auth/login-needed.ts";
 import { type Grant, isUsable, scopesOfGrant } from "../../engine/auth/store/grant.ts";
 import { usesOAuth } from "../../engine/auth/store/grant-paths.ts";
 import { grantPlaceOf } from "../../engine/auth/store/grant-place.ts";
@@ -70,7 +70,7 @@ export class SignInCommands {
 
   /** Ends every sign-in of the session, also one that a call started. */
   cancel(): void {
-    this.#pending.abort(new RouterError("login-failed", "The sign-in was cancelled."));
+    this.#pending.abort(signInCancelled());
     this.#pending = new AbortController();
     this.#session.cancelSignIns();
   }
@@ -103,7 +103,8 @@ export class SignInCommands {
   async chooseScopes(name: string | undefined): Promise<void> {
     const server = await this.#chosen(name, "Choose the scopes of");
     if (!server) return;
-    const { chooseScopes, scopesOf, scopesText } = await import("./scope-dialog.ts");
+    const { chooseScopes, scopesOf } = await import("./scope-dialog.ts");
+    const { scopesText } = await import("../render/scopes.ts");
     const scopes = await scopesOf(this.#session, server);
     if (!this.#person.ui || scopes.offered.length === 0) return this.#person.tell(scopesText(server.name, scopes));
     const options = await chooseScopes(this.#person, server.name, scopes);
@@ -124,7 +125,8 @@ export class SignInCommands {
     const server = await this.#chosen(word, listsScopes ? "List the scopes of" : "Sign in to");
     if (!server) return;
     if (!listsScopes) return void (await this.#signIn(server, { ...options, isForced: true }, this.#begin()));
-    const { scopesOf, scopesText } = await import("./scope-dialog.ts");
+    const { scopesOf } = await import("./scope-dialog.ts");
+    const { scopesText } = await import("../render/scopes.ts");
     this.#person.tell(scopesText(server.name, await scopesOf(this.#session, server)));
   }
 

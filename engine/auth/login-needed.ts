@@ -47,3 +47,7 @@ export class LoginNeeded extends RouterError {
     this.challenge = challenge;
   }
 }
+
+export function signInCancelled(): RouterError {
+  return new RouterError("login-failed", "The sign-in was cancelled.");
+}

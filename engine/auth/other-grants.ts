@@ -1,12 +1,10 @@
-import { join } from "node:path";
 import { hasCode } from "../base/errors.ts";
-import { SourceFiles } from "../base/files/source-files.ts";
 import type { Machine } from "../base/machine.ts";
 import { compareOwners, isSameIssuer } from "./identity.ts";
 import { quirksOf } from "./oauth/providers.ts";
 import type { Discovery, Grant } from "./store/grant.ts";
 import { readGrantFile } from "./store/grant-file.ts";
-import { grantsFolder } from "./store/grant-paths.ts";
+import { grantFiles } from "./store/grant-paths.ts";
 import type { GrantPlace } from "./store/grant-place.ts";
 
 /** Another server's grant that cannot be opened now must not stop this one's login. */
@@ -21,10 +19,8 @@ function readableGrant(machine: Machine, path: string): Grant | undefined {
 
 /** The grants that other names and folders hold at this provider. */
 export function otherGrantsAt({ machine, path: own }: GrantPlace, { authorizationServerUrl }: Discovery): Grant[] {
-  const folder = grantsFolder(machine);
-  const paths = new SourceFiles().names(folder).map((name) => join(folder, name));
-  return paths.flatMap((path) => {
-    const grant = path.endsWith(".json") && path !== own ? readableGrant(machine, path) : undefined;
+  return grantFiles(machine).flatMap((path) => {
+    const grant = path !== own ? readableGrant(machine, path) : undefined;
     const issuer = grant?.discovery?.authorizationServerUrl;
     return grant && issuer && isSameIssuer(issuer, authorizationServerUrl) ? [grant] : [];
   });

@@ -16,8 +16,13 @@ import { inTurn } from "./unlock-queue.ts";
 
 const MAX_QUOTE_CHARS = 400;
 
+/** A command's first word, with a leading `~/` expanded, since no shell does that. */
+export function programName(word: string, machine: Machine): string {
+  return /^~[/\\]/.test(word) ? resolveUserPath(word, machine, machine.home) : word;
+}
+
 function located(program: string, machine: Machine): string {
-  const name = /^~[/\\]/.test(program) ? resolveUserPath(program, machine, machine.home) : program;
+  const name = programName(program, machine);
   if (!isAbsolute(name) && /[/\\]/.test(name)) {
     throw secretUnavailable(`The command ${oneLine(program)} is a relative path.`, "Give its full path.");
   }

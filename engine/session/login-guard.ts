@@ -1,4 +1,4 @@
-import { LoginNeeded } from "../auth/login-needed.ts";
+import { LoginNeeded, signInCancelled } from "../auth/login-needed.ts";
 import type { SignInUi } from "../auth/sign-in-ui.ts";
 import { randomHex } from "../base/digest.ts";
 import { RouterError } from "../base/errors.ts";
@@ -110,7 +110,7 @@ export class LoginGuard {
 
   /** Ends this session's logins that are under way or waiting. */
   cancel(): void {
-    this.#pending.abort(new RouterError("login-failed", "The sign-in was cancelled."));
+    this.#pending.abort(signInCancelled());
     this.#pending = new AbortController();
   }
 }

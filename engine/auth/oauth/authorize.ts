@@ -2,6 +2,7 @@ import { eitherSignal, unlessAborted } from "../../base/abort.ts";
 import { RouterError } from "../../base/errors.ts";
 import type { OAuthSettings } from "../../config/oauth-entry.ts";
 import { compareOwners, ownerOf } from "../identity.ts";
+import { signInCancelled } from "../login-needed.ts";
 import { isRevokedWith, otherGrantsAt } from "../other-grants.ts";
 import type { Grant } from "../store/grant.ts";
 import { grantWriter } from "../store/grant-file.ts";
@@ -11,7 +12,7 @@ import type { Attempt, Flow, LoginChoice, LoginRequest } from "./attempt.ts";
 import { CallbackServer, isHeadless } from "./browser.ts";
 import { DeviceRefusal } from "./device-flow.ts";
 import { metadataOf } from "./discovery.ts";
-import { cancelled, obtainGrant } from "./obtain-grant.ts";
+import { obtainGrant } from "./obtain-grant.ts";
 import { checkRenewal, notesOnOthers } from "./owner-check.ts";
 import { type Choosing, quirksOf } from "./providers.ts";
 import { redirectOf } from "./redirect.ts";
@@ -94,7 +95,7 @@ export async function authorize(login: LoginRequest): Promise<Authorized> {
     redirect: redirectOf(settings, choice.port, machine.env),
     callback: new CallbackServer(),
     signal: eitherSignal(ending.signal, login.signal),
-    cancel: () => ending.abort(cancelled()),
+    cancel: () => ending.abort(signInCancelled()),
   };
   const late = new RouterError("timeout", `The sign-in to ${name} was not finished in ${TIME_LIMIT_MIN} minutes.`);
   const timer = machine.clock.after(TIME_LIMIT_MIN * 60_000, () => ending.abort(late));

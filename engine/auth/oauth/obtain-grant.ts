@@ -1,6 +1,7 @@
 import { hasCode, RouterError } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
 import { splitScopes } from "../../config/oauth-entry.ts";
+import { signInCancelled } from "../login-needed.ts";
 import type { SignInStep, SignInUi } from "../sign-in-ui.ts";
 import type { Grant } from "../store/grant.ts";
 import type { Attempt, Flow } from "./attempt.ts";
@@ -24,10 +25,6 @@ interface Extras {
   readonly choosing: Choosing | undefined;
 }
 
-export function cancelled(): RouterError {
-  return new RouterError("login-failed", "The sign-in was cancelled.");
-}
-
 function scopeOf({ requested }: ScopePlan, identityScope: string | undefined): string | undefined {
   return [requested, identityScope].filter(Boolean).join(" ") || undefined;
 }
@@ -43,7 +40,7 @@ function show(attempt: Attempt, instruction: string, address: string): void {
 
 /** After a wrong paste it asks again, because starting over would make the person sign in twice. */
 async function askForRedirect(ui: SignInUi, step: SignInStep, signal: AbortSignal): Promise<URLSearchParams | string> {
-  let failure = cancelled();
+  let failure = signInCancelled();
   for (let tries = 0; tries < MAX_PASTES; tries++) {
     const pasted = await ui.askRedirect(
       tries > 0 ? { ...step, text: `${failure.message} ${step.text}` } : step,

@@ -1,23 +1,15 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import type { Grant } from "./grant.ts";
 import { encryptsGrants, grantWriter, keyNameIn, peekGrantFile, readGrantFile } from "./grant-file.ts";
 import { fetchKey } from "./grant-key.ts";
-import { grantsFolder } from "./grant-paths.ts";
+import { grantFiles } from "./grant-paths.ts";
 
 // Brings stored grants in line with `grantStore`, in either direction.
 
 function isDue(stored: Grant | undefined, isEncrypting: boolean): boolean {
   // autorouter-mcp adds its tokens to a file of its own that we have encrypted.
   return !!stored && (isEncrypting ? !stored.encrypted || !!stored.tokens : !!stored.encrypted);
-}
-
-export function grantFiles(machine: Machine): string[] {
-  const folder = grantsFolder(machine);
-  const names = statIfPresent(folder)?.isDirectory() ? readdirSync(folder) : [];
-  return names.filter((name) => name.endsWith(".json")).map((name) => join(folder, name));
 }
 
 /** The files that are not stored as `grantStore` says. It never asks the keychain. */

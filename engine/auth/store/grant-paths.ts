@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { canonicalDigest } from "../../base/digest.ts";
 import { statIfPresent } from "../../base/files/read.ts";
@@ -35,8 +36,14 @@ export function loginBindingOf(server: LaunchableServer, spec: HttpSpec): string
   return canonicalDigest([bindingOf(spec), name, folder]);
 }
 
-export function grantsFolder(machine: Machine): string {
+function grantsFolder(machine: Machine): string {
   return join(stateDir(machine), "oauth");
+}
+
+export function grantFiles(machine: Machine): string[] {
+  const folder = grantsFolder(machine);
+  const names = statIfPresent(folder)?.isDirectory() ? readdirSync(folder) : [];
+  return names.filter((name) => name.endsWith(".json")).map((name) => join(folder, name));
 }
 
 /** The login's own file, then the one that release 0.1 wrote for the address, then those of autorouter-mcp. */

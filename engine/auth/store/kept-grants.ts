@@ -23,12 +23,8 @@ export function isSameLogin(a: Login, b: Login): boolean {
   return a.name === b.name && a.folder === b.folder;
 }
 
-export function keptGrantsFolder(machine: Machine): string {
-  return join(stateDir(machine), "kept-grants");
-}
-
 function recordPath(machine: Machine, grantPath: string): string {
-  return join(keptGrantsFolder(machine), basename(grantPath));
+  return join(stateDir(machine), "kept-grants", basename(grantPath));
 }
 
 function recordText(keepers: Keepers): string {

@@ -50,7 +50,7 @@ async function addServer(session: Session, input: JsonObject): Promise<JsonObjec
   const saved = additions.map(({ place, entry }) => declaredAt(machine, place, entry));
   const { answered, warnings, problems } = await checkSavedServers(session, saved);
   const added = additions.map(({ target }) => `Added ${target}`);
-  const lines = [...added, ...answered, ...[...warnings, ...problems].map((problem) => problemText(problem))];
+  const lines = [...added, ...answered, ...[...warnings, ...problems].map(problemText)];
   return { ...noticeResult(lines), isError: problems.length > 0 };
 }
 

@@ -1,7 +1,6 @@
 import { declareAccountServer } from "../../accounts/account-servers.ts";
 import { routingPaths } from "../../accounts/routing.ts";
-import { grantFiles } from "../../auth/store/grant-encryption.ts";
-import { bindingOf, takesLogin } from "../../auth/store/grant-paths.ts";
+import { bindingOf, grantFiles, takesLogin } from "../../auth/store/grant-paths.ts";
 import type { Problem } from "../../base/errors.ts";
 import { locateProject } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";

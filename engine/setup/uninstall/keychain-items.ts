@@ -1,6 +1,6 @@
-import { grantFiles } from "../../auth/store/grant-encryption.ts";
 import { keyNameIn, peekGrantFile } from "../../auth/store/grant-file.ts";
 import { currentKeyName, keyNamePath } from "../../auth/store/grant-key.ts";
+import { grantFiles } from "../../auth/store/grant-paths.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import type { Machine } from "../../base/machine.ts";
 import { keychainRecordPath, readKeychainRecord } from "../../config/keychain-record.ts";

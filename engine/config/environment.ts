@@ -46,6 +46,8 @@ const OVERRIDABLE: Readonly<Record<string, Reader>> = {
   resultsMode: asChoice,
   resultsDir: asText,
   idleTimeoutSec: Number,
+  prestart: isSwitchOn,
+  activity: isSwitchOn,
   cacheTtlSec: Number,
   lexicalWeight: Number,
   learn: isSwitchOn,

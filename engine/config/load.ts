@@ -23,6 +23,7 @@ export interface ConfigFiles {
 export type Settings = Omit<Config, "servers" | "projects" | "accounts" | "access" | "grantStore" | "$schema">;
 
 const GUARD_LISTS = ["exclude", "confirm", "ask"] as const;
+const USERS_ONLY = ["grantStore", "sharing"];
 export const PINNING = ["off", "warn", "block"] as const;
 
 export function readConfigFiles(
@@ -54,7 +55,8 @@ export function readConfigFiles(
   const user = read(userPath);
   const ofProject = found.map(({ path, folder }) => ({ ...read(path), folder }));
   for (const { path, config, written } of ofProject) {
-    if (written.grantStore) files.report({ message: `${path}: "grantStore" counts only in your own config.` });
+    for (const key of USERS_ONLY.filter((it) => written[it]))
+      files.report({ message: `${path}: "${key}" counts only in your own config.` });
     if (Object.keys(config.projects).length === 0) continue;
     files.report({ message: `${path}: "projects" counts only in your own config.`, fix: 'Here, use "servers".' });
   }
@@ -69,7 +71,7 @@ export function plainSettings({ written }: ConfigFile): JsonObject {
     "projects",
     "accounts",
     "access",
-    "grantStore",
+    ...USERS_ONLY,
     "pinTools",
     ...GUARD_LISTS,
   ];
@@ -93,7 +95,7 @@ export function settingsOf(
   const ofEnvironment = environmentLayers(machine.env, schema);
   const approved = project.filter(isApproved);
   const layers = [...approved.map(plainSettings), ...ofEnvironment];
-  const own = { ...plainSettings(user), pinTools: user.config.pinTools };
+  const own = { ...plainSettings(user), pinTools: user.config.pinTools, sharing: user.config.sharing };
   const settings = layers.length > 0 ? schema.parse(layers.reduce(merged, own)) : { ...user.config };
   const guarding = [user.config, ...project.map(({ config }) => config), ...ofEnvironment];
   for (const guard of GUARD_LISTS) settings[guard] = guarding.flatMap((layer) => stringsOf(layer[guard]));

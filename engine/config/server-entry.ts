@@ -8,7 +8,7 @@ import { firstIssue, type Issue } from "./issues.ts";
 import { migrationOf } from "./keychain-record.ts";
 import { oauthEntrySchema, oauthSettingsOf } from "./oauth-entry.ts";
 import { expandedSource, type SecretSource, SOURCE_FORMS, secretSourceSchema } from "./secret-source.ts";
-import { type HttpSpec, MAX_LIMIT_SEC, type ServerSpec, type StdioSpec } from "./server-spec.ts";
+import { type HttpSpec, MAX_LIMIT_SEC, type ServerSpec, SHARE_MODES, type StdioSpec } from "./server-spec.ts";
 import { optional } from "./setting.ts";
 
 // People write ports and switches without quotes.
@@ -56,6 +56,7 @@ export const serverEntrySchema = z.object({
   disabled: optional(z.boolean(), "True turns it off."),
   enabled: optional(z.boolean(), "False turns it off."),
   keepAlive: optional(z.boolean(), "Never stop it for being idle."),
+  share: optional(z.enum(SHARE_MODES), "Run one process of it for all your sessions, or for those of one project."),
   startupTimeoutSec: optional(seconds, "How long it may take to start."),
   startup_timeout_sec: optional(seconds, "The same as startupTimeoutSec."),
   toolTimeoutSec: optional(seconds, "How long a call may go without progress."),
@@ -186,6 +187,7 @@ function stdioSpec(entry: ServerEntry, command: string, context: EntryContext): 
     ...(unset.length > 0 && { unset }),
     cwd: entry.cwd ? resolveUserPath(expand(entry.cwd), machine, folder ?? machine.cwd) : folder,
     inherit: inheritEnv === true ? inherit : inheritEnv || [],
+    ...(entry.share && { share: entry.share }),
   };
 }
 

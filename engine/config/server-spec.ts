@@ -6,6 +6,9 @@ import type { SecretSource } from "./secret-source.ts";
 export const AUTH_MODES = ["off", "if-needed", "always"] as const;
 export type AuthMode = (typeof AUTH_MODES)[number];
 
+export const SHARE_MODES = ["user", "project", "off"] as const;
+export type ShareMode = (typeof SHARE_MODES)[number];
+
 /** The account that a server belongs to. Grants, processes and cached lists are never shared between accounts. */
 export interface Account {
   readonly name: string;
@@ -53,6 +56,8 @@ export interface StdioSpec extends CommonSpec {
   readonly inherit: "all" | "all-but-secrets" | readonly string[];
   /** What its harness adds to the variables that it inherits. An undefined value removes one. Not part of its key. */
   readonly inherited?: Readonly<Record<string, string | undefined>>;
+  /** Which sessions may use one process of it, if the person has said. Not part of its key. */
+  readonly share?: ShareMode;
 }
 
 export interface HttpSpec extends CommonSpec {
@@ -91,6 +96,8 @@ export interface LaunchableServer {
   readonly key: string;
   /** The same hash without the project's folder, so it is equal in every project that has this entry. */
   readonly specKey: string;
+  /** What the setting `sharing` says of it. That reaches the servers whose entries are not ours to edit. */
+  readonly share?: ShareMode;
   /** Values to keep out of all that we print or log about this server. */
   readonly secrets: readonly string[];
   /** Absent for a local program, or an entry with credentials of its own. */

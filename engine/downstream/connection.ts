@@ -10,7 +10,7 @@ import type { Watchdog } from "../processes/watchdog.ts";
 import { connectionLost, HttpFailure } from "./failures.ts";
 import { FetchedHeaders } from "./http/fetched-headers.ts";
 import { Client, type ClientOptions } from "./protocol/client.ts";
-import type { ServerTransport } from "./protocol/protocol.ts";
+import type { Placement, ServerTransport } from "./protocol/protocol.ts";
 
 /** What a server that has only the SSE transport answers to a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
@@ -31,6 +31,9 @@ export function startupTimeoutSec({ spec }: LaunchableServer): number {
 export class Connection {
   /** Resolves after the handshake. */
   readonly client: Promise<Client>;
+  /** These two are set by then. `startMs` stays unset if the server was running already. */
+  placement: Placement | undefined;
+  startMs: number | undefined;
 
   readonly #server: LaunchableServer;
   readonly #options: ConnectionOptions;
@@ -87,7 +90,11 @@ export class Connection {
     const secrets = spec.fetched && (await this.#fetchSecrets());
     const limitMs = timerMs(startupTimeoutSec(this.#server));
     const timer = limitTimer(this.#options.machine.clock, limitMs, () => this.#opening.abort(this.#tooSlow()));
-    return unlessAborted(this.#open(secrets), this.#opening.signal).finally(() => timer.cancel());
+    const startedAtMs = this.#options.machine.clock.monotonicMs();
+    const client = await unlessAborted(this.#open(secrets), this.#opening.signal).finally(() => timer.cancel());
+    this.startMs = this.#options.machine.clock.monotonicMs() - startedAtMs;
+    this.placement = { pid: this.#transport?.processes?.pid };
+    return client;
   }
 
   async #open(secrets: Record<string, string> | undefined): Promise<Client> {

@@ -14,6 +14,7 @@ import { ServerRefusal, SessionExpired, speaksOfLostSession, withOutcome } from 
 import { type Expected, type IsEnough, type ListKeeper, LiveList } from "./live-list.ts";
 import { addresseeOf, type Entry, fittingAmong, followRoots, type Holder, type LeaseTerms } from "./pool-entry.ts";
 import type { CallOptions, Client } from "./protocol/client.ts";
+import type { Placement } from "./protocol/protocol.ts";
 import type { Result } from "./protocol/rpc.ts";
 import type { Upstream } from "./protocol/upstream.ts";
 
@@ -60,6 +61,10 @@ export interface Lease {
   ): Promise<Result>;
   /** `LiveList.catchUp` for those of `servers` that it holds. It launches nothing. */
   catchUp(servers: readonly LaunchableServer[], options: { readonly onlyIfAnnounced: boolean }): Promise<unknown>;
+  /** Whether it has connected to this server, and not let go. */
+  holds(server: LaunchableServer): boolean;
+  /** Lets go of a server in which it has left no state, so its next call tells of no restart. */
+  letGo(server: LaunchableServer): void;
   /** Lets go of every server whose key is not in `keys`. Calls under way are finished first. */
   retain(keys: ReadonlySet<string>): void;
   /** Lets go of every server, and stops at once those that no other session uses. */
@@ -71,6 +76,26 @@ export interface ConnectionState {
   readonly isRunning: boolean;
   /** Why its last connection failed, if none has opened since. */
   readonly failure?: { readonly error: unknown; readonly atMs: number };
+}
+
+/** A connection that has shaken hands, and takes new work. */
+export interface OpenConnection extends Placement {
+  readonly server: LaunchableServer;
+  readonly openedAtMs: number;
+}
+
+export interface PoolEvents {
+  /** A connection has opened, failed or gone out of use. */
+  onChange?(): void;
+  /** How long a server took from its launch or first request to its handshake. Joining a running one is no start. */
+  onStarted?(server: LaunchableServer, startMs: number): void;
+}
+
+export interface DisconnectOptions {
+  /** Completes "was restarted after …", for the next call of each session that used it. */
+  readonly ending?: string;
+  /** Leaves the connections that were opened at this time or later. */
+  readonly openedBeforeMs?: number;
 }
 
 interface Call {
@@ -89,6 +114,7 @@ interface User {
 export class ConnectionPool {
   readonly #machine: Machine;
   readonly #keeper: ListKeeper;
+  readonly #events: PoolEvents;
   readonly #watchdog = new Watchdog();
   /** Those that take new work. */
   readonly #current = new Set<Entry>();
@@ -99,7 +125,8 @@ export class ConnectionPool {
   #isClosed = false;
 
   /** `keeper` gets the lists that nobody waits for: after a server's `list_changed`, or in place of a stale one. */
-  constructor(machine: Machine, keeper: ListKeeper) {
+  constructor(machine: Machine, keeper: ListKeeper, events: PoolEvents = {}) {
+    this.#events = events;
     this.#machine = machine;
     this.#keeper = keeper;
   }
@@ -140,14 +167,26 @@ export class ConnectionPool {
         const meant = held.filter((entry) => servers.some(({ key }) => key === entry.server.key));
         return Promise.all(meant.map(({ list }) => list.catchUp(options)));
       },
+      holds: ({ key }) => [...this.#current].some(({ server, holders }) => server.key === key && holders.has(holder)),
+      letGo: ({ key }) => {
+        for (const entry of this.#current)
+          if (entry.server.key === key && entry.holders.delete(holder)) this.#stopOrWatch(entry);
+      },
       retain: (keys) => this.#retain(holder, keys),
       close: () => this.#release(holder),
     };
   }
 
   /** Closes a server's connections once their calls have ended, whoever holds them. The next use opens a new one. */
-  disconnect({ key }: LaunchableServer): void {
-    for (const entry of this.#current) if (entry.server.key === key) this.#retire(entry);
+  disconnect({ key }: LaunchableServer, { ending, openedBeforeMs = Infinity }: DisconnectOptions = {}): void {
+    for (const entry of this.#current)
+      if (entry.server.key === key && entry.openedAtMs < openedBeforeMs) this.#retire(entry, ending);
+  }
+
+  openConnections(): OpenConnection[] {
+    return [...this.#current].flatMap(({ server, openedAtMs, connection: { placement } }) =>
+      placement ? { ...placement, server, openedAtMs } : [],
+    );
   }
 
   stateOf({ key }: LaunchableServer): ConnectionState {
@@ -258,6 +297,7 @@ export class ConnectionPool {
       list,
       offered,
       roots,
+      openedAtMs: this.#machine.clock.now(),
       holders: new Map(),
       requests: new Set(),
       stopped: deferred(),
@@ -265,7 +305,11 @@ export class ConnectionPool {
     this.#current.add(entry);
     this.#all.add(entry);
     connection.client.then(
-      () => this.#failures.delete(server.key),
+      () => {
+        this.#failures.delete(server.key);
+        if (connection.startMs !== undefined) this.#events.onStarted?.(server, connection.startMs);
+        this.#events.onChange?.();
+      },
       (error: unknown) => this.#fail(entry, error),
     );
     return entry;
@@ -328,10 +372,11 @@ export class ConnectionPool {
     entry.list.close();
     if (ending) for (const [holder, name] of entry.holders) noteEnding(holder, name, ending);
     this.#stopOrWatch(entry);
+    this.#events.onChange?.();
   }
 
   async #stop(entry: Entry): Promise<void> {
-    this.#current.delete(entry);
+    if (this.#current.delete(entry)) this.#events.onChange?.();
     entry.idleTimer?.cancel();
     entry.list.close();
     entry.stopping ??= entry.connection.close().finally(entry.stopped.resolve);

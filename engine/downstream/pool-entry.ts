@@ -32,6 +32,7 @@ export interface Entry {
   readonly server: LaunchableServer;
   readonly connection: Connection;
   readonly list: LiveList;
+  readonly openedAtMs: number;
   /** What was declared to it in a host's name. */
   readonly offered: JsonObject;
   /** Those that have called it and not let go, with their names for it. Without any, it closes as soon as its requests end. */

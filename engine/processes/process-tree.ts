@@ -38,6 +38,10 @@ export class ProcessTree {
     if (root.pid !== undefined) this.#addGroup(root.pid);
   }
 
+  get pid(): number | undefined {
+    return this.#root.pid;
+  }
+
   /** Records the processes that are alive now as the server's own: its launchers and helpers. */
   async markOriginal(): Promise<void> {
     this.#original = new Set((await this.#survey())?.map((row) => row.pid));

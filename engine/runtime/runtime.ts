@@ -6,6 +6,7 @@ import { PinStore } from "../catalog/pin-store.ts";
 import { type Listed, ServerLists } from "../catalog/server-lists.ts";
 import type { BuildSnapshot } from "../catalog/snapshot-format.ts";
 import { keepingCounts } from "../catalog/token-counts.ts";
+import type { LaunchableServer } from "../config/server-spec.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import type { ResultJobs } from "../results/result-store.ts";
@@ -30,6 +31,9 @@ export interface RuntimeOptions {
 interface RuntimeEvents {
   /** A server has given its list, which is about to be stored. */
   listed: [Listed];
+  /** A connection has opened, failed or gone out of use. */
+  connections: [];
+  started: [server: LaunchableServer, startMs: number];
 }
 
 interface Closable {
@@ -80,7 +84,11 @@ export class Runtime {
   /** The MCP client is loaded with the first connection, which a search of a warm catalog never makes. */
   connections(): Promise<ConnectionPool> {
     this.#connections ??= import("../downstream/connections.ts").then(
-      ({ ConnectionPool }) => new ConnectionPool(withoutPluginVariables(this.machine), this.lists),
+      ({ ConnectionPool }) =>
+        new ConnectionPool(withoutPluginVariables(this.machine), this.lists, {
+          onChange: () => this.events.emit("connections"),
+          onStarted: (server, startMs) => this.events.emit("started", server, startMs),
+        }),
     );
     return this.#connections;
   }

@@ -16,7 +16,7 @@ import { plainSettings, readConfigFiles, settingsOf } from "../config/load.ts";
 import { folderOfKey, ownServers, projectKeys } from "../config/own-servers.ts";
 import { isRouterCommand } from "../config/router-command.ts";
 import { secretsOf } from "../config/secrets.ts";
-import type { LaunchableServer } from "../config/server-spec.ts";
+import type { LaunchableServer, ShareMode } from "../config/server-spec.ts";
 import { userConfigPath } from "../config/user-path.ts";
 import { claudePlugins } from "../harness/claude/plugin-servers.ts";
 import { activePlugins } from "../harness/claude/plugins.ts";
@@ -145,6 +145,11 @@ function routed(merged: Merged, projectDir: string, allowancesOf = allowancesAmo
     policies: [...members, ...related].flatMap(({ policies = [] }) => policies),
   };
   return server as typeof server & LaunchableServer;
+}
+
+function withSharing(server: RoutedServer, sharing: Readonly<Record<string, ShareMode>>): RoutedServer {
+  const name = [server.name, ...server.otherNames].find((it) => Object.hasOwn(sharing, it));
+  return name === undefined ? server : Object.assign(server, { share: sharing[name] });
 }
 
 /** Makes a server from one of the user's own files launchable, so that `adopt` can check it. It needs no approval. */
@@ -344,7 +349,7 @@ export function readWorkspace(
     projectAllow: [...keys.map((key) => projects[key]), ...configFiles.project.map(({ config }) => config)].flatMap(
       (it) => it?.allow ?? [],
     ),
-    servers: new Map(servers.map((server) => [server.name, server])),
+    servers: new Map(servers.map((server) => [server.name, withSharing(server, settings.sharing)])),
     folderServers: folder.own,
     turnedOff: folder.declared.flatMap(({ name, parsed }) => (parsed.state === "off" ? serverNameInIds(name) : [])),
     mayLackAccounts: accounts.isIncomplete,

@@ -24,6 +24,15 @@ export class ProtocolError extends Error {
   }
 }
 
+/** Where a server runs. Empty for a remote one. */
+export interface Placement {
+  /** The process from which all of a local server's descend. For a shared one, that is its holder. */
+  readonly pid?: number;
+  readonly isShared?: boolean;
+  /** Why it runs for this process alone although it was to be shared. It completes "not shared: …". */
+  readonly whyPrivate?: string;
+}
+
 /** A transport to a downstream server. */
 export interface ServerTransport {
   start(): Promise<void>;

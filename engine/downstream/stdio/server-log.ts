@@ -26,7 +26,7 @@ export function logsDir(cache: string): string {
   return join(cache, "logs");
 }
 
-function logPathOf({ name, key }: LaunchableServer, machine: Machine): string {
+export function logPathOf({ name, key }: LaunchableServer, machine: Machine): string {
   return join(logsDir(cacheDir(machine)), `${fileNamePart(name)}-${key.slice(0, 8)}.log`);
 }
 

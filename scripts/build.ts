@@ -86,7 +86,7 @@ async function buildProgram(folder: string): Promise<void> {
       footer: { js: "})" },
     }),
     bundle(folder, { entryPoints: jobs }),
-    bundle(folder, { entryPoints: ["workers/keychain-process.ts"] }),
+    bundle(folder, { entryPoints: ["workers/keychain-process.ts", "workers/holder-process.ts"] }),
     // It imports the model's library, an ES module, from wherever that was installed.
     bundle(folder, { entryPoints: ["workers/embedding-thread.ts"], supported: {} }),
   ]);

@@ -1,3 +1,4 @@
+import { MIB } from "../../engine/base/files/read.ts";
 import { briefMessage } from "../../engine/base/notice.ts";
 import { clip, counted, fewOf, oneLine } from "../../engine/base/text.ts";
 import type { HarnessCost } from "../../engine/setup/doctor/cost.ts";
@@ -57,6 +58,23 @@ function harnessLines(cost: HarnessCost, paint: Paint): string[] {
   ];
 }
 
+function sharingLines(servers: readonly ServerHealth[]): string[] {
+  const mib = (bytes: number): string => `${figure(Math.round(bytes / MIB))} MiB`;
+  const shared = servers.filter(({ share }) => share && share !== "off").map(({ name }) => name);
+  const own = servers
+    .flatMap(({ name, share, bytes }) => (share === "off" && bytes ? { name, bytes } : []))
+    .sort((a, b) => b.bytes - a.bytes);
+  const total = own.reduce((sum, { bytes }) => sum + bytes, 0);
+  const lines = [
+    shared.length > 0 && `Shared between sessions: ${fewOf(shared)}`,
+    total > 0 && `Each session runs its own of: ${fewOf(own.map(({ name, bytes }) => `${name} (${mib(bytes)})`))}`,
+    total > 0 &&
+      `Sharing ${own.length > 1 ? "them" : "it"} would save up to ${mib(total)} for each session after the first.`,
+    total > 0 && "Share a server only if it keeps nothing between calls: autorouter share NAME",
+  ];
+  return lines.flatMap((line) => (line ? safe(line) : []));
+}
+
 function hookLines({ command, file, firesOn, medianBytes, runs = 0 }: ConfiguredHook): string[] {
   const size =
     medianBytes === undefined
@@ -91,6 +109,7 @@ export function doctorLines(report: Report, paint: Paint): string[] {
         ...report.harnesses.flatMap((cost) => harnessLines(cost, paint)),
       ],
     ],
+    ["Memory", sharingLines(servers)],
     ["Permissions", report.outrightAllows.flatMap((it) => outrightLines(it, paint))],
     ["SessionStart hooks", report.hooks.flatMap(hookLines)],
     [

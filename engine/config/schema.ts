@@ -83,7 +83,11 @@ export const configSchema = z.object({
   resultsMode: setting(z.enum(["auto", "file", "page", "off"]), "auto", "How a large result is handed over."),
   resultsDir: setting(text, "", "Where large results are saved. Empty means in the cache."),
   idleTimeoutSec: setting(amount.check(z.maximum(2_000_000)), 600, "A server idle this long stops. 0 means never."),
-  sharing: setting(z.record(text, z.enum(SHARE_MODES)), {}, "share by server name. It wins over the server's entry."),
+  sharing: setting(
+    z.record(text, z.enum(SHARE_MODES)),
+    {},
+    "share by server name, for servers whose entries are in other files.",
+  ),
   prestart: setting(flag, true, "Whether a slow server that a search points to starts while the model thinks."),
   activity: setting(flag, true, "Whether searches, calls and refusals are logged, without arguments or results."),
   cacheTtlSec: setting(amount, 21_600, "A server's list older than this is refreshed when it next connects."),

@@ -92,6 +92,8 @@ export interface LaunchableServer {
   readonly spec: ServerSpec;
   /** Where a local program starts: its entry's `cwd`, or else the project's folder. */
   readonly folder?: string;
+  /** The folder of the project in which it was resolved. */
+  readonly projectDir?: string;
   /** A hash of its resolved launch: command, arguments, environment, folder and account. Equal keys share a process. */
   readonly key: string;
   /** The same hash without the project's folder, so it is equal in every project that has this entry. */

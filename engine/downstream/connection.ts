@@ -1,19 +1,24 @@
 import { grantPaths, usesOAuth } from "../auth/store/grant-paths.ts";
 import { unlessAborted } from "../base/abort.ts";
 import { limitTimer, timerMs } from "../base/clock.ts";
-import { RouterError } from "../base/errors.ts";
+import { messageOf, RouterError } from "../base/errors.ts";
 import { redactOnly } from "../base/redact.ts";
 import { tokensIn } from "../config/secrets.ts";
-import { type HttpSpec, type LaunchableServer, STARTUP_TIMEOUT_SEC } from "../config/server-spec.ts";
+import { type HttpSpec, type LaunchableServer, STARTUP_TIMEOUT_SEC, type StdioSpec } from "../config/server-spec.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import type { Watchdog } from "../processes/watchdog.ts";
-import { connectionLost, HttpFailure } from "./failures.ts";
+import { connectionLost, HttpFailure, quote } from "./failures.ts";
 import { FetchedHeaders } from "./http/fetched-headers.ts";
-import { Client, type ClientOptions } from "./protocol/client.ts";
+import { Client, type ClientOptions, rootsAt } from "./protocol/client.ts";
 import type { Placement, ServerTransport } from "./protocol/protocol.ts";
+import type { SharedTransport } from "./sharing/shared-transport.ts";
+import type { ShareScope } from "./sharing/wire.ts";
 
 /** What a server that has only the SSE transport answers to a POST. */
 const NOT_STREAMABLE = [400, 404, 405];
+/** A holder limits its server's start itself. This much more is for starting the holder. */
+const JOIN_MARGIN_SEC = 10;
+const MAX_REASON_CHARS = 300;
 
 interface ConnectionOptions extends ClientOptions {
   readonly watchdog: Watchdog;
@@ -21,6 +26,10 @@ interface ConnectionOptions extends ClientOptions {
   readonly predecessor: Promise<void> | undefined;
   /** The connection ended by itself after its handshake. */
   readonly onLost: () => void;
+  /** With a scope, a local server is joined or started as a shared one if that can be done. */
+  readonly scope: ShareScope | undefined;
+  /** A shared server is to get no new calls on this connection. */
+  readonly onDismissed: (ending: string) => void;
 }
 
 export function startupTimeoutSec({ spec }: LaunchableServer): number {
@@ -39,6 +48,8 @@ export class Connection {
   readonly #options: ConnectionOptions;
   readonly #opening = new AbortController();
   #transport: ServerTransport | undefined;
+  /** The same, if the server is shared. */
+  #shared: SharedTransport | undefined;
   /** The latest fetch of its secrets, which `close` ends and waits for. */
   #fetching: Promise<unknown> | undefined;
   #tokens: readonly string[] = [];
@@ -59,7 +70,19 @@ export class Connection {
     return this.#transport?.processes?.footprint();
   }
 
-  async close(): Promise<void> {
+  /** How many questions of a shared server were declined while a call was open here. */
+  get declinedQuestions(): number {
+    return this.#shared?.declinedQuestions ?? 0;
+  }
+
+  /** Has a shared server replaced for all its sessions. Without this, the next connection would join the same process. */
+  retireShared(): void {
+    this.#shared?.retire();
+  }
+
+  /** With `mayLinger`, a shared server that nobody else uses runs on for a while. */
+  async close({ mayLinger = false } = {}): Promise<void> {
+    if (this.#shared) this.#shared.mayLinger = mayLinger;
     this.#opening.abort(connectionLost(this.#server, "it was closed during its start"));
     await Promise.all([this.#transport?.close(), Promise.allSettled([this.#fetching])]);
   }
@@ -88,13 +111,70 @@ export class Connection {
     // A fetch has a time limit of its own, so the time that a person takes to unlock a store is not the server's.
     if (usesOAuth(spec) && !isAnonymous) await this.#openGrants(spec);
     const secrets = spec.fetched && (await this.#fetchSecrets());
-    const limitMs = timerMs(startupTimeoutSec(this.#server));
-    const timer = limitTimer(this.#options.machine.clock, limitMs, () => this.#opening.abort(this.#tooSlow()));
-    const startedAtMs = this.#options.machine.clock.monotonicMs();
-    const client = await unlessAborted(this.#open(secrets), this.#opening.signal).finally(() => timer.cancel());
-    this.startMs = this.#options.machine.clock.monotonicMs() - startedAtMs;
-    this.placement = { pid: this.#transport?.processes?.pid };
+    const { scope } = this.#options;
+    const openOwn = (whyPrivate?: string): Promise<Client> => this.#timed(() => this.#open(secrets), whyPrivate);
+    if (!scope || spec.transport !== "stdio") return openOwn();
+    return this.#join(...this.#withSecrets(spec, secrets), scope).catch(async (error: unknown) => {
+      await this.#transport?.close();
+      this.#opening.signal.throwIfAborted();
+      this.#shared = undefined;
+      return openOwn(quote(this.#server, messageOf(error), MAX_REASON_CHARS));
+    });
+  }
+
+  async #timed(open: () => Promise<Client>, whyPrivate: string | undefined): Promise<Client> {
+    const { clock } = this.#options.machine;
+    const timer = limitTimer(clock, timerMs(startupTimeoutSec(this.#server)), () =>
+      this.#opening.abort(this.#tooSlow()),
+    );
+    const startedAtMs = clock.monotonicMs();
+    const client = await unlessAborted(open(), this.#opening.signal).finally(() => timer.cancel());
+    this.startMs = clock.monotonicMs() - startedAtMs;
+    this.placement = { pid: this.#transport?.processes?.pid, whyPrivate };
     return client;
+  }
+
+  /** Its log must know the secrets too, since it may cut one in half. */
+  #withSecrets(spec: StdioSpec, secrets: Record<string, string> = {}): [LaunchableServer, StdioSpec] {
+    const server = { ...this.#server, secrets: [...this.#server.secrets, ...Object.values(secrets)] };
+    return [server, { ...spec, env: { ...spec.env, ...secrets } }];
+  }
+
+  /** An error's message completes "not shared: …". */
+  async #join(server: LaunchableServer, spec: StdioSpec, scope: ShareScope): Promise<Client> {
+    const { machine, capabilities, roots: folders, upstream, onDismissed } = this.#options;
+    const [{ joinHolder }, { sharedLaunch }] = await Promise.all([
+      import("./sharing/join.ts"),
+      import("./sharing/launch.ts"),
+    ]);
+    const startedAtMs = machine.clock.monotonicMs();
+    const limitSec = startupTimeoutSec(server) + JOIN_MARGIN_SEC;
+    const late = new AbortController();
+    const giveUp = (): void => late.abort(new Error(`it did not start that way in ${limitSec} s`));
+    const timer = limitTimer(machine.clock, timerMs(limitSec), giveUp);
+    const signal = AbortSignal.any([late.signal, this.#opening.signal]);
+    try {
+      const roots = capabilities.roots ? rootsAt(folders(), upstream()) : null;
+      const shared = await joinHolder(server, sharedLaunch(server, spec, scope, capabilities, machine), {
+        machine,
+        roots,
+        signal,
+      });
+      this.#transport = this.#shared = shared;
+      const client = await unlessAborted(
+        this.#handshake(() => shared),
+        signal,
+      ).catch((error: unknown) => {
+        if (!this.#opening.signal.aborted) shared.retire();
+        throw new Error(`it did not start that way (${messageOf(error).split("\n")[0]})`);
+      });
+      if (shared.hasLaunched) this.startMs = machine.clock.monotonicMs() - startedAtMs;
+      void shared.dismissed.then(onDismissed);
+      this.placement = { pid: shared.facts?.pid, isShared: true };
+      return client;
+    } finally {
+      timer.cancel();
+    }
   }
 
   async #open(secrets: Record<string, string> | undefined): Promise<Client> {
@@ -102,12 +182,7 @@ export class Connection {
     const { machine, watchdog } = this.#options;
     if (spec.transport === "stdio") {
       const { ProcessTransport } = await import("./stdio/process-transport.ts");
-      // Its log must know them too, since it may cut one in half.
-      const server = secrets
-        ? { ...this.#server, secrets: [...this.#server.secrets, ...Object.values(secrets)] }
-        : this.#server;
-      const filled = { ...spec, env: { ...spec.env, ...secrets } };
-      return this.#handshake(() => new ProcessTransport(server, filled, machine, watchdog));
+      return this.#handshake(() => new ProcessTransport(...this.#withSecrets(spec, secrets), machine, watchdog));
     }
     const [{ HttpEndpoint }, { SseTransport }, { StreamableTransport }] = await Promise.all([
       import("./http/endpoint.ts"),

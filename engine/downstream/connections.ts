@@ -5,6 +5,7 @@ import { deferred } from "../base/deferred.ts";
 import { hasCode, RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
+import { shellWord } from "../base/text.ts";
 import type { Listing } from "../capability/listing.ts";
 import { type LaunchableServer, TOOL_TIMEOUT_SEC } from "../config/server-spec.ts";
 import type { Footprint } from "../processes/process-table.ts";
@@ -12,11 +13,21 @@ import { Watchdog } from "../processes/watchdog.ts";
 import { Connection } from "./connection.ts";
 import { ServerRefusal, SessionExpired, speaksOfLostSession, withOutcome } from "./failures.ts";
 import { type Expected, type IsEnough, type ListKeeper, LiveList } from "./live-list.ts";
-import { addresseeOf, type Entry, fittingAmong, followRoots, type Holder, type LeaseTerms } from "./pool-entry.ts";
+import {
+  addresseeOf,
+  type Entry,
+  fittingAmong,
+  followRoots,
+  type Holder,
+  type LeaseTerms,
+  mayBeShared,
+} from "./pool-entry.ts";
 import type { CallOptions, Client } from "./protocol/client.ts";
 import type { Placement } from "./protocol/protocol.ts";
 import type { Result } from "./protocol/rpc.ts";
 import type { Upstream } from "./protocol/upstream.ts";
+import { scopeOfSharing } from "./sharing/scope.ts";
+import type { ShareScope } from "./sharing/wire.ts";
 
 const SESSION_CHECK_SEC = 5;
 const MAX_ENDINGS = 1000;
@@ -84,7 +95,9 @@ export interface OpenConnection extends Placement {
   readonly openedAtMs: number;
 }
 
-export interface PoolEvents {
+export interface PoolOptions {
+  /** A command lists servers in private, to see what they do now, and leaves no shared one running behind it. */
+  readonly isCommand?: boolean;
   /** A connection has opened, failed or gone out of use. */
   onChange?(): void;
   /** How long a server took from its launch or first request to its handshake. Joining a running one is no start. */
@@ -107,6 +120,7 @@ interface Call {
 interface User {
   /** What it would declare to the server in a host's name. */
   readonly offered: JsonObject;
+  readonly scope: ShareScope | undefined;
   readonly call?: Call;
 }
 
@@ -114,7 +128,7 @@ interface User {
 export class ConnectionPool {
   readonly #machine: Machine;
   readonly #keeper: ListKeeper;
-  readonly #events: PoolEvents;
+  readonly #options: PoolOptions;
   readonly #watchdog = new Watchdog();
   /** Those that take new work. */
   readonly #current = new Set<Entry>();
@@ -125,16 +139,18 @@ export class ConnectionPool {
   #isClosed = false;
 
   /** `keeper` gets the lists that nobody waits for: after a server's `list_changed`, or in place of a stale one. */
-  constructor(machine: Machine, keeper: ListKeeper, events: PoolEvents = {}) {
-    this.#events = events;
+  constructor(machine: Machine, keeper: ListKeeper, options: PoolOptions = {}) {
+    this.#options = options;
     this.#machine = machine;
     this.#keeper = keeper;
   }
 
   /** Connects if need be, and then only for as long as it takes. Connecting and listing each have the start-up timeout. */
   list(server: LaunchableServer, { signal, isEnough, offered, onFootprint }: ListOptions = {}): Promise<Listing> {
-    // All hosts share the catalog, and most can ask the person questions.
-    const user = { offered: { ...offered, elicitation: { form: {}, url: {} } } };
+    const scope = this.#options.isCommand ? undefined : scopeOfSharing(server);
+    // All hosts share the catalog, and most can ask the person questions. A shared server is offered only what the host
+    // has, so that its calls reach the process that was listed.
+    const user = { scope, offered: { ...offered, ...(!scope && { elicitation: { form: {}, url: {} } }) } };
     return this.#use(server, user, signal, async (_client, { list, connection }) => {
       const listing = await unlessAborted(list.list(isEnough), signal);
       const footprint = onFootprint && (await connection.footprint());
@@ -145,22 +161,28 @@ export class ConnectionPool {
 
   lease(terms: LeaseTerms): Lease {
     const holder: Holder = { terms, endings: new Map(), isClosed: false };
-    const callOf = (options: RequestOptions): User => ({
+    const callOf = (server: LaunchableServer, options: RequestOptions): User => ({
+      scope: scopeOfSharing(server),
       offered: options.upstream?.capabilities ?? {},
       call: { holder, options },
     });
     return {
       list: (server, options, isEnough) =>
-        this.#use(server, callOf(options), undefined, (_client, { list }) => list.list(isEnough)),
+        this.#use(server, callOf(server, options), undefined, (_client, { list }) => list.list(isEnough)),
       prepare: (server, options, tool, expected) =>
-        this.#use(server, callOf(options), options.signal, async (client, { list }) => {
+        this.#use(server, callOf(server, options), options.signal, async (client, { list }) => {
           if (!list.isReadyFor(tool)) await unlessAborted(list.prepareFor(tool, expected), options.signal);
           return client.greeting.instructions;
         }),
       request: (server, method, params, options = {}, tool) =>
-        this.#use(server, callOf(options), options.signal, (client) => {
-          tellOfRestart(server, { holder, options });
-          return send(client, server, method, params, { ...options, tool });
+        this.#use(server, callOf(server, options), options.signal, async (client, entry) => {
+          tellOfRestart(server, entry, { holder, options });
+          const declined = entry.connection.declinedQuestions;
+          try {
+            return await send(client, server, method, params, { ...options, tool });
+          } finally {
+            if (entry.connection.declinedQuestions > declined) options.onNotice?.(declinedNotice(server));
+          }
         }),
       catchUp: (servers, options) => {
         const held = [...this.#current].filter(({ holders }) => holders.has(holder));
@@ -170,7 +192,8 @@ export class ConnectionPool {
       holds: ({ key }) => [...this.#current].some(({ server, holders }) => server.key === key && holders.has(holder)),
       letGo: ({ key }) => {
         for (const entry of this.#current)
-          if (entry.server.key === key && entry.holders.delete(holder)) this.#stopOrWatch(entry);
+          if (entry.server.key === key && entry.holders.delete(holder))
+            this.#stopOrWatch(Object.assign(entry, { mayLinger: false }));
       },
       retain: (keys) => this.#retain(holder, keys),
       close: () => this.#release(holder),
@@ -179,8 +202,11 @@ export class ConnectionPool {
 
   /** Closes a server's connections once their calls have ended, whoever holds them. The next use opens a new one. */
   disconnect({ key }: LaunchableServer, { ending, openedBeforeMs = Infinity }: DisconnectOptions = {}): void {
-    for (const entry of this.#current)
-      if (entry.server.key === key && entry.openedAtMs < openedBeforeMs) this.#retire(entry, ending);
+    for (const entry of this.#current) {
+      if (entry.server.key !== key || entry.openedAtMs >= openedBeforeMs) continue;
+      entry.connection.retireShared();
+      this.#retire(entry, ending);
+    }
   }
 
   openConnections(): OpenConnection[] {
@@ -221,7 +247,8 @@ export class ConnectionPool {
           isReplaced = true;
           continue;
         }
-        if (holder && entry.roots) await unlessAborted(followRoots(entry, client, holder), signal);
+        if (holder && entry.roots && !mayBeShared(entry))
+          await unlessAborted(followRoots(entry, client, holder), signal);
         request.isSent = true;
         return await work(client, entry);
       } catch (error) {
@@ -246,6 +273,7 @@ export class ConnectionPool {
     while (!(await unlessAborted(client.liveness.probe(), signal))) {
       // A program that does one thing at a time is silent while it works on another call, which has its own limit.
       if (isLocal && [...entry.requests].some(({ isSent }) => isSent)) continue;
+      entry.connection.retireShared();
       this.#retire(entry, "it stopped answering");
       if (isLocal) void this.#stop(entry);
       return false;
@@ -262,6 +290,9 @@ export class ConnectionPool {
     const fitting = call ? fittingAmong(running, server, call.holder) : running[0];
     // One that only waits for late tools makes way, since the new connection will hear of those too.
     if (!fitting) for (const other of running) if (!other.firstCaller && other.list.hasListed) this.#retire(other);
+    // What a session held under another `share`, or shared under other roots, it will not call again.
+    if (!fitting && call)
+      for (const other of running) if (other.scope !== user.scope || mayBeShared(other)) this.#drop(other, call.holder);
     const entry = fitting ?? this.#open(server, user);
     entry.idleTimer?.cancel();
     entry.idleTimer = undefined;
@@ -273,7 +304,7 @@ export class ConnectionPool {
     return entry;
   }
 
-  #open(server: LaunchableServer, { offered, call }: User): Entry {
+  #open(server: LaunchableServer, { offered, scope, call }: User): Entry {
     const ownFolder = server.spec.roots ? [server.folder ?? this.#machine.cwd] : undefined;
     const roots = call ? call.holder.terms.rootsFor(server) : ownFolder;
     const isEnding = (other: Entry): boolean => !!other.stopping || (!other.firstCaller && !this.#current.has(other));
@@ -284,6 +315,8 @@ export class ConnectionPool {
       capabilities: { ...offered, ...(roots && { roots: { listChanged: true } }) },
       roots: () => entry.roots ?? [],
       upstream: () => addresseeOf(entry),
+      scope,
+      onDismissed: (ending) => this.#retire(entry, ending),
       onListChanged: () => list.announce(entry.holders.size > 0),
       onLost: () =>
         server.spec.transport === "stdio"
@@ -297,6 +330,8 @@ export class ConnectionPool {
       list,
       offered,
       roots,
+      scope,
+      mayLinger: !this.#options.isCommand,
       openedAtMs: this.#machine.clock.now(),
       holders: new Map(),
       requests: new Set(),
@@ -307,8 +342,8 @@ export class ConnectionPool {
     connection.client.then(
       () => {
         this.#failures.delete(server.key);
-        if (connection.startMs !== undefined) this.#events.onStarted?.(server, connection.startMs);
-        this.#events.onChange?.();
+        if (connection.startMs !== undefined) this.#options.onStarted?.(server, connection.startMs);
+        this.#options.onChange?.();
       },
       (error: unknown) => this.#fail(entry, error),
     );
@@ -316,16 +351,19 @@ export class ConnectionPool {
   }
 
   #retain(holder: Holder, keys: ReadonlySet<string>): void {
-    for (const entry of this.#current) {
-      const name = entry.holders.get(holder);
-      if (keys.has(entry.server.key) || name === undefined) continue;
-      entry.holders.delete(holder);
-      if (entry.holders.size > 0) {
-        this.#stopOrWatch(entry);
-      } else {
-        noteEnding(holder, name, "a change in its settings");
-        this.#retire(entry);
-      }
+    for (const entry of this.#current) if (!keys.has(entry.server.key)) this.#drop(entry, holder);
+  }
+
+  #drop(entry: Entry, holder: Holder): void {
+    const name = entry.holders.get(holder);
+    if (name === undefined) return;
+    entry.holders.delete(holder);
+    if (entry.holders.size > 0) {
+      this.#stopOrWatch(entry);
+    } else {
+      noteEnding(holder, name, entry, "a change in its settings");
+      entry.mayLinger &&= holder.isClosed;
+      this.#retire(entry);
     }
   }
 
@@ -352,8 +390,9 @@ export class ConnectionPool {
       const isBusy = await entry.connection.hasNewProcesses();
       // A request has come meanwhile.
       if (entry.idleTimer !== timer) return;
-      if (isBusy) this.#stopOrWatch(entry);
-      else this.#retire(entry, `${seconds} s without a call`);
+      if (isBusy) return this.#stopOrWatch(entry);
+      entry.mayLinger = false;
+      this.#retire(entry, `${seconds} s without a call`);
     };
     const timer = this.#machine.clock.after(seconds * 1000, stopIfIdle, { isBackground: true });
     entry.idleTimer = timer;
@@ -370,16 +409,16 @@ export class ConnectionPool {
   #retire(entry: Entry, ending?: string): void {
     if (!this.#current.delete(entry)) return;
     entry.list.close();
-    if (ending) for (const [holder, name] of entry.holders) noteEnding(holder, name, ending);
+    if (ending) for (const [holder, name] of entry.holders) noteEnding(holder, name, entry, ending);
     this.#stopOrWatch(entry);
-    this.#events.onChange?.();
+    this.#options.onChange?.();
   }
 
   async #stop(entry: Entry): Promise<void> {
-    if (this.#current.delete(entry)) this.#events.onChange?.();
+    if (this.#current.delete(entry)) this.#options.onChange?.();
     entry.idleTimer?.cancel();
     entry.list.close();
-    entry.stopping ??= entry.connection.close().finally(entry.stopped.resolve);
+    entry.stopping ??= entry.connection.close(entry).finally(entry.stopped.resolve);
     await entry.stopping;
     this.#all.delete(entry);
   }
@@ -398,14 +437,20 @@ function send(
   return method === "tools/call" ? answer.catch((error) => Promise.reject(withOutcome(error))) : answer;
 }
 
-function noteEnding({ endings }: Holder, name: string, ending: string): void {
-  dropOldest(endings.set(name, ending), MAX_ENDINGS);
+function noteEnding({ endings }: Holder, name: string, { connection: { placement } }: Entry, cause: string): void {
+  dropOldest(endings.set(name, { cause, sharedPid: placement?.isShared ? placement.pid : undefined }), MAX_ENDINGS);
 }
 
-function tellOfRestart({ name }: LaunchableServer, { holder, options }: Call): void {
+function tellOfRestart({ name }: LaunchableServer, { connection }: Entry, { holder, options }: Call): void {
   const ending = holder.endings.get(name);
-  if (!holder.endings.delete(name)) return;
-  options.onNotice?.(`${name} was restarted after ${ending}. Any state that earlier calls left in it is gone.`);
+  holder.endings.delete(name);
+  if (!ending || (ending.sharedPid !== undefined && ending.sharedPid === connection.placement?.pid)) return;
+  options.onNotice?.(`${name} was restarted after ${ending.cause}. Any state that earlier calls left in it is gone.`);
+}
+
+function declinedNotice({ name }: LaunchableServer): string {
+  const cause = `${name} is shared, and asked a question that could have been for another session's call, so it was declined.`;
+  return `${cause} If this call needed it, call again, or run: autorouter share ${shellWord(name)} off`;
 }
 
 /**

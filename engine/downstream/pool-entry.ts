@@ -9,6 +9,8 @@ import type { Connection } from "./connection.ts";
 import type { LiveList } from "./live-list.ts";
 import type { Client } from "./protocol/client.ts";
 import type { Upstream } from "./protocol/upstream.ts";
+import { scopeOfSharing } from "./sharing/scope.ts";
+import type { ShareScope } from "./sharing/wire.ts";
 
 /** What the pool needs to know of a session's settings. */
 export interface LeaseTerms {
@@ -18,11 +20,18 @@ export interface LeaseTerms {
   rootsFor(server: LaunchableServer): readonly string[] | undefined;
 }
 
+export interface Ending {
+  /** Completes "was restarted after …". */
+  readonly cause: string;
+  /** The holder, if it was shared. A session that joins the same one again has lost nothing. */
+  readonly sharedPid?: number;
+}
+
 /** The state behind a lease. */
 export interface Holder {
   readonly terms: LeaseTerms;
   /** By name: why a server that it had called is gone. Its next call says so. */
-  readonly endings: Map<string, string>;
+  readonly endings: Map<string, Ending>;
   upstream?: Upstream;
   isClosed: boolean;
 }
@@ -33,6 +42,10 @@ export interface Entry {
   readonly connection: Connection;
   readonly list: LiveList;
   readonly openedAtMs: number;
+  /** How it was to be shared with other processes. */
+  readonly scope: ShareScope | undefined;
+  /** Whether a shared server may run on for a while once this closes. Not if it is idle, or no longer wanted. */
+  mayLinger: boolean;
   /** What was declared to it in a host's name. */
   readonly offered: JsonObject;
   /** Those that have called it and not let go, with their names for it. Without any, it closes as soon as its requests end. */
@@ -51,14 +64,23 @@ export interface Entry {
   readonly stopped: Deferred;
 }
 
+/** Whether its server is shared with other processes, or may turn out to be once it has opened. */
+export function mayBeShared({ scope, connection: { placement } }: Entry): boolean {
+  return placement ? !!placement.isShared : !!scope;
+}
+
 /**
  * The connection that a session has or can share. A server learns at the handshake what it may ask of the host,
  * and has one set of roots, so sessions that differ in these cannot share it.
  */
 export function fittingAmong(running: readonly Entry[], server: LaunchableServer, holder: Holder): Entry | undefined {
   const roots = holder.terms.rootsFor(server);
-  const isFitting = ({ firstCaller, isShared, holders, list, offered, roots: given }: Entry): boolean => {
-    const isOnlyCaller = !isShared && (firstCaller ?? holder) === holder;
+  const isFitting = (entry: Entry): boolean => {
+    const { firstCaller, isShared, holders, list, offered, roots: given, scope } = entry;
+    if (scope !== scopeOfSharing(server) || (scope === "project" && entry.server.projectDir !== server.projectDir))
+      return false;
+    // Only a server that nobody else uses can be given new roots.
+    const isOnlyCaller = !mayBeShared(entry) && !isShared && (firstCaller ?? holder) === holder;
     if (!(isOnlyCaller ? !given === !roots : isDeepStrictEqual(given, roots))) return false;
     if (holders.has(holder) || (!firstCaller && !list.hasListed)) return true;
     return isDeepStrictEqual(

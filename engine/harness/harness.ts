@@ -347,6 +347,8 @@ export interface Harness extends Source, Client {
 
   // For `doctor`, the selector and `audit`.
 
+  /** Matches the folders that it adds to `PATH` for its own use. A shared server does not get them. */
+  readonly ownPathFolder?: RegExp;
   readonly requestCost: RequestCost;
   readonly selector?: SelectorCli;
   readonly transcripts?: TranscriptFormat;

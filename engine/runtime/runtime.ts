@@ -86,6 +86,7 @@ export class Runtime {
     this.#connections ??= import("../downstream/connections.ts").then(
       ({ ConnectionPool }) =>
         new ConnectionPool(withoutPluginVariables(this.machine), this.lists, {
+          isCommand: !this.isLongLived,
           onChange: () => this.events.emit("connections"),
           onStarted: (server, startMs) => this.events.emit("started", server, startMs),
         }),

@@ -122,6 +122,7 @@ function routed(merged: Merged, projectDir: string, allowancesOf = allowancesAmo
     identity,
     everywhere: serversEverywhere,
     folder: spec.transport === "stdio" ? (spec.cwd ?? projectDir) : undefined,
+    projectDir,
     // Hashed at first use, since the handshake needs only names.
     get key() {
       keys ??= keysOf(merged, projectDir);

@@ -11,6 +11,7 @@ import { VERSION } from "../../base/version.ts";
 import type { Listed } from "../../capability/listing.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { HttpFailure, RateLimited, ServerRefusal } from "../failures.ts";
+import { ROOTS_APPLY_MS, ROOTS_PING_MS } from "./constants.ts";
 import { Liveness } from "./liveness.ts";
 import type { ServerTransport } from "./protocol.ts";
 import { type AskOptions, type Result, Rpc } from "./rpc.ts";
@@ -29,9 +30,6 @@ const CLIENT_INFO = { name: "autorouter", version: VERSION };
 /** How long a server that refused `initialize` gets to show that it speaks the 2026-07-28 revision. */
 const DISCOVER_MS = 5000;
 const RESUBSCRIBE_AFTER_MS = 2000;
-/** How long a server gets to answer the ping of `settleRoots`, and then to check the folders that it was given. */
-const ROOTS_PING_MS = 250;
-const ROOTS_APPLY_MS = 50;
 
 export interface ClientOptions {
   readonly machine: Machine;
@@ -109,7 +107,7 @@ export class Client {
     await this.#rpc.start();
     const greeted = this.#transport.prefersStateless ? this.#discover() : this.#initializeOrDiscover();
     await greeted.catch((error: unknown) => Promise.reject(this.explained(error)));
-    this.openedAtMs = systemClock.monotonicMs();
+    this.openedAtMs = systemClock.monotonicMs() - (this.#transport.ageMs ?? 0);
   }
 
   /**
@@ -173,9 +171,7 @@ export class Client {
   }
 
   async #initialize(): Promise<void> {
-    const { capabilities } = this.#options;
-    const params = { protocolVersion: LATEST_PROTOCOL_VERSION, capabilities, clientInfo: CLIENT_INFO };
-    const result = parsed(await this.#send("initialize", params));
+    const result = parsed(await this.#send("initialize", initializeParams(this.#options.capabilities)));
     if (typeof result.protocolVersion === "string") this.#transport.setProtocolVersion?.(result.protocolVersion);
     this.greeting = this.withoutSecrets(greetingOf(result, result.serverInfo), ["about", "instructions"]);
     await this.#rpc.notify("notifications/initialized");
@@ -226,12 +222,19 @@ export class Client {
     const host = cause?.upstream ?? this.#options.upstream();
     if (method === "roots/list" && this.#options.capabilities.roots) {
       this.#hasGivenRoots = true;
-      return {
-        roots: this.#options.roots().map((folder) => host?.rootAt?.(folder) ?? { uri: pathToFileURL(folder).href }),
-      };
+      return { roots: rootsAt(this.#options.roots(), host) };
     }
     return this.#rpc.pausedFor(this.#relay.request(host, method, params, signal));
   }
+}
+
+export function initializeParams(capabilities: JsonObject): JsonObject {
+  return { protocolVersion: LATEST_PROTOCOL_VERSION, capabilities, clientInfo: CLIENT_INFO };
+}
+
+/** The roots as the host named them, where they are the host's. */
+export function rootsAt(folders: readonly string[], host: Upstream | undefined): JsonObject[] {
+  return folders.map((folder) => host?.rootAt?.(folder) ?? { uri: pathToFileURL(folder).href });
 }
 
 function hasStateless(versions: unknown): boolean {

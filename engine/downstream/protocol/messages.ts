@@ -73,6 +73,12 @@ export function failedResponse(id: RequestId, failure: RouterError): JSONRPCMess
   return { jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message: failure.message, data: failure } };
 }
 
+/** A long response as text, under another id, without parsing it. Of two members with one name, the later counts. */
+export function withId({ bytes }: UnparsedResult, id: RequestId): string {
+  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+  return `${text.slice(0, text.lastIndexOf("}"))},"id":${JSON.stringify(id)}}`;
+}
+
 export function tooLarge(): RouterError {
   return new RouterError("too-large", `The message is over the limit of ${MAX_MESSAGE_BYTES / MIB} MiB.`, {
     fix: "Ask for less at a time.",

@@ -24,6 +24,8 @@ export class ProtocolError extends Error {
   }
 }
 
+export type ServerProcesses = Pick<ProcessTree, "pid" | "markOriginal" | "hasGrown" | "footprint">;
+
 /** Where a server runs. Empty for a remote one. */
 export interface Placement {
   /** The process from which all of a local server's descend. For a shared one, that is its holder. */
@@ -54,8 +56,10 @@ export interface ServerTransport {
   readonly isEnding?: boolean;
   /** Opens anew the streams that it keeps open, as they may be dead. The session stays. */
   reopenStreams?(): Promise<void>;
-  /** The server's processes, if we started it. */
-  readonly processes?: ProcessTree;
+  /** Absent for a remote server. */
+  readonly processes?: ServerProcesses;
+  /** How long ago a shared server had shaken hands when we joined it. */
+  readonly ageMs?: number;
   /** Given the tool's input schema before each call, for a transport that builds headers from the arguments. */
   noteSchema?(tool: string, schemaText: string): void;
   /** Why a tool with this input schema cannot be called over this transport, if it cannot. */

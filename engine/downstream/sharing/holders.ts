@@ -7,24 +7,11 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { statIfPresent } from "../../base/files/read.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
+import { ASK, type HolderFacts } from "./wire.ts";
 
 export const SOCKET_SUFFIX = ".sock";
 /** A holder answers from memory, so one that takes longer is stopped or stuck. */
 const ANSWER_MS = 1000;
-
-/** What a holder says of itself. */
-export interface HolderFacts {
-  readonly pid: number;
-  /** These three are those of the server in the session that started it. */
-  readonly name: string;
-  readonly key: string;
-  readonly specKey: string;
-  readonly scope: "user" | "project";
-  readonly startedAtMs: number;
-  /** How many connections use it. With none, it ends soon. */
-  readonly clients: number;
-  readonly logPath: string;
-}
 
 export interface FoundHolder extends HolderFacts {
   readonly socketPath: string;
@@ -54,7 +41,7 @@ export async function findHolders(machine: Machine): Promise<FoundHolder[]> {
   const dir = socketDir(machine);
   const names = statIfPresent(dir)?.isDirectory() ? readdirSync(dir).filter((it) => it.endsWith(SOCKET_SUFFIX)) : [];
   const found = names.map(async (name) => {
-    const facts = await ask(join(dir, name), "autorouter/about");
+    const facts = await ask(join(dir, name), ASK.about);
     return facts ? [{ ...facts, socketPath: join(dir, name) }] : [];
   });
   return (await Promise.all(found)).flat();
@@ -62,5 +49,5 @@ export async function findHolders(machine: Machine): Promise<FoundHolder[]> {
 
 /** Has a holder take no new calls, and end once those under way have. Its sessions start another at their next call. */
 export async function retireHolder({ socketPath }: FoundHolder): Promise<void> {
-  await ask(socketPath, "autorouter/retire");
+  await ask(socketPath, ASK.retire);
 }

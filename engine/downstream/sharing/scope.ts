@@ -1,9 +1,44 @@
-import type { LaunchableServer } from "../../config/server-spec.ts";
+import { existsSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { memoize } from "../../base/memoize.ts";
+import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
+import { reviewedPackageOf } from "./reviewed-packages.ts";
+import type { ShareScope } from "./wire.ts";
 
-export type ShareScope = "user" | "project";
+export interface Sharing {
+  /** Which sessions are to use one process of the server. Absent for a private or a remote one. */
+  readonly scope?: ShareScope;
+  /** Why it is shared only within its project, although `user` was wanted. */
+  readonly whyProject?: string;
+}
 
-/** Which sessions are to use one process of a server. Undefined for a private or a remote one. */
-export function scopeOfSharing({ spec, share }: LaunchableServer): ShareScope | undefined {
-  const mode = spec.transport === "stdio" ? (share ?? spec.share) : undefined;
-  return mode === "off" ? undefined : mode;
+/** The word of a launch that names something in the project's folder, and would name nothing in another. */
+function projectPathIn(spec: StdioSpec, folder: string): string | undefined {
+  const reviewed = reviewedPackageOf(spec);
+  const values = [...spec.args.map((arg) => arg.replace(/^-[\w-]+=/, "")), ...Object.values(spec.env)];
+  const words = [
+    ...(spec.command.includes("/") ? [spec.command] : []),
+    ...values,
+    // A package manager prefers the project's copy, and obeys its settings.
+    ...(reviewed ? [join("node_modules", reviewed.name), ".npmrc"] : []),
+  ];
+  return words.find((word) => word && !isAbsolute(word) && (/^\.\.?\//.test(word) || existsSync(join(folder, word))));
+}
+
+export const sharingOf = memoize(({ spec, share, folder, isFromRepository }: LaunchableServer): Sharing => {
+  if (spec.transport !== "stdio") return {};
+  // The setting is for the entries that `share` does not edit.
+  const chosen = isFromRepository || spec.account ? (share ?? spec.share) : (spec.share ?? share);
+  const mode = chosen ?? (reviewedPackageOf(spec) ? "user" : "off");
+  if (mode === "off") return {};
+  if (mode === "project") return { scope: mode };
+  if (isFromRepository) return { scope: "project", whyProject: "it comes from a repository" };
+  const path = spec.cwd === undefined && folder !== undefined ? projectPathIn(spec, folder) : undefined;
+  if (path === undefined) return { scope: mode };
+  // The word itself is left out, since it may be a variable's value.
+  return { scope: "project", whyProject: "its launch depends on a path in the project's folder" };
+});
+
+export function scopeOfSharing(server: LaunchableServer): ShareScope | undefined {
+  return sharingOf(server).scope;
 }

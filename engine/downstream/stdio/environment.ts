@@ -1,4 +1,5 @@
-import type { Env } from "../../base/machine.ts";
+import type { Env, Machine } from "../../base/machine.ts";
+import { findProgram } from "../../base/programs.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import type { StdioSpec } from "../../config/server-spec.ts";
 import { namesIn, SECRETS_ONLY } from "../../config/store-variables.ts";
@@ -16,4 +17,10 @@ export function environmentOf(spec: StdioSpec, env: Env): Env {
     ([name, value]) => value !== undefined && !spec.unset?.includes(name),
   );
   return { ...Object.fromEntries(kept), ...spec.env };
+}
+
+/** A server that inherits no `PATH` is still looked for in the router's. */
+export function locatedCommand(command: string, env: Env, machine: Machine): string {
+  if (env.PATH !== undefined || command.includes("/") || machine.platform === "win32") return command;
+  return findProgram(command, machine.env) ?? command;
 }

@@ -5,14 +5,13 @@ import spawn from "cross-spawn";
 import { limitTimer, systemClock } from "../../base/clock.ts";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import { statIfPresent } from "../../base/files/read.ts";
-import type { Env, Machine } from "../../base/machine.ts";
-import { findProgram } from "../../base/programs.ts";
+import type { Machine } from "../../base/machine.ts";
 import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
 import { ProcessTree } from "../../processes/process-tree.ts";
 import type { Watchdog } from "../../processes/watchdog.ts";
 import { quote } from "../failures.ts";
 import type { ServerTransport } from "../protocol/protocol.ts";
-import { environmentOf } from "./environment.ts";
+import { environmentOf, locatedCommand } from "./environment.ts";
 import { LineTransport } from "./line-transport.ts";
 import { ServerLog } from "./server-log.ts";
 
@@ -115,7 +114,7 @@ function launch(server: LaunchableServer, spec: StdioSpec, machine: Machine): Ch
     // Claude Code creates this folder before it starts a plugin's server.
     if (spec.env.CLAUDE_PLUGIN_DATA) mkdirSync(spec.env.CLAUDE_PLUGIN_DATA, { recursive: true });
     const env = environmentOf(spec, machine.env);
-    const child = spawn(located(spec.command, env, machine), spec.args, {
+    const child = spawn(locatedCommand(spec.command, env, machine), spec.args, {
       cwd,
       env,
       detached: machine.platform !== "win32",
@@ -127,12 +126,6 @@ function launch(server: LaunchableServer, spec: StdioSpec, machine: Machine): Ch
   } catch (error) {
     throw cannotStart(server, spec, error);
   }
-}
-
-/** A server that inherits no `PATH` is still looked for in the router's. */
-function located(command: string, env: Env, machine: Machine): string {
-  if (env.PATH !== undefined || command.includes("/") || machine.platform === "win32") return command;
-  return findProgram(command, machine.env) ?? command;
 }
 
 function cannotStart(server: LaunchableServer, { command }: StdioSpec, cause: unknown): RouterError {

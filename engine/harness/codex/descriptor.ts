@@ -47,6 +47,7 @@ export const codex: Harness = {
   files: (machine) => [codexConfigPath(machine)],
   key: "mcp_servers",
   envKey: "env",
+  ownPathFolder: /\/(codex-arg0\w*|codex-path|codex[\w-]*\/vendor\/[\w-]+\/path)$/,
   homeVariable: "CODEX_HOME",
   knownProjects: (context) => Object.keys(mergedAt(storedLayers(context), ["projects"])),
   instructionFiles: ({ machine, project }) =>

@@ -7,6 +7,8 @@ import type { CountTokens } from "../../capability/token-counter.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { scanAssets } from "../../catalog/asset-scan.ts";
 import { missingVariablesProblem } from "../../config/missing-variables.ts";
+import type { ShareMode } from "../../config/server-spec.ts";
+import { scopeOfSharing } from "../../downstream/sharing/scope.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import { definition } from "../../harness/request-cost.ts";
 import { stillLoadedProblems } from "../../workspace/folder-servers.ts";
@@ -32,6 +34,9 @@ export interface ServerHealth {
   readonly origin?: string;
   /** The variables that its entry needs, and that are not set. */
   readonly missing?: readonly string[];
+  /** These two are for a local server. `bytes` is the resident memory of its processes, just after their start. */
+  readonly share?: ShareMode;
+  readonly bytes?: number;
   readonly message?: string;
   readonly fix?: string;
 }
@@ -66,7 +71,9 @@ function healthOf(server: RoutedServer, checker: HealthChecker): ServerHealth {
   const { name, origin } = server;
   const health = checker.healthOf(server);
   if (health && !health.failure) {
-    return { name, origin, state: "ok", tools: health.tools.length, message: health.listing.warnings[0] };
+    const share = server.spec.transport === "stdio" ? (scopeOfSharing(server) ?? "off") : undefined;
+    const [tools, bytes, message] = [health.tools.length, health.footprint?.bytes, health.listing.warnings[0]];
+    return { name, origin, state: "ok", tools, share, bytes, message };
   }
   const {
     state = "failed",

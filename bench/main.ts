@@ -14,6 +14,7 @@ import { type BenchOptions, type Finding, isMissed, row, rowOf } from "./finding
 import { audit, auditTenfold } from "./peers/audit.ts";
 import { index } from "./peers/index-race.ts";
 import { meaning, meaningLacks } from "./semantic/findings.ts";
+import { sharing, sharingLacks } from "./sessions/sharing.ts";
 import { soak, soakLacks } from "./soak/soak.ts";
 import { pi, piLacks } from "./startup/pi.ts";
 import { search, start } from "./startup/router.ts";
@@ -33,6 +34,7 @@ const PARTS: Readonly<Record<string, Part>> = {
   calls: { measure: () => withRigs(overhead, realOverhead, concurrency, memory) },
   results: { measure: () => withRigs(largeResult) },
   faults: { measure: () => withRigs(crash, neighbour, orphans) },
+  sharing: { measure: sharing, lacks: sharingLacks },
   soak: { measure: soak, lacks: soakLacks, isSlow: true },
   audit: { measure: audit },
   "audit-tenfold": { measure: auditTenfold, isSlow: true },

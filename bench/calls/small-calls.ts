@@ -25,11 +25,12 @@ export async function overhead(rig: Rig): Promise<Finding[]> {
   ];
 }
 
+/** Has server-everything's `echo` take and give what ours does. */
+export function echoing(call: Call): Call {
+  return async (tool, args) => (await call(tool, { message: args?.text })).replace("Echo: ", "");
+}
+
 export async function realOverhead(rig: Rig): Promise<Finding[]> {
-  const echoing =
-    (call: Call): Call =>
-    async (tool, args) =>
-      (await call(tool, { message: args?.text })).replace("Echo: ", "");
   const direct = echoing(directly(await rig.direct([EVERYTHING])));
   const routed = echoing(throughRouter(await rig.router({ everything: [EVERYTHING] }), "everything"));
   return [

@@ -5,11 +5,11 @@ import { deferred } from "../base/deferred.ts";
 import { hasCode, RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { Machine } from "../base/machine.ts";
-import { shellWord } from "../base/text.ts";
 import type { Listing } from "../capability/listing.ts";
 import { type LaunchableServer, TOOL_TIMEOUT_SEC } from "../config/server-spec.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import { Watchdog } from "../processes/watchdog.ts";
+import { declinedNotice, noteEnding, takeRestartNotice } from "./call-notices.ts";
 import { Connection } from "./connection.ts";
 import { ServerRefusal, SessionExpired, speaksOfLostSession, withOutcome } from "./failures.ts";
 import { type Expected, type IsEnough, type ListKeeper, LiveList } from "./live-list.ts";
@@ -18,8 +18,8 @@ import {
   type Entry,
   fittingAmong,
   followRoots,
-  type Holder,
   type LeaseTerms,
+  type Lessee,
   mayBeShared,
 } from "./pool-entry.ts";
 import type { CallOptions, Client } from "./protocol/client.ts";
@@ -30,7 +30,6 @@ import { scopeOfSharing } from "./sharing/scope.ts";
 import type { ShareScope } from "./sharing/wire.ts";
 
 const SESSION_CHECK_SEC = 5;
-const MAX_ENDINGS = 1000;
 const MAX_FAILURES = 1000;
 
 export type CallMethod = "tools/call" | "prompts/get" | "resources/read";
@@ -112,7 +111,7 @@ export interface DisconnectOptions {
 }
 
 interface Call {
-  readonly holder: Holder;
+  readonly lessee: Lessee;
   readonly options: RequestOptions;
 }
 
@@ -160,11 +159,11 @@ export class ConnectionPool {
   }
 
   lease(terms: LeaseTerms): Lease {
-    const holder: Holder = { terms, endings: new Map(), isClosed: false };
+    const lessee: Lessee = { terms, endings: new Map(), isClosed: false };
     const callOf = (server: LaunchableServer, options: RequestOptions): User => ({
       scope: scopeOfSharing(server),
       offered: options.upstream?.capabilities ?? {},
-      call: { holder, options },
+      call: { lessee, options },
     });
     return {
       list: (server, options, isEnough) =>
@@ -176,7 +175,8 @@ export class ConnectionPool {
         }),
       request: (server, method, params, options = {}, tool) =>
         this.#use(server, callOf(server, options), options.signal, async (client, entry) => {
-          tellOfRestart(server, entry, { holder, options });
+          const restarted = takeRestartNotice(lessee, server, entry);
+          if (restarted) options.onNotice?.(restarted);
           const declined = entry.connection.declinedQuestions;
           try {
             return await send(client, server, method, params, { ...options, tool });
@@ -185,18 +185,20 @@ export class ConnectionPool {
           }
         }),
       catchUp: (servers, options) => {
-        const held = [...this.#current].filter(({ holders }) => holders.has(holder));
+        const held = [...this.#current].filter(({ lessees }) => lessees.has(lessee));
         const meant = held.filter((entry) => servers.some(({ key }) => key === entry.server.key));
         return Promise.all(meant.map(({ list }) => list.catchUp(options)));
       },
-      holds: ({ key }) => [...this.#current].some(({ server, holders }) => server.key === key && holders.has(holder)),
+      holds: ({ key }) => [...this.#current].some(({ server, lessees }) => server.key === key && lessees.has(lessee)),
       letGo: ({ key }) => {
-        for (const entry of this.#current)
-          if (entry.server.key === key && entry.holders.delete(holder))
-            this.#stopOrWatch(Object.assign(entry, { mayLinger: false }));
+        for (const entry of this.#current) {
+          if (entry.server.key !== key || !entry.lessees.delete(lessee)) continue;
+          entry.mayLinger = false;
+          this.#stopOrWatch(entry);
+        }
       },
-      retain: (keys) => this.#retain(holder, keys),
-      close: () => this.#release(holder),
+      retain: (keys) => this.#retain(lessee, keys),
+      close: () => this.#release(lessee),
     };
   }
 
@@ -232,11 +234,11 @@ export class ConnectionPool {
     signal: AbortSignal | undefined,
     work: (client: Client, entry: Entry) => Promise<Value>,
   ): Promise<Value> {
-    const holder = user.call?.holder;
+    const lessee = user.call?.lessee;
     for (let [isRetry, isReplaced] = [false, false]; ; ) {
       signal?.throwIfAborted();
       const entry = this.#acquire(server, user);
-      const request = { holder, isSent: false };
+      const request = { lessee, isSent: false };
       entry.requests.add(request);
       let client: Client | undefined;
       try {
@@ -247,8 +249,8 @@ export class ConnectionPool {
           isReplaced = true;
           continue;
         }
-        if (holder && entry.roots && !mayBeShared(entry))
-          await unlessAborted(followRoots(entry, client, holder), signal);
+        if (lessee && entry.roots && !mayBeShared(entry))
+          await unlessAborted(followRoots(entry, client, lessee), signal);
         request.isSent = true;
         return await work(client, entry);
       } catch (error) {
@@ -283,30 +285,30 @@ export class ConnectionPool {
 
   #acquire(server: LaunchableServer, user: User): Entry {
     const { call } = user;
-    if (this.#isClosed || call?.holder.isClosed)
+    if (this.#isClosed || call?.lessee.isClosed)
       throw new RouterError("server-failed", `${server.name} is not started: the router is closing.`);
-    if (call) call.holder.upstream = call.options.upstream ?? call.holder.upstream;
+    if (call) call.lessee.upstream = call.options.upstream ?? call.lessee.upstream;
     const running = [...this.#current].filter((entry) => entry.server.key === server.key);
-    const fitting = call ? fittingAmong(running, server, call.holder) : running[0];
+    const fitting = call ? fittingAmong(running, server, call.lessee) : running[0];
     // One that only waits for late tools makes way, since the new connection will hear of those too.
     if (!fitting) for (const other of running) if (!other.firstCaller && other.list.hasListed) this.#retire(other);
     // What a session held under another `share`, or shared under other roots, it will not call again.
     if (!fitting && call)
-      for (const other of running) if (other.scope !== user.scope || mayBeShared(other)) this.#drop(other, call.holder);
+      for (const other of running) if (other.scope !== user.scope || mayBeShared(other)) this.#drop(other, call.lessee);
     const entry = fitting ?? this.#open(server, user);
     entry.idleTimer?.cancel();
     entry.idleTimer = undefined;
     if (call) {
-      entry.holders.set(call.holder, server.name);
-      entry.firstCaller ??= call.holder;
-      entry.isShared ||= entry.firstCaller !== call.holder;
+      entry.lessees.set(call.lessee, server.name);
+      entry.firstCaller ??= call.lessee;
+      entry.isShared ||= entry.firstCaller !== call.lessee;
     }
     return entry;
   }
 
   #open(server: LaunchableServer, { offered, scope, call }: User): Entry {
     const ownFolder = server.spec.roots ? [server.folder ?? this.#machine.cwd] : undefined;
-    const roots = call ? call.holder.terms.rootsFor(server) : ownFolder;
+    const roots = call ? call.lessee.terms.rootsFor(server) : ownFolder;
     const isEnding = (other: Entry): boolean => !!other.stopping || (!other.firstCaller && !this.#current.has(other));
     const connection = new Connection(server, {
       machine: this.#machine,
@@ -317,7 +319,7 @@ export class ConnectionPool {
       upstream: () => addresseeOf(entry),
       scope,
       onDismissed: (ending) => this.#retire(entry, ending),
-      onListChanged: () => list.announce(entry.holders.size > 0),
+      onListChanged: () => list.announce(entry.lessees.size > 0),
       onLost: () =>
         server.spec.transport === "stdio"
           ? this.#fail(entry, new RouterError("server-failed", `${server.name} ended by itself.`), "it ended")
@@ -333,7 +335,7 @@ export class ConnectionPool {
       scope,
       mayLinger: !this.#options.isCommand,
       openedAtMs: this.#machine.clock.now(),
-      holders: new Map(),
+      lessees: new Map(),
       requests: new Set(),
       stopped: deferred(),
     };
@@ -350,30 +352,30 @@ export class ConnectionPool {
     return entry;
   }
 
-  #retain(holder: Holder, keys: ReadonlySet<string>): void {
-    for (const entry of this.#current) if (!keys.has(entry.server.key)) this.#drop(entry, holder);
+  #retain(lessee: Lessee, keys: ReadonlySet<string>): void {
+    for (const entry of this.#current) if (!keys.has(entry.server.key)) this.#drop(entry, lessee);
   }
 
-  #drop(entry: Entry, holder: Holder): void {
-    const name = entry.holders.get(holder);
+  #drop(entry: Entry, lessee: Lessee): void {
+    const name = entry.lessees.get(lessee);
     if (name === undefined) return;
-    entry.holders.delete(holder);
-    if (entry.holders.size > 0) {
+    entry.lessees.delete(lessee);
+    if (entry.lessees.size > 0) {
       this.#stopOrWatch(entry);
     } else {
-      noteEnding(holder, name, entry, "a change in its settings");
-      entry.mayLinger &&= holder.isClosed;
+      noteEnding(lessee, name, entry, "a change in its settings");
+      entry.mayLinger &&= lessee.isClosed;
       this.#retire(entry);
     }
   }
 
-  async #release(holder: Holder): Promise<void> {
-    holder.isClosed = true;
-    const isOnlyItsOwn = ({ firstCaller, holders, requests }: Entry): boolean =>
+  async #release(lessee: Lessee): Promise<void> {
+    lessee.isClosed = true;
+    const isOnlyItsOwn = ({ firstCaller, lessees, requests }: Entry): boolean =>
       firstCaller !== undefined &&
-      [...holders.keys(), ...[...requests].map((request) => request.holder)].every((user) => user?.isClosed);
+      [...lessees.keys(), ...[...requests].map((request) => request.lessee)].every((user) => user?.isClosed);
     const stopping = [...this.#all].filter(isOnlyItsOwn).map((entry) => this.#stop(entry));
-    this.#retain(holder, new Set());
+    this.#retain(lessee, new Set());
     await Promise.all(stopping);
   }
 
@@ -382,8 +384,8 @@ export class ConnectionPool {
     if (entry.requests.size > 0) return;
     entry.idleTimer?.cancel();
     entry.idleTimer = undefined;
-    if (entry.holders.size === 0 || !this.#current.has(entry)) return void this.#stop(entry);
-    const timeouts = [...entry.holders.keys()].map(({ terms }) => terms.idleTimeoutSec());
+    if (entry.lessees.size === 0 || !this.#current.has(entry)) return void this.#stop(entry);
+    const timeouts = [...entry.lessees.keys()].map(({ terms }) => terms.idleTimeoutSec());
     if (timeouts.includes(0) || entry.server.spec.keepAlive) return;
     const seconds = Math.max(...timeouts);
     const stopIfIdle = async (): Promise<void> => {
@@ -409,7 +411,7 @@ export class ConnectionPool {
   #retire(entry: Entry, ending?: string): void {
     if (!this.#current.delete(entry)) return;
     entry.list.close();
-    if (ending) for (const [holder, name] of entry.holders) noteEnding(holder, name, entry, ending);
+    if (ending) for (const [lessee, name] of entry.lessees) noteEnding(lessee, name, entry, ending);
     this.#stopOrWatch(entry);
     this.#options.onChange?.();
   }
@@ -435,22 +437,6 @@ function send(
   const { maxCallSec: maxSec, toolTimeoutSec: timeoutSec = maxSec ?? TOOL_TIMEOUT_SEC } = spec;
   const answer = client.ask(method, params, { signal, upstream, tool, onProgress, timeoutSec, maxSec });
   return method === "tools/call" ? answer.catch((error) => Promise.reject(withOutcome(error))) : answer;
-}
-
-function noteEnding({ endings }: Holder, name: string, { connection: { placement } }: Entry, cause: string): void {
-  dropOldest(endings.set(name, { cause, sharedPid: placement?.isShared ? placement.pid : undefined }), MAX_ENDINGS);
-}
-
-function tellOfRestart({ name }: LaunchableServer, { connection }: Entry, { holder, options }: Call): void {
-  const ending = holder.endings.get(name);
-  holder.endings.delete(name);
-  if (!ending || (ending.sharedPid !== undefined && ending.sharedPid === connection.placement?.pid)) return;
-  options.onNotice?.(`${name} was restarted after ${ending.cause}. Any state that earlier calls left in it is gone.`);
-}
-
-function declinedNotice({ name }: LaunchableServer): string {
-  const cause = `${name} is shared, and asked a question that could have been for another session's call, so it was declined.`;
-  return `${cause} If this call needed it, call again, or run: autorouter share ${shellWord(name)} off`;
 }
 
 /**

@@ -28,7 +28,7 @@ export interface Ending {
 }
 
 /** The state behind a lease. */
-export interface Holder {
+export interface Lessee {
   readonly terms: LeaseTerms;
   /** By name: why a server that it had called is gone. Its next call says so. */
   readonly endings: Map<string, Ending>;
@@ -49,11 +49,11 @@ export interface Entry {
   /** What was declared to it in a host's name. */
   readonly offered: JsonObject;
   /** Those that have called it and not let go, with their names for it. Without any, it closes as soon as its requests end. */
-  readonly holders: Map<Holder, string>;
+  readonly lessees: Map<Lessee, string>;
   /** Its requests under way. A listing for the catalog belongs to no session. */
-  readonly requests: Set<{ readonly holder?: Holder; isSent?: boolean }>;
+  readonly requests: Set<{ readonly lessee?: Lessee; isSent?: boolean }>;
   /** The first to call it, and whether another has called it too. */
-  firstCaller?: Holder;
+  firstCaller?: Lessee;
   isShared?: boolean;
   /** The roots that it is given. Absent if it was not offered any at the handshake. */
   roots?: readonly string[];
@@ -73,27 +73,27 @@ export function mayBeShared({ scope, connection: { placement } }: Entry): boolea
  * The connection that a session has or can share. A server learns at the handshake what it may ask of the host,
  * and has one set of roots, so sessions that differ in these cannot share it.
  */
-export function fittingAmong(running: readonly Entry[], server: LaunchableServer, holder: Holder): Entry | undefined {
-  const roots = holder.terms.rootsFor(server);
+export function fittingAmong(running: readonly Entry[], server: LaunchableServer, lessee: Lessee): Entry | undefined {
+  const roots = lessee.terms.rootsFor(server);
   const isFitting = (entry: Entry): boolean => {
-    const { firstCaller, isShared, holders, list, offered, roots: given, scope } = entry;
+    const { firstCaller, isShared, lessees, list, offered, roots: given, scope } = entry;
     if (scope !== scopeOfSharing(server) || (scope === "project" && entry.server.projectDir !== server.projectDir))
       return false;
     // Only a server that nobody else uses can be given new roots.
-    const isOnlyCaller = !mayBeShared(entry) && !isShared && (firstCaller ?? holder) === holder;
+    const isOnlyCaller = !mayBeShared(entry) && !isShared && (firstCaller ?? lessee) === lessee;
     if (!(isOnlyCaller ? !given === !roots : isDeepStrictEqual(given, roots))) return false;
-    if (holders.has(holder) || (!firstCaller && !list.hasListed)) return true;
+    if (lessees.has(lessee) || (!firstCaller && !list.hasListed)) return true;
     return isDeepStrictEqual(
       firstCaller ? (firstCaller.upstream?.capabilities ?? {}) : offered,
-      holder.upstream?.capabilities ?? {},
+      lessee.upstream?.capabilities ?? {},
     );
   };
   const fitting = running.filter(isFitting);
-  return fitting.find(({ holders }) => holders.has(holder)) ?? fitting[0];
+  return fitting.find(({ lessees }) => lessees.has(lessee)) ?? fitting[0];
 }
 
 /** Makes sure that a server has the session's present roots before it is called. */
-export function followRoots(entry: Entry, client: Client, { terms }: Holder): Promise<void> {
+export function followRoots(entry: Entry, client: Client, { terms }: Lessee): Promise<void> {
   const roots = terms.rootsFor(entry.server) ?? [];
   const hasChanged = !isDeepStrictEqual(roots, entry.roots);
   entry.roots = roots;
@@ -107,7 +107,7 @@ export function followRoots(entry: Entry, client: Client, { terms }: Holder): Pr
  */
 export function addresseeOf({ requests, firstCaller, isShared }: Entry): Upstream | undefined {
   const [caller = isShared ? undefined : firstCaller, another] = new Set(
-    [...requests].flatMap((it) => it.holder ?? []),
+    [...requests].flatMap((it) => it.lessee ?? []),
   );
   return another || caller?.isClosed ? undefined : caller?.upstream;
 }

@@ -136,7 +136,7 @@ export class Catalog {
     const lists = this.#lists.stored();
     const jobs = needed
       .filter((server) => !lists.pathFor(server) && this.#lists.isDue(server))
-      .map((server) => this.#lists.refresh(server));
+      .map((server) => this.#lists.obtain(server));
     if (jobs.length === 0) return lists;
     const waits = this.#withProgress(jobs.map(({ outcome, doneOrOverdue }) => Promise.race([outcome, doneOrOverdue])));
     await waitAtMost(workspace.machine.clock, MAX_WAIT_MS, waits);

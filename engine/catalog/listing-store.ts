@@ -27,6 +27,8 @@ export interface Failure extends Problem {
   readonly atMs: number;
   /** When it may be tried again, if that is not after the usual time. */
   readonly retryAtMs?: number;
+  /** The `launchConditions` under which it failed. Without them it holds for every session. */
+  readonly conditions?: string;
 }
 
 type ServerKeys = Pick<LaunchableServer, "key" | "specKey">;
@@ -40,6 +42,10 @@ interface ListFile extends ServerKeys {
 
 /** How many files are kept for other projects, and for entries that have since been edited. */
 const MAX_SPARE_FILES = 2000;
+/** For how many different conditions a server's failure is kept. */
+const MAX_FAILURES = 64;
+/** A new folder uses a server's list once this many others have the same. */
+export const AGREEING_FOLDERS = 2;
 const LIST_FILE = /^([0-9a-f]+)-([0-9a-f]+)(?:-([0-9a-f]+))?\.list$/;
 /** The modification time of a list that its server has replaced in another folder. */
 const OUTDATED_MS = 0;
@@ -59,6 +65,14 @@ export function readRecord<Record>(path: string): Record | undefined {
 /** Equal for files that hold the same list. */
 export function contentDigestOf(listPath: string): string | undefined {
   return LIST_FILE.exec(basename(listPath))?.[2];
+}
+
+function isUpToDate({ path }: ListFile): boolean {
+  return modifiedAtMs(path) !== OUTDATED_MS;
+}
+
+function areAlike(files: readonly ListFile[]): boolean {
+  return files.every(({ content }) => content === files[0]?.content);
 }
 
 /** The lists that were stored at one moment. */
@@ -96,11 +110,18 @@ export class StoredLists {
    * reused only if two folders or more have it, none has a different one, and the server has not failed here.
    */
   pathFor({ key, specKey }: ServerKeys): string | undefined {
-    if (this.has(key) || this.#names.has(`${key}.failure`)) return this.get(key);
+    if (this.#wasTried(key)) return this.get(key);
     const files = this.#bySpecKey.get(specKey) ?? [];
-    const agree = ([first, ...others]: readonly ListFile[]): string | undefined =>
-      others.length > 0 && others.every(({ content }) => content === first?.content) ? first?.path : undefined;
-    return agree(files) ?? agree(files.filter(({ path }) => modifiedAtMs(path) !== OUTDATED_MS));
+    const agreed = (some: readonly ListFile[]): string | undefined =>
+      some.length >= AGREEING_FOLDERS && areAlike(some) ? some[0]?.path : undefined;
+    return agreed(files) ?? agreed(files.filter(isUpToDate));
+  }
+
+  /** The server's keys in the other folders that have its list. Undefined if `pathFor` cannot come to reuse that. */
+  agreeingKeys({ key, specKey }: ServerKeys): string[] | undefined {
+    if (key === specKey || this.#wasTried(key)) return undefined;
+    const files = (this.#bySpecKey.get(specKey) ?? []).filter(isUpToDate);
+    return areAlike(files) ? files.map((file) => file.key) : undefined;
   }
 
   /** The files of other folders that hold the same list as this server's own. */
@@ -108,6 +129,10 @@ export class StoredLists {
     const own = this.#byKey.get(key);
     const files = (own && this.#bySpecKey.get(own.specKey)) ?? [];
     return files.filter((file) => file !== own && file.content === own?.content).map(({ path }) => path);
+  }
+
+  #wasTried(key: string): boolean {
+    return this.has(key) || this.#names.has(`${key}.failure`);
   }
 }
 
@@ -166,12 +191,26 @@ export class ListingStore {
     }
   }
 
+  /** The last failure in any session. */
   failureOf(key: string): Failure | undefined {
     return readRecord(join(this.#folder, `${key}.failure`));
   }
 
+  /** The last failure that holds for a session with these `launchConditions`. */
+  failureUnder(key: string, conditions: string): Failure | undefined {
+    const last = this.failureOf(key);
+    if (last && (last.conditions ?? conditions) === conditions) return last;
+    return readRecord(join(this.#folder, `${key}-${conditions}.failure`));
+  }
+
   saveFailure(key: string, failure: Failure): void {
-    writeCacheFile(join(this.#folder, `${key}.failure`), withChecksums([pack(failure)]));
+    const bytes = withChecksums([pack(failure)]);
+    // With one file, two sessions that differ would each overwrite the other's failure, and try again at every search.
+    if (failure.conditions) {
+      writeCacheFile(join(this.#folder, `${key}-${failure.conditions}.failure`), bytes);
+      sweep(this.#folder, MAX_FAILURES, (name) => !(name.startsWith(`${key}-`) && name.endsWith(".failure")));
+    }
+    writeCacheFile(join(this.#folder, `${key}.failure`), bytes);
   }
 
   sweep(keysInUse: ReadonlySet<string>): void {

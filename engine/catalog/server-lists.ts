@@ -1,14 +1,15 @@
 import pLimit from "p-limit";
 import { hasGrantChangedSince } from "../auth/store/grant-paths.ts";
 import { modifiedAtMs } from "../base/cache/folder.ts";
-import { waitAtMost } from "../base/clock.ts";
-import { deferred } from "../base/deferred.ts";
 import { hasCode, problemOf } from "../base/errors.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
+import { memoize } from "../base/memoize.ts";
 import type { Listing } from "../capability/listing.ts";
 import type { LaunchableServer, ServerSpec } from "../config/server-spec.ts";
 import { RateLimited } from "../downstream/failures.ts";
 import type { IsEnough } from "../downstream/live-list.ts";
+import { launchConditions } from "./launch-conditions.ts";
+import { ListingJob } from "./listing-job.ts";
 import { type Failure, ListingStore, readRecord, type StoredLists } from "./listing-store.ts";
 import { Rechecks } from "./rechecks.ts";
 
@@ -22,14 +23,6 @@ export interface Listed {
   readonly previous: Listing | undefined;
 }
 
-/** One server's listing, queued or under way. */
-export interface ListingJob {
-  /** Resolves once the server has had time to announce late tools. */
-  readonly outcome: Promise<Failure | undefined>;
-  /** Resolves when a search need wait for it no longer. */
-  readonly doneOrOverdue: Promise<void>;
-}
-
 interface ServerListsOptions {
   readonly machine: Machine;
   readonly list: Lister;
@@ -39,8 +32,6 @@ interface ServerListsOptions {
 }
 
 const MAX_LAUNCHES = 6;
-/** After this a server is overdue: it goes on starting, but holds up neither searches nor the servers queued behind it. */
-const OVERDUE_MS = 4000;
 /** A server that has never given a list is left alone this long after a failure. */
 const RETRY_AFTER_MS = 10 * 60_000;
 /** A remote server is cheap to try, and often fails only for a moment. Its pause starts at this, and doubles. */
@@ -52,10 +43,12 @@ export class ServerLists {
   readonly #options: ServerListsOptions;
   readonly #store: ListingStore;
   readonly #limit = pLimit(MAX_LAUNCHES);
-  /** These three are by key. */
+  /** These two are by key. */
   readonly #jobs = new Map<string, ListingJob>();
-  readonly #overdue = new Set<string>();
   readonly #beforeCalls = new Map<string, Promise<Listing>>();
+  /** Also the jobs that have given a list, and wait for late tools. */
+  readonly #unfinished = new Set<ListingJob>();
+  readonly #conditionsOf = memoize((server: LaunchableServer) => launchConditions(server, this.#options.machine.env));
   /** The file that each list was saved as. */
   readonly #paths = new WeakMap<Listing, string | undefined>();
   #isClosed = false;
@@ -70,15 +63,16 @@ export class ServerLists {
     return this.#store.survey();
   }
 
-  /** Why a server has no list, unless it is being listed now. */
-  failureOf({ key }: LaunchableServer): Failure | undefined {
-    return this.#jobs.has(key) ? undefined : this.#store.failureOf(key);
+  /** Why a server has no list, unless it is being listed now. If it was not tried here, that is another session's failure. */
+  failureOf(server: LaunchableServer): Failure | undefined {
+    const last = this.#jobs.has(server.key) ? undefined : this.#store.failureOf(server.key);
+    return last && (this.#ownFailure(server) ?? last);
   }
 
   /** Whether a server that has no list should be listed now, or left alone after a failure. */
   isDue(server: LaunchableServer): boolean {
     const { machine, isLongLived } = this.#options;
-    const failure = this.failureOf(server);
+    const failure = this.#jobs.has(server.key) ? undefined : this.#ownFailure(server);
     if (!failure || (failure.state === "indexing" && isLongLived)) return true;
     // It may have been waiting for its store to be unlocked.
     if (failure.state === "indexing" && server.spec.fetched) return true;
@@ -100,46 +94,51 @@ export class ServerLists {
     return this.#paths.has(listing) && this.#paths.get(listing) === this.stored().get(key);
   }
 
-  /** Queues a listing. A server that fails keeps its last good list. */
+  /** Queues a listing by this process. A server that fails keeps its last good list. */
   refresh(server: LaunchableServer): ListingJob {
-    const { key } = server;
-    const running = this.#jobs.get(key);
-    if (running) return running;
-    const { list, machine, isLongLived } = this.#options;
-    const [launch, listed] = [deferred(), deferred()];
-    const finish = (): void => {
-      if (this.#jobs.get(key) === job && this.#jobs.delete(key)) this.#overdue.delete(key);
-      listed.resolve();
-    };
-    // The first list with anything in it is served at once, while the server has time to add to it.
-    const serveMeanwhile = (listing: Listing): boolean => {
-      if (listing.items.length === 0) return false;
-      this.save(server, listing);
-      finish();
-      return false;
-    };
-    const outcome = launch.promise
-      .then(() => list(server, serveMeanwhile))
-      .then(
-        (listing) => void this.save(server, listing),
-        (error: unknown) => this.#saveFailure(server, error),
-      )
-      .finally(finish);
-    const doneOrOverdue = this.#limit(async () => {
-      launch.resolve();
-      await waitAtMost(machine.clock, OVERDUE_MS, listed.promise);
-      if (this.#jobs.get(key) === job) this.#overdue.add(key);
-    }).then(async () => {
-      // A command would stop the server before its late tools came.
-      if (!isLongLived && this.#jobs.get(key) !== job) await waitAtMost(machine.clock, OVERDUE_MS, outcome);
-    });
-    const job: ListingJob = { outcome, doneOrOverdue };
-    this.#jobs.set(key, job);
+    const job = this.obtain(server);
+    job.listHere();
     return job;
   }
 
-  /** Lists a server ahead of the queue, since a call or a description waits for it. Throws if that fails. */
-  listNow(server: LaunchableServer, isEnough: IsEnough, list = this.#options.list): Promise<Listing> {
+  /** Queues the listing of a server that has no list. If another process is listing it, its result is taken. */
+  obtain(server: LaunchableServer): ListingJob {
+    const { key } = server;
+    const running = this.#jobs.get(key);
+    if (running) return running;
+    const { list, machine, isLongLived, onListed } = this.#options;
+    const conditions = this.#conditionsOf(server);
+    const earlier = this.#store.failureUnder(key, conditions);
+    const job: ListingJob = new ListingJob({
+      server,
+      machine,
+      isLongLived,
+      conditions,
+      queue: this.#limit,
+      list: (isEnough) => list(server, isEnough),
+      stored: () => this.stored(),
+      save: (listing) => this.save(server, listing),
+      saveFailure: (error) => this.#saveFailure(server, error),
+      newFailure: () => {
+        const failure = this.#store.failureUnder(key, conditions);
+        return failure?.state === "indexing" || failure?.atMs === earlier?.atMs ? undefined : failure;
+      },
+      onTaken: (listing, previous) => onListed({ key, listing, previous }),
+      onServed: () => this.#jobs.get(key) === job && this.#jobs.delete(key),
+    });
+    this.#jobs.set(key, job);
+    this.#unfinished.add(job);
+    const forget = (): boolean => this.#unfinished.delete(job);
+    job.outcome.then(forget, forget);
+    return job;
+  }
+
+  /**
+   * Lists a server ahead of the queue, since a call or a description waits for it. Throws if that fails. A call brings
+   * its own `list`, and waits for no other process, since it needs the server running here anyway.
+   */
+  listNow(server: LaunchableServer, isEnough: IsEnough, list?: Lister): Promise<Listing> {
+    if (!list && !this.stored().pathFor(server)) return this.obtain(server).listUntil(isEnough);
     const { key } = server;
     const failed = (error: unknown): never => {
       this.#saveFailure(server, error);
@@ -147,7 +146,7 @@ export class ServerLists {
     };
     const listing =
       this.#beforeCalls.get(key) ??
-      list(server, isEnough)
+      (list ?? this.#options.list)(server, isEnough)
         .then((given) => this.save(server, given), failed)
         .finally(() => this.#beforeCalls.delete(key));
     this.#beforeCalls.set(key, listing);
@@ -179,18 +178,27 @@ export class ServerLists {
   close(): void {
     this.#isClosed = true;
     const atMs = this.#options.machine.clock.now();
-    for (const key of this.#overdue)
-      this.#store.saveFailure(key, { state: "indexing", message: "it is slow to start", atMs });
+    for (const [key, { isOverdue }] of this.#jobs)
+      if (isOverdue) this.#store.saveFailure(key, { state: "indexing", message: "it is slow to start", atMs });
+    for (const job of this.#unfinished) job.close();
   }
 
-  #saveFailure({ key, spec }: LaunchableServer, error: unknown): Failure {
+  #ownFailure(server: LaunchableServer): Failure | undefined {
+    return this.#store.failureUnder(server.key, this.#conditionsOf(server));
+  }
+
+  #saveFailure(server: LaunchableServer, error: unknown): Failure {
+    const { key, spec } = server;
     const state = hasCode(error, "needs-login") ? "needs-login" : "failed";
     const atMs = this.#options.machine.clock.now();
-    const pauseMs = state === "failed" ? pauseAfter(error, spec, this.#store.failureOf(key)) : undefined;
+    const pauseMs = state === "failed" ? pauseAfter(error, spec, this.#ownFailure(server)) : undefined;
     const retry = pauseMs !== undefined && { retryAtMs: atMs + pauseMs };
     const failure: Failure = { ...problemOf(error), state, atMs, ...retry };
+    // All sessions have the same grants, so a remote server that wants a login wants it of each.
+    const holdsForAll = state === "needs-login" && spec.transport !== "stdio" && !spec.fetched;
+    const conditions = holdsForAll ? undefined : this.#conditionsOf(server);
     // Closing the router fails every listing under way, which says nothing about the servers.
-    if (!this.#isClosed) this.#store.saveFailure(key, failure);
+    if (!this.#isClosed) this.#store.saveFailure(key, { ...failure, conditions });
     return failure;
   }
 }

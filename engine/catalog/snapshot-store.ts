@@ -16,12 +16,14 @@ const MAX_SPARE_HELD = 4;
 
 /** The snapshots on disk, each named after its inputs, and the one that is open. */
 export class SnapshotStore {
+  readonly #cacheDir: string;
   readonly #folder: string;
   readonly #build: BuildSnapshot;
   readonly #builds = new Map<string, Promise<void>>();
   #open: Snapshot | undefined;
 
   constructor(cacheDir: string, build: BuildSnapshot) {
+    this.#cacheDir = cacheDir;
     this.#folder = join(cacheDir, "catalogs");
     this.#build = build;
   }
@@ -72,12 +74,21 @@ export class SnapshotStore {
   }
 
   #buildOnce(path: string, inputs: SnapshotInputs): Promise<void> {
-    const build =
-      this.#builds.get(path) ??
-      this.#build({ ...inputs, path })
-        .then(() => this.#sweepAround(basename(path)))
-        .finally(() => this.#builds.delete(path));
+    const build = this.#builds.get(path) ?? this.#buildOrWait(path, inputs).finally(() => this.#builds.delete(path));
     this.#builds.set(path, build);
     return build;
+  }
+
+  /** Sessions that start together need the same snapshot at the same moment, and each build takes a thread. */
+  async #buildOrWait(path: string, inputs: SnapshotInputs): Promise<void> {
+    const { Claim, Claims } = await import("./claims.ts");
+    const taken = await new Claims(this.#cacheDir).takeOrWait(basename(path, ".catalog"), () => !hasCacheFile(path));
+    try {
+      if (hasCacheFile(path)) return;
+      await this.#build({ ...inputs, path });
+      this.#sweepAround(basename(path));
+    } finally {
+      if (taken instanceof Claim) taken.release();
+    }
   }
 }

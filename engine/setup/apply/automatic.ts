@@ -1,9 +1,12 @@
+import { digest } from "../../base/digest.ts";
 import { hasCode, messageOf, type Problem } from "../../base/errors.ts";
 import { locateProject, realPathIfPresent } from "../../base/files/project.ts";
 import { objectOf, valueAt } from "../../base/formats/json.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import { counted, fewOf, shellWord } from "../../base/text.ts";
+import { type Claim, Claims } from "../../catalog/claims.ts";
 import { type Failure, ListingStore } from "../../catalog/listing-store.ts";
+import { untilListed } from "../../catalog/listing-turn.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import type { HarnessContext, Launch } from "../../harness/harness.ts";
 import { DEFAULT_HARNESS, HARNESSES } from "../../harness/registry.ts";
@@ -118,6 +121,7 @@ export class AutoAdopter {
   readonly #reported = new Set<string>();
   #last: PlanContext | undefined;
   #hasUnreachable = false;
+  #isPutOff = false;
 
   constructor(options: AutoAdopterOptions) {
     this.#options = options;
@@ -129,13 +133,13 @@ export class AutoAdopter {
     const { project, settings } = workspace;
     const last = this.#last;
     const isSame = last?.dir === project.dir && last.here.files.isCurrent() && last.workspace.isCurrent();
-    if (isSame && !(retries && this.#hasUnreachable)) return [];
+    if (isSame && !this.#isPutOff && !(retries && this.#hasUnreachable)) return [];
     const { machine, launch } = this.#options;
     const base = readPlanContext(
       { machine, launch, dir: project.dir, harness: DEFAULT_HARNESS, isAutomatic: true },
       workspace,
     );
-    [this.#last, this.#hasUnreachable] = [base, false];
+    [this.#last, this.#hasUnreachable, this.#isPutOff] = [base, false, false];
 
     const notices: Problem[] = [];
     for (const harness of HARNESSES.filter(({ name }) => settings.import.includes(name))) {
@@ -169,8 +173,17 @@ export class AutoAdopter {
     whose: string,
     undo: string,
   ): Promise<Problem[]> {
+    let claim: Claim | undefined;
     try {
       if (!isDue()) return [];
+      // Otherwise all the sessions that start together would each start the servers to check them.
+      const taken = new Claims(cacheDir(request.machine)).take(`adopt-${digest(scope)}`);
+      if (taken === "held") {
+        // The next run must look again, since the other session may leave something.
+        this.#isPutOff = true;
+        return [];
+      }
+      if (taken !== "unwritable") claim = taken;
       // Plan from cached lists first. Otherwise a server that can never move would be started on every run.
       const listed = new Set<string>();
       const checker = this.#healthChecker(listed, false);
@@ -197,6 +210,8 @@ export class AutoAdopter {
         return [];
       this.#reported.add(message);
       return [{ message }];
+    } finally {
+      claim?.release();
     }
   }
 
@@ -208,6 +223,7 @@ export class AutoAdopter {
     const folder = cacheDir(this.#options.machine);
     const store = new ListingStore(folder);
     const refresh = async (server: RoutedServer): Promise<Failure | undefined> => {
+      await untilListed(folder, server);
       const failure = store.failureOf(server.key);
       if (failure && failure.state !== "indexing" && this.#options.machine.clock.now() - failure.atMs < RETRY_AFTER_MS)
         return failure;

@@ -3,12 +3,51 @@ import { RouterError } from "../engine/base/errors.ts";
 import { nearest } from "../engine/base/text.ts";
 import type { CommandModule } from "./invocation.ts";
 
+/** What a person may want to do. The help lists the commands under these, in this order. */
+export const GROUPS = {
+  start: "Get started",
+  watch: "See what is running",
+  use: "Find and call",
+  servers: "Manage servers",
+  accounts: "Accounts and secrets",
+  tune: "Save tokens and tune",
+  leave: "Upgrade or leave",
+  about: "About autorouter",
+} as const;
+
+/** The values that Tab offers for an argument: the name of a source in `completion/values.ts`, or the values themselves. */
+export type Completes =
+  | "nothing"
+  | "commands"
+  | "route"
+  | "folders"
+  | "files"
+  | "kinds"
+  | "skill modes"
+  | "servers"
+  | "servers and plugins"
+  | "disabled servers"
+  | "servers with a login"
+  | "approvals"
+  | "plugins"
+  | "skills"
+  | "ids"
+  | "patterns"
+  | "arguments"
+  | "accounts"
+  | "secrets"
+  | readonly string[];
+
 export interface Command {
   /** One word, or two for a subcommand. */
   readonly name: string;
   /** Its positional arguments: `<required>`, `[optional]`, and `...` for any number. */
   readonly words?: string;
+  readonly group: keyof typeof GROUPS;
+  /** It must fit beside the name in 80 columns. */
   readonly summary: string;
+  /** What its own help adds to the summary. */
+  readonly details?: string;
   /** Advice on a common mistake. It is shown in the help and with each usage error. */
   readonly hint?: string;
   readonly alias?: string;
@@ -19,6 +58,11 @@ export interface Command {
    */
   readonly flags?: Readonly<Record<string, string>>;
   /**
+   * What Tab offers, by the name of a positional argument or by `--flag`. It is needed only where the names do not tell:
+   * see `completion/candidates.ts`.
+   */
+  readonly completes?: Readonly<Record<string, Completes>>;
+  /**
    * Whether the arguments after `--` are another program's command line. Otherwise they are more positional arguments.
    */
   readonly takesRest?: true;
@@ -27,7 +71,7 @@ export interface Command {
   readonly load: () => Promise<CommandModule>;
 }
 
-interface Flag {
+export interface Flag {
   readonly name: string;
   readonly placeholder: string | undefined;
   readonly about: string;

@@ -181,7 +181,7 @@ describe("the command line", { concurrency: 3 }, () => {
     const box = sandbox(t);
     assert.equal((await box.run(["-v"])).stdout, `autorouter ${(await box.json(["version"])).version}\n`);
     for (const [args, shown] of [
-      [["-h"], /search {2,}Find capabilities[\s\S]*version/],
+      [["-h"], /search {2,}Find tools[\s\S]*version/],
       [["help", "search"], /autorouter search <words\.\.\.>[\s\S]*--limit/],
       [["bench", "--help"], /bench speed[\s\S]*--days/],
       [["route", "add", "--help"], /route allow PATH ACCOUNT/],

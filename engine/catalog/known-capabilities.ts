@@ -1,0 +1,34 @@
+import { SourceFiles } from "../base/files/source-files.ts";
+import { cacheDir } from "../base/machine.ts";
+import { isGuarded } from "../capability/guards.ts";
+import { capabilityId, isServed } from "../capability/id.ts";
+import type { Listing } from "../capability/listing.ts";
+import { type Capability, KINDS, type Kind } from "../capability/types.ts";
+import type { Workspace } from "../workspace/types.ts";
+import { readAsset } from "./asset.ts";
+import { scanAssets } from "./asset-scan.ts";
+import { ListingStore, readRecord } from "./listing-store.ts";
+import { servedCapabilities } from "./server-capabilities.ts";
+
+/**
+ * The capabilities whose ids begin with `start`, by the cached lists and the skill files. It reads only those that can
+ * match, launches nothing and builds no index.
+ */
+export function knownCapabilities(workspace: Workspace, start: string): Capability[] {
+  const { machine, servers, settings } = workspace;
+  const mayMatch = (kind: Kind, owner?: string): boolean => {
+    const common = capabilityId(kind, owner, "");
+    return common.startsWith(start) || start.startsWith(common);
+  };
+  const lists = new ListingStore(cacheDir(machine), machine.clock).survey();
+  const served = [...servers.values()].flatMap((server) => {
+    const path = KINDS.some((kind) => isServed(kind) && mayMatch(kind, server.name)) && lists.pathFor(server);
+    const listing = path ? readRecord<Listing>(path) : undefined;
+    return listing ? [...servedCapabilities(server, listing, settings).values()] : [];
+  });
+  const files = KINDS.some((kind) => !isServed(kind) && mayMatch(kind)) ? scanAssets(workspace).files : [];
+  const assets = files
+    .flatMap((file) => new SourceFiles().attempt(() => [readAsset(file)], []))
+    .filter((asset) => !isGuarded("exclude", asset, settings));
+  return [...served, ...assets].filter(({ id }) => id.startsWith(start));
+}

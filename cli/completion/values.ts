@@ -8,7 +8,7 @@ import { type Machine, resolveUserPath } from "../../engine/base/machine.ts";
 import { isAssetId } from "../../engine/capability/id.ts";
 import { parametersOf } from "../../engine/capability/schema-outline.ts";
 import { KINDS } from "../../engine/capability/types.ts";
-import { knownCapabilities } from "../../engine/catalog/known-capabilities.ts";
+import { knownCapabilities, startsOfManyIds } from "../../engine/catalog/known-capabilities.ts";
 import { readKeychainRecord } from "../../engine/config/keychain-record.ts";
 import { SKILL_MODES } from "../../engine/setup/plan/skills.ts";
 import { keychainUses, storedEntries } from "../../engine/setup/secrets/stored-entries.ts";
@@ -62,8 +62,12 @@ function grouped(ids: readonly string[], begun: string): Candidate[] {
   return ids.map((id) => (startOf(id).length > begun.length ? { word: startOf(id), isPartial: true } : { word: id }));
 }
 
-function ids(given: Given): string[] {
-  return knownCapabilities(workspaceOf(given), given.begun).map(({ id }) => id);
+function ids(given: Given, isWanted = (_id: string): boolean => true): Candidate[] {
+  const [workspace, { begun }] = [workspaceOf(given), given];
+  const starts = startsOfManyIds(workspace, begun);
+  if (starts) return starts.filter(isWanted).map((word) => ({ word, isPartial: true }));
+  const known = knownCapabilities(workspace, begun).map(({ id }) => id);
+  return grouped(known.filter(isWanted), begun);
 }
 
 function patterns(given: Given): Candidate[] {
@@ -72,8 +76,7 @@ function patterns(given: Given): Candidate[] {
     return plain([...settings.allow, ...projectAllow]);
   }
   // As a pattern, a name with a star would allow other tools too.
-  const exact = ids(given).filter((id) => !isAssetId(id) && !id.includes("*"));
-  return grouped(exact, given.begun);
+  return ids(given, (id) => !isAssetId(id) && !id.includes("*"));
 }
 
 function argumentKeys(given: Given): Candidate[] {
@@ -123,7 +126,7 @@ const SOURCES: Readonly<Record<Exclude<Completes, "commands" | readonly string[]
   plugins: (given) => plain(pluginNames(workspaceOf(given))),
   skills: (given) =>
     plain(knownCapabilities(workspaceOf(given), "skill:").flatMap(({ name, server }) => (server ? [] : name))),
-  ids: (given) => grouped(ids(given), given.begun),
+  ids,
   patterns,
   arguments: argumentKeys,
   accounts: ({ machine }) => plain(readRouting(machine).accounts.keys()),

@@ -29,7 +29,8 @@ function valuesOf(routing: Routing, command: string, placeholder: string, given:
   return placeholder === "PATH" && command === "disallow" ? new Set(routing.rules.map(({ path }) => path)) : [];
 }
 
-function next(machine: Machine, before: readonly string[]): Choices | undefined {
+/** What can follow these words of a `route` command. */
+export function routeChoices(machine: Machine, before: readonly string[]): Choices | undefined {
   const length = ROUTE_COMMANDS.has(before[0] ?? "") ? 1 : 2;
   if (before.length < length) return subcommands(before);
   const [command, given] = [before.slice(0, length).join(" "), before.slice(length)];
@@ -43,5 +44,5 @@ function next(machine: Machine, before: readonly string[]): Choices | undefined 
 
 /** Completes `/mcp-route`: its subcommands, and then what their usage asks for. */
 export function routeCompletions(machine: Machine, line: string): PiCompletion[] | null {
-  return completions(line, (before) => next(machine, before));
+  return completions(line, (before) => routeChoices(machine, before));
 }

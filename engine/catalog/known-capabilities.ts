@@ -1,3 +1,4 @@
+import { MIB, statIfPresent } from "../base/files/read.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
 import { cacheDir } from "../base/machine.ts";
 import { isGuarded } from "../capability/guards.ts";
@@ -9,6 +10,26 @@ import { readAsset } from "./asset.ts";
 import { scanAssets } from "./asset-scan.ts";
 import { ListingStore, readRecord } from "./listing-store.ts";
 import { servedCapabilities } from "./server-capabilities.ts";
+
+/** Lists of this size together take tens of milliseconds to read. */
+const LARGE_BYTES = MIB;
+
+/**
+ * If `start` leaves the server of a tool open and the lists are large, gives how ids can begin without reading any list:
+ * with each listed server, as in `mcp:db/`, or with another kind.
+ */
+export function startsOfManyIds({ machine, servers }: Workspace, start: string): string[] | undefined {
+  const lists = new ListingStore(cacheDir(machine), machine.clock).survey();
+  const open = [...servers.values()].flatMap((server) => {
+    const [common, path] = [capabilityId("tool", server.name, ""), lists.pathFor(server)];
+    return path && common !== start && common.startsWith(start)
+      ? { common, bytes: statIfPresent(path)?.size ?? 0 }
+      : [];
+  });
+  if (open.reduce((sum, { bytes }) => sum + bytes, 0) < LARGE_BYTES) return undefined;
+  const kinds = KINDS.filter((kind) => kind !== "tool").map((kind) => capabilityId(kind, undefined, ""));
+  return [...open.map(({ common }) => common), ...kinds.filter((common) => common.startsWith(start))];
+}
 
 /**
  * The capabilities whose ids begin with `start`, by the cached lists and the skill files. It reads only those that can

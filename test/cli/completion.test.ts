@@ -136,6 +136,18 @@ describe("completion", { concurrency: 3 }, () => {
     assert.equal(offered(box, "call mcp:l").length, 50);
   });
 
+  test("offers the servers and kinds of a large catalog, and then its ids", async (t) => {
+    const many = Array.from({ length: 700 }, (_, at) =>
+      tool(`t${at}`, "Does", { a: { description: "x".repeat(2000) } }),
+    );
+    assertOffers(await withServers(t, { large: many, small: ["one"] }), {
+      "call ": ["agent:", "command:", "mcp:large/", "mcp:small/", "prompt:", "resource:", "skill:"],
+      "allow m": ["mcp:large/", "mcp:small/"],
+      "call mcp:s": ["mcp:small/one"],
+      "call mcp:large/t699": ["mcp:large/t699"],
+    });
+  });
+
   test("starts nothing, writes nothing and prints no error", async (t) => {
     const box = sandbox(t);
     const server = offering(box, ["read"]);

@@ -14,8 +14,8 @@ import { gitRepository } from "../support/workspace.ts";
 
 const program = (name) => findProgram(name, process.env) ?? assert.fail(`These tests need ${name}.`);
 const PROMPT = "ready>";
-/** What the shells' own start-up files run. */
-const HELPERS = ["mkdir", "mv", "uname"];
+/** What the shells run, at their start and to clear the screen. */
+const HELPERS = ["clear", "mkdir", "mv", "uname"];
 
 /** Each writes the files of one way to install the script, and gives the command that starts the shell. */
 const SHELLS = {

@@ -19,6 +19,7 @@ const CACHE_FILES = [
   /^(declarations|token-counts|last-search\.json)(\.\w+\.tmp)?$/,
   /^servers-2\/[0-9a-f-]{32,}\.(list|failure)/,
   /^rechecks\/[0-9a-f]{32,}/,
+  /^claims\/(adopt-)?[0-9a-f]{32}[\w-]*\.\d+$/,
   /^catalogs\/[0-9a-f]{32}\.catalog/,
   /^vectors\/[0-9a-f]{32}$/,
   /^selector\/[a-z]+\/[0-9a-f]{32}/,
@@ -27,7 +28,8 @@ const CACHE_FILES = [
   /^results\/s-[0-9a-f]{12}$/,
   /^bytecode\/[\w-]+-v\d+\.\d+\.\d+/,
 ];
-const CACHE_FOLDERS = /^(servers-2|rechecks|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|results|bytecode)$/;
+const CACHE_FOLDERS =
+  /^(servers-2|rechecks|claims|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|results|bytecode)$/;
 
 function isFolder(path: string): boolean {
   return !!statIfPresent(path) && lstatSync(path).isDirectory();

@@ -13,7 +13,7 @@ const ENGINE = [
   ["setup"],
   ["runtime"],
   ["session"],
-  ["mcp"],
+  ["mcp", "status"],
 ];
 
 const forbid = (name, from, to) => ({ name, severity: "error", from, to });

@@ -15,12 +15,12 @@ function usageError({ name, hint }: Command, message: string, guess?: string): R
 }
 
 /**
- * Rewrites the shorthands as commands: no arguments means `serve`, `--help` means `help`, and `--version` means
- * `version`.
+ * Rewrites the shorthands as commands: no arguments means `serve`, or `status` at a terminal, `--help` means `help`, and
+ * `--version` means `version`.
  */
-function withCommand(args: readonly string[]): readonly string[] {
+function withCommand(args: readonly string[], isAtTerminal: () => boolean): readonly string[] {
   const [first, ...more] = args;
-  if (first === undefined) return ["serve"];
+  if (first === undefined) return [isAtTerminal() ? "status" : "serve"];
   if (first === "help" || args.includes("--help") || args.includes("-h")) {
     return ["help", ...(first === "help" ? more : args).filter((arg) => !arg.startsWith("-"))];
   }
@@ -95,12 +95,13 @@ function checkWords(command: Command, words: readonly string[]): void {
   }
 }
 
-export function parseArguments(argv: readonly string[]): Parsed {
+/** `isAtTerminal` is asked only if no command is named, since finding out opens stdin. */
+export function parseArguments(argv: readonly string[], isAtTerminal = (): boolean => false): Parsed {
   const dashes = argv.includes("--") ? argv.indexOf("--") : argv.length;
-  const [command, args] = findCommand(COMMANDS, withCommand(argv.slice(0, dashes)));
+  const [command, args] = findCommand(COMMANDS, withCommand(argv.slice(0, dashes), isAtTerminal));
   const rest = command.name === "help" ? [] : argv.slice(dashes + 1);
   const given = parseFlags(command, args);
   const words = command.takesRest ? given.words : [...given.words, ...rest];
   checkWords(command, words);
-  return { ...given, command, words, rest: command.takesRest ? rest : [] };
+  return { ...given, command, words, rest: command.takesRest ? rest : [], isBare: dashes === 0 };
 }

@@ -25,6 +25,8 @@ export interface Invocation extends Surroundings {
   readonly lists: Readonly<Record<string, readonly string[] | undefined>>;
   /** The flags that were given without a value. */
   readonly switches: ReadonlySet<string>;
+  /** Whether the command line named no command. */
+  readonly isBare?: boolean;
 }
 
 export type ExitCode = 0 | 1;

@@ -45,7 +45,7 @@ export async function main(argv: readonly string[], saveBytecode?: () => void): 
   process.on("SIGXFSZ", () => {});
   const [terminal, pool] = [new Terminal(process, process.env), new Pool()];
   const code = await reportingFailure(terminal, async () => {
-    const parsed = parseArguments(argv);
+    const parsed = parseArguments(argv, () => terminal.streams.stdin.isTTY === true);
     const { name } = parsed.command;
     const { run } = await parsed.command.load();
     // Hosts end a server with a signal, so it cannot wait for its end.

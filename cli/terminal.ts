@@ -11,8 +11,8 @@ export type Paint = (style: "bold" | "dim" | "red" | "green" | "yellow" | "cyan"
 
 /** The shape of `process`. Node opens each of its streams at first use, so they are read only when needed. */
 export interface Streams {
-  readonly stdin: Readable & { readonly isTTY?: boolean };
-  readonly stdout: Writable & { readonly isTTY?: boolean; readonly columns?: number };
+  readonly stdin: Readable & { readonly isTTY?: boolean; setRawMode?(isRaw: boolean): unknown };
+  readonly stdout: Writable & { readonly isTTY?: boolean; readonly columns?: number; readonly rows?: number };
   readonly stderr: Writable & { readonly isTTY?: boolean };
   exitCode?: number | string | null;
 }
@@ -28,6 +28,7 @@ export class Terminal {
   #stderr: Writable | undefined;
   #isProgressShown = false;
   readonly #warned = new Set<string>();
+  #isOutputLost = false;
 
   constructor(streams: Streams, env: Env) {
     this.streams = streams;
@@ -41,6 +42,11 @@ export class Terminal {
 
   get columns(): number {
     return this.streams.stdout.columns || PIPE_COLUMNS;
+  }
+
+  /** Whether anything that is printed can still be read. A pipe shows that its reader has gone only at the next write. */
+  get isRead(): boolean {
+    return !this.#isOutputLost && !this.streams.stdout.destroyed;
   }
 
   /** Styles text for stdout, or leaves it plain for a pipe and under `NO_COLOR`. */
@@ -57,6 +63,7 @@ export class Terminal {
   }
 
   #onPrintError(error: unknown): void {
+    this.#isOutputLost = true;
     if (hasCode(error, "EPIPE", "ERR_STREAM_DESTROYED")) return;
     this.warn({ message: `Cannot write the output: ${String(error)}` });
     this.streams.exitCode = 1;
@@ -65,6 +72,11 @@ export class Terminal {
   /** `printable` escapes the control characters that JSON leaves raw. It uses JSON's own `\uXXXX`, so the value is unchanged. */
   printJson(value: unknown): void {
     this.print(printable(stringifyExact(value, 2)));
+  }
+
+  /** As `printJson`, on one line, for a command that goes on printing. */
+  printJsonLine(value: unknown): void {
+    this.print(printable(stringifyExact(value)));
   }
 
   /** Prints the items' reports as one JSON array, in batches, since a whole catalog may not fit in one string. */

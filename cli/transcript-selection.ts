@@ -64,9 +64,3 @@ export function nothingFoundText(
   const where = formatOf(harness).transcriptFolder(machine);
   return `${files === 0 ? "No transcripts" : "No calls in the transcripts"} under ${where}.${hint}`;
 }
-
-/** Writes the home folder as `~`, wherever it starts a path in the text. */
-export function shortenHome(text: string, { machine: { home } }: TranscriptSelection): string {
-  const escaped = home.replace(/[^\w]/g, "\\$&");
-  return text.replace(new RegExp(`(?<=^|\\s)${escaped}(?=[/\\\\]|$)`, "g"), "~");
-}

@@ -3,6 +3,7 @@ import { type Problem, problemOf } from "../../engine/base/errors.ts";
 import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
+import { registerSession } from "../../engine/status/session-registration.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
 import { Diagnostics } from "../diagnostics.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
@@ -69,9 +70,10 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
       machine.clock.after(UPKEEP_AFTER_MS, tend, { isBackground: true });
     }
     const stopAdopting = adoptAutomatically(session, invocation, log);
+    const onGreeted = registerSession(runtime, session, log);
     // The SDK's schemas make V8 enlarge its young generation. Reading the config first keeps its garbage out of that.
     const { serve } = await import("../../engine/mcp/server.ts");
-    await serve(session, new LineTransport(stdin, stdout, { onNoise }), log).finally(stopAdopting);
+    await serve(session, new LineTransport(stdin, stdout, { onNoise }), log, { onGreeted }).finally(stopAdopting);
   } finally {
     await runtime.close();
   }

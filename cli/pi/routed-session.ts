@@ -12,6 +12,7 @@ import { Runtime } from "../../engine/runtime/runtime.ts";
 import { uncoveredCause } from "../../engine/session/coverage-text.ts";
 import type { ServerState } from "../../engine/session/server-states.ts";
 import { Session } from "../../engine/session/session.ts";
+import { registerSession } from "../../engine/status/session-registration.ts";
 import type { ResolveOptions } from "../../engine/workspace/resolve.ts";
 import { Pool } from "../../workers/pool.ts";
 import { routerJobs } from "../../workers/router-jobs.ts";
@@ -71,8 +72,10 @@ export class RoutedSession {
     const { person } = this.#options;
     const { problems, withheld } = this.#session.workspace;
     for (const problem of problems) person.warn(problem);
-    for (const gap of withheld) person.warn({ message: `Left out: ${uncoveredCause(gap)}` });
-    await this.#bridge.open(this.#session);
+    for (const gap of withheld.filter(({ state }) => state !== "disabled"))
+      person.warn({ message: `Left out: ${uncoveredCause(gap)}` });
+    const onGreeted = registerSession(this.#runtime, this.#session, (problem) => person.warn(problem));
+    await this.#bridge.open(this.#session, onGreeted);
     // Pi delivers no dialog answers until the session has started, so awaiting these dialogs here would deadlock.
     setTimeout(() => this.#afterStart().catch((error) => person.warn(problemOf(error), "error")), 0);
   }

@@ -10,6 +10,7 @@ const STATES: Readonly<Record<ServerState["state"], string>> = {
   stopped: "stopped",
   "needs-login": "needs login",
   failed: "failed",
+  disabled: "disabled",
   unapproved: "left out",
   "not-routed": "left out",
 };

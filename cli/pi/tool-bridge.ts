@@ -11,7 +11,7 @@ import { notice } from "../../engine/base/notice.ts";
 import { VERSION } from "../../engine/base/version.ts";
 import { Peer } from "../../engine/downstream/protocol/protocol.ts";
 import { MAX_GONE_NAMES } from "../../engine/mcp/promotion/real-tools.ts";
-import { serve } from "../../engine/mcp/server.ts";
+import { type ServeOptions, serve } from "../../engine/mcp/server.ts";
 import { withStructureInText } from "../../engine/results/tool-result.ts";
 import type { Session } from "../../engine/session/session.ts";
 import { blockText } from "../render/block-text.ts";
@@ -52,9 +52,10 @@ export class ToolBridge extends Peer {
     this.onerror = (error) => person.warn(problemOf(error));
   }
 
-  async open(session: Session): Promise<void> {
+  async open(session: Session, onGreeted: ServeOptions["onGreeted"]): Promise<void> {
     const [ours, theirs] = InMemoryTransport.createLinkedPair();
-    serve(session, theirs, (problem) => this.#person.warn(problem), this.#person.remedies.forModel).catch(this.onerror);
+    const options = { reword: this.#person.remedies.forModel, onGreeted };
+    serve(session, theirs, (problem) => this.#person.warn(problem), options).catch(this.onerror);
     await this.connect(ours);
     await this.#ask("initialize", {
       protocolVersion: LATEST_PROTOCOL_VERSION,

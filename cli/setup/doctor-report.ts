@@ -22,7 +22,7 @@ function serverLines({ name, state, tools, message, fix }: ServerHealth, paint: 
   const [first = "", ...rest] = briefMessage(about).split("\n").map(oneLine);
   const details = [...rest, ...(fix ? [paint("dim", remedyText(fix))] : [])];
   return [
-    `${paint(state === "ok" ? "green" : "red", state.padEnd(STATE_CHARS))} ${safe(name)}: ${first}`,
+    `${paint(state === "ok" ? "green" : state === "disabled" ? "dim" : "red", state.padEnd(STATE_CHARS))} ${safe(name)}: ${first}`,
     ...details.map((line) => `${" ".repeat(STATE_CHARS)} ${line}`),
   ];
 }

@@ -1,5 +1,5 @@
 import { RouterError } from "../base/errors.ts";
-import { shellWord } from "../base/text.ts";
+import { commandFor } from "../base/text.ts";
 
 /** What a server's `WWW-Authenticate` header asks for. */
 export interface Challenge {
@@ -32,10 +32,7 @@ export function challengeIn(header = ""): Challenge {
 }
 
 export function loginCommand(name: string, ...flags: string[]): string {
-  return [
-    "autorouter login",
-    ...(name.startsWith("-") ? [...flags, "--", shellWord(name)] : [shellWord(name), ...flags]),
-  ].join(" ");
+  return commandFor("login", name, ...flags);
 }
 
 /** The server refused a request, and the person must sign in. */

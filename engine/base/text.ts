@@ -48,6 +48,12 @@ export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
+/** A command that takes a server's name, as a shell must be given it. */
+export function commandFor(command: string, name: string, ...flags: string[]): string {
+  const words = name.startsWith("-") ? [...flags, "--", shellWord(name)] : [shellWord(name), ...flags];
+  return ["autorouter", command, ...words].join(" ");
+}
+
 /** Others' text as part of a file name: it cannot leave its folder, hide the file or need quoting. */
 export function fileNamePart(text: string): string {
   return text.replace(/[^\w-]+/g, "_").slice(0, 48) || "_";

@@ -174,6 +174,12 @@ export class ListingStore {
     writeCacheFile(join(this.#folder, `${key}.failure`), withChecksums([pack(failure)]));
   }
 
+  /** Has the next search try a server again, unless it has failed since `beforeMs`. */
+  forgetFailure(key: string, beforeMs = Number.POSITIVE_INFINITY): void {
+    const failure = this.failureOf(key);
+    if (failure && failure.atMs < beforeMs) removeCacheFile(join(this.#folder, `${key}.failure`));
+  }
+
   sweep(keysInUse: ReadonlySet<string>): void {
     sweep(this.#folder, MAX_SPARE_FILES, (name) => keysInUse.has(name.split(/[-.]/)[0] ?? ""));
   }

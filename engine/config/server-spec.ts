@@ -100,6 +100,8 @@ export interface LaunchableServer {
   readonly share?: ShareMode;
   /** Values to keep out of all that we print or log about this server. */
   readonly secrets: readonly string[];
+  /** A hash of where it is declared, so it is equal in every environment and project that has that entry. */
+  readonly entry?: string;
   /** Absent for a local program, or an entry with credentials of its own. */
   readonly login?: Login;
   /** The person's servers in every folder that is on record. It is slow, and needed once for a grant of release 0.1. */

@@ -11,6 +11,7 @@ import { fold } from "../capability/pattern.ts";
 import { parseConfigFile } from "./config-file.ts";
 import { projectKeys } from "./own-servers.ts";
 import { configSchema } from "./schema.ts";
+import { isTurnedOff } from "./server-entry.ts";
 import { userConfigPath } from "./user-path.ts";
 
 /** The key path of a table of servers: the global one, or that of a key in `projects`. */
@@ -66,6 +67,22 @@ export async function removeServer(machine: Machine, name: string, projectKey?: 
   return editFile(path, {
     change: (text) => removeMember(path, text, [...serversPath(projectKey), name]),
     verify: (text) => parseJsonc(path, text),
+    mode: OWNER_ONLY,
+  });
+}
+
+/** Removes what turns an entry of the user's config off. One that holds no server goes whole. Returns whether it changed. */
+export function turnOnEntry(machine: Machine, name: string, projectKey?: string): Promise<boolean> {
+  const [path, keys] = [userConfigPath(machine), [...serversPath(projectKey), name]];
+  return editFile(path, {
+    change(text) {
+      const entry = objectOf(valueAt(parseJsonc(path, text), keys));
+      if (!isTurnedOff(entry)) return text;
+      if (!entry.command && !entry.url) return removeMember(path, text, keys);
+      const flags = ["disabled", "enabled"].filter((key) => isTurnedOff({ [key]: entry[key] }));
+      return flags.reduce((next, key) => removeMember(path, next, [...keys, key]), text);
+    },
+    verify: (text) => parseConfigFile(path, text, configSchema),
     mode: OWNER_ONLY,
   });
 }

@@ -25,12 +25,18 @@ type Method = (params: JsonObject, signal: AbortSignal) => JsonObject | Promise<
 const ROOTS_WAIT_MS = 2000;
 const REFRESH_AFTER_MS = 100;
 
+export interface ServeOptions {
+  readonly reword?: Reword;
+  /** Given the client's name at the handshake. */
+  readonly onGreeted?: (client: string) => void;
+}
+
 /** Serves `session` until the transport closes. The handshake and the tool list wait for no index, worker or child. */
 export async function serve(
   session: Session,
   transport: Transport,
   log: (problem: Problem) => void,
-  reword?: Reword,
+  { reword, onGreeted }: ServeOptions = {},
 ): Promise<void> {
   const host = new Host();
   if (reword) host.reword = reword;
@@ -86,6 +92,7 @@ export async function serve(
     initialize(params) {
       const protocolVersion = host.greet(params);
       session.allowance.harness = harnessOfClient(host.name);
+      onGreeted?.(host.name);
       session.offer(host.upstream.capabilities);
       return {
         protocolVersion,

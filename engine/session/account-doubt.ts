@@ -71,11 +71,16 @@ export function accountDoubt(
   const names = new Set([
     ...unsearched.map(({ server }) => server),
     ...workspace.servers.keys(),
-    ...workspace.turnedOff,
+    ...workspace.disabled.keys(),
+    ...workspace.turnedOff().map(({ server }) => server),
   ]);
   const rival = [...names]
     .filter((name) => name !== top.name)
-    .map((name) => ({ name, server: workspace.servers.get(name), gap: unsearched.find((it) => it.server === name) }))
+    .map((name) => ({
+      name,
+      server: workspace.servers.get(name) ?? workspace.disabled.get(name),
+      gap: unsearched.find((it) => it.server === name),
+    }))
     .find(mayBeMeant);
   if (!rival) return undefined;
   return rival.gap || !rival.server

@@ -7,6 +7,7 @@ const STATES: Readonly<Record<Uncovered["state"], string>> = {
   "needs-login": "needs login",
   unapproved: "unapproved",
   failed: "failed",
+  disabled: "disabled",
   "not-routed": "not routed",
 };
 

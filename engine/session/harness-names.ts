@@ -29,7 +29,10 @@ export class HarnessNames {
       serverSpellings(names)
         .map((server) => `mcp__${server}__`)
         .filter((prefix) => wanted.startsWith(prefix));
-    const withheld = workspace.withheld.find(({ server }) => prefixesOf([server]).length > 0);
+    // Leaving out a disabled server would give the name to its namesake, which may be another account.
+    const withheld = workspace.withheld.find(
+      ({ server }) => prefixesOf([server, ...(workspace.disabled.get(server)?.otherNames ?? [])]).length > 0,
+    );
     if (withheld) throw withheldError(withheld);
     const candidates = [...workspace.servers.values()].flatMap((server) => {
       const prefixes = prefixesOf([server.name, ...server.otherNames]);

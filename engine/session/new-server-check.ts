@@ -9,7 +9,7 @@ import { uncoveredCause } from "./coverage-text.ts";
 import type { Session } from "./session.ts";
 
 function whyUnrouted({ withheld, mayLackAccounts, problems }: Workspace, name: string): Uncovered {
-  const gap = withheld.find(({ server, state }) => server === name && state === "not-routed");
+  const gap = withheld.find(({ server, state }) => server === name && state !== "unapproved");
   const message = "it only opens a desktop app, or this project turns it off";
   const ofAccounts = mayLackAccounts && name.includes("__") && problems.find((it) => /account/.test(it.message));
   return gap ?? { server: name, state: "not-routed", ...(ofAccounts || { message }) };

@@ -11,6 +11,16 @@ export function withheldError(gap: Uncovered): RouterError {
   return new RouterError("refused", `Cannot use ${uncoveredCause(gap)}`, { fix: uncoveredRemedy(gap) });
 }
 
+/** A model is not told of an entry that its harness has turned off, as it would not be without the router. */
+export function turnedOffNamed(workspace: Workspace, name: string | undefined): Uncovered | undefined {
+  return workspace.turnedOff().find(({ server, by }) => server === name && by !== "harness");
+}
+
+/** Why no server of this name is routed, if one is declared. */
+export function gapNamed(workspace: Workspace, name: string | undefined): Uncovered | undefined {
+  return workspace.withheld.find(({ server }) => server === name) ?? turnedOffNamed(workspace, name);
+}
+
 const MAX_FAULTS_TOLD = 3;
 
 /** Adds the broken and lost files to a refusal, since it may be due to one of them. */
@@ -23,8 +33,8 @@ export function withFaults(error: unknown, workspace: Workspace): unknown {
   return new RouterError(error.code, [error.message, ...untold].join(" "), { fix: [...fixes].join(" ") });
 }
 
-export function unknownServer({ servers, plugins }: Workspace, name: string): RouterError {
-  const names = [...servers.keys(), ...plugins.map((plugin) => plugin.name)];
+export function unknownServer({ servers, disabled, plugins }: Workspace, name: string): RouterError {
+  const names = [...servers.keys(), ...disabled.keys(), ...plugins.map((plugin) => plugin.name)];
   const guess = nearest(name, names);
   const known = names.length > 0 ? `There are: ${clip(names.join(", "), 400)}` : 'Add one with "autorouter add".';
   return new RouterError("usage", `No server is named "${clip(oneLine(name), 200)}".`, {
@@ -32,16 +42,25 @@ export function unknownServer({ servers, plugins }: Workspace, name: string): Ro
   });
 }
 
-/** The server that a person means: by its name, else by another that it alone has. */
-export function serverNamed(workspace: Workspace, name: string): RoutedServer {
-  const { servers, withheld, problems } = workspace;
-  const server = servers.get(name);
+/** The server that a person means, which must be usable. */
+export function serverNamed(workspace: Workspace, typed: string): RoutedServer {
+  const name = declaredName(workspace, typed);
+  const server = workspace.servers.get(name);
   if (server) return server;
-  const gap = withheld.find((it) => it.server === name);
-  if (gap) throw withheldError(gap);
-  const aliased = [...servers.values()].filter(({ otherNames }) => otherNames.includes(name));
-  if (aliased[0] && aliased.length === 1) return aliased[0];
+  throw withheldError(
+    gapNamed(workspace, name) ?? (workspace.turnedOff().find((it) => it.server === name) as Uncovered),
+  );
+}
+
+/** The name of the server that a person means, usable or not: the one typed, else that of the only server to go by it. */
+export function declaredName(workspace: Workspace, name: string): string {
+  const { servers, disabled, withheld, problems } = workspace;
+  if (servers.has(name) || withheld.some(({ server }) => server === name)) return name;
+  const aliased = [...servers.values(), ...disabled.values()].filter(({ otherNames }) => otherNames.includes(name));
+  if (aliased[0] && aliased.length === 1) return aliased[0].name;
   if (aliased.length > 1) throw new RouterError("usage", `Choose one of ${aliased.map((it) => it.name).join(", ")}.`);
+  const off = workspace.turnedOff().find(({ server, entry }) => name === server || name === entry.name);
+  if (off) return off.server;
   const { message, fix } = unknownServer(workspace, name);
   const elsewhere = 'An account\'s servers exist only in its folders: see "autorouter route test".';
   throw new RouterError("usage", message, { fix: name.includes("__") ? (problems[0]?.message ?? elsewhere) : fix });

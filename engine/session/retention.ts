@@ -23,8 +23,9 @@ export class Retention {
     this.follow(live.last, false);
   }
 
-  follow({ servers, machine }: Workspace, isFaulty: boolean): void {
+  follow({ servers, disabled, machine }: Workspace, isFaulty: boolean): void {
     if (!isFaulty) this.#keys.clear();
+    for (const name of disabled.keys()) this.#keys.delete(name);
     for (const { name, key } of servers.values()) this.#keys.set(name, key);
     this.#retain(new Set(this.#keys.values()));
     this.close();

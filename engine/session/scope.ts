@@ -2,7 +2,7 @@ import { isServed } from "../capability/id.ts";
 import type { Kind } from "../capability/types.ts";
 import type { Filter } from "../catalog/snapshot.ts";
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
-import { unknownServer } from "./not-found.ts";
+import { turnedOffNamed, unknownServer, withheldError } from "./not-found.ts";
 
 export interface ScopeOptions {
   readonly kind?: Kind;
@@ -21,12 +21,17 @@ export function scopeOf(workspace: Workspace, { kind, server: wanted }: ScopeOpt
   // A plugin's name also stands for its servers, `PLUGIN:SERVER`.
   const isWanted = (name: string): boolean =>
     !wanted || `${name}:`.toLowerCase().startsWith(`${wanted}:`.toLowerCase());
-  const servers = [...workspace.servers.values()].filter(
-    ({ name, otherNames }) => isWanted(name) || otherNames.some(isWanted),
-  );
-  const withheld = workspace.withheld.filter(({ server }) => isWanted(server));
+  const isMeant = ({ name, otherNames }: RoutedServer): boolean => isWanted(name) || otherNames.some(isWanted);
+  const servers = [...workspace.servers.values()].filter(isMeant);
+  const withheld = workspace.withheld.filter(({ server }) => {
+    const disabled = workspace.disabled.get(server);
+    return disabled ? isMeant(disabled) : isWanted(server);
+  });
   const plugins = workspace.plugins.filter(({ name }) => isWanted(name));
-  if (wanted && servers.length + withheld.length + plugins.length === 0) throw unknownServer(workspace, wanted);
+  if (wanted && servers.length + withheld.length + plugins.length === 0) {
+    const off = turnedOffNamed(workspace, wanted);
+    throw off ? withheldError(off) : unknownServer(workspace, wanted);
+  }
   if (!wanted && !kind) return { filter: undefined, servers, withheld };
   const names = new Set([...servers, ...plugins].map(({ name }) => name));
   const filter: Filter = (itsKind, itsServer) => (!kind || itsKind === kind) && (!wanted || names.has(itsServer));

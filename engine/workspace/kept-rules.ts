@@ -111,6 +111,7 @@ export function withKeptRules(views: Views, lostFiles: () => readonly LostFile[]
     ...now,
     settings: stricterSettings(views),
     servers,
+    disabled: new Map([...kept.disabled, ...now.disabled].filter(([name]) => !servers.has(name))),
     secrets: union(now.secrets, kept.secrets),
     withheld: union(explained, dropped),
     skillPaths: now.skillPaths.filter((path) => kept.skillPaths.includes(path)),

@@ -9,6 +9,9 @@ import { ServerNames } from "./server-names.ts";
 import { SessionProjects } from "./session-projects.ts";
 import type { Workspace } from "./types.ts";
 
+/** Checking every config file costs as much as the rest of a small call, so a burst of calls checks once in this time. */
+export const CALL_RECHECK_MS = 50;
+
 export interface LiveOptions extends Pick<ResolveOptions, "only"> {
   /** The project's folder, until a host names another. The default is `defaultProjectDir`. */
   readonly dir?: string;

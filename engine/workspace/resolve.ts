@@ -8,7 +8,7 @@ import { groupBy } from "../base/group.ts";
 import { rememberProxySecrets } from "../base/http/network.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
 import { memoize } from "../base/memoize.ts";
-import { shellWord } from "../base/text.ts";
+import { commandFor } from "../base/text.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { ConfigFile } from "../config/config-file.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
@@ -26,28 +26,16 @@ import { CONFIG_SCHEMA, HARNESSES, sourcesNamed } from "../harness/registry.ts";
 import { type Approvable, Approvals } from "./approvals.ts";
 import { saveDeclarations } from "./declarations.ts";
 import { opensDesktopApp } from "./desktop-app.ts";
+import { type Choice, disabledGap, disabledIn, readChoices } from "./disabled-servers.ts";
 import { folderServersAmong } from "./folder-servers.ts";
 import { allowancesAmong } from "./harness-permissions.ts";
 import { withoutPluginVariables } from "./harness-variables.ts";
 import { barringSuspects, closedRouterRules, importFrom, withRulesOfUnusable } from "./imports.ts";
 import { type Candidate, identityOf, type Merged, mergeServers } from "./merge.ts";
+import { restartsPath } from "./restart-requests.ts";
 import type { ServerNames } from "./server-names.ts";
-import type { RepositoryItem, RoutedServer, Uncovered, Workspace } from "./types.ts";
-
-/**
- * An entry of our own config that is turned off also turns off imported servers of that name, even a folder's own. Only
- * another of the user's entries there can replace it.
- */
-function stillOn(declared: readonly DeclaredServer[]): DeclaredServer[] {
-  const ours = declared.filter(({ source }) => source === "config");
-  const replacing = new Set(ours.filter((it) => it.isPrivate && !it.isHidden).map((it) => it.name));
-  const off = new Set(
-    ours.filter((it) => it.parsed.state === "off" && !(it.isHidden && replacing.has(it.name))).map((it) => it.name),
-  );
-  return declared.filter(
-    ({ name, source, parsed }) => parsed.state !== "off" && (source === "config" || !off.has(name)),
-  );
-}
+import { stillOn, turnedOffAmong } from "./turned-off.ts";
+import type { RepositoryItem, RoutedServer, TurnedOff, Uncovered, Workspace } from "./types.ts";
 
 function settingsItem(file: ConfigFile): Approvable {
   return { kind: "settings", name: basename(file.path), file: file.path, written: plainSettings(file) };
@@ -81,12 +69,8 @@ function unapproved({ name, file }: Approvable): Uncovered {
     server: serverNameInIds(name),
     state: "unapproved",
     message: `it comes from the repository (${file})`,
-    fix: approveCommand(name),
+    fix: commandFor("approve", name),
   };
-}
-
-function approveCommand(name: string): string {
-  return `autorouter approve ${name.startsWith("-") ? "-- " : ""}${shellWord(name)}`;
 }
 
 /**
@@ -108,12 +92,19 @@ function keysOf({ spec, identity }: Merged, projectDir: string): Pick<Launchable
   return { specKey, key: isLocal && spec.cwd === undefined ? digest(specKey + projectDir) : specKey };
 }
 
+function entryOf({ members, file }: Merged): string {
+  const { source, name, folder } = members.find((it) => it.file === file && !it.isHidden) ?? (members[0] as Candidate);
+  // A plugin's files move with each update, and its servers' names hold the plugin's.
+  return digest(JSON.stringify([source === "plugins" ? source : file, name, folder]));
+}
+
 function routed(merged: Merged, projectDir: string, allowancesOf = allowancesAmong([merged])): RoutedServer {
   const { name, spec, login, identity, file, members, related, otherNames } = merged;
   const namesOf = (entries: readonly Candidate[]): string[] => entries.map((it) => serverNameInIds(it.name));
   // A guard on `linear` also covers every account's.
   const ownNames = [...(spec.account ? [spec.account.server] : namesOf(members)), ...otherNames];
   let keys: ReturnType<typeof keysOf> | undefined;
+  let entry: string | undefined;
   let allowances: RoutedServer["allowances"] | undefined;
   const server = {
     name,
@@ -130,6 +121,13 @@ function routed(merged: Merged, projectDir: string, allowancesOf = allowancesAmo
     get specKey() {
       keys ??= keysOf(merged, projectDir);
       return keys.specKey;
+    },
+    get entry() {
+      entry ??= entryOf(merged);
+      return entry;
+    },
+    get sources() {
+      return [...new Set(members.filter(({ isHidden }) => !isHidden).map(({ source }) => source))];
     },
     get allowances() {
       allowances ??= allowancesOf(merged);
@@ -162,7 +160,9 @@ export function userServer(
 
 interface GatedServers {
   readonly servers: RoutedServer[];
+  readonly disabled: RoutedServer[];
   readonly withheld: Uncovered[];
+  readonly origins: Map<string, string>;
   readonly repositoryItems: RepositoryItem[];
 }
 
@@ -207,11 +207,25 @@ function vacatedNames(servers: readonly Merged[], names: ServerNames | undefined
   return distinct(gaps, ({ server }) => server);
 }
 
+/**
+ * The choice that disables each server, if one does. It goes by the names that a new session gives, which are those that
+ * the command saw. A name that no server has any more still covers the one that it was merged into.
+ */
+function choicesFor(usual: readonly Merged[], choices: ReadonlyMap<string, Choice>): (Choice | undefined)[] {
+  if (choices.size === 0) return [];
+  const inUse = new Set(usual.map(({ name }) => name));
+  return usual.map(({ name, members }) => {
+    const others = members.map((it) => serverNameInIds(it.name)).filter((it) => !inUse.has(it));
+    return [name, ...others].map((it) => choices.get(it)).find(Boolean);
+  });
+}
+
 /** Decides which servers may start. A server from a repository becomes launchable only if it is approved. */
 function gateServers(
   declared: readonly DeclaredServer[],
   context: HarnessContext,
   approvals: Approvals,
+  choices: ReadonlyMap<string, Choice>,
   names?: ServerNames,
 ): GatedServers {
   const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
@@ -235,13 +249,17 @@ function gateServers(
     }),
   );
   const merged = names?.assign(usual) ?? usual;
-  const servers: RoutedServer[] = [];
+  const [servers, disabled, disabledGaps]: [RoutedServer[], RoutedServer[], Uncovered[]] = [[], [], []];
   const allowancesOf = allowancesAmong(merged);
-  for (const server of merged) {
+  // Servers are disabled only once all have their names and rules, so that no other takes the place of one.
+  const chosen = choicesFor(usual, choices);
+  for (const [at, server] of merged.entries()) {
+    const choice = chosen[at];
+    if (choice) disabledGaps.push(disabledGap(server.name, choice));
     // If any harness's rule bars the server, it is withheld. Using another harness's entry would bypass that rule.
     const barred = [...server.members, ...server.related].find(({ barredBy }) => barredBy);
     if (barred?.barredBy) withheld.push(notRouted(server.name, barred.file, barred.barredBy));
-    else servers.push(routed(server, context.project.dir, allowancesOf));
+    else (choice ? disabled : servers).push(routed(server, context.project.dir, allowancesOf));
   }
   withheld.push(...vacatedNames(merged, names));
   const unapprovedOnes = candidates.filter(([{ isHidden }, item]) => item && !item.approvedBy && !isHidden);
@@ -251,9 +269,17 @@ function gateServers(
     !!byLaunch.get(identityOf(spec))?.some(({ login }) => !login || login.name === serverNameInIds(name));
   const waiting = unapprovedOnes.flatMap(([it, item]) => (item && !isRouted(it) ? item : []));
   const items = candidates.flatMap(([, item]) => item ?? []);
+  const gaps = [...withheld, ...distinct(waiting, entryKey).map(unapproved)];
+  const ofUnusable = gaps.flatMap(({ server }) => {
+    const choice = choices.get(server);
+    return choice && !servers.some(({ name }) => name === server) ? disabledGap(server, choice) : [];
+  });
+  const off = distinct([...ofUnusable, ...disabledGaps], ({ server }) => server);
   return {
     servers,
-    withheld: [...withheld, ...distinct(waiting, entryKey).map(unapproved)],
+    disabled,
+    withheld: [...gaps.filter((gap) => !off.some(({ server }) => server === gap.server)), ...off],
+    origins: new Map([...merged, ...unusable, ...waiting].map(({ name, file }) => [serverNameInIds(name), file])),
     repositoryItems: distinct(items, (item) => entryKey(item) + item.approvedBy),
   };
 }
@@ -270,6 +296,11 @@ const NOTHING_ELSE = { import: [], skillPaths: [], allowAddServer: false, autoAd
 /** Reads everything that applies in the project at `dir`. It starts no server. Throws if our own config is invalid. */
 export function resolveWorkspace(machine: Machine, dir: string, options: ResolveOptions = {}): Workspace {
   return readWorkspace(machine, locateProject(dir), new SourceFiles(), options);
+}
+
+/** For whatever must come out the same whether or not a server is disabled. */
+export function serversOnOrDisabled({ servers, disabled }: Workspace): RoutedServer[] {
+  return [...servers.values(), ...disabled.values()];
 }
 
 /** The servers outside any project, and in each folder that our files or a harness's show to have some of its own. */
@@ -289,7 +320,7 @@ const serversEverywhere = memoize((machine: Machine): RoutedServer[] => {
     machine.cwd,
   ]);
   return [nowhere, ...[...dirs].flatMap((dir) => files.attempt(() => [locateProject(dir)], []))].flatMap((project) =>
-    files.attempt(() => [...readWorkspace(machine, project, files, {}).servers.values()], []),
+    files.attempt(() => serversOnOrDisabled(readWorkspace(machine, project, files, {})), []),
   );
 });
 
@@ -320,7 +351,7 @@ export function readWorkspace(
   for (const { name, file } of repositorySettings.filter(({ approvedBy }) => !approvedBy)) {
     files.report({
       message: `${file}: only its guards apply until its settings are approved.`,
-      fix: approveCommand(name),
+      fix: commandFor("approve", name),
     });
   }
 
@@ -328,18 +359,26 @@ export function readWorkspace(
   const limits = approvals.fault ? configFiles.project.filter(({ written }) => written.import) : [];
   const sources = sourcesNamed(settings.import.filter((name) => limits.every((it) => it.config.import.includes(name))));
   const accounts = accountServers(inProject, configFiles, roots, files);
-  const own = only?.(accounts.servers, context) ?? [
-    ...accounts.servers,
-    ...underHarnessRules(context, ownServers(inProject, project, configFiles, files)),
-  ];
+  const written = only ? [] : ownServers(inProject, project, configFiles, files);
+  const judged = underHarnessRules(context, written);
+  const others = only?.(accounts.servers, context) ?? accounts.servers;
   const imports = sources.map((source) => importFrom(context, source));
-  const folder = folderServersAmong(context, approvals, [...own, ...imports.flatMap((it) => it.servers)]);
-  const { servers, withheld, repositoryItems } = gateServers(
+  const imported = imports.flatMap((it) => it.servers);
+  const folder = folderServersAmong(context, approvals, [...others, ...judged, ...imported]);
+  const choices = readChoices(machine, files);
+  const { servers, disabled, withheld, origins, repositoryItems } = gateServers(
     withRulesOfUnusable(barringSuspects(context, imports, stillOn(folder.declared))),
     context,
     approvals,
+    disabledIn(choices, project),
     names,
   );
+  // Watched apart from `files`, since it holds no rule that must outlast its removal.
+  const restarts = new SourceFiles();
+  restarts.watch(restartsPath(machine));
+  const byName = (some: readonly RoutedServer[]): Map<string, RoutedServer> =>
+    new Map(some.map((server) => [server.name, withSharing(server, settings.sharing)]));
+  let turnedOff: TurnedOff[] | undefined;
   const plugins = sources.includes(claudePlugins) ? files.attempt(() => activePlugins(context), []) : [];
   const harnessSkills = sources.flatMap((source) => source.skillPaths?.(machine) ?? []);
   return {
@@ -349,12 +388,18 @@ export function readWorkspace(
     projectAllow: [...keys.map((key) => projects[key]), ...configFiles.project.map(({ config }) => config)].flatMap(
       (it) => it?.allow ?? [],
     ),
-    servers: new Map(servers.map((server) => [server.name, withSharing(server, settings.sharing)])),
+    servers: byName(servers),
+    disabled: byName(disabled),
+    choices,
     folderServers: folder.own,
-    turnedOff: folder.declared.flatMap(({ name, parsed }) => (parsed.state === "off" ? serverNameInIds(name) : [])),
+    turnedOff() {
+      turnedOff ??= turnedOffAmong(written, judged, [...others, ...imported]);
+      return turnedOff;
+    },
     mayLackAccounts: accounts.isIncomplete,
-    secrets: servers.flatMap(({ secrets }) => secrets),
+    secrets: [...servers, ...disabled].flatMap(({ secrets }) => secrets),
     withheld,
+    origins,
     repositoryItems: [...repositoryItems, ...repositorySettings],
     skillPaths: [...new Set([...settings.skillPaths, ...harnessSkills])],
     plugins,
@@ -371,6 +416,6 @@ export function readWorkspace(
         folder.own.flatMap(({ server, hides }) => (hides.length > 0 ? server : [])),
       );
     },
-    isCurrent: () => files.isCurrent(),
+    isCurrent: () => files.isCurrent() && restarts.isCurrent(),
   };
 }

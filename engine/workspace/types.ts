@@ -3,17 +3,22 @@ import type { Project } from "../base/files/project.ts";
 import type { Machine } from "../base/machine.ts";
 import type { Allows, GuardPatterns, ServerGuards } from "../capability/guards.ts";
 import type { Capability } from "../capability/types.ts";
+import type { DeclaredServer } from "../config/declared-server.ts";
 import type { Settings } from "../config/load.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 import type { Plugin } from "../harness/claude/plugins.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Approvable } from "./approvals.ts";
+import type { Choice } from "./disabled-servers.ts";
 import type { FolderServer } from "./folder-servers.ts";
 import type { RouterRules } from "./harness-permissions.ts";
 
 export interface RoutedServer extends LaunchableServer, ServerGuards {
   /** The file that declares it. */
   readonly origin: string;
+  readonly entry: string;
+  /** What declares it: names in `import`, and `config` for our own files. */
+  readonly sources: readonly string[];
   /** Equal only for the same launch or address with the same login. */
   readonly identity: string;
   /** The other names that mean this server. Its `aliases`, which guards go by, also hold those of other logins to its address. */
@@ -32,7 +37,14 @@ export interface Callee {
 /** A server that is missing from search results, with the reason and the fix. */
 export interface Uncovered extends Problem {
   readonly server: string;
-  readonly state: "indexing" | "needs-login" | "unapproved" | "failed" | "not-routed";
+  readonly state: "indexing" | "needs-login" | "unapproved" | "failed" | "not-routed" | "disabled";
+}
+
+/** An entry that is turned off in a file. That is meant to last, so a search does not mention it unless asked for it. */
+export interface TurnedOff extends Uncovered {
+  /** `config` is the user's own, which alone `enable` may edit. */
+  readonly by: "config" | "file" | "harness";
+  readonly entry: DeclaredServer;
 }
 
 export interface RepositoryItem extends Approvable {
@@ -49,16 +61,20 @@ export interface Workspace {
   /** Those of the `allow` patterns that were written for this project. */
   readonly projectAllow: readonly string[];
   readonly servers: ReadonlyMap<string, RoutedServer>;
+  /** The servers that would be among `servers`, but for `disable`. Each is in `withheld` too, and must not be started. */
+  readonly disabled: ReadonlyMap<string, RoutedServer>;
+  /** What `disable` and `enable` have recorded, for any project. */
+  readonly choices: readonly Choice[];
   /** The entries that are this folder's own, whether or not they can be used. Those of its accounts are not among them. */
   readonly folderServers: readonly FolderServer[];
-  /** The names of the entries that are turned off. */
-  readonly turnedOff: readonly string[];
   /** Whether a fault, or a doubt about the project, may have kept back an account's servers. */
   readonly mayLackAccounts: boolean;
   /** The secrets of every server. */
   readonly secrets: readonly string[];
   /** Servers that are declared and turned on, but may not be started. */
   readonly withheld: readonly Uncovered[];
+  /** By name, the file that declares each of those. */
+  readonly origins: ReadonlyMap<string, string>;
   /** In order of precedence. A relative one is looked for in the project. */
   readonly skillPaths: readonly string[];
   readonly plugins: readonly Plugin[];
@@ -69,6 +85,8 @@ export interface Workspace {
   readonly hasAccountRules: boolean;
   /** Read at first use, since only the handshake tells which harness a session serves. */
   routerRules(harness: Harness): RouterRules;
+  /** Another entry may have the name of one, and be in use. */
+  turnedOff(): readonly TurnedOff[];
   /** The files that are broken or lost. Any refusal may be due to one of them. */
   faults(): readonly Problem[];
   /** Records in the cache which servers the harnesses' files declare, for a later process that finds a file broken. */

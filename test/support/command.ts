@@ -31,7 +31,7 @@ export function startCommand(
   const machine = { ...box.machine, env, cwd, clock, home: resolve(env.AUTOROUTER_HOME || env.HOME) };
   const [terminal, pool] = [new Terminal(command, env), sharingPool()];
   reportingFailure(terminal, async () => {
-    const parsed = parseArguments(args);
+    const parsed = parseArguments(args, () => command.stdin.isTTY);
     return (await parsed.command.load()).run({ ...parsed, machine, terminal, pool, entry }).finally(() => pool.close());
   }).then((code) => {
     command.stdout.end();

@@ -12,7 +12,8 @@ import type { AuditReport } from "../../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
 import { VERSION } from "../../../engine/base/version.ts";
 import type { TranscriptSelection } from "../../transcript-selection.ts";
-import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
+import { nothingFoundText, titleOf } from "../../transcript-selection.ts";
+import { shortenHome } from "../home-path.ts";
 import { areaChart, bar, type Column, labelledColumns, scaledColumns } from "./charts.ts";
 import { type Html, html } from "./html.ts";
 import { PAGE_STYLE } from "./page-style.ts";
@@ -126,7 +127,7 @@ ${report.window && windowSection(report.window, shorten)}`;
 
 /** Renders the report as one self-contained HTML page, which runs no script and loads nothing. */
 export function htmlReport(report: AuditReport, selection: TranscriptSelection): string {
-  const shorten: Shorten = (text) => shortenHome(text, selection);
+  const shorten: Shorten = (text) => shortenHome(text, selection.machine);
   const title = shorten(titleOf(selection));
   const summary = report.calls > 0 ? say.coverageText(report) : shorten(nothingFoundText(selection, report));
   return html`<!doctype html>

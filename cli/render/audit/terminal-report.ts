@@ -4,7 +4,8 @@ import type { AuditReport, Coverage } from "../../../engine/audit/report/report.
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
 import type { Terminal } from "../../terminal.ts";
 import type { TranscriptSelection } from "../../transcript-selection.ts";
-import { nothingFoundText, shortenHome, titleOf } from "../../transcript-selection.ts";
+import { nothingFoundText, titleOf } from "../../transcript-selection.ts";
+import { shortenHome } from "../home-path.ts";
 import * as say from "./sections.ts";
 import { TerminalLayout } from "./terminal-layout.ts";
 
@@ -20,7 +21,7 @@ export function openReport(
   summary: string | undefined,
   { paint, columns }: Terminal,
 ): TerminalLayout {
-  const rewrite = (text: string): string => shortenHome(text, selection);
+  const rewrite = (text: string): string => shortenHome(text, selection.machine);
   const out = new TerminalLayout(paint, columns, rewrite);
   out.heading(titleOf(selection));
   out.paragraph(summary ?? nothingFoundText(selection, coverage), summary ? "dim" : undefined, "");

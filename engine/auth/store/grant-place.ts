@@ -92,9 +92,9 @@ export class GrantPlace {
   }
 
   /** A problem for each damaged file that might hold the server's grant. */
-  problems(): Problem[] {
+  problems(read = (path: string) => readGrantFile(this.machine, path)): Problem[] {
     return this.paths.flatMap((path) => {
-      const { damage } = readGrantFile(this.machine, path);
+      const { damage } = read(path);
       return damage
         ? { message: `A grant is ignored. ${damage}`, fix: "Mend or remove the file, or sign in again." }
         : [];

@@ -1,8 +1,9 @@
 import { appendFileSync, mkdirSync, readFileSync, renameSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { modifiedAtMs, sweep } from "../../base/cache/folder.ts";
 import type { Clock } from "../../base/clock.ts";
+import { digest } from "../../base/digest.ts";
 import { MIB, statIfPresent } from "../../base/files/read.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import { notice } from "../../base/notice.ts";
@@ -26,8 +27,25 @@ export function logsDir(cache: string): string {
   return join(cache, "logs");
 }
 
-export function logPathOf({ name, key }: LaunchableServer, machine: Machine): string {
-  return join(logsDir(cacheDir(machine)), `${fileNamePart(name)}-${key.slice(0, 8)}.log`);
+/**
+ * A log is named `SERVER-PLACE-KEY.log`. The key changes with the environment, so `logs` goes by the place, whose halves
+ * stand for the server's entry and its folder.
+ */
+export function logPathOf(server: LaunchableServer, machine: Machine): string {
+  const name = [fileNamePart(server.name), placeOf(server), server.key.slice(0, 8)].filter(Boolean).join("-");
+  return join(logsDir(cacheDir(machine)), `${name}.log`);
+}
+
+function placeOf({ entry, folder = "" }: LaunchableServer): string | undefined {
+  return entry && entry.slice(0, 4) + digest(folder).slice(0, 4);
+}
+
+/** Whether a log is this server's in its own folder, or that of the same entry in another. */
+export function reachOfLog(server: LaunchableServer, path: string): "here" | "elsewhere" | undefined {
+  const [, name, place, key] = /^(.+?)(?:-([0-9a-f]{8}))?-([0-9a-f]{8})\.log$/.exec(basename(path)) ?? [];
+  if (key && server.key.startsWith(key)) return "here";
+  if (!place || name !== fileNamePart(server.name) || !server.entry?.startsWith(place.slice(0, 4))) return undefined;
+  return place === placeOf(server) ? "here" : "elsewhere";
 }
 
 function excerptOf(output: string, path: string | undefined): string {

@@ -81,10 +81,16 @@ export function placeByAccountName(machine: Machine, name: string): EntryPlace |
 }
 
 /** Whether there is a global server of this name, and a file in this project keeps it out or has an entry that waits for approval. */
-function isContested(machine: Machine, { withheld, folderServers }: Workspace, name: string): boolean {
+function isContested(machine: Machine, { withheld, disabled, folderServers }: Workspace, name: string): boolean {
   const isWaiting = folderServers.some(({ server }) => server.name === name && server.parsed.state !== "off");
-  if (!isWaiting && !withheld.some(({ server, state }) => server === name && state === "not-routed")) return false;
-  return readWorkspace(machine, bareProject(stateDir(machine), []), new SourceFiles(), {}).servers.has(name);
+  const isKeptOut =
+    !disabled.has(name) && withheld.some(({ server, state }) => server === name && state !== "unapproved");
+  if (!isWaiting && !isKeptOut) return false;
+  return hasServer(readWorkspace(machine, bareProject(stateDir(machine), []), new SourceFiles(), {}), name);
+}
+
+function hasServer(workspace: Workspace | undefined, name: string): boolean {
+  return !!workspace && (workspace.servers.has(name) || workspace.disabled.has(name));
 }
 
 /**
@@ -122,7 +128,7 @@ export function placeHere(machine: Machine, dir: string, name: string): EntryPla
     });
   }
   const namesakes = ofAccounts.filter((it) => it.name === name).map(({ account }): EntryPlace => ({ name, account }));
-  const isDeclared = folder !== undefined || entryAt(machine, own) !== undefined || workspace?.servers.has(name);
+  const isDeclared = folder !== undefined || entryAt(machine, own) !== undefined || hasServer(workspace, name);
   const places = [...namesakes, ...(isDeclared ? [own] : [])];
   if (places.length <= 1) return places[0] ?? own;
   const flagOf = ({ account, folder: its }: EntryPlace): string =>

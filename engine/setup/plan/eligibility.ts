@@ -13,7 +13,7 @@ import type { HarnessContext } from "../../harness/harness.ts";
 import { opensDesktopApp } from "../../workspace/desktop-app.ts";
 import { withFolder } from "../../workspace/folder-servers.ts";
 import { identityOf, serverIdentity } from "../../workspace/merge.ts";
-import type { RoutedServer, Workspace } from "../../workspace/types.ts";
+import type { RoutedServer, Uncovered, Workspace } from "../../workspace/types.ts";
 import { capabilityRefusal } from "./carried.ts";
 import { namesInUse } from "./names-in-use.ts";
 import type { Findings, Refusal } from "./plan.ts";
@@ -36,6 +36,8 @@ export interface MoveCandidate {
   readonly declared: DeclaredServer;
   /** The server as the router would start it. */
   readonly server: RoutedServer;
+  /** Set if it may not be started for that. */
+  readonly disabled?: Refusal;
   /** Its name in the harness's rules. */
   readonly harnessName: string;
   /** The keys of its entry that grant something. */
@@ -57,7 +59,13 @@ const UNCHECKED: Refusal = {
 
 /** Whether a verdict says that a server loses something behind the router, as opposed to a choice or a passing fault. */
 export function isLoss(verdict: Verdict): verdict is Refusal {
-  return "message" in verdict && !verdict.isUnreachable && verdict !== EXPOSED && verdict !== UNCHECKED;
+  return (
+    "message" in verdict &&
+    !verdict.isUnreachable &&
+    !verdict.isDisabled &&
+    verdict !== EXPOSED &&
+    verdict !== UNCHECKED
+  );
 }
 
 /** Reads the harness's rules in one project, once, and returns a check that can be run on any server. */
@@ -86,11 +94,31 @@ export const obstaclesAnywhere = memoize((context: PlanContext): Obstacles[] =>
   projectsOf(context).map((it) => obstaclesIn(context, it)),
 );
 
-const serversByLaunch = memoize(({ servers }: Workspace) => groupBy(servers.values(), ({ spec }) => identityOf(spec)));
+const byLaunch = memoize((servers: Workspace["servers"]) => groupBy(servers.values(), ({ spec }) => identityOf(spec)));
 
 /** The routed server with this launch or address. Given its entry, it is the one that has the entry's login. */
 export function routedAs(workspace: Workspace, spec: ServerSpec, entry?: DeclaredServer): RoutedServer | undefined {
-  const servers = serversByLaunch(workspace).get(identityOf(spec)) ?? [];
+  return serverAmong(workspace.servers, workspace, spec, entry);
+}
+
+export function refusalAsDisabled({ fix }: Uncovered): Refusal {
+  return { message: "it is disabled in the router, so it cannot be checked", fix, isDisabled: true };
+}
+
+/** Why an entry is left as it is, if `routedAs` would give its server but for `disable`. */
+export function disabledRefusal(workspace: Workspace, spec: ServerSpec, entry: DeclaredServer): Refusal | undefined {
+  const name = serverAmong(workspace.disabled, workspace, spec, entry)?.name;
+  const gap = workspace.withheld.find(({ server }) => server === name);
+  return gap && refusalAsDisabled(gap);
+}
+
+function serverAmong(
+  all: Workspace["servers"],
+  workspace: Workspace,
+  spec: ServerSpec,
+  entry: DeclaredServer | undefined,
+): RoutedServer | undefined {
+  const servers = byLaunch(all).get(identityOf(spec)) ?? [];
   if (!entry) return servers[0];
   const identity = serverIdentity({ ...withFolder(workspace.project, entry), spec });
   const isJoined = ({ name, otherNames }: RoutedServer): boolean => [name, ...otherNames].includes(entry.name);
@@ -131,6 +159,7 @@ function obstacle({ declared, harnessName, obstacles }: MoveCandidate, tools: re
 export function judge(context: PlanContext, findings: Findings, candidate: MoveCandidate, isForced = false): Verdict {
   const { harness, workspace } = context;
   const { server, declared, harnessName: name, carried = {} } = candidate;
+  if (candidate.disabled) return candidate.disabled;
   if (isAlwaysExposed(server, [], workspace)) return EXPOSED;
 
   const health = findings.healthOf(server);

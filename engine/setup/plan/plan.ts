@@ -10,6 +10,8 @@ import type { KeepEntry } from "./keep-list.ts";
 /** Why something stays where it is. `message` completes "skip NAME: …". */
 export interface Refusal extends Problem {
   readonly isUnreachable?: true;
+  /** It cannot be checked while it is disabled, which says nothing against its being behind the router. */
+  readonly isDisabled?: true;
 }
 
 /** One line of a plan. */

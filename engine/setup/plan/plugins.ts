@@ -14,7 +14,16 @@ import { claudePlugins, nameInClaude, serverEntries, serversOf } from "../../har
 import { folderPlugins, type Plugin, wantedPlugins } from "../../harness/claude/plugins.ts";
 import { capabilityRefusal } from "./carried.ts";
 import type { FileEdit } from "./change.ts";
-import { ANY_TOOL, entryRefusal, judge, KEPT, obstaclesAnywhere, routedAs, type Verdict } from "./eligibility.ts";
+import {
+  ANY_TOOL,
+  disabledRefusal,
+  entryRefusal,
+  judge,
+  KEPT,
+  obstaclesAnywhere,
+  routedAs,
+  type Verdict,
+} from "./eligibility.ts";
 import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts";
 import type { PlanContext } from "./plan-context.ts";
 import { type Contents, contentsOf, describeLosses, fileLosses, type Loss } from "./plugin-losses.ts";
@@ -56,6 +65,8 @@ function judgeServer(context: PlanContext, findings: Findings, plugin: Plugin, i
   const restriction = barredBy ?? obstacles.map(({ reason }) => reason(harnessName, parsed, tools)).find(Boolean);
   if (restriction)
     return { ...it, isRestricted: true, verdict: { message: restriction, fix: "To move it, change that first." } };
+  const disabled = parsed.state === "ready" ? disabledRefusal(context.workspace, parsed.spec, declared) : undefined;
+  if (disabled) return { ...it, isRestricted: true, verdict: disabled };
   const verdict =
     entryRefusal(declared, context) ??
     (server

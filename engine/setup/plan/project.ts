@@ -20,7 +20,7 @@ import { isUntracked, runGit } from "../../harness/git-tracking.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { keyRefusal } from "./carried.ts";
 import type { FileEdit } from "./change.ts";
-import { entryRefusal, judge, KEPT, obstaclesIn, routedAs, type Verdict } from "./eligibility.ts";
+import { disabledRefusal, entryRefusal, judge, KEPT, obstaclesIn, routedAs, type Verdict } from "./eligibility.ts";
 import { isKept, keepEntry, readKeepList } from "./keep-list.ts";
 import { type AdoptOptions, checkKept } from "./options.ts";
 import { combined, editOf, type Findings, NO_PLAN, type Plan, type Refusal, type Step, skip } from "./plan.ts";
@@ -63,7 +63,10 @@ export function judgeProjectServer(
     };
   }
   const server = routedAs(context.workspace, parsed.spec, declared);
-  if (!server) return { message: "the router does not offer it", fix: "autorouter doctor" };
+  if (!server) {
+    const unoffered = { message: "the router does not offer it", fix: "autorouter doctor" };
+    return disabledRefusal(context.workspace, parsed.spec, declared) ?? unoffered;
+  }
   const candidate = { declared, server, harnessName: name, obstacles: () => [obstaclesIn(context, context.here)] };
   return judge(context, findings, candidate, isForced);
 }

@@ -6,6 +6,7 @@ import type { DeclaredServer } from "../../config/declared-server.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { HARNESSES } from "../../harness/registry.ts";
+import { disabledGap } from "../../workspace/disabled-servers.ts";
 import { routedAs } from "./eligibility.ts";
 import type { Findings, Refusal } from "./plan.ts";
 import type { PlanContext } from "./plan-context.ts";
@@ -64,6 +65,13 @@ export function renumbering(
   const own = serverNameInIds(declared.name);
   const now = routedAs(workspace, spec, declared)?.name;
   if (!now?.startsWith(`${own}-`)) return undefined;
+  const choice = workspace.choices.find(({ name }) => name === own || name === now);
+  if (choice) {
+    return {
+      message: `it is ${now} here, and under its own name it would change places with a server that is disabled`,
+      fix: `Rename it, or first run: ${disabledGap(choice.name, choice).fix}`,
+    };
+  }
   const { exclude, confirm, ask } = workspace.settings;
   const guard = [...exclude, ...confirm, ...ask].find((it) => it.toLowerCase().includes(`${own}-`.toLowerCase()));
   const pattern = allowPatternFor(context, [own, now]);

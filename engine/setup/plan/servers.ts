@@ -4,23 +4,27 @@ import { isObject, type JsonObject, listOf, objectOf, valueAt } from "../../base
 import type { Path } from "../../base/formats/splice.ts";
 import { memoize } from "../../base/memoize.ts";
 import { fewOf, shellWord } from "../../base/text.ts";
+import { serverNameInIds } from "../../capability/id.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { permissionsKey } from "../../harness/carried-permissions.ts";
 import type { Harness, HarnessContext } from "../../harness/harness.ts";
 import { HARNESSES, sourcesNamed } from "../../harness/registry.ts";
+import { disabledGap, disabledIn } from "../../workspace/disabled-servers.ts";
 import { userServer } from "../../workspace/resolve.ts";
 import type { RoutedServer } from "../../workspace/types.ts";
 import { journalPaths, readJournal } from "../apply/journal.ts";
 import { keyRefusal } from "./carried.ts";
 import type { Change } from "./change.ts";
 import {
+  disabledRefusal,
   entryRefusal,
   judge,
   type MoveCandidate,
   obstaclesAnywhere,
   obstaclesIn,
   READ_IN_PLACE,
+  refusalAsDisabled,
   routedAs,
 } from "./eligibility.ts";
 import { differences, isSameLaunch, launchKey, replacement, specIn, translated, widening } from "./our-entry.ts";
@@ -115,6 +119,19 @@ function launchable(
   );
 }
 
+/** An entry that is no server of this folder, such as another project's, goes by its name in its own project. */
+function disabling({ here, workspace }: PlanContext, entry: UserEntry, specs: ServerSpec[]): Refusal | undefined {
+  const { declared, project, harnessContext } = entry;
+  const isElsewhere = project !== undefined && harnessContext.machine.cwd !== here.project.mainRoot;
+  if (!isElsewhere) {
+    const refusal = specs.map((spec) => disabledRefusal(workspace, spec, declared)).find(Boolean);
+    if (refusal || specs.some((spec) => routedAs(workspace, spec, declared))) return refusal;
+  }
+  const name = serverNameInIds(declared.name);
+  const choice = disabledIn(workspace.choices, harnessContext.project).get(name);
+  return choice && refusalAsDisabled(disabledGap(name, choice));
+}
+
 /** `ours` is the entry of our config that would start it, and `written` its launch in the harness. */
 export function candidateOf(
   context: PlanContext,
@@ -129,6 +146,7 @@ export function candidateOf(
     obstacles: () => (project === undefined ? obstaclesAnywhere(context) : [obstaclesIn(context, harnessContext)]),
     carried: carriedKeys(context, value),
     server: launchable(context, entry, ours, written),
+    disabled: disabling(context, entry, [specIn(context.here, ours) ?? written, written]),
   };
 }
 
@@ -195,7 +213,10 @@ class ServerPlanner {
     const { ours, spec } = understood;
     const candidate = candidateOf(context, entry, ours, spec);
     const refusal =
-      this.#clash(entry, spec) ?? renumbering(context, this.#findings, declared, spec) ?? this.#withheld(entry, ours);
+      this.#clash(entry, spec) ??
+      candidate.disabled ??
+      renumbering(context, this.#findings, declared, spec) ??
+      this.#withheld(entry, ours);
     const verdict = refusal ?? judge(context, this.#findings, candidate, this.#options.isForced);
     if ("message" in verdict) return inItsFolder(verdict, entry);
     const shared = [...this.#sharingNotes(entry, ours), ...this.#hidingNotes(entry)];

@@ -12,7 +12,7 @@ import { journalDir } from "../../harness/adopt-records.ts";
 // docs/formats.md has the layout.
 
 const STATE_FILES =
-  /^\.?(adopted|launcher|pins|oauth|kept-grants|grant-key|accounts|embeddings|learned\.jsonl|(keychain|trust|approvals|adoption|projects)\.json)(\.autorouter-draft|\.lock)?$/;
+  /^\.?(adopted|launcher|pins|oauth|kept-grants|grant-key|accounts|embeddings|learned\.jsonl|(keychain|disabled|restarts|trust|approvals|adoption|projects)\.json)(\.autorouter-draft|\.lock)?$/;
 const RESULT_FOLDER = /^s-[0-9a-f]{12}$/;
 /** By their paths in the cache. A file that is being written has a further ending. */
 const CACHE_FILES = [
@@ -24,10 +24,12 @@ const CACHE_FILES = [
   /^selector\/[a-z]+\/[0-9a-f]{32}/,
   /^lessons\/\d+\.\d+\.\d+\S*-\d+-\d+-\d{10}/,
   /^logs\/[\w-]+-[0-9a-f]{8}\.log(\.1)?$/,
+  /^sessions\/\d+-[0-9a-z]+\.json/,
   /^results\/s-[0-9a-f]{12}$/,
   /^bytecode\/[\w-]+-v\d+\.\d+\.\d+/,
 ];
-const CACHE_FOLDERS = /^(servers-2|rechecks|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|results|bytecode)$/;
+const CACHE_FOLDERS =
+  /^(servers-2|rechecks|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|sessions|results|bytecode)$/;
 
 function isFolder(path: string): boolean {
   return !!statIfPresent(path) && lstatSync(path).isDirectory();

@@ -2,10 +2,13 @@ import { OWNER_ONLY } from "../../base/files/edit.ts";
 import { locateProject } from "../../base/files/project.ts";
 import { type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
+import { commandFor } from "../../base/text.ts";
+import { serverNameInIds } from "../../capability/id.ts";
 import { sourcesIn } from "../../config/secret-source.ts";
 import { isTurnedOff } from "../../config/server-entry.ts";
 import { carriedFrom } from "../../harness/carried-permissions.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
+import { readChoices } from "../../workspace/disabled-servers.ts";
 import type { Disk } from "../apply/disk.ts";
 import { outgoingEntry, outsideProjects, readBack, sameServerIn, spelt } from "../plan/handover.ts";
 import type { OwnServer } from "../plan/own-entries.ts";
@@ -136,7 +139,10 @@ export async function handOver(
   const policies = copiedPolicies(entry, isReturning ? harness.name : undefined);
   const isConfined =
     ![undefined, true].includes(entry.inheritEnv as boolean) || Object.values(objectOf(entry.env)).includes(null);
+  const isDisabled = (): boolean =>
+    readChoices(machine, context.files).some((it) => it.disabled && it.name === serverNameInIds(server.name));
   const lost = [
+    ...(!isReturning && isDisabled() ? [`"${commandFor("disable", server.name)}"`] : []),
     ...(isReturning ? [] : guardsOn(context.files.document(server.config), server.name)),
     ...(!isReturning && entry.caFile && spec.transport !== "stdio" ? ["its caFile"] : []),
     ...(isLooser(declared.policies ?? [], policies) ? ["the rules in its adoptedFrom"] : []),

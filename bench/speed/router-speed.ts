@@ -176,16 +176,17 @@ export async function measureSurface({ entry }: SpeedOptions, countTokens: Count
 
 /**
  * Configures the servers of `tools`, caches their lists and pins their tools. The servers' commands do not exist, so
- * any attempt to start one fails visibly.
+ * any attempt to start one fails visibly. `others` are more entries, which get no list.
  */
-export function seedCatalog(home: ScratchHome, tools: readonly Capability[]): void {
+export function seedCatalog(home: ScratchHome, tools: readonly Capability[], others: object = {}): void {
   const lists = new Map<string, Listed[]>();
   for (const { id, server = "", ...item } of tools) lists.set(server, [...(lists.get(server) ?? []), item]);
   const entries = [...lists.keys()].map((name) => [name, { command: `${name}-never-started`, args: ["--stdio"] }]);
-  home.configure({ servers: Object.fromEntries(entries) });
+  home.configure({ servers: { ...Object.fromEntries(entries), ...others } });
   const store = new ListingStore(cacheDir(home.machine));
   for (const server of resolveWorkspace(home.machine, home.dir).servers.values()) {
-    const items = lists.get(server.name) ?? [];
+    const items = lists.get(server.name);
+    if (!items) continue;
     store.save(server, { items, warnings: [] });
     writeCacheFile(pinsPath(home.machine, server), pinsText(server.name, items.map(pinOf)));
   }

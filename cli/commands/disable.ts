@@ -14,7 +14,7 @@ export async function run({ machine, terminal, words, switches }: Invocation): P
   const reach = `in ${project ?? "every project"}`;
   const titles = [...new Set(sources.flatMap((source) => harnessOfSource(source)?.title ?? []))];
   const lines = [
-    changed ? `Disabled ${name} ${reach}. Running sessions stop it too.` : `${name} is already disabled ${reach}.`,
+    changed ? `Disabled ${name} ${reach}, also in running sessions.` : `${name} is already disabled ${reach}.`,
     ...titles.map((title) => `If ${title} also starts it by itself, that copy is not affected.`),
     `To undo: ${commandFor("enable", name, ...(project ? ["--project"] : []))}`,
   ];

@@ -9,6 +9,8 @@ export interface Column {
   readonly isNumber?: boolean;
   /** Its cells may be shortened to this many columns. */
   readonly least?: number;
+  /** A cell of it that is shortened is given whole under its row, since commands take it. */
+  readonly isKey?: boolean;
   /** If the table is too wide, the column with the lowest rank goes first. One without a rank stays. */
   readonly rank?: number;
 }
@@ -86,7 +88,8 @@ export class Page {
       this.lines.push(
         `${this.#styled(mark)} ${line(cells.map((cell, its) => ({ ...cell, text: texts[at]?.[its] ?? "" })))}`,
       );
-      for (const note of notes) this.text(note, 2 * MARGIN, "dim");
+      const cut = texts[at]?.filter((text, its) => columns[its]?.isKey && this.#width(text) > (widths[its] ?? 0)) ?? [];
+      for (const note of [...cut, ...notes]) this.text(note, 2 * MARGIN, "dim");
     }
   }
 

@@ -1,5 +1,4 @@
 import { emitKeypressEvents, type Key } from "node:readline";
-import { deferred } from "../../engine/base/deferred.ts";
 import type { Terminal } from "../terminal.ts";
 
 /** The alternate screen, without a cursor or wrapping. With wrapping off, a resize cannot push lines off the screen. */
@@ -11,7 +10,7 @@ const DEFAULT_ROWS = 24;
 /** Shows a report that keeps changing on the whole terminal, and scrolls it by key. `close` gives the terminal back. */
 export class Screen {
   readonly #terminal: Terminal;
-  readonly #quit = deferred();
+  readonly #quit = new AbortController();
   #render: (columns: number) => readonly string[] = () => [];
   #shown: readonly string[] = [];
   #top = 0;
@@ -27,9 +26,9 @@ export class Screen {
     stdin.on("keypress", this.#onKey).on("end", this.#onEnd).on("error", this.#onEnd);
   }
 
-  /** Resolves when the person has asked to leave. */
-  get quit(): Promise<void> {
-    return this.#quit.promise;
+  /** Aborts when the person asks to leave. */
+  get quit(): AbortSignal {
+    return this.#quit.signal;
   }
 
   /** `render` is called again whenever the terminal is resized or scrolled. */
@@ -50,7 +49,7 @@ export class Screen {
     return Math.max(1, (this.#terminal.streams.stdout.rows || DEFAULT_ROWS) - 1);
   }
 
-  readonly #onEnd = (): void => this.#quit.resolve();
+  readonly #onEnd = (): void => this.#quit.abort();
 
   readonly #onResize = (): void => {
     this.#shown = [];

@@ -27,7 +27,7 @@ const LOOKS: Readonly<Record<ServerStatus["state"], Look>> = {
 };
 
 const SERVER_COLUMNS: readonly Column[] = [
-  { heading: "SERVER", least: 18 },
+  { heading: "SERVER", least: 18, isKey: true },
   { heading: "ACCOUNT", least: 8, rank: 1 },
   { heading: "STATE" },
   { heading: "TOOLS", isNumber: true, rank: 5 },
@@ -89,12 +89,20 @@ function signInNote({ state, signIn }: ServerStatus): string | undefined {
   return signIn?.signedIn ? `signed in${as}` : undefined;
 }
 
+function disabledNote({ message, fix }: Problem, machine: Machine): string {
+  return fix?.startsWith("autorouter ")
+    ? `to turn it on: ${fix}`
+    : shortenHome(message.replace(/^it is /, ""), machine);
+}
+
 function serverRow(server: ServerStatus, project: string, machine: Machine): Row {
-  const { name, account, state, tools, processes, memoryBytes, lastUse, signIn, missing } = server;
+  const { name, account, state, tools, processes, memoryBytes, lastUse, signIn, missing, problem } = server;
   const { mark, word, style } = LOOKS[state];
   const cell = (text: string): Cell => ({ text, style: state === "disabled" ? "dim" : undefined });
   const age = lastUse && ageText(lastUse, machine);
   const note = [signInNote(server), sharingNote(server), missing && `not set: ${fewOf(missing)}`].filter(Boolean);
+  const notes =
+    state === "disabled" && problem ? [disabledNote(problem, machine)] : [note.join("; "), signIn?.note ?? ""];
   return {
     mark: { text: mark, style },
     cells: [
@@ -107,7 +115,7 @@ function serverRow(server: ServerStatus, project: string, machine: Machine): Row
       cell(age ? `${age} ago` : lastUse ? "now" : ""),
       { text: originText(server, project, machine), style: "dim" },
     ],
-    notes: [note.join("; "), signIn?.note ?? ""].filter(Boolean),
+    notes: notes.filter(Boolean),
   };
 }
 
@@ -133,14 +141,13 @@ function summary(servers: readonly ServerStatus[]): string {
     const count = servers.filter((server) => server.state === state).length;
     return count > 0 ? `${count} ${count > 1 ? word.replace("needs", "need") : word}` : [];
   });
-  const memory = memoryText(servers.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0));
-  return `${counts.join(", ")}${memory && `; ${memory} in all`}`;
+  return counts.join(", ");
 }
 
 /** A failure has its server's last output on lines that start with a bar, and then the path of its log. */
-export function addProblem(page: Page, { message, fix }: Problem, machine: Machine, lead = ""): void {
+export function addProblem(page: Page, { message, fix }: Problem, machine: Machine): void {
   const [first = "", ...rest] = shortenHome(message, machine).split("\n");
-  page.text(lead + first, 2);
+  page.text(first, 2);
   for (const line of rest) {
     if (line.startsWith("  | ")) page.text(line.slice(4), 4, undefined, "│ ");
     else page.text(line, 4, "dim");
@@ -153,18 +160,18 @@ function addHeading(page: Page, text: string): void {
   page.text(text, 0, "bold");
 }
 
+/** Opens a message with its server's name, unless it does so already. */
+function about(name: string, { message, fix }: Problem): Problem {
+  if (message.startsWith(`${name} `)) return { message, fix };
+  return { message: `${name}: ${message.replace(/^(Its?|A|The) /, (word) => word.toLowerCase())}`, fix };
+}
+
 function addProblems(page: Page, { servers, problems }: Status, machine: Machine): void {
-  const add = ({ name, problem }: ServerStatus): void => {
-    // Many messages open with the server's name already.
-    if (problem) addProblem(page, problem, machine, problem.message.startsWith(`${name} `) ? "" : `${name}: `);
-  };
-  const troubled = servers.filter(({ state, problem }) => problem && state !== "disabled");
-  if (troubled.length + problems.length > 0) addHeading(page, "Problems");
-  troubled.forEach(add);
-  for (const problem of problems) addProblem(page, problem, machine);
-  const disabled = servers.filter(({ state }) => state === "disabled");
-  if (disabled.length > 0) addHeading(page, "Disabled");
-  disabled.forEach(add);
+  const ofServers = servers.flatMap(({ name, state, problem }) =>
+    problem && state !== "disabled" ? about(name, problem) : [],
+  );
+  if (ofServers.length + problems.length > 0) addHeading(page, "Problems");
+  for (const problem of [...ofServers, ...problems]) addProblem(page, problem, machine);
 }
 
 function addSessions(page: Page, { sessions, uncheckedSessions }: Status, machine: Machine): void {
@@ -179,7 +186,8 @@ function addSessions(page: Page, { sessions, uncheckedSessions }: Status, machin
 export function addStatus(page: Page, status: Status, machine: Machine): void {
   const { servers, project } = status;
   const count = servers.length > 0 ? counted(servers.length, "server") : "No servers";
-  addHeading(page, `${count} in ${shortenHome(project, machine)}`);
+  const memory = memoryText(servers.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0));
+  addHeading(page, `${count} in ${shortenHome(project, machine)}${memory && `, using ${memory}`}`);
   if (servers.length > 0) {
     page.text(summary(servers), 0, "dim");
     page.blank();

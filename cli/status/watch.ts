@@ -1,4 +1,4 @@
-import { sleep, waitAtMost } from "../../engine/base/clock.ts";
+import { sleep } from "../../engine/base/clock.ts";
 import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { readStatus, type Status } from "../../engine/status/status-report.ts";
@@ -37,15 +37,13 @@ function layoutOfReading({ machine, terminal }: Invocation, reading: Reading): R
 
 async function onScreen(invocation: Invocation, read: () => Promise<Reading>): Promise<void> {
   const screen = new Screen(invocation.terminal);
-  let isOver = false;
-  void screen.quit.then(() => {
-    isOver = true;
-  });
   try {
-    while (!isOver) {
+    for (;;) {
       screen.show(await layoutOfReading(invocation, await read()));
-      await waitAtMost(invocation.machine.clock, EVERY_MS, screen.quit);
+      await sleep(invocation.machine.clock, EVERY_MS, screen.quit);
     }
+  } catch (error) {
+    if (error !== screen.quit.reason) throw error;
   } finally {
     screen.close();
   }

@@ -1,7 +1,8 @@
-import type { Machine } from "../base/machine.ts";
+import { cacheDir, type Machine } from "../base/machine.ts";
 import { briefMessage } from "../base/notice.ts";
 import { redact } from "../base/redact.ts";
 import { clip } from "../base/text.ts";
+import { ListingStore } from "../catalog/listing-store.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
 import { logPathOf } from "../downstream/stdio/server-log.ts";
 import { failureIn } from "../session/connection-failure.ts";
@@ -19,6 +20,7 @@ export class LiveSession {
   readonly #client: () => string;
   readonly #follower: CommandFollower;
   readonly #recorder: SessionRecorder;
+  readonly #store: ListingStore;
   #pool: ConnectionPool | undefined;
 
   /** `client` gives the name that the client has given itself. */
@@ -26,6 +28,7 @@ export class LiveSession {
     this.#machine = machine;
     this.#session = session;
     this.#client = client;
+    this.#store = new ListingStore(cacheDir(machine));
     this.#follower = new CommandFollower(machine, session);
     this.#recorder = new SessionRecorder(machine, () => this.#facts());
     session.events.on("workspace", this.#onWorkspace);
@@ -35,6 +38,10 @@ export class LiveSession {
     this.#pool = pool;
     this.#follower.follow(pool);
     this.#recorder.update();
+    // A list that is still good is not saved again, so its server's last failure would show in `status` for hours.
+    for (const { server, openedAtMs } of pool.openConnections())
+      if (this.#store.failureOf(server.key) && this.#store.survey().has(server.key))
+        this.#store.forgetFailure(server.key, openedAtMs);
   }
 
   close(): void {

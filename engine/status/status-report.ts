@@ -1,4 +1,3 @@
-import { modifiedAtMs } from "../base/cache/folder.ts";
 import type { Problem } from "../base/errors.ts";
 import { statIfPresent } from "../base/files/read.ts";
 import { cacheDir } from "../base/machine.ts";
@@ -15,6 +14,7 @@ import type { ProcessRow } from "../processes/process-table.ts";
 import { lastUses } from "../runtime/usage.ts";
 import { type ServerState, stateWithoutKeychain } from "../session/server-states.ts";
 import { serversOnOrDisabled } from "../workspace/resolve.ts";
+import { isSameServer, type RestartRequest, restartRequests } from "../workspace/restart-requests.ts";
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
 import { findRunning, type Running, type ServerUse, useOf } from "./server-use.ts";
 import type { SessionRecord } from "./session-records.ts";
@@ -87,6 +87,7 @@ interface Sources {
   readonly processes: Processes;
   readonly store: ListingStore;
   readonly lists: StoredLists;
+  readonly restarts: readonly RestartRequest[];
   readonly uses: ReadonlyMap<string, number>;
 }
 
@@ -127,13 +128,11 @@ function toolCount({ workspace }: Sources, server: RoutedServer, listPath: strin
 }
 
 /** A server that fails here is not shown as running because another project has it running. */
-function stateOf({ workspace, store, lists }: Sources, server: RoutedServer, use: ServerUse): ServerState {
+function stateOf({ workspace, store, restarts }: Sources, server: RoutedServer, use: ServerUse): ServerState {
   const users = [...use.connections, ...use.holders];
-  // Every connection lists its server's tools, so a later list shows that the server has worked since.
-  const standing = use.failures.filter(
-    ({ key, atMs }) => !lists.has(key) || atMs >= modifiedAtMs(lists.get(key) ?? ""),
-  );
-  const failures = [...standing, store.failureOf(server.key)];
+  // An idle session learns of a restart only with its next request.
+  const restartedAtMs = restarts.findLast((request) => isSameServer(request, server))?.atMs ?? 0;
+  const failures = [...use.failures.filter(({ atMs }) => atMs >= restartedAtMs), store.failureOf(server.key)];
   const here = stateWithoutKeychain(workspace.machine, server, { isRunning: users.some((it) => it.isHere), failures });
   return here.state === "stopped" && users.length > 0 ? { ...here, state: "running" } : here;
 }
@@ -144,7 +143,7 @@ function isoTime(atMs: number | undefined): string | null {
 
 function withRemedy({ name, state, problem }: ServerState): Problem | undefined {
   if (!problem) return undefined;
-  const retry = state === "failed" ? `To try again: ${commandFor("restart", name)}` : undefined;
+  const retry = state === "failed" ? `Once it is mended, run: ${commandFor("restart", name)}` : undefined;
   return { message: briefMessage(problem.message), fix: [problem.fix, retry].filter(Boolean).join(" ") || undefined };
 }
 
@@ -227,10 +226,11 @@ export async function readStatus(workspace: Workspace): Promise<Status> {
   const processes = await readProcesses(workspace, running);
   const store = new ListingStore(cacheDir(machine), machine.clock);
   const uses = lastUses(machine, project.dir);
+  const restarts = restartRequests(machine);
   const unset = [...workspace.servers.values()].flatMap(({ name, spec }) => missingVariablesProblem(name, spec) ?? []);
   return {
     project: project.dir,
-    servers: serverStatuses({ workspace, running, processes, store, lists: store.survey(), uses }),
+    servers: serverStatuses({ workspace, running, processes, store, lists: store.survey(), restarts, uses }),
     sessions: running.sessions.map((record) => sessionStatus(record, processes)),
     uncheckedSessions: running.unchecked,
     problems: [...workspace.problems, ...unset],

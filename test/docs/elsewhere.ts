@@ -5,6 +5,8 @@ export const ELSEWHERE = [
   ["npm run check", ".ci/run", "npm run check"],
   ['npm install --global "./$(npm pack --silent)"', "test/install/install.test.ts", '"pack", "--silent"'],
   ["autorouter adopt", "test/adopt/every-harness.test.ts", '["adopt"], { terminals'],
+  ["autorouter status --watch", "test/status/status.test.ts", '["status", "--watch"]'],
+  ["autorouter logs notes --follow", "test/status/logs.test.ts", '"notes", "--follow"'],
   ["autorouter embeddings install", "test/model/local-model.test.ts", '"embeddings", "install"'],
   ["autorouter secret set tracker", "test/hosts/keychain.test.ts", '["secret", "set", name]'],
   ["autorouter secret list", "test/hosts/keychain.test.ts", '["secret", "list"]'],

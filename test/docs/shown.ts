@@ -1,7 +1,7 @@
 // The manual shows some output and some stored files without a command. For each such section, a function here makes
 // the product produce the real text.
 import { readdirSync, readFileSync } from "node:fs";
-import { connectInProcess } from "../support/mcp-host.ts";
+import { connect, connectInProcess } from "../support/mcp-host.ts";
 import { offering, tool } from "../support/offering.ts";
 
 const stored = (box, path) => readFileSync(box.path(`~/.autorouter/${path}`), "utf8");
@@ -36,6 +36,19 @@ export const SHOWN = {
   async "docs/results.md#large-results"(box) {
     const host = await connectInProcess(box, { name: "claude-code" });
     return (await host.call("mcp:shop/list_customers")).text;
+  },
+
+  async "docs/status.md#status"(box) {
+    await box.run(["reindex"]);
+    await box.json(["disable", "everything"]);
+    await (await connect(box, { name: "claude-code" })).call("mcp:notes/search_notes");
+    return (await box.run(["status"])).stdout;
+  },
+
+  async "docs/status.md#what-is-stored"(box) {
+    await box.json(["disable", "notes"]);
+    await box.json(["enable", "notes", "--project"]);
+    return stored(box, "disabled.json");
   },
 
   async "docs/security.md#changed-tools"(box) {

@@ -1,4 +1,3 @@
-import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -73,6 +72,8 @@ function procFile(pid: string, name: string): string {
 }
 
 async function fromCommand(command: string, args: readonly string[]): Promise<ProcessRow[]> {
+  // Loaded here, since Linux does without it.
+  const { execFile } = await import("node:child_process");
   const { stdout } = await promisify(execFile)(command, args, {
     maxBuffer: 16 * MIB,
     timeout: 5000,

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { builtFile } from "../../wasm/built-files.ts";
@@ -117,6 +116,8 @@ export function askKeychain(
 /** As `askKeychain`, for a command that has nothing else to do meanwhile. It blocks the thread, up to the time limit. */
 export function askKeychainNow(machine: Machine, request: KeychainRequest): KeychainAnswer {
   const { path, args, env, cwd, input } = runOf(machine, request);
+  // Loaded here, since `status` reads grants and starts no process.
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
   const { stdout, error } = spawnSync(path, args, {
     env: { ...machine.env, ...env },
     cwd,

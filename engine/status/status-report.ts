@@ -1,12 +1,9 @@
 import type { Problem } from "../base/errors.ts";
 import { statIfPresent } from "../base/files/read.ts";
 import { cacheDir } from "../base/machine.ts";
-import { memoize } from "../base/memoize.ts";
 import { briefMessage } from "../base/notice.ts";
 import { commandFor } from "../base/text.ts";
-import type { Listing } from "../capability/listing.ts";
-import { ListingStore, readRecord, type StoredLists } from "../catalog/listing-store.ts";
-import { servedCapabilities } from "../catalog/server-capabilities.ts";
+import { ListingStore, type StoredLists } from "../catalog/listing-store.ts";
 import { missingVariablesProblem } from "../config/missing-variables.ts";
 import { type ShareScope, scopeOfSharing } from "../downstream/sharing/scope.ts";
 import { logPathOf } from "../downstream/stdio/server-log.ts";
@@ -18,6 +15,7 @@ import { isSameServer, type RestartRequest, restartRequests } from "../workspace
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
 import { findRunning, type Running, type ServerUse, useOf } from "./server-use.ts";
 import type { SessionRecord } from "./session-records.ts";
+import { ToolCounts } from "./tool-counts.ts";
 
 export interface ProcessStatus {
   readonly pid: number;
@@ -87,6 +85,7 @@ interface Sources {
   readonly processes: Processes;
   readonly store: ListingStore;
   readonly lists: StoredLists;
+  readonly counts: ToolCounts;
   readonly restarts: readonly RestartRequest[];
   readonly uses: ReadonlyMap<string, number>;
 }
@@ -112,21 +111,6 @@ function processesOf({ connections, holders }: ServerUse, processes: Processes):
   );
 }
 
-/** By the path of a list, which never changes. `--watch` would otherwise decode every list each second. */
-const toolCounts = memoize((_: RoutedServer) => new Map<string, number>());
-
-function toolCount({ workspace }: Sources, server: RoutedServer, listPath: string | undefined): number | null {
-  if (listPath === undefined) return null;
-  const counts = toolCounts(server);
-  const listing = counts.has(listPath) ? undefined : readRecord<Listing>(listPath);
-  if (listing) {
-    const offered = [...servedCapabilities(server, listing, workspace.settings).values()];
-    counts.clear();
-    counts.set(listPath, offered.filter(({ kind }) => kind === "tool").length);
-  }
-  return counts.get(listPath) ?? null;
-}
-
 /** A server that fails here is not shown as running because another project has it running. */
 function stateOf({ workspace, store, restarts }: Sources, server: RoutedServer, use: ServerUse): ServerState {
   const users = [...use.connections, ...use.holders];
@@ -148,7 +132,7 @@ function withRemedy({ name, state, problem }: ServerState): Problem | undefined 
 }
 
 function routedStatus(sources: Sources, server: RoutedServer): ServerStatus {
-  const { workspace, running, lists, uses } = sources;
+  const { workspace, running, lists, counts, uses } = sources;
   const { name, origin, spec } = server;
   const use = useOf(workspace, server, running);
   const known = stateOf(sources, server, use);
@@ -156,6 +140,7 @@ function routedStatus(sources: Sources, server: RoutedServer): ServerStatus {
   const state = gap ? "disabled" : (known.state as ServerStatus["state"]);
   const processes = processesOf(use, sources.processes);
   const elsewhere = [...use.connections, ...use.failures, ...use.holders].map(({ key }) => lists.get(key));
+  const listPath = lists.pathFor(server) ?? elsewhere.find(Boolean);
   const logs = state === "failed" ? [...use.failures.map(({ log }) => log), logPathOf(server, workspace.machine)] : [];
   const { signIn } = known;
   return {
@@ -163,7 +148,7 @@ function routedStatus(sources: Sources, server: RoutedServer): ServerStatus {
     origin,
     account: spec.account?.name ?? null,
     state,
-    tools: toolCount(sources, server, lists.pathFor(server) ?? elsewhere.find(Boolean)),
+    tools: (listPath === undefined ? undefined : counts.of(server, listPath)) ?? null,
     processes,
     memoryBytes: processes.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0),
     lastUse: isoTime(uses.get(name)),
@@ -228,9 +213,21 @@ export async function readStatus(workspace: Workspace): Promise<Status> {
   const uses = lastUses(machine, project.dir);
   const restarts = restartRequests(machine);
   const unset = [...workspace.servers.values()].flatMap(({ name, spec }) => missingVariablesProblem(name, spec) ?? []);
+  const counts = new ToolCounts(workspace);
+  const servers = serverStatuses({
+    workspace,
+    running,
+    processes,
+    store,
+    lists: store.survey(),
+    counts,
+    restarts,
+    uses,
+  });
+  counts.save();
   return {
     project: project.dir,
-    servers: serverStatuses({ workspace, running, processes, store, lists: store.survey(), restarts, uses }),
+    servers,
     sessions: running.sessions.map((record) => sessionStatus(record, processes)),
     uncheckedSessions: running.unchecked,
     problems: [...workspace.problems, ...unset],

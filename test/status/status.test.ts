@@ -57,6 +57,8 @@ test("status shows every state with its remedy, and starts nothing", async (t) =
     assert.ok(stdout.includes(shown), stdout);
   for (const command of ["login crm", "approve theirs", "enable old", "restart db"])
     assert.ok(stdout.includes(`autorouter ${command}\n`), stdout);
+  box.config({ servers });
+  assert.equal((await statusOf(box, "notes")).tools, 3);
   assert.deepEqual([notes.pids().length, db.pids().length, idle.pids(), existsSync(marker)], [1, 1, [], false]);
 });
 

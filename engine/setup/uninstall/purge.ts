@@ -16,7 +16,7 @@ const STATE_FILES =
 const RESULT_FOLDER = /^s-[0-9a-f]{12}$/;
 /** By their paths in the cache. A file that is being written has a further ending. */
 const CACHE_FILES = [
-  /^(declarations|token-counts|last-search\.json)(\.\w+\.tmp)?$/,
+  /^(declarations|token-counts|tool-counts|last-search\.json)(\.\w+\.tmp)?$/,
   /^servers-2\/[0-9a-f-]{32,}\.(list|failure)/,
   /^rechecks\/[0-9a-f]{32,}/,
   /^catalogs\/[0-9a-f]{32}\.catalog/,

@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { basename, relative } from "node:path";
 import type { Problem } from "../../engine/base/errors.ts";
 import { MIB } from "../../engine/base/files/read.ts";
 import type { Machine } from "../../engine/base/machine.ts";
@@ -64,13 +64,12 @@ function memoryText(bytes: number | null): string {
   return mib < 1000 ? `${mib} MiB` : `${(mib / 1024).toFixed(1)} GiB`;
 }
 
-/** The word in `import` for a harness's file, and the file's own name for a project's. */
-function originText({ origin, sources = [] }: ServerStatus, project: string, machine: Machine): string {
+/** The word in `import` for a harness's file, and the way to the file for a repository's. */
+function originText({ origin, sources = [], fromRepository }: ServerStatus, project: string, machine: Machine): string {
   if (origin === null) return "";
   if (origin === userConfigPath(machine)) return "config";
-  const isOfProject = project !== machine.home && dirname(origin) === project;
-  const imported = sources.find((source) => source !== "config");
-  return isOfProject ? basename(origin) : (imported ?? basename(origin));
+  if (fromRepository) return relative(project, origin);
+  return sources.find((source) => source !== "config") ?? basename(origin);
 }
 
 function sharingNote({ share, whyPrivate, sessions, processes }: ServerStatus): string | undefined {

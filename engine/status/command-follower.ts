@@ -47,6 +47,8 @@ export class CommandFollower {
     const look = (): void => {
       this.#timer = undefined;
       this.#readIfChanged();
+      // A call that was waiting for a person's approval may have connected after the workspace was read.
+      for (const server of this.#session.workspace.disabled.values()) pool.disconnect(server);
       this.follow(pool);
     };
     this.#timer = this.#machine.clock.after(LOOK_EVERY_MS, look, { isBackground: true });

@@ -12,6 +12,7 @@ import { type Choice, editChoices, isForProject } from "../workspace/disabled-se
 import { CALL_RECHECK_MS } from "../workspace/live-workspace.ts";
 import { resolveWorkspace } from "../workspace/resolve.ts";
 import { requestRestart } from "../workspace/restart-requests.ts";
+import { onlyTurnedOff } from "../workspace/turned-off.ts";
 import type { RoutedServer, TurnedOff, Uncovered, Workspace } from "../workspace/types.ts";
 import { findRunning, type ServerUse, useOf } from "./server-use.ts";
 
@@ -62,8 +63,7 @@ function namesOf(workspace: Workspace, name: string): string[] {
 }
 
 function offEntries(workspace: Workspace, name: string): TurnedOff[] {
-  const isDeclared = workspace.servers.has(name) || workspace.disabled.has(name);
-  return isDeclared ? [] : workspace.turnedOff().filter(({ server }) => server === name);
+  return onlyTurnedOff(workspace).filter(({ server }) => server === name);
 }
 
 /** Removes `disabled: true` from the nearest entry of the user's config that has it. Returns whether there was one. */
@@ -89,8 +89,12 @@ export interface Enabled extends Switched {
 /** It undoes only `disable`, and the flag in the user's own config. A harness's switch and a guard stay as they are. */
 export async function enableServer(workspace: Workspace, typed: string, isForOneProject: boolean): Promise<Enabled> {
   const { machine } = workspace;
-  // A server that was disabled may have been removed since.
-  const name = workspace.choices.some((it) => it.name === typed) ? typed : declaredName(workspace, typed);
+  // A server that was disabled may have been removed since, and an account's may go by the name of an entry that is off.
+  const offNames = [
+    ...workspace.choices.map(({ name }) => name),
+    ...offEntries(workspace, typed).map(({ server }) => server),
+  ];
+  const name = offNames.includes(typed) ? typed : declaredName(workspace, typed);
   const names = namesOf(workspace, name);
   const project = isForOneProject ? workspace.project.mainRoot : undefined;
   const isTurnedOn = await turnOnInConfig(workspace, name, isForOneProject);

@@ -12,6 +12,7 @@ import { lastUses } from "../runtime/usage.ts";
 import { type ServerState, stateWithoutKeychain } from "../session/server-states.ts";
 import { serversOnOrDisabled } from "../workspace/resolve.ts";
 import { isSameServer, type RestartRequest, restartRequests } from "../workspace/restart-requests.ts";
+import { onlyTurnedOff } from "../workspace/turned-off.ts";
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
 import { findRunning, type Running, type ServerUse, useOf } from "./server-use.ts";
 import type { SessionRecord } from "./session-records.ts";
@@ -40,6 +41,8 @@ export interface ServerStatus {
   readonly sessions: readonly number[];
   /** Names in `import`, and `config` for our own files. */
   readonly sources?: readonly string[];
+  /** Set if only a repository's files declare it. */
+  readonly fromRepository?: true;
   readonly transport?: RoutedServer["spec"]["transport"];
   readonly share?: ShareScope;
   /** Why a session runs its own copy of a server that was to be shared. */
@@ -154,6 +157,7 @@ function routedStatus(sources: Sources, server: RoutedServer): ServerStatus {
     lastUse: isoTime(uses.get(name)),
     sessions: [...new Set(use.connections.map(({ session }) => session.pid))],
     sources: server.sources,
+    fromRepository: server.isFromRepository || undefined,
     transport: spec.transport,
     share: scopeOfSharing(server),
     whyPrivate: use.connections.find(({ whyPrivate }) => whyPrivate)?.whyPrivate,
@@ -177,6 +181,7 @@ function gapStatus({ uses }: Sources, { server: name, state, message, fix }: Unc
     memoryBytes: 0,
     lastUse: isoTime(uses.get(name)),
     sessions: [],
+    fromRepository: state === "unapproved" || undefined,
     problem: { message: isByChoice ? message : `It is not routed: ${message}`, fix },
   };
 }
@@ -185,12 +190,16 @@ function serverStatuses(sources: Sources): ServerStatus[] {
   const { workspace } = sources;
   const servers = serversOnOrDisabled(workspace);
   const gaps = workspace.withheld.filter(({ server }) => !workspace.disabled.has(server));
-  const names = new Set([...servers.flatMap((it) => [it.name, ...it.otherNames]), ...gaps.map((it) => it.server)]);
-  const off = workspace.turnedOff().filter(({ server }) => !names.has(server) && names.add(server));
+  const names = new Set(gaps.map(({ server }) => server));
+  const off = onlyTurnedOff(workspace).filter(({ server }) => !names.has(server) && names.add(server));
   const rows = [
     ...servers.map((server) => routedStatus(sources, server)),
     ...gaps.map((gap) => gapStatus(sources, gap, workspace.origins.get(gap.server))),
-    ...off.map((gap) => ({ ...gapStatus(sources, gap, gap.entry.file), sources: [gap.entry.source] })),
+    ...off.map((gap) => ({
+      ...gapStatus(sources, gap, gap.entry.file),
+      sources: [gap.entry.source],
+      fromRepository: gap.entry.fromRepository && (true as const),
+    })),
   ];
   // `localeCompare` would load the system's collation data, which takes milliseconds.
   const order = ({ name }: ServerStatus): string => name.toLowerCase();

@@ -4,7 +4,7 @@ import { commandFor } from "../base/text.ts";
 import { serverNameInIds } from "../capability/id.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { harnessOfSource } from "../harness/registry.ts";
-import type { TurnedOff } from "./types.ts";
+import type { TurnedOff, Workspace } from "./types.ts";
 
 /**
  * An entry of our own config that is turned off also turns off imported servers of that name, even a folder's own. Only
@@ -53,4 +53,13 @@ export function turnedOffAmong(
     ...written.filter((it) => !left.has(keyOf(it))).map(ofOwn),
     ...others.filter(isOff).map((it) => (it.source === "config" ? byFile(it) : byHarness(it, [it.source]))),
   ];
+}
+
+/** The entries that are off, and whose name no other entry has brought into use. */
+export function onlyTurnedOff(workspace: Workspace): TurnedOff[] {
+  const { servers, disabled } = workspace;
+  const names = [...servers.values(), ...disabled.values()].flatMap(({ name, otherNames, spec }) =>
+    spec.account ? name : [name, ...otherNames],
+  );
+  return workspace.turnedOff().filter(({ server }) => !names.includes(server));
 }

@@ -307,3 +307,39 @@ test("uninstall does not hand a disabled server to a harness unasked", async (t)
   const { stdout, stderr } = await box.run(["uninstall", "--move-to", "cursor", "--yes"]);
   assert.match(stdout + stderr, /would not apply "autorouter disable notes"/);
 });
+
+test("doctor does not call a disabled server's guard mistyped", async (t) => {
+  const box = sandbox(t);
+  box.config({ exclude: ["notes/say", "ntoes/say"], servers: { notes: counter(box).entry } });
+  await box.json(["disable", "notes"]);
+  assert.deepEqual((await box.json(["doctor"])).idlePatterns, [{ setting: "exclude", pattern: "ntoes/say" }]);
+});
+
+test("a call that a person approves after the server was disabled does not run, and leaves no process", async (t) => {
+  const box = sandbox(t);
+  const notes = counter(box);
+  box.config({ ...QUIET, ask: ["notes/count"], servers: { notes: notes.entry } });
+  await box.json(["reindex"]);
+  const approve = async ({ requestedSchema }) => {
+    await box.json(["disable", "notes"]);
+    await host.find("count");
+    const content = Object.fromEntries(Object.keys(requestedSchema.properties).map((key) => [key, true]));
+    return { action: "accept", content };
+  };
+  const host = await connect(box, { capabilities: { elicitation: {} }, answers: { "elicitation/create": approve } });
+  assert.match((await host.call("mcp:notes/count")).text, /\(disabled\)/);
+  await eventually(() => !notes.pids().some(isAlive));
+  assert.deepEqual(notes.got("tools/call"), []);
+});
+
+test("an entry that is off is told apart from an account's server of its name", async (t) => {
+  const box = sandbox(t);
+  box.config({
+    servers: { crm: { command: "global", disabled: true } },
+    accounts: { acme: { servers: { crm: { command: "ours" } } } },
+    access: [{ path: box.project, accounts: ["acme"] }],
+  });
+  assert.deepEqual(await states(box), { acme__crm: "stopped", crm: "disabled" });
+  await box.json(["enable", "crm"]);
+  assert.deepEqual(await states(box), { acme__crm: "stopped", crm: "stopped" });
+});

@@ -2,6 +2,7 @@ import { isGuarded } from "../../capability/guards.ts";
 import type { Capability } from "../../capability/types.ts";
 import { isOnAllowList } from "../../workspace/allow-list.ts";
 import type { RoutedServer, Workspace } from "../../workspace/types.ts";
+import { couldCover } from "../uninstall/lost-guards.ts";
 
 export interface IdlePattern {
   readonly setting: string;
@@ -20,6 +21,10 @@ export function idlePatterns(workspace: Workspace, offered: readonly Offered[]):
         ? isOnAllowList([pattern], workspace, capability)
         : isGuarded("confirm", capability, { exclude: [], ask: [], confirm: [pattern] }, server),
     );
+  // A disabled server is not listed, so a pattern that may be for it must not look mistyped.
+  const disabled = [...workspace.disabled.values()].flatMap(({ name, aliases }) => [name, ...aliases]);
+  const isIdle = (setting: string, pattern: string): boolean =>
+    !matches(setting, pattern) && !disabled.some((name) => couldCover(pattern, name));
   // A bare server name in `alwaysExpose` matches no tool, but it does have an effect: `adopt` skips that server.
   const servers = new Set(offered.map(([{ server }]) => server?.toLowerCase()));
   const exposed = alwaysExpose.filter((pattern) => !servers.has(pattern.toLowerCase()));
@@ -31,6 +36,6 @@ export function idlePatterns(workspace: Workspace, offered: readonly Offered[]):
     alwaysExpose: exposed,
     spillOverrides: Object.keys(spillOverrides),
   }).flatMap(([setting, patterns]) =>
-    patterns.filter((pattern) => !matches(setting, pattern)).map((pattern) => ({ setting, pattern })),
+    patterns.filter((pattern) => isIdle(setting, pattern)).map((pattern) => ({ setting, pattern })),
   );
 }

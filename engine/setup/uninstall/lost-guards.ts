@@ -8,7 +8,7 @@ import type { OutgoingEntry } from "../../harness/outgoing-entry.ts";
 const GUARD_LISTS = ["exclude", "confirm", "ask"];
 
 /** Whether a pattern could cover something of a server. Its tools are not known, so a doubt counts as yes. */
-function couldCover(pattern: string, server: string): boolean {
+export function couldCover(pattern: string, server: string): boolean {
   const glob = fold(pattern.trim());
   if (/^(skill|command|agent):/.test(glob)) return false;
   const [head = "", ...rest] = glob.replace(/^(mcp|prompt|resource):/, "").split("/");

@@ -25,7 +25,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import type { SignedIn, SignInOptions, SignIns } from "../runtime/sign-ins.ts";
 import type { OnProgress } from "../search/embedding/service.ts";
 import { Learner } from "../search/learning/learner.ts";
-import { type LiveOptions, LiveWorkspace } from "../workspace/live-workspace.ts";
+import { CALL_RECHECK_MS, type LiveOptions, LiveWorkspace } from "../workspace/live-workspace.ts";
 import type { Callee, RoutedServer, Workspace } from "../workspace/types.ts";
 import { Allowance } from "./allowance.ts";
 import type { AutoRunDecision } from "./auto-run.ts";
@@ -37,7 +37,7 @@ import { HarnessNames, isHarnessName } from "./harness-names.ts";
 import { LargeResults } from "./large-results.ts";
 import { LoginGuard } from "./login-guard.ts";
 import { Lookup, type Sought } from "./lookup.ts";
-import { idsLike, unknownId, withFaults, withheldError } from "./not-found.ts";
+import { gapNamed, idsLike, unknownId, withFaults, withheldError } from "./not-found.ts";
 import { PeopleOnly } from "./people-only.ts";
 import { type Flag, heldError, Pinning, type ToolChange } from "./pinning.ts";
 import { ResourceLinks } from "./resource-links.ts";
@@ -68,9 +68,6 @@ interface SessionEvents {
   /** A search is about to be answered. */
   searched: [];
 }
-
-/** Checking every config file costs as much as the rest of a small call, so a burst of calls checks once in this time. */
-const CALL_RECHECK_MS = 50;
 
 /**
  * What one client has of the engine: its workspace, gate, confirmations, saved results and recent searches. Every front
@@ -501,7 +498,7 @@ export class Session {
     unroutedServer: string | undefined,
     doubt?: string,
   ): Promise<RouterError> {
-    const withheld = workspace.withheld.find(({ server }) => server === unroutedServer);
+    const withheld = gapNamed(workspace, unroutedServer);
     if (withheld) return withheldError(withheld);
     const { value, problems } = await this.#catalog.read(workspace, [], (snapshot) => idsLike(snapshot, id));
     return unknownId(id, value, problems, doubt);

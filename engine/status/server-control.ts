@@ -8,12 +8,12 @@ import { turnOnEntry } from "../config/store.ts";
 import { retireHolder } from "../downstream/sharing/holders.ts";
 import { declaredName, serverNamed, withheldError } from "../session/not-found.ts";
 import { projectKeyOf } from "../setup/entries/entry-place.ts";
-import { type Choice, editChoices, isForProject } from "../workspace/disabled-servers.ts";
+import { editChoices, isForProject } from "../workspace/disabled-servers.ts";
 import { CALL_RECHECK_MS } from "../workspace/live-workspace.ts";
 import { resolveWorkspace } from "../workspace/resolve.ts";
 import { requestRestart } from "../workspace/restart-requests.ts";
 import { onlyTurnedOff } from "../workspace/turned-off.ts";
-import type { RoutedServer, TurnedOff, Uncovered, Workspace } from "../workspace/types.ts";
+import type { Choice, RoutedServer, TurnedOff, Uncovered, Workspace } from "../workspace/types.ts";
 import { findRunning, type ServerUse, useOf } from "./server-use.ts";
 
 export interface Switched {

@@ -8,14 +8,7 @@ import { isObject, type JsonObject } from "../base/formats/json.ts";
 import { parseJsonc } from "../base/formats/jsonc.ts";
 import { type Machine, stateDir } from "../base/machine.ts";
 import { commandFor } from "../base/text.ts";
-import type { Uncovered } from "./types.ts";
-
-/** A choice for one project wins over the one for every project, which has no `project`. */
-export interface Choice {
-  readonly name: string;
-  readonly project?: string;
-  readonly disabled: boolean;
-}
+import type { Choice, Uncovered } from "./types.ts";
 
 export function disabledPath(machine: Machine): string {
   return join(stateDir(machine), "disabled.json");

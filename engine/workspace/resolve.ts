@@ -26,7 +26,7 @@ import { CONFIG_SCHEMA, HARNESSES, sourcesNamed } from "../harness/registry.ts";
 import { type Approvable, Approvals } from "./approvals.ts";
 import { saveDeclarations } from "./declarations.ts";
 import { opensDesktopApp } from "./desktop-app.ts";
-import { type Choice, disabledGap, disabledIn, readChoices } from "./disabled-servers.ts";
+import { disabledGap, disabledIn, readChoices } from "./disabled-servers.ts";
 import { folderServersAmong } from "./folder-servers.ts";
 import { allowancesAmong } from "./harness-permissions.ts";
 import { withoutPluginVariables } from "./harness-variables.ts";
@@ -35,7 +35,7 @@ import { type Candidate, identityOf, type Merged, mergeServers } from "./merge.t
 import { restartsPath } from "./restart-requests.ts";
 import type { ServerNames } from "./server-names.ts";
 import { stillOn, turnedOffAmong } from "./turned-off.ts";
-import type { RepositoryItem, RoutedServer, TurnedOff, Uncovered, Workspace } from "./types.ts";
+import type { Choice, RepositoryItem, RoutedServer, TurnedOff, Uncovered, Workspace } from "./types.ts";
 
 function settingsItem(file: ConfigFile): Approvable {
   return { kind: "settings", name: basename(file.path), file: file.path, written: plainSettings(file) };

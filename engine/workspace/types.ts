@@ -9,7 +9,6 @@ import type { LaunchableServer } from "../config/server-spec.ts";
 import type { Plugin } from "../harness/claude/plugins.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Approvable } from "./approvals.ts";
-import type { Choice } from "./disabled-servers.ts";
 import type { FolderServer } from "./folder-servers.ts";
 import type { RouterRules } from "./harness-permissions.ts";
 
@@ -38,6 +37,13 @@ export interface Callee {
 export interface Uncovered extends Problem {
   readonly server: string;
   readonly state: "indexing" | "needs-login" | "unapproved" | "failed" | "not-routed" | "disabled";
+}
+
+/** What `disable` or `enable` recorded. One for a project wins over the one for every project, which has no `project`. */
+export interface Choice {
+  readonly name: string;
+  readonly project?: string;
+  readonly disabled: boolean;
 }
 
 /** An entry that is turned off in a file. That is meant to last, so a search does not mention it unless asked for it. */

@@ -12,11 +12,11 @@ import { journalDir } from "../../harness/adopt-records.ts";
 // docs/formats.md has the layout.
 
 const STATE_FILES =
-  /^\.?(adopted|launcher|pins|oauth|kept-grants|grant-key|accounts|embeddings|learned\.jsonl|(keychain|trust|approvals|adoption|projects)\.json)(\.autorouter-draft|\.lock)?$/;
+  /^\.?(adopted|launcher|pins|oauth|kept-grants|grant-key|accounts|embeddings|learned\.jsonl|(keychain|disabled|restarts|trust|approvals|adoption|projects)\.json)(\.autorouter-draft|\.lock)?$/;
 const RESULT_FOLDER = /^s-[0-9a-f]{12}$/;
 /** By their paths in the cache. A file that is being written has a further ending. */
 const CACHE_FILES = [
-  /^(declarations|token-counts|last-search\.json)(\.\w+\.tmp)?$/,
+  /^(declarations|token-counts|tool-counts|last-search\.json)(\.\w+\.tmp)?$/,
   /^servers-2\/[0-9a-f-]{32,}\.(list|failure)/,
   /^rechecks\/[0-9a-f]{32,}/,
   /^claims\/(adopt-)?[0-9a-f]{32}[\w-]*\.\d+$/,
@@ -25,11 +25,12 @@ const CACHE_FILES = [
   /^selector\/[a-z]+\/[0-9a-f]{32}/,
   /^lessons\/\d+\.\d+\.\d+\S*-\d+-\d+-\d{10}/,
   /^logs\/[\w-]+-[0-9a-f]{8}\.log(\.1)?$/,
+  /^sessions\/\d+-[0-9a-z]+\.json/,
   /^results\/s-[0-9a-f]{12}$/,
   /^bytecode\/[\w-]+-v\d+\.\d+\.\d+/,
 ];
 const CACHE_FOLDERS =
-  /^(servers-2|rechecks|claims|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|results|bytecode)$/;
+  /^(servers-2|rechecks|claims|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|sessions|results|bytecode)$/;
 
 function isFolder(path: string): boolean {
   return !!statIfPresent(path) && lstatSync(path).isDirectory();

@@ -91,6 +91,7 @@ export class Host extends Peer {
   caller({ signal, progressToken, meta }: HostRequest, notices: string[] = []): Caller {
     return {
       signal,
+      client: this.name,
       isByModel: true,
       howToConfirm:
         "If the user wants it, repeat it through call_capability with the same arguments and confirm: true.",

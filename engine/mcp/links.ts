@@ -11,7 +11,10 @@ const RESOURCE_NOT_FOUND = -32002;
 /** Answers `resources/read`, which some hosts send by themselves for a link in a result. No other URI is read this way. */
 export async function readLink(session: Session, caller: Caller, uri: string): Promise<JsonObject> {
   const id = session.idOfLink(uri);
-  if (!id) throw new ProtocolError(RESOURCE_NOT_FOUND, "No result has linked to this resource.");
+  if (!id) {
+    session.noteUnknown(caller);
+    throw new ProtocolError(RESOURCE_NOT_FOUND, "No result has linked to this resource.");
+  }
   try {
     const { content, _meta } = await session.call(
       await session.resolve(id, caller),

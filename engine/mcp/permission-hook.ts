@@ -127,6 +127,7 @@ export class PermissionHook {
       // An excluded tool is unknown too. Nobody need approve a call that the gate will refuse.
       if (hasCode(error, "unknown-id")) use = { ...event, ...this.#decide(event, undefined) };
     }
+    if (use.answer === "deny") this.#session.noteDenied(event.id, use.callee);
     this.#uses.set(useId, use);
     dropOldest(this.#uses, MAX_USES);
     return use;

@@ -106,6 +106,7 @@ export class Prompts {
     this.#session.readWorkspace();
     const capability = (await this.#offered()).get(name);
     if (!capability) {
+      this.#session.noteUnknown(this.#host.caller(request));
       const unknown = new RouterError("unknown-id", `There is no prompt named ${clip(name, 200)}.`);
       throw withFaults(unknown, this.#session.workspace);
     }

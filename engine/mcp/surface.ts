@@ -50,7 +50,10 @@ export async function answerToolCall(
     const tool = TOOLS.find((candidate) => candidate.name === name);
     if (tool) return await tool.run(context, input, request);
     const id = context.toolList.idOf(name);
-    if (id === undefined) throw withFaults(unknownTool(name), context.session.workspace);
+    if (id === undefined) {
+      context.session.noteUnknown(context.host.caller(request));
+      throw withFaults(unknownTool(name), context.session.workspace);
+    }
     const isUnprompted = context.toolList.realTools.isMarkedAllowed(id);
     const consent = { isByRealName: true, isUnprompted, ...request.consent };
     return await callById(context, { id, args: input, consent }, request);

@@ -59,6 +59,11 @@ export class Allowance {
     return this.#guardOn(callee) ?? (this.#isGranted(callee) ? undefined : "is not allowed to run without a prompt");
   }
 
+  /** Whether a guard, a rule or a changed pin stands in the way of a call. `allow` lifts none of those. */
+  isGuarded(callee: Callee): boolean {
+    return this.#guardOn(callee) !== undefined;
+  }
+
   /** Why `auto` may not run a tool, if it may not. A harness has prompted, at most, for the search. */
   objectionToAuto(callee: Callee): string | undefined {
     const { capability, server } = callee;

@@ -1,42 +1,13 @@
 import type { JsonObject } from "../base/formats/json.ts";
-import { clip } from "../base/text.ts";
-import type { Capability } from "../capability/types.ts";
-import type { Hit } from "../catalog/snapshot.ts";
-import { headOf } from "../search/index/lexical-index.ts";
-import { schemaWords } from "../search/text/schema-words.ts";
 import type { Workspace } from "../workspace/types.ts";
-import { accountDoubt, stemsOf } from "./account-doubt.ts";
+import { accountDoubt } from "./account-doubt.ts";
 import type { Allowance } from "./allowance.ts";
 import { misfitOf } from "./argument-fit.ts";
+import { doubtAbout, LEAD, type RatedHit } from "./clear-hit.ts";
 import type { Found } from "./finder.ts";
 import type { Pinning } from "./pinning.ts";
 
 export type AutoRunDecision = { action: "run"; id: string } | { action: "skip"; reason: string };
-
-/** `confidence`, from 0 to 1, is the selector's, if it ranked the hit. `lexical` is its score by words alone. */
-export type RatedHit = Hit & { readonly confidence?: number; readonly lexical?: number };
-
-/** How far the top hit must lead: as a share of its score, or in confidence. A wrong read costs less than a wrong write. */
-const LEAD = { readOnly: 0.25, other: 0.5 };
-const MIN_CONFIDENCE = 0.7;
-const MIN_SHARED_WORDS = 2;
-
-/**
- * A hit can lead the others and still be a poor match. Scores grow with the catalog, so the minimum is counted in words:
- * the query must hold the tool's name, or two of its words. If it is the only hit, those must also be half of the query.
- */
-function isWeak(
-  query: string,
-  { name, server, title, description, keywords, schemaText }: Capability,
-  isLone: boolean,
-): boolean {
-  const asked = stemsOf(headOf(query));
-  const named = [...stemsOf(name)];
-  if (named.length > 0 && named.every((stem) => asked.has(stem))) return false;
-  const own = stemsOf(name, server, title, description, ...keywords, ...schemaWords(schemaText).argumentNames);
-  const shared = [...asked].filter((stem) => own.has(stem)).length;
-  return shared === 0 || shared < Math.min(MIN_SHARED_WORDS, asked.size) || (isLone && shared < asked.size / 2);
-}
 
 function skip(reason: string): AutoRunDecision {
   return { action: "skip", reason };
@@ -53,23 +24,9 @@ export function judgeHits(query: string, hits: readonly RatedHit[], pinnedHints?
   const hints = [annotations, pinnedHints ?? annotations];
   if (kind !== "tool") return skip(`${id} is not a tool`);
   if (hints.some(({ destructiveHint }) => destructiveHint === true)) return skip(`${id} is marked destructive`);
-  // An id means one tool. If that one is excluded or gone, another with a similar name must not run in its place.
-  const wanted = query.trim();
-  if (id === wanted) return { action: "run", id };
-  if (/^mcp:[^\s/]+\/\S+$/.test(wanted) && !top.exact) return skip(`no tool has the id ${clip(wanted, 200)}`);
-
   const lead = hints.every(({ readOnlyHint }) => readOnlyHint === true) ? LEAD.readOnly : LEAD.other;
-  const best = (rate: (hit: RatedHit) => number): number => Math.max(0, ...others.map(rate));
-  const { confidence = 0 } = top;
-  // The margin allows for rounding: in floating point, 0.7 - 0.45 < 0.25.
-  const isConfident = confidence >= MIN_CONFIDENCE && confidence - best((hit) => hit.confidence ?? 0) >= lead - 1e-9;
-  if (isConfident) return { action: "run", id };
-  // The thresholds were measured on lexical scores, so embeddings and past searches do not count towards the lead.
-  const byWords = ({ score, lexical = score }: RatedHit): number => (top.exact ? score : lexical);
-  const isAhead = byWords(top) > 0 && byWords(top) - best(byWords) >= lead * byWords(top);
-  if (!isAhead) return skip(`${id} is not clearly the best match`);
-  if (!top.exact && isWeak(query, top.capability, others.length === 0)) return skip(`${id} is only a weak match`);
-  return { action: "run", id };
+  const doubt = doubtAbout(query, top, { rivals: others, lead, isLone: others.length === 0 });
+  return doubt ? skip(doubt) : { action: "run", id };
 }
 
 /** Whether a search may run its top hit. The call then passes the gate like any other. */

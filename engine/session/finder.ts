@@ -28,6 +28,8 @@ export interface FoundHit extends Hit, Evidence, Partial<Omit<Selection, "id">> 
 
 export interface Found {
   readonly hits: readonly FoundHit[];
+  /** Some of the hits that came next. A low limit must not make the first look clearer than it is. */
+  readonly runnersUp: readonly FoundHit[];
   /** How many capabilities were searched. */
   readonly considered: number;
   /** The servers in scope whose capabilities were not searched. */
@@ -50,6 +52,9 @@ type ReadCatalog = <Value>(
   options: ScopeOptions,
   read: (snapshot: Snapshot, scope: Scope) => Value,
 ) => Promise<WithGaps<Value>>;
+
+/** However low the limit, this many hits are ranked. */
+export const MIN_JUDGED_HITS = 8;
 
 type Ranked = Pick<Found, "hits" | "considered" | "notes">;
 type Ordered = Pick<Found, "hits" | "backend" | "model" | "notes">;
@@ -86,7 +91,7 @@ export class Finder {
     // Loaded here, to keep the PATH look-up out of the handshake.
     const { backendsFor, isDecisive } = await import("../search/selector/backends.ts");
     const backends = options.isRaw ? [] : backendsFor(selector, workspace.machine, options.asker);
-    const depth = backends.length > 0 ? Math.max(limit, selector.candidates) : limit;
+    const depth = Math.max(limit, MIN_JUDGED_HITS, backends.length > 0 ? selector.candidates : 0);
     const ranked = await this.#rank(workspace, query, depth, options);
     const { considered, notes } = ranked.value;
     const { kept, flags: allFlags } = this.#pinning.screen(ranked.value.hits, ({ capability }) => capability);
@@ -94,7 +99,7 @@ export class Finder {
       backends.length > 0 && !isDecisive(kept.slice(0, selector.candidates))
         ? await this.#select(workspace, query, kept, { backends, limit, signal: options.signal })
         : { hits: kept, backend: "index", notes: [] };
-    const hits = ordered.hits.slice(0, limit);
+    const [hits, runnersUp] = [ordered.hits.slice(0, limit), ordered.hits.slice(limit)];
     const matches = new Set([...ranked.value.hits.slice(0, limit), ...hits].map(({ capability }) => capability.id));
     const flags = allFlags.filter(({ id }) => matches.has(id));
     if (!options.isRaw)
@@ -105,7 +110,7 @@ export class Finder {
       );
     const allNotes = [...notes, ...ordered.notes, ...this.#learner.takeProblems()];
     const scope = { unsearched: ranked.uncovered, server: options.server };
-    return { ...ranked, value: { ...ordered, ...scope, hits, considered, flags, notes: allNotes } };
+    return { ...ranked, value: { ...ordered, ...scope, hits, runnersUp, considered, flags, notes: allNotes } };
   }
 
   /** Embeds whatever of the catalog is not yet embedded. Gives how many capabilities it has. */

@@ -1,6 +1,6 @@
 import { dropOldest } from "../base/bounded.ts";
 import { canonicalDigest } from "../base/digest.ts";
-import { RouterError } from "../base/errors.ts";
+import { type Problem, RouterError } from "../base/errors.ts";
 import { stringifyExact } from "../base/formats/exact-json.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { oneLine } from "../base/text.ts";
@@ -8,7 +8,7 @@ import { type GuardPatterns, isGuarded } from "../capability/guards.ts";
 import type { Capability } from "../capability/types.ts";
 import type { Callee } from "../workspace/types.ts";
 import type { Allowance } from "./allowance.ts";
-import { type Flag, heldError, type Pinning } from "./pinning.ts";
+import type { Flag, Pinning } from "./pinning.ts";
 
 const MAX_OPEN_REFUSALS = 100;
 
@@ -38,25 +38,38 @@ export interface Permit extends Callee {
   readonly flag?: Flag;
 }
 
+type Reason = "excluded" | "denied" | "people-only" | "changed" | "not-allowed" | "confirm" | "ask" | "declined";
+
+/** The gate's no, with one word for the activity log. */
+export class Refusal extends RouterError {
+  readonly reason: Reason;
+
+  constructor(reason: Reason, { message, fix }: Problem) {
+    super("refused", message, { fix });
+    this.reason = reason;
+  }
+}
+
 /** Throws for a skill or command whose file keeps it from models. */
 export function assertOpenToModels({ id, isForPeopleOnly }: Capability): void {
   if (!isForPeopleOnly) return;
-  throw new RouterError("refused", `Only the user can start ${oneLine(id)}: its file disables model invocation.`, {
+  throw new Refusal("people-only", {
+    message: `Only the user can start ${oneLine(id)}: its file disables model invocation.`,
     fix: "If it is needed, ask the user to run it.",
   });
 }
 
-function refusal({ id }: Capability, reason: string, fix?: string): RouterError {
-  return new RouterError("refused", `${oneLine(id)} ${reason}`, { fix });
+function refusal(reason: Reason, { id }: Capability, text: string, fix?: string): Refusal {
+  return new Refusal(reason, { message: `${oneLine(id)} ${text}`, fix });
 }
 
 async function askForApproval(capability: Capability, args: JsonObject, { askPerson }: Consent): Promise<void> {
   if (!askPerson) {
     const fix = 'Run it with "autorouter call" in a terminal.';
-    throw refusal(capability, "needs a person's approval for each call, and nobody can be asked here.", fix);
+    throw refusal("ask", capability, "needs a person's approval for each call, and nobody can be asked here.", fix);
   }
   if (!(await askPerson(`Run ${oneLine(capability.id)} with ${oneLine(stringifyExact(args))}?`)))
-    throw refusal(capability, "was not approved, and was not run.");
+    throw refusal("declined", capability, "was not approved, and was not run.");
 }
 
 /** Decides every call of one session, whatever its route. */
@@ -74,20 +87,24 @@ export class Gate {
   /** Throws if the call may not run. */
   async permit(callee: Callee, args: JsonObject, guards: GuardPatterns, consent: Consent): Promise<Permit> {
     const { capability, server } = callee;
-    if (isGuarded("exclude", capability, guards, server)) throw refusal(capability, "is excluded.");
+    if (isGuarded("exclude", capability, guards, server)) throw refusal("excluded", capability, "is excluded.");
     if (this.#allowance.hasRealNameRule("deny", capability))
-      throw refusal(capability, "is denied by the harness's rule for its name as a real tool.");
+      throw refusal("denied", capability, "is denied by the harness's rule for its name as a real tool.");
     if (this.#allowance.verdictOn(callee) === "deny")
-      throw refusal(capability, "is denied by the harness's rules, or by those of one of its agents or plugins.");
+      throw refusal(
+        "denied",
+        capability,
+        "is denied by the harness's rules, or by those of one of its agents or plugins.",
+      );
     if (consent.isByModel) assertOpenToModels(capability);
     const flag = this.#pinning.flagOf(capability);
-    if (flag?.isHeld) throw heldError(flag);
+    if (flag?.isHeld) throw new Refusal("changed", flag);
     const objection = consent.isUnprompted && this.#allowance.objectionTo(callee);
-    if (objection) throw refusal(capability, `${objection}, and was not run.`, "Use call_capability.");
+    if (objection) throw refusal("not-allowed", capability, `${objection}, and was not run.`, "Use call_capability.");
     if (isGuarded("confirm", capability, guards, server) && consent.confirmation !== "person") {
       const request = [capability.id, server?.name, server?.key, args];
       if (!this.redeem(request, consent.confirmation === "repeat"))
-        throw refusal(capability, "needs confirmation, and was not run.", consent.howToConfirm);
+        throw refusal("confirm", capability, "needs confirmation, and was not run.", consent.howToConfirm);
     }
     if (this.#allowance.needsQuestion(callee, guards, !!consent.isByRealName))
       await askForApproval(capability, args, consent);

@@ -21,6 +21,8 @@ export interface Sought {
   readonly capability?: Capability;
   /** Why the server's list may be out of date, if nothing was found in it. */
   readonly doubt?: string;
+  /** What the id would name if it were not excluded. */
+  readonly excluded?: Capability;
 }
 
 interface LookupParts {
@@ -31,6 +33,11 @@ interface LookupParts {
   lease(): Promise<Lease>;
   /** The same, if the session has called any server. */
   leaseIfAny(): Promise<Lease> | undefined;
+}
+
+/** All that a server lists, with what is excluded or denied. */
+export function unguardedCapabilities(server: RoutedServer, listing: Listing): Map<string, Capability> {
+  return servedCapabilities({ ...server, policies: [] }, listing, NO_PATTERNS);
 }
 
 /** Finds what an id names in its server's list, and reads that list again at any sign that it is stale. */
@@ -50,7 +57,8 @@ export class Lookup {
     const capability = offer && pick(offer);
     if (capability) return { capability };
     // An excluded id is no sign of anything.
-    if (offer && servedCapabilities({ ...server, policies: [] }, offer.listing, NO_PATTERNS).has(id)) return {};
+    const excluded = offer && unguardedCapabilities(server, offer.listing).get(id);
+    if (excluded) return { excluded };
     return this.search(workspace, server, pick, call);
   }
 

@@ -4,12 +4,10 @@ import type { SignedOut, SignOutOptions } from "../auth/sign-out.ts";
 import { eitherSignal } from "../base/abort.ts";
 import { cacheProblems } from "../base/cache/folder.ts";
 import type { Clock } from "../base/clock.ts";
-import { type Problem, RouterError } from "../base/errors.ts";
+import { messageOf, type Problem, RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { cacheDir } from "../base/machine.ts";
-import { oneLine } from "../base/text.ts";
-import { isServed, serverOfId } from "../capability/id.ts";
-import { isSameTool } from "../capability/listing.ts";
+import { isServed } from "../capability/id.ts";
 import type { CountTokens } from "../capability/token-counter.ts";
 import type { Capability } from "../capability/types.ts";
 import { readAssetText } from "../catalog/asset-text.ts";
@@ -18,28 +16,33 @@ import type { Failure } from "../catalog/listing-store.ts";
 import type { Listed } from "../catalog/server-lists.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { SnapshotStore } from "../catalog/snapshot-store.ts";
-import type { Lease, RequestOptions } from "../downstream/connections.ts";
+import type { Lease } from "../downstream/connections.ts";
+import type { Upstream } from "../downstream/protocol/upstream.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import type { ToolResult } from "../results/tool-result.ts";
+import { type ActivityEvent, SEARCH } from "../runtime/activity/event.ts";
+import { ActivityWriter } from "../runtime/activity/writer.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { SignedIn, SignInOptions, SignIns } from "../runtime/sign-ins.ts";
+import { UsageRecorder } from "../runtime/usage-recorder.ts";
 import type { OnProgress } from "../search/embedding/service.ts";
 import { Learner } from "../search/learning/learner.ts";
 import { type LiveOptions, LiveWorkspace } from "../workspace/live-workspace.ts";
 import type { Callee, RoutedServer, Workspace } from "../workspace/types.ts";
 import { Allowance } from "./allowance.ts";
+import { Attempts, NOT_KEPT, type Origin } from "./attempts.ts";
 import type { AutoRunDecision } from "./auto-run.ts";
-import { type CallOutcome, callAsset, callServer, type Passing, saysToolIsUnknown } from "./call.ts";
+import type { CallOutcome } from "./call.ts";
 import type { Description } from "./description.ts";
+import { type Caller, Dispatcher } from "./dispatcher.ts";
 import { Finder, type FindOptions, type Found } from "./finder.ts";
-import { type Consent, Gate, type Permit } from "./gate.ts";
-import { HarnessNames, isHarnessName } from "./harness-names.ts";
+import { Gate } from "./gate.ts";
 import { LargeResults } from "./large-results.ts";
 import { LoginGuard } from "./login-guard.ts";
-import { Lookup, type Sought } from "./lookup.ts";
-import { idsLike, unknownId, withFaults, withheldError } from "./not-found.ts";
-import { PeopleOnly } from "./people-only.ts";
+import { Lookup } from "./lookup.ts";
 import { type Flag, heldError, Pinning, type ToolChange } from "./pinning.ts";
+import type { Prestarter } from "./prestart.ts";
+import { Resolver } from "./resolver.ts";
 import { ResourceLinks } from "./resource-links.ts";
 import { Retention } from "./retention.ts";
 import { type Scope, type ScopeOptions, scopeOf } from "./scope.ts";
@@ -50,12 +53,7 @@ export interface SessionOptions extends LiveOptions {
   readonly signInUi?: SignInUi;
 }
 
-export interface Caller extends Consent, RequestOptions, Passing {
-  /** What `resultsMode: "auto"` means for this caller. Without it no result is spilled. */
-  readonly autoMode?: "file" | "page";
-  /** Given the instructions of the server that is called, as its handshake has them. */
-  readonly onInstructions?: (server: string, instructions: string | undefined) => void;
-}
+export type { Caller };
 
 /** Listeners run in the middle of the work, so one that reads the workspace or the catalog must do so later. */
 interface SessionEvents {
@@ -67,10 +65,9 @@ interface SessionEvents {
   indexing: [done: number, total: number];
   /** A search is about to be answered. */
   searched: [];
+  /** A search or a call has ended, in whatever way. */
+  activity: [ActivityEvent];
 }
-
-/** Checking every config file costs as much as the rest of a small call, so a burst of calls checks once in this time. */
-const CALL_RECHECK_MS = 50;
 
 /**
  * What one client has of the engine: its workspace, gate, confirmations, saved results and recent searches. Every front
@@ -91,19 +88,23 @@ export class Session {
   readonly #gate: Gate;
   readonly #results: LargeResults;
   readonly #logins: LoginGuard;
-  readonly #peopleOnly = new PeopleOnly();
+  readonly #resolver: Resolver;
+  readonly #dispatcher: Dispatcher;
+  readonly #attempts: Attempts;
+  readonly #log: ActivityWriter;
+  readonly #usage: UsageRecorder;
   readonly #news: Problem[] = [];
   readonly #links = new ResourceLinks();
   readonly #instructions = new ServerInstructions();
   readonly #lookup: Lookup;
   readonly #retention: Retention;
   readonly #detach: () => void;
-  readonly #harnessNames = new HarnessNames();
   /** The folders that the host has open, if it says. */
   #roots: readonly string[] | undefined;
   #areRootsLate = false;
   #told = new Set<string>();
   #lease: Promise<Lease> | undefined;
+  #prestarter: Prestarter | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(runtime: Runtime, options: SessionOptions = {}) {
@@ -130,8 +131,28 @@ export class Session {
     this.#gate = new Gate(this.#pinning, this.allowance);
     this.#results = new LargeResults(() => this.workspace, jobs, machine.clock);
     this.#logins = new LoginGuard(runtime, options.signInUi);
+    const shared = { lookup: this.#lookup, logins: this.#logins, workspace: () => this.workspace };
+    this.#resolver = new Resolver({ ...shared, live: this.#live, catalog: this.#catalog, allowance: this.allowance });
+    this.#dispatcher = new Dispatcher({
+      ...shared,
+      gate: this.#gate,
+      results: this.#results,
+      links: this.#links,
+      resolver: this.#resolver,
+      lease: () => this.#leased(),
+      onCalling: (server) => this.#onCalling(server),
+    });
+    this.#attempts = new Attempts({
+      clock: machine.clock,
+      workspace: shared.workspace,
+      harness: () => this.allowance.harness?.name,
+      onEvent: (event) => this.events.emit("activity", event),
+    });
+    this.#log = new ActivityWriter(machine, () => this.readWorkspace());
+    this.#usage = new UsageRecorder(machine, () => this.readWorkspace());
     this.#detach = runtime.attach(this);
-    runtime.events.on("listed", this.#onListed);
+    this.events.on("activity", (event) => this.#onActivity(event));
+    runtime.events.on("listed", this.#onListed).on("started", this.#usage.onStarted);
   }
 
   // The workspace
@@ -173,9 +194,31 @@ export class Session {
   // Finding
 
   async find(query: string, options: FindOptions = {}): Promise<WithGaps<Found>> {
-    const found = await this.#finder.find(this.readWorkspace(), query, options);
+    const attempt = this.#attempts.begin({ client: options.asker?.name, signal: options.signal }, SEARCH);
+    const found = await attempt.during(() => this.#finder.find(this.readWorkspace(), query, options));
+    attempt.found(found.value.hits).end("ok");
     this.events.emit("searched");
     return { ...found, problems: [...this.#news.splice(0), ...found.problems] };
+  }
+
+  /** After a model's search: once the answer has gone, starts the server that it points to, if that is worth it. */
+  prestart(query: string, found: Found, upstream: Upstream): void {
+    if (!this.workspace.settings.prestart) return;
+    const start = async (): Promise<void> => {
+      const { Prestarter } = await import("./prestart.ts");
+      if (this.#closing) return;
+      this.#prestarter ??= new Prestarter({
+        runtime: this.#runtime,
+        catalog: this.#catalog,
+        lookup: this.#lookup,
+        allowance: this.allowance,
+        readWorkspace: () => this.readWorkspace(),
+        lease: () => this.#leased(),
+      });
+      await this.#prestarter.after(query, found, upstream);
+    };
+    // A call meets the same broken file or server, and reports it.
+    setImmediate(() => start().catch(messageOf));
   }
 
   /** Those of a search's problems that the search before did not have, so that a model is told of each only once. */
@@ -216,7 +259,7 @@ export class Session {
   /** The skills, commands and agents. It launches nothing. */
   async assets(): Promise<Capability[]> {
     const list = (snapshot: Snapshot): Capability[] => snapshot.list((kind) => !isServed(kind));
-    return (await this.#readCatalog(this.workspace, [], list)).value;
+    return (await this.#resolver.readCatalog(this.workspace, [], list)).value;
   }
 
   async describe(id: string): Promise<Description> {
@@ -241,38 +284,32 @@ export class Session {
     return this.#links.idOf(uri);
   }
 
-  /** What an id names. If a server must be started to find out, it stays up only for a `call`. */
-  async resolve(id: string, call?: RequestOptions): Promise<Callee> {
-    if (isHarnessName(id)) return this.resolve(await this.#idOfHarnessName(id), call);
-    const name = serverOfId(id);
-    const recent = this.#live.current(call ? CALL_RECHECK_MS : 0);
-    const workspace = name !== undefined && recent.servers.has(name) ? recent : this.readWorkspace();
-    this.#live.use(workspace);
-    const server = name === undefined ? undefined : workspace.servers.get(name);
-    const { capability, doubt }: Sought = server
-      ? await this.#findIn(workspace, server, id, call)
-      : { capability: (await this.#readCatalog(workspace, [], (snapshot) => snapshot.get(id))).value };
-    if (!server) await this.#peopleOnly.check(id, capability);
-    if (!capability) throw withFaults(await this.#unknown(workspace, id, server ? undefined : name, doubt), workspace);
-    return { capability, server };
+  /** What an id names. With a `caller` it is the first step of a call: a server that it starts stays up, and a failure is logged. */
+  async resolve(id: string, caller?: Caller): Promise<Callee> {
+    if (!caller) return this.#resolver.resolve(id);
+    const attempt = this.#attempts.begin(caller);
+    const callee = await attempt.during(() => this.#resolver.resolve(id, caller, attempt));
+    this.#attempts.hold(attempt, callee);
+    return callee;
   }
 
   async call(callee: Callee, args: JsonObject, caller: Caller): Promise<CallOutcome> {
-    const { workspace } = this;
-    const permitFor = (it: Callee): Promise<Permit> =>
-      this.#gate.permit(it, args, workspace.settings, caller).catch((error) => {
-        throw withFaults(error, workspace);
-      });
-    let permit = await permitFor(callee);
-    const changed = callee.server && (await this.#asListedNow(callee.capability, callee.server, caller));
-    if (changed) permit = await permitFor(changed);
-    const { capability, server, flag } = permit;
-    if (flag) caller.onNotice?.(`${flag.message} ${flag.fix}`);
-    const outcome = server
-      ? await this.#logins.call(workspace, server, caller, () => this.#callServer(permit, server, caller))
-      : callAsset(permit, workspace);
-    if (!outcome.isError) this.#learner.called(this.workspace, capability.id);
+    const attempt = this.#attempts.beginCall(callee, caller);
+    const outcome = await attempt.during(() => this.#dispatcher.call(callee, args, caller, attempt));
+    attempt.end(outcome.isError ? "error" : "ok");
+    if (!outcome.isError) this.#learner.called(this.workspace, outcome.capability.id);
     return outcome;
+  }
+
+  /** Logs a call that a front end has turned away itself, since it knows no tool, prompt or link of that name. */
+  noteUnknown(origin: Origin): void {
+    this.#attempts.begin(origin).end("unknown");
+  }
+
+  /** Logs a call that will not come, since we have told the harness to deny it. */
+  noteDenied(id: string, callee: Callee | undefined): void {
+    const attempt = this.#attempts.begin({}).asksFor(id);
+    (callee ? attempt.means(callee.capability) : attempt).end("refused", "hook");
   }
 
   /** For a request that is no call: whether it is the confirmed repeat of a refused one. If not, it now counts as refused. */
@@ -281,8 +318,11 @@ export class Session {
   }
 
   /** A page of a saved result, or what a filter finds in it. */
-  readResult(handle: string, args: JsonObject, signal?: AbortSignal): Promise<ToolResult> {
-    return this.#results.read(handle, args, signal);
+  async readResult(handle: string, args: JsonObject, origin: Origin): Promise<ToolResult> {
+    const attempt = this.#attempts.begin(origin, `result:${NOT_KEPT}`);
+    const page = await attempt.during(() => this.#results.read(handle, args, origin.signal));
+    attempt.got(page).end("ok");
+    return page;
   }
 
   /** Removes the results that dead sessions left behind. */
@@ -294,6 +334,12 @@ export class Session {
 
   flagOf(capability: Capability): Flag | undefined {
     return this.#pinning.flagOf(capability);
+  }
+
+  /** A tool's annotations now, and as it was first seen. */
+  hintsOf(tool: Capability): JsonObject[] {
+    const { annotations = {} } = tool;
+    return [annotations, this.#pinning.pinnedHints(tool) ?? annotations];
   }
 
   /** Throws if the pins cannot be read. */
@@ -370,7 +416,11 @@ export class Session {
   }
 
   async #close(): Promise<void> {
-    this.#runtime.events.off("listed", this.#onListed);
+    this.#runtime.events.off("listed", this.#onListed).off("started", this.#usage.onStarted);
+    this.#attempts.close();
+    this.#log.close();
+    this.#usage.close();
+    this.#prestarter?.close();
     this.#logins.cancel();
     this.#retention.close();
     try {
@@ -384,6 +434,16 @@ export class Session {
   #onWorkspace(workspace: Workspace): void {
     this.#retention.follow(workspace, !!this.#lease && (this.#areRootsLate || workspace.faults().length > 0));
     this.events.emit("workspace");
+  }
+
+  #onActivity(event: ActivityEvent): void {
+    const { settings, secrets } = this.workspace;
+    if (settings.activity) this.#log.add(event, secrets);
+  }
+
+  #onCalling(server: RoutedServer): void {
+    this.#prestarter?.keep(server);
+    this.#usage.called(this.workspace.project.dir, server);
   }
 
   readonly #onListed = (listed: Listed): void => {
@@ -412,57 +472,6 @@ export class Session {
     );
   }
 
-  async #idOfHarnessName(name: string): Promise<string> {
-    const workspace = this.readWorkspace();
-    const id = await this.#harnessNames.idOf(name, workspace, {
-      list: async (servers) => {
-        await this.#readCatalog(workspace, servers, () => undefined);
-        return this.cached(servers);
-      },
-      listAgain: (server, isMeant) =>
-        this.#lookup.search(workspace, server, ({ byId }) => [...byId.values()].find(isMeant)),
-    });
-    if (id === undefined) throw withFaults(await this.#unknown(workspace, name, undefined), workspace);
-    const check = this.allowance.checkOnIds;
-    if (!check) return id;
-    throw new RouterError("refused", `${oneLine(name)} is not taken as an id, since ${check} goes by ids.`, {
-      fix: `Use ${oneLine(id)}.`,
-    });
-  }
-
-  #findIn(workspace: Workspace, server: RoutedServer, id: string, call?: RequestOptions): Promise<Sought> {
-    const find = (): Promise<Sought> => this.#lookup.find(workspace, server, id, call);
-    return call ? this.#logins.run(server, call, find) : find();
-  }
-
-  /** Connects to the server, and returns the callee anew if the server now lists it otherwise, for the gate to judge again. */
-  async #asListedNow(capability: Capability, server: RoutedServer, caller: Caller): Promise<Callee | undefined> {
-    const prepare = (): Promise<string | undefined> => this.#lookup.prepare(this.workspace, server, capability, caller);
-    const instructions = await this.#logins.run(server, caller, prepare);
-    caller.onInstructions?.(server.name, instructions);
-    const now = await this.resolve(capability.id, caller);
-    return isSameTool(capability, now.capability) ? undefined : now;
-  }
-
-  async #callServer(permit: Permit, server: RoutedServer, caller: Caller): Promise<CallOutcome> {
-    const lease = await this.#leased();
-    const { capability } = permit;
-    const checkList = async (failure: unknown): Promise<void> => {
-      if (capability.kind === "tool" && saysToolIsUnknown(failure))
-        await this.#lookup.noteUnknown(this.workspace, server, capability, caller);
-    };
-    const outcome = await callServer(permit, caller, {
-      send: (method, params) => lease.request(server, method, params, caller, capability),
-      present: (raw) => this.#results.present(raw, capability, caller.autoMode),
-    }).catch(async (error: unknown) => {
-      await checkList(error);
-      throw error;
-    });
-    if (outcome.isError) await checkList(outcome);
-    this.#links.note(server.name, outcome.content);
-    return outcome;
-  }
-
   async #read<Value>(
     workspace: Workspace,
     options: ScopeOptions,
@@ -471,7 +480,9 @@ export class Session {
     const scope = scopeOf(workspace, options);
     this.#live.use(workspace);
     await this.#lookup.catchUp(workspace, scope.servers);
-    const { value, uncovered, problems } = await this.#readCatalog(workspace, scope.servers, (it) => read(it, scope));
+    const { value, uncovered, problems } = await this.#resolver.readCatalog(workspace, scope.servers, (it) =>
+      read(it, scope),
+    );
     return {
       value,
       uncovered: [...uncovered, ...scope.withheld],
@@ -482,28 +493,5 @@ export class Session {
         ...cacheProblems(cacheDir(workspace.machine)),
       ],
     };
-  }
-
-  #readCatalog<Value>(
-    workspace: Workspace,
-    needed: readonly RoutedServer[],
-    read: (snapshot: Snapshot) => Value,
-  ): Promise<WithGaps<Value>> {
-    return this.#catalog.read(workspace, needed, (snapshot) => {
-      this.#peopleOnly.see(snapshot);
-      return read(snapshot);
-    });
-  }
-
-  async #unknown(
-    workspace: Workspace,
-    id: string,
-    unroutedServer: string | undefined,
-    doubt?: string,
-  ): Promise<RouterError> {
-    const withheld = workspace.withheld.find(({ server }) => server === unroutedServer);
-    if (withheld) return withheldError(withheld);
-    const { value, problems } = await this.#catalog.read(workspace, [], (snapshot) => idsLike(snapshot, id));
-    return unknownId(id, value, problems, doubt);
   }
 }

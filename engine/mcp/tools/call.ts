@@ -67,7 +67,7 @@ async function callOrPage(
   const id = requiredText(input, "id");
   const args = objectInput(input.arguments, "arguments");
   if (!id.startsWith(SAVED_RESULT)) return callById(context, { id, args, consent }, request);
-  const page = await context.session.readResult(id.slice(SAVED_RESULT.length), args, request.signal);
+  const page = await context.session.readResult(id.slice(SAVED_RESULT.length), args, context.host.caller(request));
   return callResult(id, page, [], context.host.traits);
 }
 

@@ -2,6 +2,7 @@ import { notice } from "../../base/notice.ts";
 import { clip, oneLine } from "../../base/text.ts";
 import { isServed } from "../../capability/id.ts";
 import { KINDS } from "../../capability/types.ts";
+import { MIN_JUDGED_HITS } from "../../session/finder.ts";
 import type { ScopeOptions } from "../../session/scope.ts";
 import { searchText } from "../search-text.ts";
 import { allowedNotice } from "./allowed-notice.ts";
@@ -11,7 +12,6 @@ import { textResult } from "./result.ts";
 import { FLAG, OPEN_OBJECT, type RouterTool, TEXT, type ToolContext } from "./tool.ts";
 
 const MAX_HITS = 50;
-const MIN_JUDGED_HITS = 8;
 /** Bounds the work of suggesting the nearest server for an unknown name. */
 const MAX_SERVER_CHARS = 1000;
 const MAX_BROWSED = 200;
@@ -102,6 +102,7 @@ export const findTool: RouterTool = {
     const [top] = capabilities;
     const instructions =
       (top && isServed(top.kind) && !request.signal.aborted && session.takeInstructions(top.server)) || [];
+    if (!request.signal.aborted) session.prestart(query, found, host.upstream);
     return textResult([...opening, text, ...closing, instructions].flat().join("\n"));
   },
 };

@@ -71,13 +71,15 @@ async function follow(
 ): Promise<void> {
   const { stdout } = terminal.streams;
   const table = switches.has("json") ? undefined : new ActivityTable(terminal.paint, terminal.columns);
+  // `isTaken` may meet a closed pipe before anything has been printed.
+  stdout.on("error", () => {});
   if (table) terminal.print(table.heading);
   for (let events = earlier; !stdout.destroyed; events = readNew()) {
     if (events.length > 0) {
       const lines = table?.linesOf(events) ?? events.map((event) => printable(JSON.stringify(event)));
       terminal.print(lines.join("\n"));
-      if (!(await isTaken(stdout))) return;
     }
+    if (!(await isTaken(stdout))) return;
     await sleep(machine.clock, FOLLOW_EVERY_MS);
   }
 }

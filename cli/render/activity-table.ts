@@ -12,7 +12,7 @@ const MIN_ID_COLUMNS = 12;
 /** An outcome, a time and a size, or an outcome and its reason. */
 const OUTCOME_COLUMNS = 22;
 const MS_COLUMNS = 6;
-const SIZE_COLUMNS = 8;
+const SIZE_COLUMNS = 9;
 /** A table that is still growing gives its ids no more than this, to keep them near their outcomes. */
 const GROWING_ID_COLUMNS = 44;
 
@@ -85,7 +85,9 @@ function outcomeText(event: ActivityEvent): string {
   if (outcome === "ok" || outcome === "error") return figures(outcome, durationText(ms), sizeText(event));
   if (outcome === "cancelled") return `cancelled after ${durationText(ms)}`;
   if (reason === "timeout") return `timeout after ${durationText(ms)}`;
-  return visible(reason === undefined ? outcome : `${outcome}: ${reason}`);
+  if (reason === undefined) return visible(outcome);
+  const both = `${outcome}: ${reason}`;
+  return visible(both.length <= OUTCOME_COLUMNS ? both : reason);
 }
 
 function styleOf({ outcome }: ActivityEvent): "red" | "yellow" | undefined {

@@ -151,7 +151,7 @@ export class Attempts {
       if (!this.#open.delete(attempt)) return;
       const ms = Math.round(clock.monotonicMs() - startedAtMs);
       const name = harness() ?? origin.client ?? COMMAND_LINE;
-      onEvent({ time: new Date(atMs).toISOString(), harness: name, project, ...ending, ms });
+      onEvent({ time: new Date(atMs).toISOString(), harness: name || NOT_KEPT, project, ...ending, ms });
     });
     this.#open.add(attempt);
     return attempt;

@@ -35,14 +35,14 @@ test("the table shows each kind of event under its day, and then the counts", as
   const { stdout } = await box.run(["activity"], { clock: { ...box.machine.clock, now: () => +new Date(2026, 0, 4) } });
 
   assert.deepEqual(stdout.split("\n"), [
-    "TIME   HARNESS  PROJECT  ID                OUTCOME   TOOK    SIZE",
+    "TIME   HARNESS  PROJECT  ID                OUTCOME  TOOK     SIZE",
     "2026-01-02",
-    "09:05  codex    project  search: srv/read  ok       12 ms  3 hits",
-    "10:05  codex    project  srv/read          ok       2.1 s  47 KiB",
+    "09:05  codex    project  search: srv/read  ok      12 ms   3 hits",
+    "10:05  codex    project  srv/read          ok      2.1 s   47 KiB",
     "2026-01-03",
     "08:05  claude   project  skill:pdf         refused: confirm",
     "09:05  codex    project  srv/read          timeout after 2 min",
-    "10:05  codex    project  srv/read          error    12 ms 4.8 MiB",
+    "10:05  codex    project  srv/read          error   12 ms  4.8 MiB",
     "",
     "1 search and 4 calls in the last 7 days.",
     "Not ok: 1 refused, 1 failed, 1 error.",

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, chmodSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { appendFileSync, chmodSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { buildSync } from "esbuild";
@@ -164,6 +164,16 @@ test("the longest names make a line that fits one write, and a cut never leaves 
   const text = readFileSync(box.path(FIRST_FILE), "utf8");
   assert.ok(text.length < 16 * 1024 && !/SEC|\u202e/.test(text));
   assert.equal(outcomes(box).length, 2);
+});
+
+test("an unfinished last line counts as damaged once nobody is writing it", (t) => {
+  const box = sandbox(t);
+  const path = box.write(FIRST_FILE, linesOf([event(box)]).slice(0, 50));
+  const skippedAt = (offsetMs) => {
+    utimesSync(path, new Date(), new Date(Date.now() + offsetMs));
+    return readLog(box).skipped;
+  };
+  assert.deepEqual([skippedAt(3_600_000), skippedAt(-2000)], [0, 1]);
 });
 
 test("a log that an editor saved with a byte order mark, CRLF and no last line break is read", (t) => {

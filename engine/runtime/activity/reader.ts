@@ -1,10 +1,14 @@
 import { closeSync, lstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
+import type { Clock } from "../../base/clock.ts";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import { withoutBom } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import { type ActivityEvent, eventIn } from "./event.ts";
 import { activityDir, logFilesIn, MAX_LOG_BYTES } from "./log-files.ts";
+
+/** A last line that has been unfinished for this long is not on its way. */
+const UNFINISHED_MS = 1000;
 
 export interface Reading {
   /** Oldest first. */
@@ -56,11 +60,13 @@ function addLines(bytes: Buffer, reading: Reading): number {
 /** Reads the log, and then what is added to it. */
 export class ActivityReader {
   readonly #folder: string;
+  readonly #clock: Clock;
   /** By file name. */
   #positions = new Map<string, Position>();
 
   constructor(machine: Machine) {
     this.#folder = activityDir(machine);
+    this.#clock = machine.clock;
   }
 
   /** What has been written since the last reading. */
@@ -84,6 +90,7 @@ export class ActivityReader {
     const isSameFile = before?.inode === stats.ino && before.offset <= stats.size;
     const start = Math.max(isSameFile ? before.offset : 0, stats.size - MAX_LOG_BYTES);
     const used = start < stats.size ? addLines(bytesOf(path, start, stats.size), reading) : 0;
+    if (!before && start + used < stats.size && this.#clock.now() - stats.mtimeMs > UNFINISHED_MS) reading.skipped++;
     return { inode: stats.ino, offset: start + used };
   }
 }

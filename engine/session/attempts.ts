@@ -20,7 +20,7 @@ export interface Origin {
 }
 
 type Subject = Pick<ActivityEvent, "id" | "server" | "account" | "hits" | "best">;
-type Ending = Subject & Pick<ActivityEvent, "outcome" | "reason" | "size">;
+type OnEnd = (subject: Subject, size: number, outcome: Outcome, reason?: string) => void;
 
 function keptId({ id, kind, server, standsFor }: Capability): string {
   const isUri = kind === "resource" && (standsFor !== undefined || id.slice(kind.length + 1).includes(":/"));
@@ -41,12 +41,12 @@ function jsonBytes(result: unknown): number {
 export class Attempt {
   readonly #workspace: () => Workspace;
   readonly #signal: AbortSignal | undefined;
-  readonly #onEnd: (ending: Ending) => void;
+  readonly #onEnd: OnEnd;
   #subject: Subject;
   #isNamed = false;
   #size = 0;
 
-  constructor(id: string, workspace: () => Workspace, { signal }: Origin, onEnd: (ending: Ending) => void) {
+  constructor(id: string, workspace: () => Workspace, { signal }: Origin, onEnd: OnEnd) {
     this.#subject = { id, server: null, account: null };
     this.#workspace = workspace;
     this.#signal = signal;
@@ -96,7 +96,7 @@ export class Attempt {
 
   /** Only its first ending counts. */
   end(outcome: Outcome, reason?: string): void {
-    this.#onEnd({ ...this.#subject, outcome, reason, size: this.#size });
+    this.#onEnd(this.#subject, this.#size, outcome, reason);
   }
 
   /** An error's text may quote arguments or a result, so only its code is kept. */
@@ -143,15 +143,16 @@ export class Attempts {
     this.#parts = parts;
   }
 
-  /** `id` must be a word of ours. */
-  begin(origin: Origin, id = NOT_KEPT): Attempt {
+  /** `word` is its id until more is known, and must be one of ours. */
+  begin(origin: Origin, word = NOT_KEPT): Attempt {
     const { clock, workspace, harness, onEvent } = this.#parts;
     const [atMs, startedAtMs, project] = [clock.now(), clock.monotonicMs(), workspace().project.dir];
-    const attempt = new Attempt(id, workspace, origin, (ending) => {
+    const attempt = new Attempt(word, workspace, origin, (subject, size, outcome, reason) => {
       if (!this.#open.delete(attempt)) return;
       const ms = Math.round(clock.monotonicMs() - startedAtMs);
-      const name = harness() ?? origin.client ?? COMMAND_LINE;
-      onEvent({ time: new Date(atMs).toISOString(), harness: name || NOT_KEPT, project, ...ending, ms });
+      const [time, name] = [new Date(atMs).toISOString(), (harness() ?? origin.client ?? COMMAND_LINE) || NOT_KEPT];
+      const { id, server, account, hits, best } = subject;
+      onEvent({ time, harness: name, project, id, server, account, outcome, reason, ms, size, hits, best });
     });
     this.#open.add(attempt);
     return attempt;

@@ -50,7 +50,8 @@ test("20 processes that write across several files lose, repeat and damage nothi
   await ended;
 
   const { events, skipped } = readLog(box);
-  for (const some of [events, followed])
+  // A follower may get the last line of one file after the first of the next.
+  for (const some of [events, followed.sort((a, b) => a.ms - b.ms)])
     for (const at of upTo(20)) {
       const numbers = some.flatMap(({ harness, ms }) => (harness === `w${at}` ? ms : []));
       assert.deepEqual(numbers, upTo(400));

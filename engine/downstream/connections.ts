@@ -12,7 +12,15 @@ import { Watchdog } from "../processes/watchdog.ts";
 import { Connection } from "./connection.ts";
 import { ServerRefusal, SessionExpired, speaksOfLostSession, withOutcome } from "./failures.ts";
 import { type Expected, type IsEnough, type ListKeeper, LiveList } from "./live-list.ts";
-import { addresseeOf, type Entry, fittingAmong, followRoots, type Holder, type LeaseTerms } from "./pool-entry.ts";
+import {
+  addresseeOf,
+  type Entry,
+  fittingAmong,
+  followRoots,
+  type Holder,
+  type LeaseTerms,
+  noteUse,
+} from "./pool-entry.ts";
 import type { CallOptions, Client } from "./protocol/client.ts";
 import type { Placement } from "./protocol/protocol.ts";
 import type { Result } from "./protocol/rpc.ts";
@@ -30,6 +38,8 @@ export interface RequestOptions {
   readonly upstream?: Upstream;
   /** Told when the server has lost the state that earlier calls left in it. */
   readonly onNotice?: (notice: string) => void;
+  /** No call has asked for the server yet. Until one does, its questions wait, and its end is no news to this session. */
+  readonly isEarly?: boolean;
 }
 
 export interface ListOptions {
@@ -266,6 +276,7 @@ export class ConnectionPool {
     entry.idleTimer?.cancel();
     entry.idleTimer = undefined;
     if (call) {
+      noteUse(entry, call.holder, call.options.isEarly);
       entry.holders.set(call.holder, server.name);
       entry.firstCaller ??= call.holder;
       entry.isShared ||= entry.firstCaller !== call.holder;
@@ -299,6 +310,7 @@ export class ConnectionPool {
       roots,
       openedAtMs: this.#machine.clock.now(),
       holders: new Map(),
+      early: new Map(),
       requests: new Set(),
       stopped: deferred(),
     };
@@ -323,7 +335,7 @@ export class ConnectionPool {
       if (entry.holders.size > 0) {
         this.#stopOrWatch(entry);
       } else {
-        noteEnding(holder, name, "a change in its settings");
+        if (!entry.early.has(holder)) noteEnding(holder, name, "a change in its settings");
         this.#retire(entry);
       }
     }
@@ -370,7 +382,8 @@ export class ConnectionPool {
   #retire(entry: Entry, ending?: string): void {
     if (!this.#current.delete(entry)) return;
     entry.list.close();
-    if (ending) for (const [holder, name] of entry.holders) noteEnding(holder, name, ending);
+    if (ending)
+      for (const [holder, name] of entry.holders) if (!entry.early.has(holder)) noteEnding(holder, name, ending);
     this.#stopOrWatch(entry);
     this.#events.onChange?.();
   }

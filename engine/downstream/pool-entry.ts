@@ -1,8 +1,9 @@
 // A connection of the pool with its users, and the rules by which sessions share one.
 
 import { isDeepStrictEqual } from "node:util";
+import { unlessAborted } from "../base/abort.ts";
 import type { Timer } from "../base/clock.ts";
-import type { Deferred } from "../base/deferred.ts";
+import { type Deferred, deferred } from "../base/deferred.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 import type { Connection } from "./connection.ts";
@@ -37,6 +38,8 @@ export interface Entry {
   readonly offered: JsonObject;
   /** Those that have called it and not let go, with their names for it. Without any, it closes as soon as its requests end. */
   readonly holders: Map<Holder, string>;
+  /** The holders that have only had it started early. Each promise resolves with that holder's first call. */
+  readonly early: Map<Holder, Deferred>;
   /** Its requests under way. A listing for the catalog belongs to no session. */
   readonly requests: Set<{ readonly holder?: Holder; isSent?: boolean }>;
   /** The first to call it, and whether another has called it too. */
@@ -83,9 +86,30 @@ export function followRoots(entry: Entry, client: Client, { terms }: Holder): Pr
  * Where a server's message goes if nothing ties it to a call, as over stdio. It is passed on only if a single
  * session can be meant: the only one with open calls, or between calls the only one that has ever called.
  */
-export function addresseeOf({ requests, firstCaller, isShared }: Entry): Upstream | undefined {
+export function addresseeOf({ requests, firstCaller, isShared, early }: Entry): Upstream | undefined {
   const [caller = isShared ? undefined : firstCaller, another] = new Set(
     [...requests].flatMap((it) => it.holder ?? []),
   );
-  return another || caller?.isClosed ? undefined : caller?.upstream;
+  if (another || !caller?.upstream || caller.isClosed) return undefined;
+  const firstCall = early.get(caller);
+  return firstCall ? askedOnlyAfter(firstCall.promise, caller.upstream) : caller.upstream;
+}
+
+/** Nobody is asked about a server that may go unused. Its questions wait, since a refusal would change what it does. */
+function askedOnlyAfter(firstCall: Promise<void>, upstream: Upstream): Upstream {
+  return {
+    ...upstream,
+    async request(method, params, signal) {
+      await unlessAborted(firstCall, signal);
+      return upstream.request(method, params, signal);
+    },
+  };
+}
+
+/** Tells apart a holder that has only had the server started from one that has called it. */
+export function noteUse({ holders, early }: Entry, holder: Holder, isEarly: boolean | undefined): void {
+  if (isEarly && !holders.has(holder)) early.set(holder, deferred());
+  if (isEarly) return;
+  early.get(holder)?.resolve();
+  early.delete(holder);
 }

@@ -13,7 +13,7 @@ export function asksForSignIns({ account }: ServerSpec): boolean {
 }
 
 /** Stopping a program loses its state, so it is done only if words such as "session expired" are known to mean its own sign-in. */
-function signsInAtStart(spec: StdioSpec): boolean {
+export function signsInAtStart(spec: StdioSpec): boolean {
   return asksForSignIns(spec) || [spec.command, ...spec.args].some((word) => /(^|[/\\])mcp-remote(@|\.|$)/.test(word));
 }
 

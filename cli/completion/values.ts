@@ -14,6 +14,7 @@ import { SKILL_MODES } from "../../engine/setup/plan/skills.ts";
 import { keychainUses, storedEntries } from "../../engine/setup/secrets/stored-entries.ts";
 import { defaultProjectDir } from "../../engine/workspace/harness-variables.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
+import { onlyTurnedOff } from "../../engine/workspace/turned-off.ts";
 import type { Workspace } from "../../engine/workspace/types.ts";
 import type { Completes } from "../command.ts";
 import { routeChoices } from "../pi/route-completions.ts";
@@ -46,7 +47,13 @@ function workspaceOf({ machine, flags }: Given): Workspace {
 }
 
 function serverNames({ servers, withheld, turnedOff }: Workspace): string[] {
-  return [...servers.keys(), ...withheld.map(({ server }) => server), ...turnedOff];
+  return [...servers.keys(), ...[...withheld, ...turnedOff()].map(({ server }) => server)];
+}
+
+/** Those that `enable` can turn on. */
+function disabledNames(workspace: Workspace): string[] {
+  const disabled = workspace.withheld.filter(({ state }) => state === "disabled");
+  return [...disabled, ...onlyTurnedOff(workspace).filter(({ by }) => by === "config")].map(({ server }) => server);
 }
 
 function pluginNames({ plugins }: Workspace): string[] {
@@ -119,7 +126,7 @@ const SOURCES: Readonly<Record<Exclude<Completes, "commands" | readonly string[]
     const workspace = workspaceOf(given);
     return plain([...serverNames(workspace), ...pluginNames(workspace)]);
   },
-  "disabled servers": (given) => plain(workspaceOf(given).turnedOff),
+  "disabled servers": (given) => plain(disabledNames(workspaceOf(given))),
   "servers with a login": (given) =>
     plain([...workspaceOf(given).servers].flatMap(([name, { spec }]) => (usesOAuth(spec) ? name : []))),
   approvals,

@@ -7,13 +7,11 @@ import type { Entry, Lessee } from "./pool-entry.ts";
 
 const MAX_ENDINGS = 1000;
 
-export function noteEnding(
-  { endings }: Lessee,
-  name: string,
-  { connection: { placement } }: Entry,
-  cause: string,
-): void {
-  dropOldest(endings.set(name, { cause, sharedPid: placement?.isShared ? placement.pid : undefined }), MAX_ENDINGS);
+export function noteEnding(lessee: Lessee, name: string, { connection, early }: Entry, cause: string): void {
+  // A session that has never called the server had no state in it.
+  if (early.has(lessee)) return;
+  const sharedPid = connection.placement?.isShared ? connection.placement.pid : undefined;
+  dropOldest(lessee.endings.set(name, { cause, sharedPid }), MAX_ENDINGS);
 }
 
 /** Given once, if the server has lost the state that the session's earlier calls left in it. */

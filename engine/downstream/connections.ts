@@ -21,6 +21,7 @@ import {
   type LeaseTerms,
   type Lessee,
   mayBeShared,
+  noteUse,
 } from "./pool-entry.ts";
 import type { CallOptions, Client } from "./protocol/client.ts";
 import type { Placement } from "./protocol/protocol.ts";
@@ -40,6 +41,8 @@ export interface RequestOptions {
   readonly upstream?: Upstream;
   /** Told when the server has lost the state that earlier calls left in it. */
   readonly onNotice?: (notice: string) => void;
+  /** No call has asked for the server yet. Until one does, its questions wait, and its end is no news to this session. */
+  readonly isEarly?: boolean;
 }
 
 export interface ListOptions {
@@ -299,6 +302,7 @@ export class ConnectionPool {
     entry.idleTimer?.cancel();
     entry.idleTimer = undefined;
     if (call) {
+      noteUse(entry, call.lessee, call.options.isEarly);
       entry.lessees.set(call.lessee, server.name);
       entry.firstCaller ??= call.lessee;
       entry.isShared ||= entry.firstCaller !== call.lessee;
@@ -336,6 +340,7 @@ export class ConnectionPool {
       mayLinger: !this.#options.isCommand,
       openedAtMs: this.#machine.clock.now(),
       lessees: new Map(),
+      early: new Map(),
       requests: new Set(),
       stopped: deferred(),
     };

@@ -11,7 +11,7 @@ import { hasCode } from "../base/errors.ts";
 
 // These are real times, whatever the machine's clock, since they concern other processes.
 const RENEW_MS = 500;
-/** The holder of a claim that has not been renewed for this long was killed or suspended. */
+/** The owner of a claim that has not been renewed for this long was killed or suspended. */
 const STALE_MS = 3000;
 const POLL_MS = 40;
 /** The modification time of a claim that was given up. */
@@ -33,7 +33,7 @@ function unlessItFails<Value>(attempt: () => Value): Value | undefined {
 }
 
 export class Claim {
-  /** Whether its last holder left the work unfinished. */
+  /** Whether its last owner left the work unfinished. */
   readonly isTakenOver: boolean;
   readonly #path: string;
   readonly #replaced: readonly string[];
@@ -88,7 +88,7 @@ export class Claims {
   }
 
   /**
-   * As `take`, but waits while another process holds the claim, and `isWorthWaiting`. "released" means that its holder
+   * As `take`, but waits while another process holds the claim, and `isWorthWaiting`. "released" means that its owner
    * has finished.
    */
   async takeOrWait(

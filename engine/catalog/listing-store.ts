@@ -213,10 +213,11 @@ export class ListingStore {
     writeCacheFile(join(this.#folder, `${key}.failure`), bytes);
   }
 
-  /** Has the next search try a server again, unless it has failed since `beforeMs`. */
+  /** Has the next search try a server again under any conditions, unless it has failed since `beforeMs`. */
   forgetFailure(key: string, beforeMs = Number.POSITIVE_INFINITY): void {
-    const failure = this.failureOf(key);
-    if (failure && failure.atMs < beforeMs) removeCacheFile(join(this.#folder, `${key}.failure`));
+    const names = cacheFilesIn(this.#folder).filter((name) => name.startsWith(key) && name.endsWith(".failure"));
+    for (const path of names.map((name) => join(this.#folder, name)))
+      if ((readRecord<Failure>(path)?.atMs ?? 0) < beforeMs) removeCacheFile(path);
   }
 
   sweep(keysInUse: ReadonlySet<string>): void {

@@ -115,7 +115,7 @@ export class ListingTurn {
     const names = Array.from({ length: AGREEING_FOLDERS }, (_, at) => `${server.specKey}-folder-${at}`);
     const awaited = new Set<string>();
     for (const isWorthWaiting = this.#patience(PATIENCE_MS); isWorthWaiting(); await pause()) {
-      // The claims are read first, since their holders store a list before they release them.
+      // The claims are read first, since their owners store a list before they release them.
       const labels = names.map((name) => this.#claims.labelOf(name));
       const [listing, listed] = [labels.filter((key) => key !== undefined), stored().agreeingKeys(server)];
       if (!listed) return;

@@ -317,7 +317,7 @@ describe("sessions that start together in different projects", { concurrency: 3 
   });
 });
 
-test("a claim has one holder, passes to one other when it is abandoned, and survives a deleted cache", (t) => {
+test("a claim has one owner, passes to one other when it is abandoned, and survives a deleted cache", (t) => {
   const box = sandbox(t);
   const claims = new Claims(box.path(CACHE));
   const first = claims.take("work", "first");

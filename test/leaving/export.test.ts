@@ -72,6 +72,13 @@ test("what is plainly no secret stays, so that the reader need not guess it", as
   assert.deepEqual([config, stderr], [{ servers }, ""]);
 });
 
+test("the choice to keep a server private travels", async (t) => {
+  const box = sandbox(t);
+  const written = { sharing: { github: "off" }, servers: { db: { command: "db-mcp", share: "project" } } };
+  box.config(written);
+  assert.deepEqual((await shared(t, box)).config, written);
+});
+
 test("restrictions travel, and approvals do not", async (t) => {
   const box = sandbox(t);
   const [db, post, wiki] = [1, 2, 3].map(() => offering(box, ["read", "drop_all", "drop.all", "send"]).entry);

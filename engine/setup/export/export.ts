@@ -58,7 +58,7 @@ function providerSettings(
 
 function settingsOf(user: ConfigFile, scrubber: Scrubber): JsonObject {
   const { written, config } = user;
-  const shared = Object.entries({ ...plainSettings(user), ...pick(written, ["pinTools"]) });
+  const shared = Object.entries({ ...plainSettings(user), ...pick(written, ["pinTools", "sharing"]) });
   return {
     ...Object.fromEntries(shared.filter(([key]) => !APPROVALS.includes(key))),
     ...(written.skillPaths !== undefined && { skillPaths: config.skillPaths.map((path) => scrubber.path(path)) }),

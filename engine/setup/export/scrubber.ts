@@ -19,7 +19,17 @@ const LITERAL_DOLLAR = "${LITERAL_DOLLAR:-$}";
 /** Variables that every machine has, or that the router fills in. */
 const GIVEN = /^(HOME|USERPROFILE|PATH|LITERAL_DOLLAR|workspaceFolder\w*)$/;
 /** The keys of an entry whose values are never secret, or are checked elsewhere. */
-const PLAIN_KEYS = ["type", "inheritEnv", "auth", "lifecycle", "authOnSessionStart", "clientId", "scope", "scopes"];
+const PLAIN_KEYS = [
+  "type",
+  "share",
+  "inheritEnv",
+  "auth",
+  "lifecycle",
+  "authOnSessionStart",
+  "clientId",
+  "scope",
+  "scopes",
+];
 
 /** One text of an entry. */
 interface Place {

@@ -8,6 +8,7 @@ import {
 import { MAX_TIMER_MS } from "../base/clock.ts";
 import { isObject, type JsonObject, listOf, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Reword } from "../base/notice.ts";
+import { LOG_LEVELS } from "../downstream/protocol/constants.ts";
 import { Peer } from "../downstream/protocol/protocol.ts";
 import { offeredToServers, type Upstream } from "../downstream/protocol/upstream.ts";
 import { clientTraits } from "../harness/registry.ts";
@@ -33,8 +34,6 @@ function localPath({ uri }: JsonObject): string {
     return "";
   }
 }
-
-export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 function severityOf(level: unknown): number {
   return LOG_LEVELS.indexOf(String(level));

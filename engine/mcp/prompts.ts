@@ -99,7 +99,7 @@ export class Prompts {
     if (!query) throw new RouterError("usage", `Say what you want to do after "${FIND}".`);
     const found = await this.#session.find(query, { asker: this.#host.asker, signal });
     const lead = notice("These capabilities may serve. Use the one that fits, through call_capability.");
-    return textBlock(`${query}\n\n${lead}\n${await searchText(found.value, found, this.#session.countTokens)}`);
+    return textBlock(`${query}\n\n${lead}\n${searchText(found.value, found)}`);
   }
 
   async #instructions(name: string, input: string, request: HostRequest): Promise<readonly JsonObject[]> {

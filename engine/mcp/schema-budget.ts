@@ -3,7 +3,7 @@ import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
 import { printable } from "../base/text.ts";
 import { compactSchema } from "../capability/schema-compaction.ts";
 import { outlineOf, parametersOf } from "../capability/schema-outline.ts";
-import type { CountTokens } from "../capability/token-counter.ts";
+import { highEstimateOfTokens } from "../capability/token-estimate.ts";
 import type { Capability } from "../capability/types.ts";
 
 const BUDGET_TOKENS = 700;
@@ -47,22 +47,11 @@ function keptFormsOf({ schemaText }: Capability): ShownInput[] {
 }
 
 /** Spends the budget on the hits' inputs from the top. The first hit always gets at least its outline. */
-export async function shownInputs(
-  hits: readonly Capability[],
-  countTokens: CountTokens,
-): Promise<(ShownInput | undefined)[]> {
-  const forms = hits.slice(0, MAX_SCHEMAS).map(keptFormsOf);
-  const best = forms.map(([form]) => form);
-  // A token is at least a byte.
-  if (Buffer.byteLength(best.map((form) => form?.text ?? "").join("")) <= BUDGET_TOKENS) return best;
-
-  const all = forms.flat();
-  const counts = await countTokens(all.map(({ text }) => text));
-  const cost = (form: ShownInput): number => counts[all.indexOf(form)] ?? 0;
+export function shownInputs(hits: readonly Capability[]): (ShownInput | undefined)[] {
   let left = BUDGET_TOKENS;
-  return forms.map((choices) => {
-    const chosen = choices.find((form) => cost(form) <= left);
-    left -= chosen ? cost(chosen) : 0;
+  return hits.slice(0, MAX_SCHEMAS).map((hit) => {
+    const chosen = keptFormsOf(hit).find(({ text }) => highEstimateOfTokens(text) <= left);
+    left -= chosen ? highEstimateOfTokens(chosen.text) : 0;
     return chosen;
   });
 }

@@ -1,7 +1,6 @@
 import type { Problem } from "../base/errors.ts";
 import { MAX_FAILURE_CHARS, notice, problemText, type Reword, reworded } from "../base/notice.ts";
 import { clip, clipMiddle, counted, linesWithin, oneLine } from "../base/text.ts";
-import type { CountTokens } from "../capability/token-counter.ts";
 import type { Capability } from "../capability/types.ts";
 import { uncoveredCause, uncoveredRemedy } from "../session/coverage-text.ts";
 import type { Found } from "../session/finder.ts";
@@ -37,14 +36,13 @@ function notices(lines: readonly string[], more: (rest: number) => string, maxCh
 }
 
 /** A search's answer, as the model reads it. */
-export async function searchText(
+export function searchText(
   { hits, considered, flags, notes }: Found,
   gaps: { readonly uncovered: readonly Uncovered[]; readonly problems: readonly Problem[] },
-  countTokens: CountTokens,
   reword: Reword = (remedy) => remedy,
-): Promise<string> {
+): string {
   const capabilities = hits.map(({ capability }) => capability);
-  const inputs = await shownInputs(capabilities, countTokens);
+  const inputs = shownInputs(capabilities);
   const nothing = `No match among ${counted(considered, "capability", "capabilities")}. Try other words.`;
   const text = (problem: Problem): string => problemText(reworded(problem, reword));
   const seeAll = (): string => reword("Run: autorouter list");

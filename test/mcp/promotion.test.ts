@@ -6,7 +6,7 @@ import { MAX_GONE_NAMES } from "../../engine/mcp/promotion/real-tools.ts";
 import { countTokens } from "../../workers/tokenizer.ts";
 import { listed, realNames, routed, tool } from "../support/listed.ts";
 import { connectInProcess } from "../support/mcp-host.ts";
-import { reindex } from "../support/runtime.ts";
+import { reindex, runtimeIn } from "../support/runtime.ts";
 import { ENTRY, sandbox } from "../support/sandbox.ts";
 import { eventually } from "../support/servers.ts";
 
@@ -15,6 +15,8 @@ const CLAUDE = { name: "claude-code", version: "2.1.358", refetches: true };
 const OPENCODE = { name: "opencode", refetches: true };
 
 const SMALL = [tool("echo", "Echo text", { text: { type: "string" } }), tool("shout", "Shout text"), tool("tally")];
+
+const DESCRIBED = { type: "string", description: "The name of the folder to look in" };
 
 /** About 900 tokens, so that three fit the budget and four do not. */
 const heavy = (name) => tool(name, `Does ${name}`, { pick: { enum: Array.from({ length: 430 }, (_, n) => n) } });
@@ -28,6 +30,21 @@ async function callAll(host, ...names) {
 }
 
 describe("promotion", { concurrency: 3 }, () => {
+  test("a search, and promotions far below the budget, do without the tokenizer", async (t) => {
+    const wordy = (name) =>
+      tool(name, `Does ${name}`, Object.fromEntries(Array.from({ length: 24 }, (_, n) => [`${name}${n}`, DESCRIBED])));
+    const { box } = await routed(t, [...["one", "two"].map(wordy), ...HEAVY]);
+    const runtime = runtimeIn(box);
+    const counting = t.mock.method(runtime.jobs, "countTokens");
+    const host = await connectInProcess(box, { ...OPENCODE, runtime });
+    await host.find("does one two alpha");
+    await callAll(host, "one", "two");
+    assert.deepEqual([realNames(host.tools), counting.mock.callCount()], [["srv__one", "srv__two"], 0]);
+    assert.ok(JSON.stringify(host.tools.slice(-2)).length > 3000);
+    await callAll(host, "alpha", "bravo");
+    assert.ok(counting.mock.callCount() > 0);
+  });
+
   test("a tool is real by the time that its first success is answered, and gives the same result", async (t) => {
     const outputSchema = { type: "object", required: ["n"] };
     const annotations = { readOnlyHint: true, openWorldHint: false };

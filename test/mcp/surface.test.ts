@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
+import { highEstimateOfTokens } from "../../engine/capability/token-estimate.ts";
 import { shownInputs } from "../../engine/mcp/schema-budget.ts";
 import { instructions, routerTools } from "../../engine/mcp/surface.ts";
 import { countTokens } from "../../workers/tokenizer.ts";
@@ -53,16 +54,18 @@ test("the surface is within 600 tokens whatever the servers are named", () => {
   );
 });
 
-test("the schemas of one search share 700 tokens, and the top hit always shows its arguments", async () => {
+test("the schemas of one search share about 700 tokens, and the top hit always shows its arguments", async () => {
   const word = fc.oneof(fc.stringMatching(/^[a-z_]{1,20}$/), fc.string({ unit: "grapheme", minLength: 1 }));
   const property = fc.record({ type: fc.constant("string"), description: fc.lorem({ maxCount: 40 }) });
   const schema = fc.dictionary(word, property, { maxKeys: 120, size: "max" });
   await check(
-    fc.asyncProperty(fc.array(schema, { minLength: 1, maxLength: 4 }), async (schemas) => {
+    fc.property(fc.array(schema, { minLength: 1, maxLength: 4 }), (schemas) => {
       const hits = schemas.map((properties) => ({ schemaText: JSON.stringify({ type: "object", properties }) }));
-      const shown = await shownInputs(hits, async (texts) => texts.map(countTokens));
+      const shown = shownInputs(hits);
       assert.ok(shown[0]);
-      assert.ok(shown.reduce((sum, input) => sum + countTokens(input?.text ?? ""), 0) <= 700);
+      const spent = (count) => shown.reduce((sum, input) => sum + count(input?.text ?? ""), 0);
+      assert.ok(spent(highEstimateOfTokens) <= 700);
+      assert.ok(spent(countTokens) <= 700 * 1.3, `${spent(countTokens)} tokens`);
     }),
     40,
   );

@@ -3,6 +3,7 @@ import type { JsonObject } from "../../base/formats/json.ts";
 import { isGuarded } from "../../capability/guards.ts";
 import { serverOfId } from "../../capability/id.ts";
 import { matchesPattern } from "../../capability/pattern.ts";
+import { highEstimateOfTokens } from "../../capability/token-estimate.ts";
 import { mayClash, ToolNames } from "../../capability/tool-names.ts";
 import type { Capability } from "../../capability/types.ts";
 import type { Settings } from "../../config/load.ts";
@@ -16,6 +17,8 @@ export type Promotion = { readonly id: string } & ({ readonly name: string } | {
 
 /** No definition packs this many characters into the budget, so a longer one need not be counted. */
 const MAX_COUNTED_CHARS = BUDGET_TOKENS * 16;
+/** The true count of a real schema was at most 1.3 times its estimate. */
+const ESTIMATE_MARGIN = 1.5;
 /** The names of this many tools that have gone are kept. The rest are forgotten each time that as many more are named. */
 export const MAX_GONE_NAMES = 2000;
 const NO_ROOM = `real tools share ${BUDGET_TOKENS} tokens, and there is no room for it`;
@@ -115,11 +118,12 @@ export class RealTools {
     });
   }
 
-  /** A token is at least a byte, so the tokenizer is not loaded while the bytes fit. */
+  /** The tokenizer is loaded only once the budget may be near. */
   async #costsOf(texts: readonly string[]): Promise<(text: string) => number> {
-    const fits = Buffer.byteLength(texts.join("")) <= BUDGET_TOKENS;
-    const counted = fits ? [] : texts.filter(({ length }) => length < MAX_COUNTED_CHARS);
-    const counts = counted.length > 0 ? await this.#session.countTokens(counted) : [];
+    const counted = texts.filter(({ length }) => length < MAX_COUNTED_CHARS);
+    const estimates = counted.map(highEstimateOfTokens);
+    const isFarBelow = estimates.reduce((sum, tokens) => sum + tokens, 0) * ESTIMATE_MARGIN <= BUDGET_TOKENS;
+    const counts = isFarBelow ? estimates : await this.#session.countTokens(counted);
     return (text) => counts[counted.indexOf(text)] ?? Buffer.byteLength(text);
   }
 

@@ -85,15 +85,8 @@ export const findTool: RouterTool = {
 
     const hits = found.hits.slice(0, limit ?? session.workspace.settings.selector.maxResults);
     const capabilities = hits.map(({ capability }) => capability);
-    const [text, names] = await Promise.all([
-      searchText(
-        { ...found, hits },
-        { uncovered, problems: session.untold(problems) },
-        session.countTokens,
-        host.reword,
-      ),
-      toolList.offer(capabilities),
-    ]);
+    const text = searchText({ ...found, hits }, { uncovered, problems: session.untold(problems) }, host.reword);
+    const names = await toolList.offer(capabilities);
     const closing = allowedNotice(context, capabilities);
     if (names.length > 0) closing.push(notice(`Now also real tools: ${names.join(", ")}`));
     if (isScoped && hits.length === 0 && found.considered <= MAX_BROWSED)

@@ -303,6 +303,7 @@ const NEVER = {
   "has a held tool": changedPin("block"),
   "has a changed tool": changedPin("warn"),
   "is disabled": withEntry(() => ({ disabled: true })),
+  "was turned off by the command": ({ box }) => box.json(["disable", "bank"]),
   "is not approved": ({ box, bank, configure }) => {
     configure({ servers: {} });
     box.write(".mcp.json", { mcpServers: { bank: bank.entry } });

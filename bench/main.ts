@@ -14,7 +14,9 @@ import { type BenchOptions, type Finding, isMissed, row, rowOf } from "./finding
 import { audit, auditTenfold } from "./peers/audit.ts";
 import { index } from "./peers/index-race.ts";
 import { meaning, meaningLacks } from "./semantic/findings.ts";
+import { prestart } from "./sessions/prestart.ts";
 import { sharing, sharingLacks } from "./sessions/sharing.ts";
+import { status } from "./sessions/status.ts";
 import { soak, soakLacks } from "./soak/soak.ts";
 import { pi, piLacks } from "./startup/pi.ts";
 import { search, start } from "./startup/router.ts";
@@ -35,6 +37,8 @@ const PARTS: Readonly<Record<string, Part>> = {
   results: { measure: () => withRigs(largeResult) },
   faults: { measure: () => withRigs(crash, neighbour, orphans) },
   sharing: { measure: sharing, lacks: sharingLacks },
+  status: { measure: status },
+  prestart: { measure: prestart },
   soak: { measure: soak, lacks: soakLacks, isSlow: true },
   audit: { measure: audit },
   "audit-tenfold": { measure: auditTenfold, isSlow: true },

@@ -19,8 +19,10 @@ import type { StdioClient } from "../stdio-client.ts";
 const SESSIONS = 10;
 const STARTS = 7;
 const CALL_RUNS = 81;
-/** A router's first second has work of its own, such as saving its record. */
-const SETTLE_MS = 2000;
+/** Memory is read this long after the last call. By the second time, V8 has shrunk the heap of each idle process. */
+const BUSY_MS = 2000;
+const RESTED_MS = 30_000;
+const ASIDES = "page file comment block entity image search tree relation user".split(" ");
 const INSTALLED = ["@notionhq/notion-mcp-server@2.5.2", "@modelcontextprotocol/server-sequential-thinking@2026.8.31"];
 
 /** A server, and how a session uses it. */
@@ -87,7 +89,6 @@ function callThrough(router: StdioClient, server: string, { tool, input }: Use):
 
 /** The proportional set size of `roots` and all under them. A page that several processes map is split among them. */
 async function pssMib(roots: readonly number[]): Promise<number> {
-  await sleep(SETTLE_MS);
   const table = (await readProcessTable("linux")) ?? [];
   const pids = new Set(roots.flatMap((root) => family(table, root, new Set()).map(({ pid }) => pid)));
   const kib = (pid: number): number =>
@@ -95,12 +96,24 @@ async function pssMib(roots: readonly number[]): Promise<number> {
   return [...pids].reduce((sum, pid) => sum + kib(pid), 0) / 1024;
 }
 
+interface Memory {
+  readonly busy: number;
+  readonly rested: number;
+}
+
+async function memoryOf(roots: readonly number[]): Promise<Memory> {
+  await sleep(BUSY_MS);
+  const busy = await pssMib(roots);
+  await sleep(RESTED_MS - BUSY_MS);
+  return { busy, rested: await pssMib(roots) };
+}
+
 async function endHolders({ home }: Rig): Promise<void> {
   await Promise.all((await findHolders(home.machine)).map(retireHolder));
   while ((await findHolders(home.machine)).length > 0) await sleep(20);
 }
 
-async function directMib(rig: Rig, uses: Record<string, Use>): Promise<number> {
+async function directMib(rig: Rig, uses: Record<string, Use>): Promise<Memory> {
   const clients: StdioClient[] = [];
   for (let session = 0; session < SESSIONS; session++) {
     for (const { args, tool, input } of Object.values(uses)) {
@@ -110,20 +123,21 @@ async function directMib(rig: Rig, uses: Record<string, Use>): Promise<number> {
       clients.push(client);
     }
   }
-  const mib = await pssMib(clients.map(({ pid }) => pid));
+  const mib = await memoryOf(clients.map(({ pid }) => pid));
   await Promise.all(clients.map((client) => client.close()));
   return mib;
 }
 
 /** Counts every router, holder, server and watchdog. */
-async function routedMib(rig: Rig, uses: Record<string, Use>, share: string): Promise<number> {
+async function routedMib(rig: Rig, uses: Record<string, Use>, share: string): Promise<Memory> {
   configure(rig, uses, share);
   const routers: StdioClient[] = [];
   for (let session = 0; session < SESSIONS; session++) {
     const router = await rig.direct([ENTRY]);
     await router.request("tools/list");
     for (const [server, use] of Object.entries(uses)) {
-      await succeeded(router, "find_capabilities", { query: use.query });
+      // Sessions that ask alike would be served from each other's cache files.
+      await succeeded(router, "find_capabilities", { query: `${use.query} ${ASIDES[session]}` });
       await callThrough(router, server, use);
     }
     routers.push(router);
@@ -134,7 +148,7 @@ async function routedMib(rig: Rig, uses: Record<string, Use>, share: string): Pr
   const shells = ((await readProcessTable("linux")) ?? [])
     .filter(({ pid }) => holders.includes(pid))
     .map(({ parent }) => parent);
-  const mib = await pssMib([...routers.map(({ pid }) => pid), ...shells]);
+  const mib = await memoryOf([...routers.map(({ pid }) => pid), ...shells]);
   await Promise.all(routers.map((router) => router.close()));
   await endHolders(rig);
   return mib;
@@ -143,10 +157,17 @@ async function routedMib(rig: Rig, uses: Record<string, Use>, share: string): Pr
 async function memory(rig: Rig, uses: Record<string, Use>): Promise<Finding[]> {
   const direct = await directMib(rig, uses);
   const [cold, warm] = [await routedMib(rig, uses, "user"), await routedMib(rig, uses, "user")];
+  const own = await routedMib(rig, uses, "off");
   return [
-    ratio("Ten sessions on five shared servers, against running them directly", [warm, direct], 0.4, "MiB"),
-    ratio("The same when the first of them found the cache empty", [cold, direct], 0.4, "MiB"),
-    ratio("The same with private servers", [await routedMib(rig, uses, "off"), direct], undefined, "MiB"),
+    ratio(
+      "Ten sessions on five shared servers, against running them directly",
+      [warm.rested, direct.rested],
+      0.4,
+      "MiB",
+    ),
+    ratio("The same when the first of them found the cache empty", [cold.rested, direct.rested], 0.4, "MiB"),
+    ratio("The same just after the last call", [warm.busy, direct.busy], 0.4, "MiB"),
+    ratio("The same with private servers", [own.rested, direct.rested], undefined, "MiB"),
   ];
 }
 

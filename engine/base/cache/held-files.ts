@@ -33,6 +33,7 @@ export function heldFile(path: string): HeldFile | undefined {
 
 /** The files at any depth under `folder`. */
 export function heldUnder(folder: string): HeldFiles {
+  if (held.size + borrowed.size === 0) return new Map();
   const start = normalize(folder + sep);
   return new Map([...borrowed, ...held].filter(([path]) => path.startsWith(start)));
 }

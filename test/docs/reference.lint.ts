@@ -45,7 +45,7 @@ function refusal(usage) {
 }
 
 test("every command in the prose passes the parser", () => {
-  const inline = SPANS.flatMap((span) => /^autorouter (.*)/.exec(span)?.[1] ?? []);
+  const inline = SPANS.flatMap((span) => /^autorouter (.*?)(?: \\?\| .*)?$/.exec(span)?.[1] ?? []);
   const tabled = rowNames("docs/cli.md", "Command line");
   assert.ok(inline.length > 0 && tabled.length >= COMMANDS.length);
   assert.deepEqual([...inline, ...tabled].map(refusal).filter(Boolean), []);

@@ -1,4 +1,4 @@
-// Ten sessions on five real servers, directly and shared. It needs Linux, and installs two of the servers.
+// Ten sessions on five real servers, directly and shared. It needs Linux, and installs three of the servers.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
@@ -23,7 +23,11 @@ const CALL_RUNS = 81;
 const BUSY_MS = 2000;
 const RESTED_MS = 30_000;
 const ASIDES = "page file comment block entity image search tree relation user".split(" ");
-const INSTALLED = ["@notionhq/notion-mcp-server@2.5.2", "@modelcontextprotocol/server-sequential-thinking@2026.8.31"];
+const INSTALLED = [
+  "@notionhq/notion-mcp-server@2.5.2",
+  "@modelcontextprotocol/server-sequential-thinking@2026.8.31",
+  "@playwright/mcp@0.0.86",
+];
 
 /** A server, and how a session uses it. */
 interface Use {
@@ -31,6 +35,8 @@ interface Use {
   readonly query: string;
   readonly tool: string;
   readonly input: JsonObject;
+  /** The error with which the tool must answer, if it cannot succeed here. */
+  readonly error?: RegExp;
 }
 
 export function sharingLacks(): string | undefined {
@@ -60,6 +66,14 @@ function usesIn({ home }: Rig, installDir: string, service: Server): Record<stri
       tool: "API-get-users",
       input: {},
     },
+    // It is given no browser, whose memory would dwarf the rest.
+    playwright: {
+      args: [installed("@playwright/mcp/cli.js"), "--executable-path", join(home.dir, "no-browser")],
+      query: "close the browser",
+      tool: "browser_close",
+      input: {},
+      error: /no-browser/,
+    },
     thinking: {
       args: [installed("@modelcontextprotocol/server-sequential-thinking/dist/index.js")],
       query: "think step by step",
@@ -78,13 +92,14 @@ function configure({ home }: Rig, servers: Readonly<Record<string, Pick<Use, "ar
   home.configure({ servers: Object.fromEntries(entries) });
 }
 
-async function succeeded(client: StdioClient, name: string, input: JsonObject): Promise<void> {
-  const result = await client.request("tools/call", { name, arguments: input });
-  if (result.isError) throw new Error(`${name} failed: ${JSON.stringify(result.content)}`);
+async function succeeded(client: StdioClient, name: string, input: JsonObject, error?: RegExp): Promise<void> {
+  const { isError, content } = await client.request("tools/call", { name, arguments: input });
+  const text = JSON.stringify(content);
+  if (isError && !error?.test(text)) throw new Error(`${name} failed: ${text}`);
 }
 
-function callThrough(router: StdioClient, server: string, { tool, input }: Use): Promise<void> {
-  return succeeded(router, "call_capability", { id: `mcp:${server}/${tool}`, arguments: input });
+function callThrough(router: StdioClient, server: string, { tool, input, error }: Use): Promise<void> {
+  return succeeded(router, "call_capability", { id: `mcp:${server}/${tool}`, arguments: input }, error);
 }
 
 /** The proportional set size of `roots` and all under them. A page that several processes map is split among them. */
@@ -116,10 +131,10 @@ async function endHolders({ home }: Rig): Promise<void> {
 async function directMib(rig: Rig, uses: Record<string, Use>): Promise<Memory> {
   const clients: StdioClient[] = [];
   for (let session = 0; session < SESSIONS; session++) {
-    for (const { args, tool, input } of Object.values(uses)) {
+    for (const { args, tool, input, error } of Object.values(uses)) {
       const client = await rig.direct(args);
       await client.request("tools/list");
-      await succeeded(client, tool, input);
+      await succeeded(client, tool, input, error);
       clients.push(client);
     }
   }
@@ -154,17 +169,15 @@ async function routedMib(rig: Rig, uses: Record<string, Use>, share: string): Pr
   return mib;
 }
 
-async function memory(rig: Rig, uses: Record<string, Use>): Promise<Finding[]> {
+/** Each session's router is a fixed cost, so the ratio depends on how large the servers are. `fifth` sets that. */
+async function memory(rig: Rig, all: Record<string, Use>, fifth: "playwright" | "thinking"): Promise<Finding[]> {
+  const other = fifth === "playwright" ? "thinking" : "playwright";
+  const { [other]: _unused, ...uses } = all;
   const direct = await directMib(rig, uses);
   const [cold, warm] = [await routedMib(rig, uses, "user"), await routedMib(rig, uses, "user")];
   const own = await routedMib(rig, uses, "off");
   return [
-    ratio(
-      "Ten sessions on five shared servers, against running them directly",
-      [warm.rested, direct.rested],
-      0.4,
-      "MiB",
-    ),
+    ratio(`Ten sessions on four shared servers and ${fifth}, against direct`, [warm.rested, direct.rested], 0.4, "MiB"),
     ratio("The same when the first of them found the cache empty", [cold.rested, direct.rested], 0.4, "MiB"),
     ratio("The same just after the last call", [warm.busy, direct.busy], 0.4, "MiB"),
     ratio("The same with private servers", [own.rested, direct.rested], undefined, "MiB"),
@@ -230,7 +243,8 @@ export async function sharing({ workDir }: BenchOptions): Promise<Finding[]> {
   await once(service.listen(0, "127.0.0.1"), "listening");
   try {
     return await withRigs(
-      (rig) => memory(rig, usesIn(rig, dir, service)),
+      (rig) => memory(rig, usesIn(rig, dir, service), "playwright"),
+      (rig) => memory(rig, usesIn(rig, dir, service), "thinking"),
       (rig) => firstCalls(rig, usesIn(rig, dir, service)),
       smallCalls,
     );

@@ -1,10 +1,12 @@
 // Compiling the program takes most of a start. So the first run of each command saves V8's bytecode for the Node that
 // runs it, and later runs load that. Whatever goes wrong with the saved file, the program is compiled from its source.
+
 import { accessSync, constants, existsSync, lstatSync, mkdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { Script } from "node:vm";
 import { crc32 } from "node:zlib";
 import { sweep, writeAtomically } from "../engine/base/cache/folder.ts";
+import { unlessItFails } from "../engine/base/errors.ts";
 import { builtFile } from "../wasm/built-files.ts";
 import type * as program from "./main.ts";
 
@@ -38,14 +40,6 @@ function isPrivate(path: string): boolean {
 function isPrivateAndWritable(folder: string): boolean {
   accessSync(folder, constants.W_OK);
   return isPrivate(folder);
-}
-
-function unlessItFails<Value>(attempt: () => Value): Value | undefined {
-  try {
-    return attempt();
-  } catch {
-    return undefined;
-  }
 }
 
 /**

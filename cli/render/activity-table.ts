@@ -3,6 +3,7 @@ import stringWidth from "string-width";
 import { counted, oneLine } from "../../engine/base/text.ts";
 import { type ActivityEvent, SEARCH } from "../../engine/runtime/activity/event.ts";
 import type { Paint } from "../terminal.ts";
+import { shortened } from "./fitting.ts";
 
 const GAP = "  ";
 const TIME_COLUMNS = 5;
@@ -29,26 +30,9 @@ export function visible(text: string): string {
   return oneLine(text).replace(/\p{Cf}/gu, (it) => `\\u${it.codePointAt(0)?.toString(16).padStart(4, "0")}`);
 }
 
-function within(characters: readonly string[], columns: number): string[] {
-  let room = columns;
-  return characters.filter((character) => {
-    room -= stringWidth(character);
-    return room >= 0;
-  });
-}
-
 /** `text` in exactly `columns`. `endShare` of them go to its end, if it must be cut. */
 function fitted(text: string, columns: number, endShare = 0): string {
-  let shown = text;
-  if (stringWidth(text) > columns) {
-    const characters = /^[ -~]*$/.test(text)
-      ? [...text]
-      : Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
-    const end = within(characters.toReversed(), Math.floor(columns * endShare))
-      .reverse()
-      .join("");
-    shown = `${within(characters, columns - 1 - stringWidth(end)).join("")}…${end}`;
-  }
+  const shown = shortened(text, columns, stringWidth, endShare);
   return shown + " ".repeat(Math.max(0, columns - stringWidth(shown)));
 }
 

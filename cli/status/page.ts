@@ -1,6 +1,6 @@
 import { clipMiddle, oneLine } from "../../engine/base/text.ts";
+import { type Measure, measureFor, shortened, wrapped } from "../render/fitting.ts";
 import type { Paint } from "../terminal.ts";
-import { type Measure, measureFor, shortened, wrapped } from "./fitting.ts";
 
 export type Style = Parameters<Paint>[0];
 

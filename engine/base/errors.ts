@@ -53,3 +53,12 @@ export function hasCode(error: unknown, ...codes: string[]): boolean {
 export function isMissing(error: unknown): boolean {
   return hasCode(error, "ENOENT", "ENOTDIR");
 }
+
+/** Undefined if `attempt` throws. It is for what we can do without, such as a cache file or a fact from /proc. */
+export function unlessItFails<Value>(attempt: () => Value): Value | undefined {
+  try {
+    return attempt();
+  } catch {
+    return undefined;
+  }
+}

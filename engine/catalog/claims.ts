@@ -7,7 +7,7 @@ import { closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from 
 import { join } from "node:path";
 import { cacheFilesIn, modifiedAtMs, setModifiedAtMs, sweep } from "../base/cache/folder.ts";
 import { sleep, systemClock, type Timer } from "../base/clock.ts";
-import { hasCode } from "../base/errors.ts";
+import { hasCode, unlessItFails } from "../base/errors.ts";
 
 // These are real times, whatever the machine's clock, since they concern other processes.
 const RENEW_MS = 500;
@@ -22,14 +22,6 @@ const MAX_LEFT_OVER = 500;
 /** Waits before the next look at a claim. */
 export function pause(): Promise<void> {
   return sleep(systemClock, POLL_MS);
-}
-
-function unlessItFails<Value>(attempt: () => Value): Value | undefined {
-  try {
-    return attempt();
-  } catch {
-    return undefined;
-  }
 }
 
 export class Claim {

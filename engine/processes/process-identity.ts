@@ -3,7 +3,7 @@
 
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { hasCode } from "../base/errors.ts";
+import { hasCode, unlessItFails } from "../base/errors.ts";
 
 export interface ProcessIdentity {
   readonly pid: number;
@@ -19,17 +19,8 @@ const START_SLACK_MS = 2000;
 /** The place of `starttime` in /proc/PID/stat, counted from the state. */
 const START_FIELD = 19;
 
-function unlessUnreadable(read: () => string): string | undefined {
-  try {
-    return read();
-  } catch {
-    // The process has ended, or there is no /proc.
-    return undefined;
-  }
-}
-
 function startTicksOf(pid: number | "self"): string | undefined {
-  const stat = unlessUnreadable(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
+  const stat = unlessItFails(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
   const fields = stat?.slice(stat.lastIndexOf(")") + 2).split(" ");
   return fields?.[0] === "Z" ? undefined : fields?.[START_FIELD];
 }
@@ -37,7 +28,7 @@ function startTicksOf(pid: number | "self"): string | undefined {
 export function thisPlace(platform: NodeJS.Platform): string {
   const ofLinux = (): string =>
     `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()} ${readlinkSync("/proc/self/ns/pid")}`;
-  return (platform === "linux" && unlessUnreadable(ofLinux)) || hostname();
+  return (platform === "linux" && unlessItFails(ofLinux)) || hostname();
 }
 
 export function thisProcess(platform: NodeJS.Platform): ProcessIdentity {

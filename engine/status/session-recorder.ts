@@ -2,10 +2,11 @@ import { existsSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../base/cache/folder.ts";
 import type { Timer } from "../base/clock.ts";
+import { unlessItFails } from "../base/errors.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
 import { VERSION } from "../base/version.ts";
 import { thisProcess } from "../processes/process-identity.ts";
-import { REWRITE_EVERY_MS, recordsDir, type SessionRecord, sweepRecords, unlessCacheFails } from "./session-records.ts";
+import { REWRITE_EVERY_MS, recordsDir, type SessionRecord, sweepRecords } from "./session-records.ts";
 
 const SWEEP_AFTER_MS = 2000;
 
@@ -38,7 +39,7 @@ export class SessionRecorder {
   close(): void {
     this.#sweep.cancel();
     this.#rewrite?.cancel();
-    unlessCacheFails(() => rmSync(this.#path, { force: true }));
+    unlessItFails(() => rmSync(this.#path, { force: true }));
   }
 
   /** A folder that has gone, as after `uninstall --purge`, is made again only once the cache is back in use. */
@@ -59,7 +60,7 @@ export class SessionRecorder {
       version: VERSION,
       ...facts,
     };
-    this.#written = unlessCacheFails(() => {
+    this.#written = unlessItFails(() => {
       writeAtomically(this.#path, JSON.stringify(record));
       return JSON.stringify(facts);
     });

@@ -4,6 +4,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { modifiedAtMs } from "../base/cache/folder.ts";
+import { unlessItFails } from "../base/errors.ts";
 import { MIB, readText } from "../base/files/read.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
 import { hasEnded, stillRunning, thisPlace } from "../processes/process-identity.ts";
@@ -52,28 +53,19 @@ export function recordsDir(machine: Machine): string {
   return join(cacheDir(machine), "sessions");
 }
 
-/** The cache may be missing, damaged or read-only, and none of that is a reason to stop. */
-export function unlessCacheFails<Value>(work: () => Value): Value | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
-}
-
 /** Removes the records of the sessions that have ended. Returns the rest, some of whose ids may have been reused. */
 export function sweepRecords(machine: Machine): LiveSessions {
   const [dir, place] = [recordsDir(machine), thisPlace(machine.platform)];
   const sessions: SessionRecord[] = [];
   let unchecked = 0;
-  for (const name of unlessCacheFails(() => readdirSync(dir)) ?? []) {
+  for (const name of unlessItFails(() => readdirSync(dir)) ?? []) {
     if (!RECORD_FILE.test(name)) continue;
     const path = join(dir, name);
     const read = (): SessionRecord => recordSchema.parse(JSON.parse(readText(path, MAX_RECORD_BYTES) ?? ""));
-    const record = name.endsWith(".json") ? unlessCacheFails(read) : undefined;
+    const record = name.endsWith(".json") ? unlessItFails(read) : undefined;
     const isOver =
       record?.place === place ? hasEnded(record) : machine.clock.now() - modifiedAtMs(path) > STALE_AFTER_MS;
-    if (isOver) unlessCacheFails(() => rmSync(path, { force: true }));
+    if (isOver) unlessItFails(() => rmSync(path, { force: true }));
     else if (record?.place === place) sessions.push(record);
     else if (record) unchecked++;
   }

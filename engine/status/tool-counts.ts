@@ -3,12 +3,12 @@ import { dropOldest } from "../base/bounded.ts";
 import { readChecked, withChecksums } from "../base/cache/checked-file.ts";
 import { writeAtomically } from "../base/cache/folder.ts";
 import { digest } from "../base/digest.ts";
+import { unlessItFails } from "../base/errors.ts";
 import { cacheDir } from "../base/machine.ts";
 import type { Listing } from "../capability/listing.ts";
 import { contentDigestOf, readRecord } from "../catalog/listing-store.ts";
 import { servedCapabilities } from "../catalog/server-capabilities.ts";
 import type { RoutedServer, Workspace } from "../workspace/types.ts";
-import { unlessCacheFails } from "./session-records.ts";
 
 const MAX_KEPT_COUNTS = 1000;
 
@@ -23,7 +23,7 @@ export class ToolCounts {
     this.#workspace = workspace;
     this.#path = join(cacheDir(workspace.machine), "tool-counts");
     this.#counts =
-      unlessCacheFails(() => new Map<string, number>(JSON.parse(new TextDecoder().decode(readChecked(this.#path))))) ??
+      unlessItFails(() => new Map<string, number>(JSON.parse(new TextDecoder().decode(readChecked(this.#path))))) ??
       new Map();
   }
 
@@ -45,8 +45,6 @@ export class ToolCounts {
   save(): void {
     if (!this.#hasNew) return;
     dropOldest(this.#counts, MAX_KEPT_COUNTS);
-    unlessCacheFails(() =>
-      writeAtomically(this.#path, withChecksums([Buffer.from(JSON.stringify([...this.#counts]))])),
-    );
+    unlessItFails(() => writeAtomically(this.#path, withChecksums([Buffer.from(JSON.stringify([...this.#counts]))])));
   }
 }

@@ -5,6 +5,7 @@ import { hostname } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { builtFile } from "../../../wasm/built-files.ts";
 import { canonicalDigest } from "../../base/digest.ts";
+import { unlessItFails } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/formats/json.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import { VERSION } from "../../base/version.ts";
@@ -37,22 +38,14 @@ function neutralFolder(specKey: string, machine: Machine): string {
   return folder;
 }
 
-function ifReadable(read: () => string): string | null {
-  try {
-    return read();
-  } catch {
-    return null;
-  }
-}
-
 /** What this process may do and see. A server must not lend one session's rights to another, nor its limits. */
 function confinement({ env }: Machine): unknown[] {
-  const status = ifReadable(() => readFileSync("/proc/self/status", "utf8"));
+  const status = unlessItFails(() => readFileSync("/proc/self/status", "utf8"));
   return [
     [hostname(), process.geteuid?.(), process.getegid?.(), process.getgroups?.().toSorted()],
     status?.match(/^(Umask|CapBnd|NoNewPrivs|Seccomp\w*):.*/gm) ?? null,
-    ifReadable(() => readFileSync("/proc/self/attr/current", "utf8")),
-    NAMESPACES.map((name) => ifReadable(() => readlinkSync(`/proc/self/ns/${name}`))),
+    unlessItFails(() => readFileSync("/proc/self/attr/current", "utf8")) ?? null,
+    NAMESPACES.map((name) => unlessItFails(() => readlinkSync(`/proc/self/ns/${name}`)) ?? null),
     SANDBOX_VARIABLES.map((name) => env[name] ?? null),
   ];
 }

@@ -23,11 +23,12 @@ function charactersOf(text: string): string[] {
   return Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
 }
 
-/** Cuts from the middle, since names and paths that are alike mostly differ at their ends. */
-export function shortened(text: string, columns: number, width: Measure): string {
+/** `endShare` of the columns go to the end of the text, since names and paths that are alike mostly differ there. */
+export function shortened(text: string, columns: number, width: Measure, endShare = 0.5): string {
   if (width(text) <= columns) return text;
   const characters = charactersOf(text);
-  const end = characters.slice(-countWithin(characters.toReversed(), (columns - 1) >> 1, width)).join("");
+  const endColumns = Math.floor((columns - 1) * endShare);
+  const end = endColumns > 0 ? characters.slice(-countWithin(characters.toReversed(), endColumns, width)).join("") : "";
   return `${characters.slice(0, countWithin(characters, columns - 1 - width(end), width)).join("")}…${end}`;
 }
 

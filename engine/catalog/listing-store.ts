@@ -205,12 +205,12 @@ export class ListingStore {
 
   saveFailure(key: string, failure: Failure): void {
     const bytes = withChecksums([pack(failure)]);
-    // With one file, two sessions that differ would each overwrite the other's failure, and try again at every search.
-    if (failure.conditions) {
-      writeCacheFile(join(this.#folder, `${key}-${failure.conditions}.failure`), bytes);
-      sweep(this.#folder, MAX_FAILURES, (name) => !(name.startsWith(`${key}-`) && name.endsWith(".failure")));
-    }
+    // This one is written first, since a waiting session that has seen either will look for it.
     writeCacheFile(join(this.#folder, `${key}.failure`), bytes);
+    if (!failure.conditions) return;
+    // With one file, two sessions that differ would each overwrite the other's failure, and try again at every search.
+    writeCacheFile(join(this.#folder, `${key}-${failure.conditions}.failure`), bytes);
+    sweep(this.#folder, MAX_FAILURES, (name) => !(name.startsWith(`${key}-`) && name.endsWith(".failure")));
   }
 
   /** Has the next search try a server again under any conditions, unless it has failed since `beforeMs`. */

@@ -11,6 +11,12 @@ interface Waiter {
   reject(error: Error): void;
 }
 
+interface StartOptions {
+  readonly command?: string;
+  /** Drops what it writes to standard error, such as a real server's banner. */
+  readonly isQuiet?: boolean;
+}
+
 /**
  * A minimal MCP client for a program on stdio. It does little work of its own, so that it does not distort the
  * timings.
@@ -23,11 +29,11 @@ export class StdioClient {
   readonly #waiters = new Map<number, Waiter>();
   #lastId = 0;
 
-  constructor(home: ScratchHome, args: readonly string[], command: string = process.execPath) {
+  constructor(home: ScratchHome, args: readonly string[], { command = process.execPath, isQuiet }: StartOptions = {}) {
     this.#child = spawn(command, args, {
       cwd: home.dir,
       env: home.env,
-      stdio: ["pipe", "pipe", "inherit"],
+      stdio: ["pipe", "pipe", isQuiet ? "ignore" : "inherit"],
     });
     createInterface({ input: this.#child.stdout }).on("line", (line) => {
       const { id, method, params = {}, result, error } = JSON.parse(line);

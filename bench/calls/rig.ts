@@ -55,7 +55,7 @@ export class Rig {
   }
 
   async direct(server: readonly string[]): Promise<StdioClient> {
-    const client = new StdioClient(this.home, server);
+    const client = new StdioClient(this.home, server, { isQuiet: server[0] !== ENTRY });
     this.#clients.push(client);
     await client.open();
     return client;

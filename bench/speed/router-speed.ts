@@ -46,7 +46,7 @@ async function withServer<Value>(
   use: (client: StdioClient, startMs: number) => Promise<Value>,
 ): Promise<Value> {
   const start = performance.now();
-  const client = new StdioClient(home, args, command);
+  const client = new StdioClient(home, args, { command });
   try {
     await client.open();
     await client.request("tools/list");

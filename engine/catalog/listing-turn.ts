@@ -6,6 +6,8 @@ import { AGREEING_FOLDERS, type Failure, readRecord, type StoredLists } from "./
 
 /** A server may hang for another session's variables or folder alone, so such a session is waited for only this long. */
 const PATIENCE_MS = 10_000;
+/** About a second. It is counted in pauses, so that a process on a busy machine still gets to read the end of its input. */
+const TAKEOVER_PAUSES = 25;
 
 export interface TurnOptions {
   readonly server: LaunchableServer;
@@ -42,6 +44,7 @@ export class ListingTurn {
   readonly #held: Claim[] = [];
   #seen: { readonly path: string; readonly listing: Listing } | undefined;
   #isWaiting = true;
+  #hasWaited = false;
 
   constructor(options: TurnOptions) {
     this.#options = options;
@@ -53,11 +56,15 @@ export class ListingTurn {
     const { server, conditions } = this.#options;
     const isFirst = (await this.#claim(`${server.key}-${conditions}`, Infinity)) && (await this.#claim(server.key));
     if (isFirst) await this.#claimAmongFolders();
+    const isTakenOver = this.#held.some((claim) => claim.isTakenOver);
+    // Sessions that start together often end together. Each would otherwise start the server on its way out.
+    if (isTakenOver && this.#hasWaited)
+      for (let left = TAKEOVER_PAUSES; left > 0 && this.#isWaiting; left--) await pause();
     if (!this.#isWaiting) return undefined;
     const [failure, listing] = [this.#options.newFailure(), this.#look()];
     if (failure) return { failure };
     // A process that was interrupted may have stored a list that lacks the late tools.
-    return listing && !this.#held.some(({ isTakenOver }) => isTakenOver) ? { listing } : undefined;
+    return listing && !isTakenOver ? { listing } : undefined;
   }
 
   /** Has `wait` end, and take nothing. */
@@ -106,7 +113,12 @@ export class ListingTurn {
   }
 
   async #claim(name: string, patienceMs = PATIENCE_MS): Promise<boolean> {
-    return this.#isWaiting && this.#keep(await this.#claims.takeOrWait(name, this.#patience(patienceMs)));
+    const isWorthWaiting = this.#patience(patienceMs);
+    const afterPause = (): boolean => {
+      this.#hasWaited = true;
+      return isWorthWaiting();
+    };
+    return this.#isWaiting && this.#keep(await this.#claims.takeOrWait(name, afterPause));
   }
 
   /** Returns when this folder is to list the server, or the folders that were listing it have finished. */
@@ -128,6 +140,7 @@ export class ListingTurn {
         const taken = this.#claims.take(free, server.key);
         if (this.#keep(taken) || taken === "unwritable") return;
       } else if (listing.length === 0) return;
+      this.#hasWaited = true;
     }
   }
 }

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Claim, Claims } from "../../engine/catalog/claims.ts";
 import { pinsPath } from "../../engine/catalog/pin-store.ts";
 import { Runtime } from "../../engine/runtime/runtime.ts";
@@ -200,6 +201,22 @@ describe("a session that waits for another's listing", { concurrency: 3 }, () =>
       assert.equal(world.starts(), 2);
     });
   }
+
+  test("does not start the server if it ends just after the other", async (t) => {
+    const world = gated(t);
+    const { host } = await lister(world);
+    const runtime = runtimeIn(world.box, { clock: manualClock() });
+    const session = new Session(runtime);
+    session.list().catch(() => {});
+    await once(session.events, "indexing");
+    const claims = () => readdirSync(world.box.path(`${CACHE}/claims`));
+    await sleep(200);
+    const closed = host.close();
+    await eventually(() => claims().some((name) => name.endsWith(".1")));
+    await sleep(400);
+    await Promise.all([runtime.close(), closed]);
+    assert.equal(world.starts(), 1);
+  });
 
   test("gets the late tools, though the other is killed after the first list", async (t) => {
     const world = gated(t, LATE_TOOL, { pinTools: "off" });

@@ -175,6 +175,31 @@ for (const [when, more] of [
   });
 }
 
+/** It stalls before it reads the roots that it asked for, as on a busy machine, and takes a moment to check them. */
+const SLOW_TO_READ = `let roots = [];
+const take = async () => {
+  const answer = server.request("roots/list");
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+  const { result } = await answer;
+  setTimeout(() => (roots = result.roots), 45);
+};
+server.on["notifications/initialized"] = server.on["notifications/roots/list_changed"] = take;
+server.tools.roots = () => String(roots[0]?.uri);`;
+
+for (const share of ["user", undefined]) {
+  test(`a ${share ? "shared" : "private"} server that is slow to read its roots has them for its next call`, async (t) => {
+    const box = sharingBox(t);
+    shared(box, { roots: true, share, cwd: box.dir }, SLOW_TO_READ);
+    let dir = box.project;
+    const answers = { "roots/list": () => withRoot(dir).answers["roots/list"]() };
+    const host = await session(box, { capabilities: { roots: { listChanged: true } }, answers });
+    assert.equal(await host.text("roots"), pathToFileURL(dir).href);
+    dir = box.dir;
+    host.notify("notifications/roots/list_changed");
+    assert.equal(await host.text("roots"), pathToFileURL(dir).href);
+  });
+}
+
 test("a session whose roots change leaves the others theirs", async (t) => {
   const box = sharingBox(t);
   shared(box, { roots: true, cwd: box.dir }, TAKE_ROOTS);

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { LATEST_PROTOCOL_VERSION } from "@modelcontextprotocol/sdk/types.js";
 import { systemClock, timeoutSignal } from "../../base/clock.ts";
@@ -11,7 +11,7 @@ import { VERSION } from "../../base/version.ts";
 import type { Listed } from "../../capability/listing.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { HttpFailure, RateLimited, ServerRefusal } from "../failures.ts";
-import { ROOTS_APPLY_MS, ROOTS_PING_MS } from "./constants.ts";
+import { ROOTS_APPLY_MS, ROOTS_PING_MS, ROOTS_READ_MS } from "./constants.ts";
 import { Liveness } from "./liveness.ts";
 import type { ServerTransport } from "./protocol.ts";
 import { type AskOptions, type Result, Rpc } from "./rpc.ts";
@@ -118,8 +118,14 @@ export class Client {
   async settleRoots(hasChanged: boolean): Promise<void> {
     if (this.#envelope) return;
     if (hasChanged) await this.#rpc.notify("notifications/roots/list_changed");
-    await Promise.race([this.#send("ping", {}).catch(messageOf), sleep(ROOTS_PING_MS, undefined, { ref: false })]);
-    if (this.#hasGivenRoots) await sleep(ROOTS_APPLY_MS);
+    const ping = (limitMs: number): Promise<unknown> =>
+      Promise.race([this.#send("ping", {}).catch(messageOf), sleep(limitMs, undefined, { ref: false })]);
+    await ping(ROOTS_PING_MS);
+    if (!this.#hasGivenRoots) return;
+    // The answer with the roots may still be queued in this turn, and has to go first.
+    await nextTurn();
+    await ping(ROOTS_READ_MS);
+    await sleep(ROOTS_APPLY_MS);
   }
 
   /** The server's latest output, or the proxy on the way, to end the message of a timeout with. */

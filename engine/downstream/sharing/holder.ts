@@ -12,7 +12,7 @@ import { type JsonObject, objectOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { STARTUP_TIMEOUT_SEC } from "../../config/server-spec.ts";
 import { Watchdog } from "../../processes/watchdog.ts";
-import { ROOTS_APPLY_MS, ROOTS_PING_MS } from "../protocol/constants.ts";
+import { ROOTS_APPLY_MS, ROOTS_PING_MS, ROOTS_READ_MS } from "../protocol/constants.ts";
 import { LineTransport } from "../stdio/line-transport.ts";
 import { ProcessTransport } from "../stdio/process-transport.ts";
 import { logPathOf } from "../stdio/server-log.ts";
@@ -203,7 +203,10 @@ export class Holder {
     // A server that wants roots asks before it answers this, so that nobody with other roots is let in.
     if (objectOf(params.capabilities).roots)
       await waitAtMost(systemClock, ROOTS_PING_MS, this.#multiplexer.request("ping", {}));
-    if (this.#multiplexer.hasTakenRoots) await sleep(ROOTS_APPLY_MS);
+    if (this.#multiplexer.hasTakenRoots) {
+      await waitAtMost(systemClock, ROOTS_READ_MS, this.#multiplexer.request("ping", {}));
+      await sleep(ROOTS_APPLY_MS);
+    }
     await processes.markOriginal();
     this.#readyAtMs = systemClock.monotonicMs();
   }

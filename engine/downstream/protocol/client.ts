@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { LATEST_PROTOCOL_VERSION } from "@modelcontextprotocol/sdk/types.js";
-import { systemClock, timeoutSignal } from "../../base/clock.ts";
+import { systemClock, timeoutSignal, waitAtMost } from "../../base/clock.ts";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject, objectOf } from "../../base/formats/json.ts";
 import { PROTOCOL_PREFIX } from "../../base/formats/meta.ts";
@@ -118,13 +118,11 @@ export class Client {
   async settleRoots(hasChanged: boolean): Promise<void> {
     if (this.#envelope) return;
     if (hasChanged) await this.#rpc.notify("notifications/roots/list_changed");
-    const ping = (limitMs: number): Promise<unknown> =>
-      Promise.race([this.#send("ping", {}).catch(messageOf), sleep(limitMs, undefined, { ref: false })]);
-    await ping(ROOTS_PING_MS);
+    await waitAtMost(systemClock, ROOTS_PING_MS, this.#send("ping", {}));
     if (!this.#hasGivenRoots) return;
     // The answer with the roots may still be queued in this turn, and has to go first.
     await nextTurn();
-    await ping(ROOTS_READ_MS);
+    await waitAtMost(systemClock, ROOTS_READ_MS, this.#send("ping", {}));
     await sleep(ROOTS_APPLY_MS);
   }
 

@@ -1,4 +1,4 @@
-import { DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
+import { AUDITED, DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
 import type { Command } from "./command.ts";
 
 /** Joins names as in "claude, codex or cursor". */
@@ -7,7 +7,7 @@ function either(names: readonly string[]): string {
 }
 
 const TARGETS = HARNESSES.map(({ name }) => name);
-const AUDITED = HARNESSES.filter(({ transcripts }) => transcripts).map(({ name }) => name);
+const AUDITED_NAMES = AUDITED.map(({ name }) => name);
 const withDefault = (name: string): string => (name === DEFAULT_HARNESS.name ? `${name} (the default)` : name);
 
 const JSON_FLAG = { json: "Print JSON" };
@@ -18,9 +18,10 @@ const SCOPE_FLAGS = {
 const TRANSCRIPT_FLAGS = {
   "days N": 'Cover the last N days, or "all" (default 14)',
   "project DIR": "Cover only the sessions started in this folder",
-  "harness NAME": `Whose transcripts to read: ${either(AUDITED.map(withDefault))}`,
+  "harness NAME": `Whose transcripts to read: ${either(AUDITED_NAMES.map(withDefault))}`,
+  "no-cache": "Read every transcript again, and keep nothing",
 };
-const TRANSCRIPT_VALUES = { "--harness": AUDITED };
+const TRANSCRIPT_VALUES = { "--harness": AUDITED_NAMES };
 
 const TARGET_HINT = "Name the harness as in --target claude.";
 const SETUP_FLAGS = {

@@ -31,7 +31,7 @@ function progressText(doneBytes: number, totalBytes: number): string {
 }
 
 export function selectionOf(invocation: Invocation): TranscriptSelection {
-  const { machine, terminal, values } = invocation;
+  const { machine, terminal, values, switches } = invocation;
   const days = daysOf(values.days);
   return {
     machine,
@@ -39,6 +39,7 @@ export function selectionOf(invocation: Invocation): TranscriptSelection {
     days,
     sinceMs: days === undefined ? Number.NEGATIVE_INFINITY : machine.clock.now() - days * DAY_MS,
     project: values.project && resolveUserPath(values.project, machine, machine.cwd),
+    useCache: !switches.has("no-cache"),
     onProgress: (doneBytes, totalBytes) => terminal.showProgress(progressText(doneBytes, totalBytes)),
   };
 }

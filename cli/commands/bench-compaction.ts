@@ -1,5 +1,5 @@
 import { benchCompaction, type CompactionReport } from "../../bench/compaction.ts";
-import { formatOf, type HarnessFormat } from "../../engine/audit/formats.ts";
+import { type TunableFormat, tunableFormatOf } from "../../engine/audit/formats.ts";
 import { rounded, tokensText } from "../../engine/audit/report/figures.ts";
 import { type Coverage, readReplayModel } from "../../engine/audit/report/report.ts";
 import { RouterError } from "../../engine/base/errors.ts";
@@ -12,7 +12,7 @@ import { selectionOf } from "../transcript-selection.ts";
 const MAX_WINDOWS = 100;
 const MULTIPLES: Readonly<Record<string, number>> = { k: 1e3, m: 1e6 };
 
-function windowsOf(list: string, { title, compaction: { smallestWindow } }: HarnessFormat): number[] {
+function windowsOf(list: string, { title, compaction: { smallestWindow } }: TunableFormat): number[] {
   const refuse = (message: string): RouterError =>
     new RouterError("usage", message, { fix: "Give sizes in tokens, such as --windows 120k,160k,200000." });
   const texts = list.split(/[,\s]+/).filter(Boolean);
@@ -41,7 +41,7 @@ export async function replayTranscripts(
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { terminal, values, switches } = invocation;
   const selection = selectionOf(invocation);
-  const windows = values.windows ? windowsOf(values.windows, formatOf(selection.harness)) : undefined;
+  const windows = values.windows ? windowsOf(values.windows, tunableFormatOf(selection.harness)) : undefined;
   const report = await replayTranscripts(selection, windows);
   if (switches.has("json")) terminal.printJson(rounded(report));
   else terminal.print(compactionReport(report, selection, terminal));

@@ -1,8 +1,8 @@
 import { RouterError } from "../base/errors.ts";
-import { HARNESSES, harnessNamed } from "../harness/registry.ts";
-import type { TranscriptFormat } from "../harness/transcript-format.ts";
+import { AUDITED } from "../harness/registry.ts";
+import type { TranscriptFormat, Tuning } from "../harness/transcript-format.ts";
 
-export const AUDITED_HARNESSES = HARNESSES.filter(({ transcripts }) => transcripts).map(({ name }) => name);
+export const AUDITED_HARNESSES = AUDITED.map(({ name }) => name);
 
 /** A transcript format, with the name and title of its harness. */
 export interface HarnessFormat extends TranscriptFormat {
@@ -10,8 +10,17 @@ export interface HarnessFormat extends TranscriptFormat {
   readonly title: string;
 }
 
+/** A format whose sessions can be replayed. */
+export type TunableFormat = HarnessFormat & Tuning;
+
 export function formatOf(harness: string): HarnessFormat {
-  const { name, title, transcripts } = harnessNamed(harness);
-  if (!transcripts) throw new RouterError("usage", `The transcripts of ${title} cannot be audited.`);
-  return { ...transcripts, name, title };
+  const audited = AUDITED.find(({ name }) => name === harness);
+  if (!audited) throw new RouterError("usage", `The transcripts of "${harness}" cannot be audited.`);
+  return { ...audited.transcripts, name: audited.name, title: audited.title };
+}
+
+export function tunableFormatOf(harness: string): TunableFormat {
+  const format = formatOf(harness);
+  if (!format.tuning) throw new RouterError("usage", `The sessions of ${format.title} cannot be replayed.`);
+  return { ...format, ...format.tuning };
 }

@@ -272,6 +272,13 @@ export interface ConfigCheck {
   runs(context: HarnessContext, router: string, scratchDir: string): CheckRun[];
 }
 
+/** A program whose transcripts the audit reads. */
+export interface Audited {
+  readonly name: string;
+  readonly title: string;
+  readonly transcripts: TranscriptFormat;
+}
+
 /** A harness that the router reads, registers in and adopts from. */
 export interface Harness extends Source, Client {
   readonly title: string;

@@ -10,7 +10,7 @@ import { codex } from "./codex/descriptor.ts";
 import { copilot } from "./copilot/descriptor.ts";
 import { cursor } from "./cursor/descriptor.ts";
 import { gemini } from "./gemini/descriptor.ts";
-import type { Client, ClientTraits, Harness, Source } from "./harness.ts";
+import type { Audited, Client, ClientTraits, Harness, Source } from "./harness.ts";
 import { opencode } from "./opencode/descriptor.ts";
 import { pi } from "./pi/descriptor.ts";
 import { vscode } from "./vscode/descriptor.ts";
@@ -19,7 +19,7 @@ import { vscode } from "./vscode/descriptor.ts";
  * Every list of harnesses comes from this one. Its order is the default of `import`, and so decides which of two
  * servers keeps a name that both have: add a new harness at the end.
  */
-const REGISTRY: readonly (Harness | Source | Client)[] = [
+const REGISTRY: readonly (Harness | Source | Client | Audited)[] = [
   claude,
   codex,
   cursor,
@@ -35,6 +35,7 @@ const REGISTRY: readonly (Harness | Source | Client)[] = [
 
 export const HARNESSES = REGISTRY.filter((entry): entry is Harness => "files" in entry);
 export const SOURCES = REGISTRY.filter((entry): entry is Source => "servers" in entry);
+export const AUDITED = REGISTRY.filter((entry): entry is Audited => "transcripts" in entry);
 const CLIENTS = REGISTRY.filter((entry): entry is Client => "client" in entry);
 
 /** The values of the setting `import`. */

@@ -10,7 +10,10 @@ export interface Usage {
   /** The part of `cacheWrite` that is kept for an hour. */
   cacheWrite1h: number;
   cacheRead: number;
+  /** Thinking included. */
   output: number;
+  /** Searches of the web that the provider ran for the call, which have a price of their own. */
+  webSearches?: number;
 }
 
 export function noUsage(): Usage {
@@ -34,6 +37,7 @@ export function raiseUsage(known: Usage, other: Usage): void {
   }
   known.cacheWrite1h = Math.min(Math.max(known.cacheWrite1h, other.cacheWrite1h), known.cacheWrite);
   known.output = Math.max(known.output, other.output);
+  known.webSearches = Math.max(known.webSearches ?? 0, other.webSearches ?? 0);
 }
 
 /** The order matters: the kinds from `CompactionCall` on are calls, and those from `Tally` on are turns. */
@@ -109,10 +113,18 @@ export type Note =
   | HookNote
   /** What follows happens in this subagent's context. The empty id is the file's own context. */
   | { readonly type: "agent"; readonly id: string }
+  /** In a file of several sessions: what follows happens in the context `id`, which belongs to that session. */
+  | {
+      readonly type: "session";
+      readonly id: string;
+      readonly sessionId: string;
+      readonly folder: string;
+      readonly isSubagent: boolean;
+    }
   /** The working folder. */
   | { readonly type: "folder"; readonly path: string }
   /** The model of the calls that follow. */
-  | { readonly type: "model"; readonly name: string }
+  | { readonly type: "model"; readonly name: string; readonly tier?: string }
   | { readonly type: "modelWindow"; readonly tokens: number }
   /** Names the thread that the running totals of the following `Tally` events belong to. */
   | { readonly type: "thread"; readonly id: string; readonly isSubagent: boolean }
@@ -133,6 +145,7 @@ export enum EventField {
   CacheWrite1h,
   CacheRead,
   Output,
+  WebSearches,
   Count,
 }
 
@@ -172,6 +185,7 @@ function writeUsage(events: Float64Array, at: number, usage: Usage): void {
   events[at + EventField.CacheWrite1h] = usage.cacheWrite1h;
   events[at + EventField.CacheRead] = usage.cacheRead;
   events[at + EventField.Output] = usage.output;
+  events[at + EventField.WebSearches] = usage.webSearches ?? 0;
 }
 
 /** Writes the logs of ranges, one after the other. New arrays for each would add a tenth to an audit, in garbage collection. */
@@ -183,6 +197,7 @@ export class Recorder {
   #notes: { event: number; note: Note }[] = [];
   readonly #tools = new Map<string, number>();
   #model = "";
+  #tier = "";
   /** Where the latest call is in `#events`, and its usage so far. */
   #callAt = 0;
   #callUsage = noUsage();
@@ -204,11 +219,15 @@ export class Recorder {
     writeUsage(this.#events, this.#callAt, this.#callUsage);
   }
 
-  /** Names the model of the calls that follow. An empty name changes nothing. */
-  model(name: string): void {
-    if (name === "" || name === this.#model) return;
+  /**
+   * Names the model of the calls that follow. An empty name changes nothing. `tier` is for calls that are not sold at
+   * the standard price: the provider's words for that, such as "fast" or "flex", with spaces between them.
+   */
+  model(name: string, tier = ""): void {
+    if (name === "" || (name === this.#model && tier === this.#tier)) return;
     this.#model = name;
-    this.note({ type: "model", name });
+    this.#tier = tier;
+    this.note({ type: "model", name, ...(tier && { tier }) });
   }
 
   note(note: Note): void {

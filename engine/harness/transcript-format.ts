@@ -30,6 +30,8 @@ export interface TranscriptFile extends FoundFile {
   readonly isSubagent: boolean;
   /** Whether it may be cut at line feeds into ranges that are read separately. */
   readonly isSplittable: boolean;
+  /** The paths of other files that are read with it, such as a database's log. They need not exist. */
+  readonly companions?: readonly string[];
 }
 
 /** A part of a file to read, or the whole of a file that is not splittable. */
@@ -103,6 +105,12 @@ export interface Remedies {
   readonly builtInSkillTokens?: number;
 }
 
+/** What it takes to replay a harness's sessions under other settings, and to advise on them. */
+export interface Tuning {
+  readonly compaction: CompactionRules;
+  readonly remedies: Remedies;
+}
+
 export interface TranscriptFormat {
   /** The folder to name when no transcript is found. */
   transcriptFolder(machine: Machine): string;
@@ -125,6 +133,6 @@ export interface TranscriptFormat {
    * harness has changed the spelling. Undefined if the tool cannot go behind the router.
    */
   patternOf(server: string, tool: string): string | undefined;
-  readonly compaction: CompactionRules;
-  readonly remedies: Remedies;
+  /** Without it, the audit gives the bill and what fills the context, but no advice. */
+  readonly tuning?: Tuning;
 }

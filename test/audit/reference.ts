@@ -80,10 +80,10 @@ class Events {
     this.list.push(note);
   }
 
-  model(name) {
-    if (!name || name === this.#model) return;
-    this.#model = name;
-    this.note({ type: "model", name });
+  model(name, tier = "") {
+    if (!name || `${name}\n${tier}` === this.#model) return;
+    this.#model = `${name}\n${tier}`;
+    this.note({ type: "model", name, ...(tier && { tier }) });
   }
 }
 
@@ -94,6 +94,7 @@ const CLAUDE_COUNTS = [
   "cache_creation.ephemeral_1h_input_tokens",
   "cache_read_input_tokens",
   "output_tokens",
+  "server_tool_use.web_search_requests",
 ];
 const CODEX_COUNTS = ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
 const under = (parents, names) => parents.flatMap((parent) => names.map((name) => `${parent}.${name}`));
@@ -130,7 +131,8 @@ function claudeReader(events) {
     if (claudeUsage(usage)) {
       const id = string(at(line, "message.id")) || string(line.requestId) || string(line.uuid);
       if (!id || id !== callId) {
-        events.model(string(model));
+        const tiers = [at(usage, "speed") === "fast" && "fast", at(usage, "inference_geo") === "us" && "us"];
+        events.model(string(model), tiers.filter(Boolean).join(" "));
         events.call(EventKind.Turn, id, string(line.requestSessionId) || string(line.sessionId), line);
       }
       callId = id;

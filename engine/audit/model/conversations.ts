@@ -163,7 +163,7 @@ export function conversationsOf(history: History): Conversation[] {
     conversations.push({
       context,
       // The model that made most of its turns.
-      model: models[callsByModel.indexOf(callsByModel.reduce((most, calls) => Math.max(most, calls)))] ?? "",
+      model: models[callsByModel.indexOf(callsByModel.reduce((most, calls) => Math.max(most, calls)))]?.name ?? "",
       modelWindow: context.modelWindow,
       peakContext,
       steps,

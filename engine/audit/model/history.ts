@@ -1,7 +1,7 @@
-import { groupBy } from "../../base/group.ts";
 // A history holds what the transcripts recorded: events (calls, compactions and notes), and the blocks of text between
 // them. Both come by the hundred thousand, so they are kept in columns of typed arrays and named by their index.
 
+import { groupBy } from "../../base/group.ts";
 import type { HookNote, Trigger, Usage } from "../../harness/transcript-events.ts";
 import type { Source } from "./sources.ts";
 import { median } from "./statistics.ts";
@@ -32,6 +32,7 @@ export function newEventColumns(capacity: number) {
     cacheWrite1h: new Float64Array(capacity),
     cacheRead: new Float64Array(capacity),
     output: new Float64Array(capacity),
+    webSearches: new Float64Array(capacity),
     size: new Float64Array(capacity),
   };
 }
@@ -46,13 +47,15 @@ export function newBlockColumns(capacity: number) {
 }
 export type Blocks = ReturnType<typeof newBlockColumns>;
 
-export function usageAt({ input, cacheWrite, cacheWrite1h, cacheRead, output }: Events, event: number): Usage {
+export function usageAt(events: Events, event: number): Usage {
+  const { input, cacheWrite, cacheWrite1h, cacheRead, output, webSearches } = events;
   return {
     input: input[event] ?? 0,
     cacheWrite: cacheWrite[event] ?? 0,
     cacheWrite1h: cacheWrite1h[event] ?? 0,
     cacheRead: cacheRead[event] ?? 0,
     output: output[event] ?? 0,
+    webSearches: webSearches[event] ?? 0,
   };
 }
 
@@ -72,9 +75,27 @@ export interface Context {
   firstEvent: number;
   lastEvent: number;
   project: string;
+  /** The harness's id of the session. A subagent has that of the session that started it. */
+  sessionId: string;
   isSubagent: boolean;
   /** The model's window if the transcript gives it, or else 0. */
   modelWindow: number;
+}
+
+/** A model, and the tier at which its calls were sold. The standard tier is "". */
+export interface BilledModel {
+  readonly name: string;
+  readonly tier: string;
+}
+
+/** The time that an audit covers: from `sinceMs` up to, but not including, `untilMs`. */
+export interface Period {
+  readonly sinceMs: number;
+  readonly untilMs?: number;
+}
+
+export function isInPeriod({ sinceMs, untilMs = Number.POSITIVE_INFINITY }: Period, timeMs: number): boolean {
+  return timeMs >= sinceMs && timeMs < untilMs;
 }
 
 /**
@@ -87,7 +108,7 @@ export interface History {
   readonly blocks: Blocks;
   readonly contexts: readonly Context[];
   readonly sources: readonly Source[];
-  readonly models: readonly string[];
+  readonly models: readonly BilledModel[];
   /** Maps a compaction's event to its details. Copies of one compaction in several files share the same object. */
   readonly compactionAt: ReadonlyMap<number, Compaction>;
   /** `compactions` and `startHooks` hold only what is in the audit's period and project, without duplicates. */

@@ -1,8 +1,8 @@
 // Prepares a history for replay: estimates what a compaction does, and when each conversation would compact under
 // today's settings.
 import { contextOf, EventKind } from "../../harness/transcript-events.ts";
-import type { TranscriptFormat, WindowSettings } from "../../harness/transcript-format.ts";
-import type { HarnessFormat } from "../formats.ts";
+import type { WindowSettings } from "../../harness/transcript-format.ts";
+import type { TunableFormat } from "../formats.ts";
 import { type Conversation, conversationsOf, startingContexts } from "./conversations.ts";
 import type { Compaction, History } from "./history.ts";
 import { median, quantile } from "./statistics.ts";
@@ -33,7 +33,7 @@ export interface ReplayModel {
   readonly history: History;
   readonly traces: readonly Trace[];
   readonly calibration: Calibration;
-  readonly format: HarnessFormat;
+  readonly format: TunableFormat;
   readonly settings: WindowSettings;
   /** The path of the router's config file, for advice that changes one of the router's settings. */
   readonly configPath: string;
@@ -82,14 +82,14 @@ function offsetOf({ compactions }: Conversation, { startup, summary, keptFractio
 }
 
 /** The window that a conversation would run with today. */
-export function windowOf(conversation: Conversation, format: TranscriptFormat, settings: WindowSettings): number {
+export function windowOf(conversation: Conversation, format: TunableFormat, settings: WindowSettings): number {
   const { usual, largest } = format.compaction.windowsOf(conversation);
   return Math.min(settings.forModel(conversation.model)?.tokens ?? usual, largest);
 }
 
 export function replayModelOf(
   history: History,
-  format: HarnessFormat,
+  format: TunableFormat,
   settings: WindowSettings,
   configPath: string,
 ): ReplayModel {

@@ -8,6 +8,7 @@ function setUsage(events: Events, event: number, usage: Usage): void {
   events.cacheWrite1h[event] = usage.cacheWrite1h;
   events.cacheRead[event] = usage.cacheRead;
   events.output[event] = usage.output;
+  events.webSearches[event] = usage.webSearches ?? 0;
   events.size[event] = contextOf(usage);
 }
 

@@ -10,7 +10,7 @@ import {
   TextKind,
 } from "../../harness/transcript-events.ts";
 import type { TranscriptFile } from "../../harness/transcript-format.ts";
-import { type Context, NO_EVENT } from "../model/history.ts";
+import { type Context, isInPeriod, NO_EVENT } from "../model/history.ts";
 import { callsOtherTools, IMAGE_OFFSET, isModelOutput, RESULT_OFFSET, type Sources } from "../model/sources.ts";
 import { EVERYWHERE } from "./call-records.ts";
 import type { HistoryBuilder } from "./history-builder.ts";
@@ -120,15 +120,16 @@ export class FileImporter {
     this.#builder = builder;
     this.#linker = new ToolLinker(builder.sources);
     this.#lateUsage = usageFollowsReply ? new LateUsage(builder) : undefined;
-    this.#context = builder.newContext(file.isSubagent);
+    this.#context = builder.newContext(file.sessionId, file.isSubagent);
     this.#byAgent.set("", this.#context);
     this.#model = builder.numberOfModel("unknown");
     this.#thread = builder.numberOfThread(file.path);
     this.#timeMs = file.modifiedMs;
   }
 
+  /** A context that a `session` note opened keeps the folder that the note gave. */
   setProject(project: string): void {
-    for (const context of this.#byAgent.values()) context.project = project;
+    for (const context of this.#byAgent.values()) context.project ||= project;
   }
 
   add(log: EventLog): void {
@@ -173,7 +174,7 @@ export class FileImporter {
       this.#timeMs = timeMs;
 
       events.kind[event] = kind;
-      events.counts[event] = kind >= EventKind.CompactionCall && timeMs >= builder.sinceMs ? 1 : 0;
+      events.counts[event] = kind >= EventKind.CompactionCall && isInPeriod(builder.period, timeMs) ? 1 : 0;
       events.isOwn[event] = logged[at + EventField.IsOwn] ?? 0;
       events.context[event] = context.index;
       events.model[event] = this.#model;
@@ -184,6 +185,7 @@ export class FileImporter {
       events.cacheWrite1h[event] = logged[at + EventField.CacheWrite1h] ?? 0;
       events.cacheRead[event] = cacheRead;
       events.output[event] = logged[at + EventField.Output] ?? 0;
+      events.webSearches[event] = logged[at + EventField.WebSearches] ?? 0;
       events.size[event] = input + cacheWrite + cacheRead;
 
       events.previous[event] = context.lastEvent;
@@ -203,14 +205,19 @@ export class FileImporter {
     const context = this.#context;
     switch (note.type) {
       case "agent":
-        this.#context = this.#byAgent.get(note.id) ?? builder.newContext(true);
+        this.#context = this.#byAgent.get(note.id) ?? builder.newContext(context.sessionId, true);
+        this.#byAgent.set(note.id, this.#context);
+        break;
+      case "session":
+        this.#context = this.#byAgent.get(note.id) ?? builder.newContext(note.sessionId, note.isSubagent);
+        this.#context.project ||= note.folder;
         this.#byAgent.set(note.id, this.#context);
         break;
       case "folder":
         this.firstFolder ||= note.path;
         break;
       case "model":
-        this.#model = builder.numberOfModel(note.name);
+        this.#model = builder.numberOfModel(note.name, note.tier);
         break;
       case "modelWindow":
         context.modelWindow = note.tokens;

@@ -1,13 +1,16 @@
 import { type CompactionNote, EventKind, type HookNote, type Usage } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat } from "../../harness/transcript-format.ts";
 import {
+  type BilledModel,
   type Compaction,
   type Context,
   type Events,
   type History,
+  isInPeriod,
   NO_EVENT,
   newBlockColumns,
   newEventColumns,
+  type Period,
   usageAt,
 } from "../model/history.ts";
 import { Sources } from "../model/sources.ts";
@@ -68,18 +71,19 @@ export class HistoryBuilder {
   eventCount = NO_EVENT + 1;
   blocks = newBlockColumns(FIRST_CAPACITY);
   blockCount = 0;
-  readonly sinceMs: number;
+  readonly period: Period;
   readonly sources: Sources;
   readonly calls = new CallRecords();
   readonly compactions: Placed<CompactionNote>[] = [];
   readonly startHooks: Placed<HookNote>[] = [];
   readonly #contexts: Context[] = [];
-  readonly #models = new Map<string, number>();
+  readonly #models: BilledModel[] = [];
+  readonly #modelNumbers = new Map<string, number>();
   readonly #threads = new Map<string, number>();
 
-  constructor(format: TranscriptFormat, sinceMs: number) {
+  constructor(format: TranscriptFormat, period: Period) {
     this.sources = new Sources(format);
-    this.sinceMs = sinceMs;
+    this.period = period;
   }
 
   /** Makes room for this many more events and blocks, which may replace the columns. */
@@ -89,15 +93,25 @@ export class HistoryBuilder {
     if (blocks > this.blocks.source.length) this.blocks = copyInto(newBlockColumns(2 * blocks), this.blocks);
   }
 
-  newContext(isSubagent: boolean): Context {
+  newContext(sessionId: string, isSubagent: boolean): Context {
     const index = this.#contexts.length;
-    const context = { index, firstEvent: NO_EVENT, lastEvent: NO_EVENT, project: "", isSubagent, modelWindow: 0 };
+    const context = {
+      index,
+      firstEvent: NO_EVENT,
+      lastEvent: NO_EVENT,
+      project: "",
+      sessionId,
+      isSubagent,
+      modelWindow: 0,
+    };
     this.#contexts.push(context);
     return context;
   }
 
-  numberOfModel(name: string): number {
-    return numberIn(this.#models, name);
+  numberOfModel(name: string, tier = ""): number {
+    const number = numberIn(this.#modelNumbers, `${tier}\n${name}`);
+    this.#models[number] ??= { name, tier };
+    return number;
   }
 
   /** Threads are numbered from 1, because `CallRecords` uses the numbers as scopes and 0 is `EVERYWHERE`. */
@@ -114,7 +128,7 @@ export class HistoryBuilder {
       for (let event = firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) events.counts[event] = 0;
     }
     const isCovered = ({ timeMs, context }: Placed<unknown>): boolean =>
-      timeMs >= this.sinceMs && hasProject(context.project);
+      isInPeriod(this.period, timeMs) && hasProject(context.project);
     const hooks = new Map(this.startHooks.filter(isCovered).map(({ note }) => [note.id || note, note]));
     return {
       events,
@@ -122,7 +136,7 @@ export class HistoryBuilder {
       blocks: this.blocks,
       contexts: this.#contexts,
       sources: this.sources.all,
-      models: [...this.#models.keys()],
+      models: this.#models,
       ...this.#mergeCompactions(isCovered),
       startHooks: [...hooks.values()],
     };

@@ -4,18 +4,20 @@ import type { Machine } from "../../base/machine.ts";
 import { counted } from "../../base/text.ts";
 import type { TranscriptFile } from "../../harness/transcript-format.ts";
 import { formatOf } from "../formats.ts";
-import type { History } from "../model/history.ts";
+import type { History, Period } from "../model/history.ts";
 import { sumOf } from "../model/statistics.ts";
 import { FileImporter } from "./file-importer.ts";
 import { HistoryBuilder } from "./history-builder.ts";
 import { findFiles, type Scope, type Skipped } from "./listing.ts";
 import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./range-reader.ts";
 
-export interface HistoryRequest extends Scope {
+export interface HistoryRequest extends Scope, Period {
   readonly machine: Machine;
   readonly harness: string;
   /** An absolute path. Only sessions started in this folder are covered. */
   readonly project?: string;
+  /** Whether what was read is kept in our cache, and taken from it. */
+  readonly useCache?: boolean;
   readonly scan: ScanRanges;
   /** The most bytes that one scan job reads. */
   readonly batchBytes?: number;
@@ -102,7 +104,7 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
     findFiles(root, filter, request, skipped),
   );
   const bytes = sumOf(files, (file) => file.bytes);
-  const builder = new HistoryBuilder(format, request.sinceMs);
+  const builder = new HistoryBuilder(format, request);
   const importers = new Map<TranscriptFile, FileImporter>();
   const unparsedIn = new Map<string, number>();
   const failed = new Set<TranscriptFile>();

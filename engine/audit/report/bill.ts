@@ -173,7 +173,7 @@ export function billOf(history: History, conversations: readonly Conversation[])
       project,
       ...part,
     })),
-    models: totalsBy(groups, ({ model }) => models[model] ?? "").map(([model, part]) => ({ model, ...part })),
+    models: totalsBy(groups, ({ model }) => models[model]?.name ?? "").map(([model, part]) => ({ model, ...part })),
     histogram: bands.map((count, band) => ({ band: bandName(band), calls: count })),
     timeline: timelineOf(groups),
   };

@@ -1,6 +1,7 @@
 import { userConfigPath } from "../../config/user-path.ts";
-import { formatOf } from "../formats.ts";
+import { formatOf, tunableFormatOf } from "../formats.ts";
 import { attribute } from "../model/attribution.ts";
+import { conversationsOf } from "../model/conversations.ts";
 import { type StartHook, startHooksOf } from "../model/history.ts";
 import { type ReplayModel, replayModelOf } from "../model/replay-model.ts";
 import { type HistoryRequest, type HistoryResult, readHistory } from "../read/history-reader.ts";
@@ -40,40 +41,46 @@ function warningsOf({ unparsedLines, unparsedIn, skipped }: HistoryResult): stri
   return warnings;
 }
 
-/** Reads the transcripts and the harness's settings, and makes them ready to replay. */
-export async function readReplayModel(request: HistoryRequest): Promise<{ coverage: Coverage; model: ReplayModel }> {
-  const format = formatOf(request.harness);
-  const result = await readHistory(request);
-  const settings = format.compaction.readSettings(request.machine, request.project);
-  const coverage = {
-    harness: request.harness,
+function coverageOf(harness: string, result: HistoryResult): Coverage {
+  return {
+    harness,
     files: result.files,
     bytes: result.bytes,
     unparsedLines: result.unparsedLines,
     unreadableFiles: new Set(result.skipped.map(({ path }) => path)).size,
-    warnings: [
-      ...settings.problems.map(({ message }) => `${message} A compaction window set there is not known.`),
-      ...warningsOf(result),
-    ],
+    warnings: warningsOf(result),
   };
-  return { coverage, model: replayModelOf(result.history, format, settings, userConfigPath(request.machine)) };
+}
+
+/** Reads the transcripts and the harness's settings, and makes them ready to replay. */
+export async function readReplayModel(request: HistoryRequest): Promise<{ coverage: Coverage; model: ReplayModel }> {
+  const format = tunableFormatOf(request.harness);
+  const result = await readHistory(request);
+  const settings = format.compaction.readSettings(request.machine, request.project);
+  const coverage = coverageOf(request.harness, result);
+  const unread = settings.problems.map(({ message }) => `${message} A compaction window set there is not known.`);
+  return {
+    coverage: { ...coverage, warnings: [...unread, ...coverage.warnings] },
+    model: replayModelOf(result.history, format, settings, userConfigPath(request.machine)),
+  };
 }
 
 export async function audit(request: HistoryRequest): Promise<AuditReport> {
-  const { coverage, model } = await readReplayModel(request);
-  const { history } = model;
-  const conversations = model.traces.map(({ conversation }) => conversation);
+  const read = formatOf(request.harness).tuning ? await readReplayModel(request) : await readHistory(request);
+  const model = "model" in read ? read.model : undefined;
+  const history = "model" in read ? read.model.history : read.history;
+  const conversations = model?.traces.map(({ conversation }) => conversation) ?? conversationsOf(history);
   const bill = billOf(history, conversations);
   const attribution = attribute(history);
   const hooks = startHooksOf(history);
-  const window = sweepWindows(model, USUAL_WINDOWS);
+  const window = model ? sweepWindows(model, USUAL_WINDOWS) : null;
   return {
-    ...coverage,
+    ...("model" in read ? read.coverage : coverageOf(request.harness, read)),
     ...bill,
     ...sharesOf(attribution, bill.processed),
     hooks,
     window,
-    advice: window ? advise({ model, window, attribution, hooks, bill }) : [],
+    advice: model && window ? advise({ model, window, attribution, hooks, bill }) : [],
     longestSession: longestSessionOf(conversations),
   };
 }

@@ -76,10 +76,24 @@ function usageFields(path: string): UsageFields {
     cacheWrite1h: LINE.count(`${path}.cache_creation.ephemeral_1h_input_tokens`),
     cacheRead: LINE.count(`${path}.cache_read_input_tokens`),
     output: LINE.count(`${path}.output_tokens`),
+    webSearches: LINE.count(`${path}.server_tool_use.web_search_requests`),
   };
 }
 const USAGE = usageFields("message.usage");
 const SIDE_USAGE = usageFields("attachment.came.usage");
+
+type TierFields = Record<"speed" | "region", Field<"word">>;
+
+function tierFields(path: string): TierFields {
+  return { speed: LINE.word(`${path}.speed`), region: LINE.word(`${path}.inference_geo`) };
+}
+const TIER = tierFields("message.usage");
+
+/** Fast mode costs more, and so does inference that is kept in the United States. */
+function tierOf(line: Row, { speed, region }: TierFields): string {
+  const tier = line.word(speed) === "fast" ? "fast" : "";
+  return line.word(region) === "us" ? `${tier} us`.trim() : tier;
+}
 
 const ROUTER_CALL = "mcp__autorouter__call_capability";
 
@@ -94,7 +108,8 @@ function usageOf(line: Row, fields: UsageFields): Usage | undefined {
   const cacheRead = line.count(fields.cacheRead);
   const output = line.count(fields.output);
   if (input + cacheWrite + cacheRead + output === 0) return undefined;
-  return { input, cacheWrite, cacheWrite1h: Math.min(hourly, cacheWrite), cacheRead, output };
+  const webSearches = line.count(fields.webSearches);
+  return { input, cacheWrite, cacheWrite1h: Math.min(hourly, cacheWrite), cacheRead, output, webSearches };
 }
 
 function isImage(type: string): boolean {
@@ -151,7 +166,7 @@ function readAssistant(state: State, line: Row): void {
     const id = line.id(MESSAGE_ID) || line.id(REQUEST_ID) || line.id(UUID);
     if (id === 0 || id !== state.callId) {
       const madeIn = line.id(REQUEST_SESSION_ID) || line.id(SESSION_ID);
-      recorder.model(model);
+      recorder.model(model, tierOf(line, TIER));
       recorder.call(EventKind.Turn, id, line.timeMs(TIMESTAMP), madeIn === state.sessionId, usage);
       state.callId = id;
     } else recorder.continueCall(usage);

@@ -107,18 +107,20 @@ export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
     skills: ["Skill"],
   },
   patternOf,
-  compaction: {
-    reserveTokens: 33_000,
-    smallestWindow: SMALLEST_WINDOW,
-    windowKey: WINDOW_KEY,
-    readSettings,
-    windowsOf,
-    spell,
-  },
-  remedies: {
-    shellLimit: (tokens) => spell(["env", "BASH_MAX_OUTPUT_LENGTH"], Math.round(tokens * OUTPUT_BYTES_PER_TOKEN)),
-    hourCache: spell(["env", "ENABLE_PROMPT_CACHING_1H"], 1),
-    hooksCommand: "/hooks",
-    builtInSkillTokens: 2000,
+  tuning: {
+    compaction: {
+      reserveTokens: 33_000,
+      smallestWindow: SMALLEST_WINDOW,
+      windowKey: WINDOW_KEY,
+      readSettings,
+      windowsOf,
+      spell,
+    },
+    remedies: {
+      shellLimit: (tokens) => spell(["env", "BASH_MAX_OUTPUT_LENGTH"], Math.round(tokens * OUTPUT_BYTES_PER_TOKEN)),
+      hourCache: spell(["env", "ENABLE_PROMPT_CACHING_1H"], 1),
+      hooksCommand: "/hooks",
+      builtInSkillTokens: 2000,
+    },
   },
 };

@@ -52,7 +52,7 @@ const SUMMARY = LINE.text("payload.message");
 const WINDOW_ID = LINE.id("payload.window_id");
 const COMPACTION_RESPONSE_ID = LINE.id("payload.compaction_response_id");
 
-type UsageFields = Record<Exclude<keyof Usage, "cacheWrite1h">, Field<"count">>;
+type UsageFields = Record<Exclude<keyof Usage, "cacheWrite1h" | "webSearches">, Field<"count">>;
 
 function usageFields(path: string): UsageFields {
   return {

@@ -65,6 +65,8 @@ export const CODEX_TRANSCRIPTS: TranscriptFormat = {
   },
   // Codex writes `_` for a hyphen in the name of a server or a tool.
   patternOf: (server, tool) => `mcp:${server}/${tool}`.replace(/_+/g, "*"),
-  compaction: { reserveTokens: 0, smallestWindow: 10_000, windowKey: WINDOW_KEY, readSettings, windowsOf, spell },
-  remedies: { shellLimit: (tokens) => spell(["tool_output_token_limit"], tokens) },
+  tuning: {
+    compaction: { reserveTokens: 0, smallestWindow: 10_000, windowKey: WINDOW_KEY, readSettings, windowsOf, spell },
+    remedies: { shellLimit: (tokens) => spell(["tool_output_token_limit"], tokens) },
+  },
 };

@@ -1,6 +1,6 @@
 // How each vendor's API words a model's reply, and where its requests keep tools and tool results.
 
-function anthropic({ body, blocks, usage: given, inputTokens, event, json, id }) {
+function anthropic({ body, blocks, usage: given, inputTokens, event, json, id, replyId }) {
   const usage = { input_tokens: inputTokens, output_tokens: 42, ...given };
   const content = blocks.map((block) =>
     block.tool
@@ -8,8 +8,19 @@ function anthropic({ body, blocks, usage: given, inputTokens, event, json, id })
       : { type: "text", text: block.text },
   );
   const stop_reason = blocks.some((block) => block.tool) ? "tool_use" : "end_turn";
-  const message = { id: id("msg"), type: "message", role: "assistant", model: body.model, content, stop_reason, usage };
-  if (!body.stream) return json(message);
+  const message = {
+    id: replyId ?? id("msg"),
+    type: "message",
+    role: "assistant",
+    model: body.model,
+    content,
+    stop_reason,
+    usage,
+  };
+  if (!body.stream) {
+    json(message);
+    return usage;
+  }
 
   event("message_start", { message: { ...message, content: [], stop_reason: null } });
   for (const [index, block] of content.entries()) {
@@ -26,6 +37,7 @@ function anthropic({ body, blocks, usage: given, inputTokens, event, json, id })
     usage: { output_tokens: usage.output_tokens },
   });
   event("message_stop", {});
+  return usage;
 }
 
 function responseItem({ script, tool, namespace, input, text }, id) {
@@ -35,26 +47,34 @@ function responseItem({ script, tool, namespace, input, text }, id) {
   return { type: "message", id: id("msg"), role: "assistant", content: [{ type: "output_text", text }] };
 }
 
-function openai({ blocks, usage: given, inputTokens, event, id }) {
-  const response = { id: id("resp") };
+function openai({ blocks, usage: given, inputTokens, event, id, replyId }) {
+  const response = { id: replyId ?? id("resp") };
   const usage = { input_tokens: inputTokens, output_tokens: 42, total_tokens: inputTokens + 42, ...given };
   event("response.created", { response });
   for (const block of blocks) event("response.output_item.done", { item: responseItem(block, id) });
   event("response.completed", { response: { ...response, usage } });
+  return usage;
 }
 
-function gemini({ path, blocks, inputTokens, event, json }) {
+function gemini({ path, blocks, usage: given, inputTokens, event, json }) {
   const parts = blocks.map(({ tool, input, text }) =>
     tool ? { functionCall: { name: tool, args: input } } : { text },
   );
   const reply = {
     candidates: [{ content: { role: "model", parts }, finishReason: "STOP" }],
-    usageMetadata: { promptTokenCount: inputTokens, candidatesTokenCount: 42, totalTokenCount: inputTokens + 42 },
+    usageMetadata: {
+      promptTokenCount: inputTokens,
+      candidatesTokenCount: 42,
+      totalTokenCount: inputTokens + 42,
+      ...given,
+    },
   };
-  return path.includes("stream") ? event(undefined, reply) : json(reply);
+  if (path.includes("stream")) event(undefined, reply);
+  else json(reply);
+  return reply.usageMetadata;
 }
 
-/** The function that writes a reply to a request for `path`, if that is a model call. */
+/** The function that writes a reply to a request for `path`, if that is a model call. It gives the usage that it billed. */
 export function dialectOf(path) {
   if (path.endsWith("/messages")) return anthropic;
   if (path.endsWith("/responses")) return openai;

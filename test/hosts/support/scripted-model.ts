@@ -32,7 +32,7 @@ text(tool ? await tools[tool.name](${JSON.stringify(input)}) : "no such tool");`
  * Stands in for the Anthropic, OpenAI and Gemini APIs on loopback, and stops with the sandbox.
  *
  * `script` has one step for each model call that offers tools; after the last, the model says "done". A step is a block
- * (`{ text }` or `{ tool, input }`), an array of blocks, `{ blocks, usage }`, or a function from the request to one of
+ * (`{ text }` or `{ tool, input }`), an array of blocks, `{ blocks, usage, id }`, or a function from the request to one of
  * those. `tool` may be the end of a name: "echo" finds "mcp__probe__echo". `aside` is the step for every call that offers
  * no tools, such as one for a title.
  */
@@ -78,7 +78,7 @@ export async function scriptedModel(box, script = [], aside = { text: "ok" }) {
     }
     const blocks = [step.blocks ?? step].flat().map((block) => resolved(block, request));
     const id = (prefix) => `${prefix}_${randomUUID().replaceAll("-", "")}`;
-    dialect({ body, path, blocks, usage: step.usage, inputTokens, event, json, id });
+    request.usage = dialect({ body, path, blocks, usage: step.usage, inputTokens, event, json, id, replyId: step.id });
     response.end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -86,7 +86,7 @@ export async function scriptedModel(box, script = [], aside = { text: "ok" }) {
 
   return {
     url: `http://127.0.0.1:${server.address().port}`,
-    /** Every model call: `body`, its `text`, the `tools` offered, the tool `results` so far, and the texts `said`. */
+    /** Every model call: `body`, its `text`, the `tools` offered, the tool `results` so far, the texts `said`, and the `usage` billed. */
     requests,
     /** What the script's functions threw. */
     failures,

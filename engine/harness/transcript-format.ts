@@ -40,6 +40,8 @@ export interface TranscriptRange {
   readonly sessionId: string;
   readonly recorder: Recorder;
   readonly tokens: TokenMeter;
+  /** Where a format that reads `path` by itself counts its broken records, and says why it stopped early. */
+  readonly problems: { unparsedLines: number; failure: string | undefined };
   /**
    * Calls `onLine` for each JSON line of the range, and counts the broken ones. It decompresses a `.zst` file. A format
    * that is not JSON lines reads `path` by itself instead.

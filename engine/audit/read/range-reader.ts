@@ -183,6 +183,7 @@ async function scanRange(
       sessionId,
       recorder,
       tokens,
+      problems,
       scanLines: (shape, onLine) => scanLines(range, shape, onLine, problems),
     });
   } catch (error) {

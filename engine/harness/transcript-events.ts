@@ -40,6 +40,15 @@ export function raiseUsage(known: Usage, other: Usage): void {
   known.webSearches = Math.max(known.webSearches ?? 0, other.webSearches ?? 0);
 }
 
+/** An id for what `id` and `detail` name together. Both are whole numbers. An unknown id stays unknown. */
+export function narrowId(id: number, detail: number): number {
+  if (id === 0) return 0;
+  const mixed = Math.imul(id ^ Math.imul(detail | 0, 0x9e3779b1), 0x85ebca6b);
+  const low = mixed ^ (mixed >>> 15);
+  const high = Math.imul((id / 2 ** 32) ^ Math.imul((detail / 2 ** 32) | 0, 0x85ebca6b) ^ low ^ detail, 0xc2b2ae35);
+  return (high >>> 11) * 2 ** 32 + (low >>> 0) || 1;
+}
+
 /** The order matters: the kinds from `CompactionCall` on are calls, and those from `Tally` on are turns. */
 export enum EventKind {
   /** A note, or a duplicate record of a call. */
@@ -47,12 +56,24 @@ export enum EventKind {
   Compaction,
   /** The call that wrote a compaction's summary. */
   CompactionCall,
-  /** Any other call that the harness made for itself. */
+  /** Any other call that does not answer the conversation, such as one that the harness made for itself. */
   SideCall,
-  /** A turn known only from a running total. It is dropped if the file has `Turn`s, which record the same calls. */
+  /** A turn known only from a running total. It is dropped if a `Turn` of its thread records the same call. */
   Tally,
   /** A call in which the model answers the conversation. */
   Turn,
+}
+
+/** What a record says about its call, beyond the id and the usage. */
+export enum CallFlag {
+  /** A relay may have given the same id to other calls. */
+  IdMayRepeat = 1,
+  /** The answer was complete when this record was written. */
+  Ended = 2,
+  /** The usage is that of the last of several passes. It overrides the call's other records, even larger ones. */
+  LastPass = 4,
+  /** The usage is the thread's total so far. */
+  RunningTotal = 8,
 }
 
 /** The kinds of block that belong to no tool. */
@@ -93,7 +114,7 @@ export interface CompactionNote {
   readonly preTokens: number;
   /** The size of the conversation after the compaction, without the system prompt and tools. */
   readonly postTokens: number;
-  /** The id of the call that wrote the summary, if that call was recorded as a turn. Otherwise 0. */
+  /** The id or the request of the call that wrote the summary, if that call was recorded as a turn. Otherwise 0. */
   readonly callId: number;
 }
 
@@ -105,6 +126,18 @@ export interface HookNote {
   /** Such as `SessionStart:compact`. */
   readonly event: string;
   readonly stdoutBytes: number;
+}
+
+/** The heading of a thread. The first in a file is its own, and any other was copied from an ancestor. */
+export interface ThreadNote {
+  readonly type: "thread";
+  readonly id: string;
+  /** The thread that it was forked from or spawned by, or "". */
+  readonly parentId: string;
+  /** Whether it is known to begin with its parent's history. */
+  readonly isFork: boolean;
+  readonly isSubagent: boolean;
+  readonly timeMs: number;
 }
 
 /** An event that is not a call. Notes are rare, so they are kept as objects and not in typed arrays. */
@@ -126,8 +159,11 @@ export type Note =
   /** The model of the calls that follow. */
   | { readonly type: "model"; readonly name: string; readonly tier?: string }
   | { readonly type: "modelWindow"; readonly tokens: number }
-  /** Names the thread that the running totals of the following `Tally` events belong to. */
-  | { readonly type: "thread"; readonly id: string; readonly isSubagent: boolean }
+  /** The tier of the calls that follow, for a format that names it apart from the model. */
+  | { readonly type: "tier"; readonly name: string }
+  | ThreadNote
+  /** Whether the turns that follow began before the file's thread did. */
+  | { readonly type: "turn"; readonly isInherited: boolean }
   /** The last event of every log, so that every block has an event after it. */
   | { readonly type: "end" };
 
@@ -146,6 +182,10 @@ export enum EventField {
   CacheRead,
   Output,
   WebSearches,
+  /** The arguments of `Recorder.describeCall`. */
+  Flags,
+  Request,
+  Line,
   Count,
 }
 
@@ -211,6 +251,16 @@ export class Recorder {
     this.#callAt = at;
     this.#callUsage = usage;
     writeUsage(events, at, usage);
+  }
+
+  /**
+   * Adds what tells the latest call from others, for a format whose ids do not. `flags` are `CallFlag`s. `request` is a
+   * second name for the call, such as a request's id or a running total, and `line` is the id of the record itself.
+   */
+  describeCall(flags: number, request: number, line = 0): void {
+    this.#events[this.#callAt + EventField.Flags] = flags;
+    this.#events[this.#callAt + EventField.Request] = request;
+    this.#events[this.#callAt + EventField.Line] = line;
   }
 
   /** Merges the usage from a further line of the latest call into that call. */

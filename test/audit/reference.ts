@@ -4,10 +4,12 @@ import {
   ARGUMENT_BYTES_PER_TOKEN,
   BlockField,
   BlockTag,
+  CallFlag,
   EventField,
   EventKind,
   IMAGE_TOKENS,
   JSON_OUTPUT_BYTES_PER_TOKEN,
+  narrowId,
   OUTPUT_BYTES_PER_TOKEN,
   PROSE_BYTES_PER_TOKEN,
   Recorder,
@@ -16,7 +18,8 @@ import {
 } from "../../engine/harness/transcript-events.ts";
 import { fingerprint, TranscriptScanner } from "../../wasm/transcript-scanner.ts";
 
-const SESSION = "main";
+/** A UUID of version 7, which holds the time at which it was made. */
+export const SESSION = "00000000-0500-7000-8000-000000000000";
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 const at = (value, path) => path.split(".").reduce((outer, key) => (isObject(outer) ? outer[key] : undefined), value);
@@ -26,6 +29,8 @@ const count = (value) => (typeof value === "number" ? Math.abs(Math.round(value)
 const objects = (value) => (Array.isArray(value) ? value.filter(isObject) : []);
 const timeOf = (line) => Date.parse(string(line.timestamp)) || 0;
 const idOf = (id) => fingerprint(string(id));
+const narrowed = (id, ...details) => details.reduce(narrowId, id);
+const inputOf = ({ input, write, read }) => input + write + read;
 const keyOf = (id) => idOf(id) % 2 ** 30;
 
 function sizeOf(value) {
@@ -62,16 +67,15 @@ class Events {
     this.list.push({ tag: BlockTag.ToolResult, tokens, key: keyOf(id) });
   }
 
-  call(kind, id, session, line) {
-    const usage = { input: 0, write: 0, hourly: 0, read: 0, output: 0 };
-    this.#call = { kind, id: idOf(id), isOwn: session === SESSION, timeMs: timeOf(line), usage };
+  call(kind, id, isOwn, line, usage, [flags, request, lineId] = []) {
+    const clues = [flags ?? 0, request ?? 0, lineId ?? 0];
+    this.#call = { kind, id, isOwn, timeMs: timeOf(line), usage, clues };
     this.list.push(this.#call);
   }
 
   usage(next) {
     const known = this.#call.usage;
-    const { input, write, read } =
-      next.input + next.write + next.read > known.input + known.write + known.read ? next : known;
+    const { input, write, read } = inputOf(next) > inputOf(known) ? next : known;
     const hourly = Math.min(Math.max(known.hourly, next.hourly), write);
     this.#call.usage = { input, write, hourly, read, output: Math.max(known.output, next.output) };
   }
@@ -100,17 +104,16 @@ const CODEX_COUNTS = ["input_tokens", "cached_input_tokens", "cache_write_input_
 const under = (parents, names) => parents.flatMap((parent) => names.map((name) => `${parent}.${name}`));
 const COUNTS = {
   claude: [
-    ...under(["message.usage", "attachment.came.usage"], CLAUDE_COUNTS),
+    ...under(["message.usage", "data.message.message.usage", "attachment.came.usage"], CLAUDE_COUNTS),
     ...under(["compactMetadata"], ["preTokens", "postTokens"]),
   ],
   codex: [
-    ...under(["payload.usage", "payload.info.last_token_usage"], CODEX_COUNTS),
-    ...under(
-      ["payload.info"],
-      ["total_token_usage.input_tokens", "total_token_usage.output_tokens", "model_context_window"],
-    ),
+    ...under(["payload.usage", "payload.info.last_token_usage", "payload.info.total_token_usage"], CODEX_COUNTS),
+    "payload.info.model_context_window",
+    "payload.thread_token_usage.input_tokens",
   ],
 };
+const PASS_LISTS = { claude: under(["message", "data.message.message"], ["usage.iterations"]), codex: [] };
 
 /** Undefined if it is all zeros. */
 function claudeUsage(usage) {
@@ -119,25 +122,79 @@ function claudeUsage(usage) {
   return input + write + read + output > 0 ? { input, write, hourly: Math.min(long, write), read, output } : undefined;
 }
 
+/** The last pass of an answer, and the other passes that were billed. */
+function claudePasses(message, total) {
+  const passes = objects(message.usage.iterations)
+    .map((pass) => ({ type: pass.type, model: string(pass.model) || string(message.model), usage: claudeUsage(pass) }))
+    .filter(({ usage }) => usage);
+  const attempts = passes.filter(({ type }) => type !== "advisor_message" && type !== "compaction");
+  const model = attempts.length > 0 ? attempts.at(-1).model : string(message.model);
+  const answering = attempts.filter((pass) => pass.model === model);
+  const extra = passes.filter((pass) => !attempts.includes(pass) || (!answering.includes(pass) && pass.usage.output));
+  const listed = answering.reduce((sum, { usage }) => sum + inputOf(usage), 0);
+  if (answering.length < 2 || listed < inputOf(total)) return [{ model, usage: total }, extra];
+  return [answering.at(-1), [...answering.slice(0, -1), ...extra]];
+}
+
 function claudeReader(events) {
   const isImage = (type) => type === "image" || type === "document";
   let agent;
   let folder = "";
-  let callId = "";
+  let open;
+
+  function enter(id) {
+    if (id === agent) return;
+    events.note({ type: "agent", id });
+    agent = id;
+    open = undefined;
+  }
+
+  function answer(line, isOwn) {
+    const { message } = line;
+    const total = claudeUsage(at(message, "usage"));
+    if (!total) return;
+    const [request, ref, uuid] = [line.requestId, line.requestRef, line.uuid].map(idOf);
+    const id = narrowed(idOf(message.id) || request || uuid, ...(ref ? [ref] : []));
+    const flags = ref ? 0 : CallFlag.IdMayRepeat + (isText(message.stop_reason) ? CallFlag.Ended : 0);
+    const tierOf = (type) =>
+      [
+        type !== "advisor_message" && message.usage.speed === "fast" && "fast",
+        message.usage.inference_geo === "us" && "us",
+      ]
+        .filter(Boolean)
+        .join(" ");
+    if (objects(message.usage.iterations).length > 1) {
+      const [last, others] = claudePasses(message, total);
+      for (const [index, { type, model, usage }] of others.entries()) {
+        events.model(model, tierOf(type));
+        const kind = type === "compaction" ? EventKind.CompactionCall : EventKind.SideCall;
+        events.call(kind, narrowed(id, index, inputOf(usage), usage.output), isOwn, line, usage);
+      }
+      events.model(last.model, tierOf());
+      events.call(EventKind.Turn, id, isOwn, line, last.usage, [flags + CallFlag.LastPass, request, uuid]);
+      open = undefined;
+      return;
+    }
+    events.model(string(message.model), tierOf());
+    const key = ref ? id : request && [id, request, inputOf(total), flags].join();
+    if (key && key === open) events.usage(total);
+    else events.call(EventKind.Turn, id, isOwn, line, total, [flags, request, uuid]);
+    open = key;
+  }
+
+  function progress({ data }) {
+    const nested = at(data, "message");
+    if (!["user", "assistant"].includes(at(nested, "type")) || at(nested, "message.model") === "<synthetic>") return;
+    enter(string(data.agentId) || "sidechain");
+    open = undefined;
+    if (nested.type === "user") events.block("other", 0);
+    else answer(nested, false);
+  }
 
   function assistant(line) {
-    const [model, content, usage] = ["model", "content", "usage"].map((key) => at(line.message, key));
-    if (model === "<synthetic>") return;
-    if (claudeUsage(usage)) {
-      const id = string(at(line, "message.id")) || string(line.requestId) || string(line.uuid);
-      if (!id || id !== callId) {
-        const tiers = [at(usage, "speed") === "fast" && "fast", at(usage, "inference_geo") === "us" && "us"];
-        events.model(string(model), tiers.filter(Boolean).join(" "));
-        events.call(EventKind.Turn, id, string(line.requestSessionId) || string(line.sessionId), line);
-      }
-      callId = id;
-      events.usage(claudeUsage(usage));
-    }
+    const content = at(line.message, "content");
+    if (at(line.message, "model") === "<synthetic>") return;
+    answer(line, (string(line.requestSessionId) || line.sessionId) === SESSION);
     if (isText(content)) events.block("reply", prose(content));
     for (const block of objects(content)) {
       if (block.type === "text") events.block("reply", prose(block.text));
@@ -166,11 +223,11 @@ function claudeReader(events) {
 
   function sideCall(line, field) {
     events.model(string(field("sent.model")));
-    if (!claudeUsage(field("came.usage"))) return;
-    callId = "";
+    const usage = claudeUsage(field("came.usage"));
+    if (!usage) return;
     const kind = field("source") === "compact" ? EventKind.CompactionCall : EventKind.SideCall;
-    events.call(kind, string(field("came.requestId")) || string(line.uuid), string(line.sessionId), line);
-    events.usage(claudeUsage(field("came.usage")));
+    const id = narrowed(idOf(field("came.requestId")) || idOf(line.uuid), inputOf(usage));
+    events.call(kind, id, line.sessionId === SESSION, line, usage);
   }
 
   function attachment(line) {
@@ -211,14 +268,11 @@ function claudeReader(events) {
 
   const readers = new Map(Object.entries({ assistant, user, attachment }));
   return (line) => {
+    if (line.type === "progress") progress(line);
     const read = line.type === "system" && line.subtype === "compact_boundary" ? boundary : readers.get(line.type);
     if (!read) return;
-    const id = line.isSidechain === true ? string(line.agentId) || "sidechain" : "";
-    if (id !== agent) {
-      events.note({ type: "agent", id });
-      agent = id;
-      callId = "";
-    }
+    if (read !== assistant) open = undefined;
+    enter(line.isSidechain === true ? string(line.agentId) || "sidechain" : "");
     if (!folder && string(line.cwd)) {
       folder = string(line.cwd);
       events.note({ type: "folder", path: folder });
@@ -232,8 +286,33 @@ function codexUsage(usage) {
   return { input: Math.max(all - read - write, 0), write, hourly: 0, read, output };
 }
 
+function codexKey(usage) {
+  const [input, output] = ["input_tokens", "output_tokens"].map((key) => count(at(usage, key)));
+  return narrowed(input + output, input);
+}
+
+const madeAt = (id) =>
+  /^[\da-f]{8}-[\da-f]{4}-7/.test(string(id)) ? Number(`0x${id.slice(0, 13).replace("-", "")}`) : 0;
+
 function codexReader(events) {
   let modelWindow = 0;
+  let wasInherited;
+
+  function turn({ turn_id }) {
+    if ([0, madeAt(SESSION)].includes(madeAt(turn_id))) return;
+    const isInherited = madeAt(turn_id) < madeAt(SESSION);
+    if (isInherited !== wasInherited) events.note({ type: "turn", isInherited });
+    wasInherited = isInherited;
+  }
+
+  function usageRecord(payload, line) {
+    const [thread, response] = [payload.thread_id, payload.response_id].map(idOf);
+    const place = narrowed(madeAt(payload.turn_id) + 1, count(at(payload, "thread_token_usage.input_tokens")));
+    const id = narrowed(response || thread, place, codexKey(payload.usage));
+    events.model(string(payload.model));
+    const isOwn = !thread || payload.thread_id === SESSION;
+    events.call(EventKind.Turn, id, isOwn, line, codexUsage(payload.usage), [0, response]);
+  }
 
   function item(payload) {
     const type = string(payload.type);
@@ -254,7 +333,8 @@ function codexReader(events) {
     }
   }
 
-  function event({ type, item, info }, line) {
+  function event(payload, line) {
+    const { type, item, info } = payload;
     if (at(item, "type") === "McpToolCall") {
       const id = string(at(item.arguments, "id"));
       const target = item.server === "autorouter" && id.startsWith("mcp:") ? `\n${id}` : "";
@@ -265,14 +345,23 @@ function codexReader(events) {
         tool: `mcp__${string(item.server)}__${string(item.tool)}${target}`,
       });
     }
+    if (type === "task_started") turn(payload);
+    if (type === "thread_settings_applied") {
+      events.note({
+        type: "tier",
+        name: string(at(payload, "thread_settings.service_tier")).replace(/^(default|auto)$/, ""),
+      });
+    }
     if (type !== "token_count") return;
     const tokens = count(at(info, "model_context_window"));
     if (tokens > 0 && tokens !== modelWindow) events.note({ type: "modelWindow", tokens });
     modelWindow = tokens;
-    if (count(at(info, "last_token_usage.input_tokens")) === 0) return;
-    const totals = ["input_tokens", "output_tokens"].map((key) => count(at(info.total_token_usage, key)));
-    events.call(EventKind.Tally, totals.join("+"), "", line);
-    events.usage(codexUsage(info.last_token_usage));
+    const [last, total] = [at(info, "last_token_usage"), at(info, "total_token_usage")];
+    const hasLast = typeof at(last, "input_tokens") === "number";
+    const usage = codexUsage(hasLast ? last : total);
+    if (inputOf(usage) === 0) return;
+    const id = narrowed(codexKey(total) || codexKey(last), codexKey(last));
+    events.call(EventKind.Tally, id, false, line, usage, [hasLast ? 0 : CallFlag.RunningTotal, codexKey(total)]);
   }
 
   function compacted(payload, line) {
@@ -287,15 +376,22 @@ function codexReader(events) {
     if (line.type === "response_item") item(payload);
     else if (line.type === "event_msg") event(payload, line);
     else if (line.type === "compacted") compacted(payload, line);
-    else if (line.type === "turn_context") events.model(string(payload.model));
-    else if (line.type === "token_usage_record" && typeof at(payload, "usage.input_tokens") === "number") {
+    else if (line.type === "turn_context") {
+      turn(payload);
       events.model(string(payload.model));
-      events.call(EventKind.Turn, string(payload.response_id), string(payload.thread_id), line);
-      events.usage(codexUsage(payload.usage));
+    } else if (line.type === "token_usage_record" && typeof at(payload, "usage.input_tokens") === "number") {
+      usageRecord(payload, line);
     } else if (line.type === "session_meta") {
       events.note({ type: "folder", path: string(payload.cwd) });
-      const id = string(payload.forked_from_id) || string(payload.id);
-      events.note({ type: "thread", id, isSubagent: at(payload, "source.subagent") !== undefined });
+      events.note({
+        type: "thread",
+        id: string(payload.id),
+        parentId:
+          string(payload.forked_from_id) || string(at(payload, "source.subagent.thread_spawn.parent_thread_id")),
+        isFork: string(payload.forked_from_id) !== "",
+        isSubagent: at(payload, "source.subagent") !== undefined,
+        timeMs: timeOf(line),
+      });
     }
   };
 }
@@ -305,7 +401,12 @@ function parse(harness, text) {
     isText(value) || (typeof value === "number" && !(value >= 0 && value < Number.MAX_SAFE_INTEGER));
   try {
     const line = JSON.parse(text);
-    return isObject(line) && !COUNTS[harness].some((path) => isWrong(at(line, path))) ? line : undefined;
+    const passes = PASS_LISTS[harness].flatMap((path) => objects(at(line, path)));
+    const counts = [
+      ...COUNTS[harness].map((path) => at(line, path)),
+      ...passes.flatMap((pass) => CLAUDE_COUNTS.map((path) => at(pass, path))),
+    ];
+    return isObject(line) && !counts.some(isWrong) ? line : undefined;
   } catch {
     return undefined;
   }
@@ -349,6 +450,7 @@ function eventsOf({ events, blocks, notes, tools }) {
     const [kind, blocksEnd, id, timeMs, isOwn, input, write, hourly, read, output] = events.subarray(
       index * EventField.Count,
     );
+    const clues = ["Flags", "Request", "Line"].map((field) => events[index * EventField.Count + EventField[field]]);
     for (; block < blocksEnd; block++) {
       const [tag, tokens, key, tool] = blocks.subarray(block * BlockField.Count);
       list.push({
@@ -359,7 +461,14 @@ function eventsOf({ events, blocks, notes, tools }) {
       });
     }
     list.push(
-      noteAt.get(index) ?? { kind, id, isOwn: isOwn === 1, timeMs, usage: { input, write, hourly, read, output } },
+      noteAt.get(index) ?? {
+        kind,
+        id,
+        isOwn: isOwn === 1,
+        timeMs,
+        usage: { input, write, hourly, read, output },
+        clues,
+      },
     );
   }
   return list;

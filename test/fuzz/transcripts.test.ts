@@ -3,7 +3,7 @@ import { isUtf8 } from "node:buffer";
 import { test } from "node:test";
 import fc from "fast-check";
 import { BlockTag } from "../../engine/harness/transcript-events.ts";
-import { kernelEvents, referenceEvents } from "../audit/reference.ts";
+import { kernelEvents, referenceEvents, SESSION } from "../audit/reference.ts";
 import { auditOf, FOLDER, jsonl } from "../audit/support.ts";
 import { check } from "../support/property.ts";
 import { sandbox } from "../support/sandbox.ts";
@@ -55,7 +55,7 @@ const object = (fields) =>
   );
 const counts = (...keys) => Object.fromEntries(keys.map((key) => [key, fc.oneof(oneOf(0, 3, 5e9), fc.nat(300_000))]));
 
-const ids = oneOf("a", "b", "c", "main", "", 'é"\n');
+const ids = oneOf("a", "b", "c", "main", SESSION, "", 'é"\n');
 const two = (max) => fc.nat(max).map((number) => String(number).padStart(2, "0"));
 const timestamp = fc.oneof(
   fc.date({ noInvalidDate: true }).map((date) => date.toISOString()),
@@ -67,9 +67,19 @@ const timestamp = fc.oneof(
     ),
 );
 
-const claudeUsage = object({
+const claudeCounts = {
   ...counts("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"),
   cache_creation: object(counts("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")),
+};
+const pass = object({
+  ...claudeCounts,
+  type: word("message", "message", "advisor_message", "fallback_message", "compaction"),
+  model: word("opus", "opus", "haiku"),
+});
+const claudeUsage = object({
+  ...claudeCounts,
+  speed: word("standard", "fast"),
+  iterations: fc.oneof(fc.constant([]), list(pass)),
 });
 const part = object({ type: word("text", "image", "document", "input_image"), text: texts });
 const block = object({
@@ -89,18 +99,24 @@ const envelope = {
   agentId: ids,
   isSidechain: mostly(oneOf(false, false, true)),
 };
+const answer = {
+  ...envelope,
+  requestId: ids,
+  requestRef: oneOf("", "", "a", "b"),
+  requestSessionId: ids,
+  message: object({
+    id: ids,
+    model: word("opus", "haiku", "<synthetic>"),
+    stop_reason: oneOf(null, "end_turn"),
+    usage: claudeUsage,
+    content: fc.oneof(list(block), texts),
+  }),
+};
 const claudeLine = fc.oneof(
+  { arbitrary: object({ ...answer, type: word("assistant") }), weight: 2 },
   object({
-    ...envelope,
-    type: word("assistant"),
-    requestId: ids,
-    requestSessionId: ids,
-    message: object({
-      id: ids,
-      model: word("opus", "haiku", "<synthetic>"),
-      usage: claudeUsage,
-      content: fc.oneof(list(block), texts),
-    }),
+    type: word("progress"),
+    data: object({ agentId: ids, message: object({ ...answer, type: word("assistant", "user") }) }),
   }),
   object({
     message: object({ content: fc.oneof(list(block), texts) }),
@@ -137,19 +153,32 @@ const claudeLine = fc.oneof(
 );
 
 const codexUsage = object(counts("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"));
+const turnIds = oneOf("1", SESSION, SESSION.replace("5", "4"), SESSION.replace("5", "6"));
 const codexRecord = (type, payload) => object({ timestamp, type: word(type), payload: object(payload) });
 const codexLine = fc.oneof(
   codexRecord("session_meta", {
     id: ids,
     forked_from_id: ids,
     cwd: texts,
-    source: fc.oneof(texts, object({ subagent: anything })),
+    source: fc.oneof(
+      texts,
+      object({ subagent: fc.oneof(anything, object({ thread_spawn: object({ parent_thread_id: ids }) })) }),
+    ),
   }),
-  codexRecord("turn_context", { model: ids }),
-  codexRecord("token_usage_record", { thread_id: ids, response_id: ids, model: ids, usage: codexUsage }),
+  codexRecord("turn_context", { model: ids, turn_id: turnIds }),
+  codexRecord("token_usage_record", {
+    thread_id: ids,
+    response_id: ids,
+    turn_id: turnIds,
+    model: ids,
+    usage: codexUsage,
+    thread_token_usage: codexUsage,
+  }),
   codexRecord("compacted", { message: texts, window_id: ids, compaction_response_id: ids }),
   codexRecord("event_msg", {
-    type: word("token_count", "item_completed"),
+    type: word("token_count", "token_count", "item_completed", "task_started", "thread_settings_applied"),
+    turn_id: turnIds,
+    thread_settings: object({ service_tier: word("priority", "default") }),
     item: object({
       type: word("McpToolCall", "Other"),
       server: word("autorouter", "db"),

@@ -7,13 +7,16 @@ import {
   EventKind,
   type EventLog,
   type Note,
+  narrowId,
   TextKind,
+  type ThreadNote,
 } from "../../harness/transcript-events.ts";
 import type { TranscriptFile } from "../../harness/transcript-format.ts";
 import { type Context, isInPeriod, NO_EVENT } from "../model/history.ts";
 import { callsOtherTools, IMAGE_OFFSET, isModelOutput, RESULT_OFFSET, type Sources } from "../model/sources.ts";
-import { EVERYWHERE } from "./call-records.ts";
+import { erase } from "./call-records.ts";
 import type { HistoryBuilder } from "./history-builder.ts";
+import { Thread } from "./threads.ts";
 
 /**
  * Finds the source of each block of a file. A result holds only the id of its tool use, which may lie in an earlier
@@ -60,11 +63,10 @@ class ToolLinker {
 
 /**
  * Handles a format that writes a call's usage after its reply. It moves each call to before its reply, where the audit
- * expects it, and detects a `Tally` that repeats a call already recorded as a `Turn`.
+ * expects it.
  */
 class LateUsage {
   readonly #builder: HistoryBuilder;
-  #hasTurns = false;
   /** The latest call or compaction, and the first block that the file has after it. */
   #previous: number;
   #firstBlock: number;
@@ -75,11 +77,8 @@ class LateUsage {
     this.#firstBlock = builder.blockCount;
   }
 
-  /** Must be called for each of the file's events, in order. Returns false for a `Tally` that must be dropped. */
-  accept(event: number, kind: EventKind): boolean {
-    if (kind === EventKind.Nothing) return true;
-    if (kind === EventKind.Tally && this.#hasTurns) return false;
-    if (kind === EventKind.Turn) this.#hasTurns = true;
+  /** Must be called for each of the file's calls and compactions, in order. */
+  place(event: number, kind: EventKind): void {
     const { blocksEnd } = this.#builder.events;
     const end = blocksEnd[event] ?? 0;
     if (kind !== EventKind.Compaction) {
@@ -88,7 +87,6 @@ class LateUsage {
     }
     this.#previous = event;
     this.#firstBlock = end;
-    return true;
   }
 
   #replyStart(end: number): number {
@@ -102,6 +100,8 @@ class LateUsage {
   }
 }
 
+const NO_HEADING: ThreadNote = { type: "thread", id: "", parentId: "", isFork: false, isSubagent: false, timeMs: 0 };
+
 /** Adds the logs of one file to a history. They must be added in order, with no other file's log between them. */
 export class FileImporter {
   /** The first working folder that the file names. */
@@ -110,9 +110,15 @@ export class FileImporter {
   readonly #linker: ToolLinker;
   readonly #lateUsage: LateUsage | undefined;
   readonly #byAgent = new Map<string, Context>();
+  readonly #path: string;
+  readonly #firstEvent: number;
   #context: Context;
   #model: number;
-  #thread: number;
+  #modelName = "";
+  /** The tier that the latest `tier` note named. */
+  #tier = "";
+  #thread: Thread | undefined;
+  #latestTurn = { id: 0, request: 0 };
   /** The time given to an event that has none: that of the call before it, or else the file's modification time. */
   #timeMs: number;
 
@@ -123,7 +129,8 @@ export class FileImporter {
     this.#context = builder.newContext(file.sessionId, file.isSubagent);
     this.#byAgent.set("", this.#context);
     this.#model = builder.numberOfModel("unknown");
-    this.#thread = builder.numberOfThread(file.path);
+    this.#path = file.path;
+    this.#firstEvent = builder.eventCount;
     this.#timeMs = file.modifiedMs;
   }
 
@@ -162,7 +169,7 @@ export class FileImporter {
   /** Adds the logged events from `from` up to `to`, which all have the same context and model. */
   #addEvents(logged: Float64Array, from: number, to: number, firstBlock: number): void {
     const builder = this.#builder;
-    const { events } = builder;
+    const { events, clues } = builder;
     const context = this.#context;
     for (let at = from * EventField.Count; at < to * EventField.Count; at += EventField.Count) {
       const event = builder.eventCount++;
@@ -187,17 +194,50 @@ export class FileImporter {
       events.output[event] = logged[at + EventField.Output] ?? 0;
       events.webSearches[event] = logged[at + EventField.WebSearches] ?? 0;
       events.size[event] = input + cacheWrite + cacheRead;
+      clues.flags[event] = logged[at + EventField.Flags] ?? 0;
+      clues.request[event] = logged[at + EventField.Request] ?? 0;
+      clues.line[event] = logged[at + EventField.Line] ?? 0;
 
       events.previous[event] = context.lastEvent;
       if (context.lastEvent === NO_EVENT) context.firstEvent = event;
       else events.next[context.lastEvent] = event;
       context.lastEvent = event;
 
-      const isDropped = this.#lateUsage?.accept(event, kind) === false;
-      const id = logged[at + EventField.Id] ?? 0;
-      // A running total is unique only within the thread that it began in. A record without an id can match no other.
-      if (id !== 0) builder.calls.add(event, kind === EventKind.Tally ? this.#thread : EVERYWHERE, id, isDropped);
+      if (kind !== EventKind.Nothing) this.#register(event, kind, logged[at + EventField.Id] ?? 0);
     }
+  }
+
+  #register(event: number, kind: EventKind, id: number): void {
+    const builder = this.#builder;
+    const { events, clues, calls } = builder;
+    if (kind === EventKind.Tally) {
+      const thread = this.#thread ?? this.#openThread(NO_HEADING);
+      if (!thread.addTally(events, clues, event, id)) {
+        erase(events, event);
+        return;
+      }
+      // Other threads can reach the same running total, but one thread can be in two files.
+      calls.add(event, narrowId(id, builder.numberOfThread(thread.id)));
+    } else if (id !== 0) calls.add(event, id);
+    if (kind === EventKind.Turn) {
+      if (this.#lateUsage) (this.#thread ?? this.#openThread(NO_HEADING)).addTurn(events, event, id);
+      this.#latestTurn.id = id;
+      this.#latestTurn.request = clues.request[event] ?? 0;
+    }
+    this.#lateUsage?.place(event, kind);
+  }
+
+  #openThread(heading: ThreadNote): Thread {
+    this.#thread = new Thread({ ...heading, id: heading.id || this.#path });
+    this.#builder.threads.push(this.#thread);
+    return this.#thread;
+  }
+
+  /** The calls that a file records before it names a model are taken to be that model's. */
+  #setModel(name: string, tier: string, event: number): void {
+    this.#model = this.#builder.numberOfModel(name, tier);
+    if (this.#modelName === "") this.#builder.events.model.fill(this.#model, this.#firstEvent, event);
+    this.#modelName = name;
   }
 
   #applyNote(note: Note, event: number): void {
@@ -217,16 +257,29 @@ export class FileImporter {
         this.firstFolder ||= note.path;
         break;
       case "model":
-        this.#model = builder.numberOfModel(note.name, note.tier);
+        this.#setModel(note.name, note.tier ?? this.#tier, event);
+        break;
+      case "tier":
+        this.#tier = note.name;
+        if (this.#modelName !== "") this.#setModel(this.#modelName, note.name, event);
         break;
       case "modelWindow":
         context.modelWindow = note.tokens;
         break;
       case "thread":
-        if (note.id) this.#thread = builder.numberOfThread(note.id);
-        context.isSubagent ||= note.isSubagent;
+        if (this.#thread) this.#thread.addCopiedHeading(note);
+        else {
+          this.#openThread(note);
+          context.isSubagent ||= note.isSubagent;
+        }
+        break;
+      case "turn":
+        if (this.#thread) this.#thread.isTurnInherited = note.isInherited;
         break;
       case "compaction":
+        if (note.callId !== 0) {
+          builder.summaryCallIds.push(note.callId === this.#latestTurn.request ? this.#latestTurn.id : note.callId);
+        }
         builder.compactions.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
         break;
       case "startHook":

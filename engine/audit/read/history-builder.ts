@@ -15,6 +15,8 @@ import {
 } from "../model/history.ts";
 import { Sources } from "../model/sources.ts";
 import { CallRecords } from "./call-records.ts";
+import { newClueColumns } from "./reused-ids.ts";
+import type { Thread } from "./threads.ts";
 
 /** A note, and where it stands in the history. */
 interface Placed<Note> {
@@ -68,6 +70,7 @@ function usageAfter(events: Events, compaction: number): Usage | undefined {
 /** Collects the events of all files. It holds every record, duplicates included, until `finish`. */
 export class HistoryBuilder {
   events = newEventColumns(FIRST_CAPACITY);
+  clues = newClueColumns(FIRST_CAPACITY);
   eventCount = NO_EVENT + 1;
   blocks = newBlockColumns(FIRST_CAPACITY);
   blockCount = 0;
@@ -76,10 +79,13 @@ export class HistoryBuilder {
   readonly calls = new CallRecords();
   readonly compactions: Placed<CompactionNote>[] = [];
   readonly startHooks: Placed<HookNote>[] = [];
+  readonly threads: Thread[] = [];
+  /** The ids of the turns that wrote the summaries of compactions. */
+  readonly summaryCallIds: number[] = [];
   readonly #contexts: Context[] = [];
   readonly #models: BilledModel[] = [];
   readonly #modelNumbers = new Map<string, number>();
-  readonly #threads = new Map<string, number>();
+  readonly #threadNumbers = new Map<string, number>();
 
   constructor(format: TranscriptFormat, period: Period) {
     this.sources = new Sources(format);
@@ -89,7 +95,10 @@ export class HistoryBuilder {
   /** Makes room for this many more events and blocks, which may replace the columns. */
   reserve(moreEvents: number, moreBlocks: number): void {
     const [events, blocks] = [this.eventCount + moreEvents, this.blockCount + moreBlocks];
-    if (events > this.events.kind.length) this.events = copyInto(newEventColumns(2 * events), this.events);
+    if (events > this.events.kind.length) {
+      this.events = copyInto(newEventColumns(2 * events), this.events);
+      this.clues = copyInto(newClueColumns(2 * events), this.clues);
+    }
     if (blocks > this.blocks.source.length) this.blocks = copyInto(newBlockColumns(2 * blocks), this.blocks);
   }
 
@@ -114,16 +123,17 @@ export class HistoryBuilder {
     return number;
   }
 
-  /** Threads are numbered from 1, because `CallRecords` uses the numbers as scopes and 0 is `EVERYWHERE`. */
   numberOfThread(id: string): number {
-    return numberIn(this.#threads, id) + 1;
+    return numberIn(this.#threadNumbers, id);
   }
 
   /** Keeps each call, compaction and hook run once, and leaves out other projects. The builder cannot be used again. */
   finish(hasProject: (project: string) => boolean): History {
-    const { events } = this;
-    for (const { note } of this.compactions) this.calls.markCompactionCall(events, note.callId);
-    this.calls.deduplicate(events);
+    const { events, clues, blocks } = this;
+    for (const id of this.summaryCallIds) this.calls.markCompactionCall(events, id);
+    this.calls.deduplicate({ events, clues, blocks, sources: this.sources.all, contexts: this.#contexts });
+    const threadsById = new Map(this.threads.map((thread) => [thread.id, thread]));
+    for (const thread of this.threads) thread.disownCopies(events, threadsById);
     for (const { firstEvent } of this.#contexts.filter(({ project }) => !hasProject(project))) {
       for (let event = firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) events.counts[event] = 0;
     }

@@ -2,15 +2,17 @@
 // `toolUseResult` is a second copy of a result, and the `usage` in it is also in the subagent's own file.
 import { type Field, fingerprint, type Row, Shape } from "../../../wasm/transcript-scanner.ts";
 import {
+  contextOf,
   EventKind,
   IMAGE_TOKENS,
+  narrowId,
   type Recorder,
   startsWithTag,
   TextKind,
   type TokenMeter,
-  type Usage,
 } from "../transcript-events.ts";
 import type { TranscriptRange } from "../transcript-format.ts";
+import { AnswerRecorder, answerFields, usageFields, usageOf } from "./transcript-calls.ts";
 
 const PART = new Shape();
 const PART_TYPE = PART.word("type");
@@ -33,12 +35,11 @@ const RENDERED_TEXT = RENDERING.text("content");
 const LINE = new Shape();
 const TYPE = LINE.word("type");
 const SUBTYPE = LINE.word("subtype");
-const UUID = LINE.id("uuid");
-const TIMESTAMP = LINE.string("timestamp");
+const ANSWER = answerFields(LINE, "");
+const { uuid: UUID, timestamp: TIMESTAMP } = ANSWER;
 const CWD = LINE.string("cwd");
 const SESSION_ID = LINE.id("sessionId");
 const REQUEST_SESSION_ID = LINE.id("requestSessionId");
-const REQUEST_ID = LINE.id("requestId");
 const AGENT_ID = LINE.word("agentId");
 const IS_SIDECHAIN = LINE.flag("isSidechain");
 const IS_META = LINE.flag("isMeta");
@@ -46,8 +47,6 @@ const IS_SUMMARY = LINE.flag("isCompactSummary");
 const SOURCE_USE_ID = LINE.text("sourceToolUseID");
 const ORIGIN_KIND = LINE.word("origin.kind");
 
-const MESSAGE_ID = LINE.id("message.id");
-const MODEL = LINE.word("message.model");
 const CONTENT = LINE.text("message.content");
 const BLOCKS = LINE.list("message.content", BLOCK);
 
@@ -65,52 +64,13 @@ const HOOK_STDOUT = LINE.text("attachment.stdout");
 const SIDE_SOURCE = LINE.word("attachment.source");
 const SIDE_MODEL = LINE.word("attachment.sent.model");
 const SIDE_REQUEST_ID = LINE.id("attachment.came.requestId");
+const SIDE_USAGE = usageFields(LINE, "attachment.came.usage.");
 
-type UsageFields = Record<keyof Usage | "cacheWrite5m", Field<"count">>;
-
-function usageFields(path: string): UsageFields {
-  return {
-    input: LINE.count(`${path}.input_tokens`),
-    cacheWrite: LINE.count(`${path}.cache_creation_input_tokens`),
-    cacheWrite5m: LINE.count(`${path}.cache_creation.ephemeral_5m_input_tokens`),
-    cacheWrite1h: LINE.count(`${path}.cache_creation.ephemeral_1h_input_tokens`),
-    cacheRead: LINE.count(`${path}.cache_read_input_tokens`),
-    output: LINE.count(`${path}.output_tokens`),
-    webSearches: LINE.count(`${path}.server_tool_use.web_search_requests`),
-  };
-}
-const USAGE = usageFields("message.usage");
-const SIDE_USAGE = usageFields("attachment.came.usage");
-
-type TierFields = Record<"speed" | "region", Field<"word">>;
-
-function tierFields(path: string): TierFields {
-  return { speed: LINE.word(`${path}.speed`), region: LINE.word(`${path}.inference_geo`) };
-}
-const TIER = tierFields("message.usage");
-
-/** Fast mode costs more, and so does inference that is kept in the United States. */
-function tierOf(line: Row, { speed, region }: TierFields): string {
-  const tier = line.word(speed) === "fast" ? "fast" : "";
-  return line.word(region) === "us" ? `${tier} us`.trim() : tier;
-}
+const PROGRESS_AGENT_ID = LINE.word("data.agentId");
+const PROGRESS_TYPE = LINE.word("data.message.type");
+const PROGRESS_ANSWER = answerFields(LINE, "data.message.");
 
 const ROUTER_CALL = "mcp__autorouter__call_capability";
-
-/** Undefined if the line records no tokens. */
-function usageOf(line: Row, fields: UsageFields): Usage | undefined {
-  const hourly = line.count(fields.cacheWrite1h);
-  const split = line.count(fields.cacheWrite5m) + hourly;
-  // A fork zeroes the totals of a message that it copies, but not their split by lifetime. So the split is used only if
-  // the total is missing.
-  const cacheWrite = line.has(fields.cacheWrite) ? line.count(fields.cacheWrite) : split;
-  const input = line.count(fields.input);
-  const cacheRead = line.count(fields.cacheRead);
-  const output = line.count(fields.output);
-  if (input + cacheWrite + cacheRead + output === 0) return undefined;
-  const webSearches = line.count(fields.webSearches);
-  return { input, cacheWrite, cacheWrite1h: Math.min(hourly, cacheWrite), cacheRead, output, webSearches };
-}
 
 function isImage(type: string): boolean {
   return type === "image" || type === "document";
@@ -135,19 +95,21 @@ interface State {
   readonly recorder: Recorder;
   readonly tokens: TokenMeter;
   readonly sessionId: number;
-  // A range may start at any line, so these three serve only to avoid recording the same thing twice in a row.
+  readonly answers: AnswerRecorder;
+  // A range may start at any line, so these two serve only to avoid recording the same thing twice in a row.
   agent: string | undefined;
   hasFolder: boolean;
-  callId: number;
+}
+
+function noteAgent(state: State, agent: string): void {
+  if (agent === state.agent) return;
+  state.recorder.note({ type: "agent", id: agent });
+  state.agent = agent;
+  state.answers.interrupt();
 }
 
 function noteContext(state: State, line: Row): void {
-  const agent = line.has(IS_SIDECHAIN) ? line.word(AGENT_ID) || "sidechain" : "";
-  if (agent !== state.agent) {
-    state.recorder.note({ type: "agent", id: agent });
-    state.agent = agent;
-    state.callId = 0;
-  }
+  noteAgent(state, line.has(IS_SIDECHAIN) ? line.word(AGENT_ID) || "sidechain" : "");
   const path = state.hasFolder ? "" : line.string(CWD);
   if (path !== "") {
     state.recorder.note({ type: "folder", path });
@@ -155,22 +117,13 @@ function noteContext(state: State, line: Row): void {
   }
 }
 
+// Claude Code writes its own notices, such as API errors, as replies from this model.
+const NO_MODEL = "<synthetic>";
+
 function readAssistant(state: State, line: Row): void {
   const { recorder } = state;
-  const model = line.word(MODEL);
-  // Claude Code writes its own notices, such as API errors, as replies from this model.
-  if (model === "<synthetic>") return;
-  const usage = usageOf(line, USAGE);
-  if (usage) {
-    // A call is written as one line for each block of its reply.
-    const id = line.id(MESSAGE_ID) || line.id(REQUEST_ID) || line.id(UUID);
-    if (id === 0 || id !== state.callId) {
-      const madeIn = line.id(REQUEST_SESSION_ID) || line.id(SESSION_ID);
-      recorder.model(model, tierOf(line, TIER));
-      recorder.call(EventKind.Turn, id, line.timeMs(TIMESTAMP), madeIn === state.sessionId, usage);
-      state.callId = id;
-    } else recorder.continueCall(usage);
-  }
+  if (line.word(ANSWER.model) === NO_MODEL) return;
+  state.answers.record(line, ANSWER, (line.id(REQUEST_SESSION_ID) || line.id(SESSION_ID)) === state.sessionId);
   if (line.has(CONTENT)) recorder.text(TextKind.reply, state.tokens.prose(line, CONTENT));
   for (let block = line.first(BLOCKS); block; block = block.next()) {
     const type = block.word(BLOCK_TYPE);
@@ -181,6 +134,20 @@ function readAssistant(state: State, line: Row): void {
       recorder.toolUse(block.id(USE_ID), name, state.tokens.toolInput(block, USE_INPUT), capabilityId);
     }
   }
+}
+
+/**
+ * Older versions repeat a subagent's messages inside `progress` lines of its parent. Their usage counts where the
+ * subagent's own file is missing.
+ */
+function readProgress(state: State, line: Row): void {
+  const type = line.word(PROGRESS_TYPE);
+  if ((type !== "assistant" && type !== "user") || line.word(PROGRESS_ANSWER.model) === NO_MODEL) return;
+  noteAgent(state, line.word(PROGRESS_AGENT_ID) || "sidechain");
+  state.answers.interrupt();
+  // The empty block marks that the subagent was given something between two answers.
+  if (type === "user") state.recorder.text(TextKind.other, 0);
+  else state.answers.record(line, PROGRESS_ANSWER, false);
 }
 
 function readUser(state: State, line: Row): void {
@@ -242,9 +209,9 @@ function readSideCall(state: State, line: Row): void {
   const usage = usageOf(line, SIDE_USAGE);
   if (!usage) return;
   const kind = line.word(SIDE_SOURCE) === "compact" ? EventKind.CompactionCall : EventKind.SideCall;
-  const id = line.id(SIDE_REQUEST_ID) || line.id(UUID);
+  // A relay may repeat the id of the request.
+  const id = narrowId(line.id(SIDE_REQUEST_ID) || line.id(UUID), contextOf(usage));
   state.recorder.call(kind, id, line.timeMs(TIMESTAMP), line.id(SESSION_ID) === state.sessionId, usage);
-  state.callId = 0;
 }
 
 function readBoundary(state: State, line: Row): void {
@@ -270,14 +237,16 @@ export function readTranscript({ recorder, tokens, sessionId, scanLines }: Trans
     recorder,
     tokens,
     sessionId: fingerprint(sessionId),
+    answers: new AnswerRecorder(recorder),
     agent: undefined,
     hasFolder: false,
-    callId: 0,
   };
   return scanLines(LINE, (line) => {
     const type = line.word(TYPE);
+    if (type === "progress") readProgress(state, line);
     const read = line.word(SUBTYPE) === "compact_boundary" && type === "system" ? readBoundary : READERS.get(type);
     if (!read) return;
+    if (read !== readAssistant) state.answers.interrupt();
     noteContext(state, line);
     read(state, line);
   });

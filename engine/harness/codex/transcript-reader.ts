@@ -1,8 +1,11 @@
 // Turns Codex's transcript lines into events.
 import { type Field, fingerprint, type Row, Shape } from "../../../wasm/transcript-scanner.ts";
 import {
+  CallFlag,
+  contextOf,
   EventKind,
   IMAGE_TOKENS,
+  narrowId,
   type Recorder,
   startsWithTag,
   TextKind,
@@ -23,13 +26,15 @@ const PAYLOAD_TYPE = LINE.word("payload.type");
 const ID = LINE.string("payload.id");
 const FORKED_FROM_ID = LINE.string("payload.forked_from_id");
 const SUBAGENT = LINE.json("payload.source.subagent");
+const SPAWNED_BY_ID = LINE.string("payload.source.subagent.thread_spawn.parent_thread_id");
 const CWD = LINE.string("payload.cwd");
 const MODEL = LINE.word("payload.model");
+const SERVICE_TIER = LINE.word("payload.thread_settings.service_tier");
+const TURN_ID = LINE.string("payload.turn_id");
 
 const THREAD_ID = LINE.id("payload.thread_id");
 const RESPONSE_ID = LINE.id("payload.response_id");
-const TOTAL_INPUT = LINE.count("payload.info.total_token_usage.input_tokens");
-const TOTAL_OUTPUT = LINE.count("payload.info.total_token_usage.output_tokens");
+const THREAD_INPUT = LINE.count("payload.thread_token_usage.input_tokens");
 const MODEL_WINDOW = LINE.count("payload.info.model_context_window");
 
 const ROLE = LINE.word("payload.role");
@@ -64,6 +69,7 @@ function usageFields(path: string): UsageFields {
 }
 const USAGE = usageFields("payload.usage");
 const LAST_USAGE = usageFields("payload.info.last_token_usage");
+const TOTAL_USAGE = usageFields("payload.info.total_token_usage");
 
 function usageOf(line: Row, fields: UsageFields): Usage {
   const cacheRead = line.count(fields.cacheRead);
@@ -80,19 +86,40 @@ function toolNameOf(line: Row): string {
   return namespace.startsWith("mcp__") ? `${namespace.replace(/__$/, "")}__${name}` : name;
 }
 
+const UUID_V7 = /^([0-9a-f]{8})-([0-9a-f]{4})-7/;
+
+/** The time at which a thread's or a turn's id was made, or 0 if it is not a UUID of version 7. */
+function madeAtMs(id: string): number {
+  const match = UUID_V7.exec(id);
+  return match ? Number.parseInt(`${match[1]}${match[2]}`, 16) : 0;
+}
+
+/** Stands for the input and output of a usage, and is 0 if it has none. */
+function keyOf(line: Row, fields: UsageFields): number {
+  const input = line.count(fields.input);
+  return narrowId(input + line.count(fields.output), input);
+}
+
 interface State {
   readonly recorder: Recorder;
   readonly tokens: TokenMeter;
   readonly sessionId: number;
-  // A range may start at any line, so this serves only to avoid recording the same window twice in a row.
+  readonly threadMadeAtMs: number;
+  // A range may start at any line, so these two serve only to avoid recording the same thing twice in a row.
   modelWindow: number;
+  isTurnInherited: boolean | undefined;
 }
 
 function readUsageRecord(state: State, line: Row): void {
   if (!line.has(USAGE.input)) return;
-  const isOwn = line.id(THREAD_ID) === state.sessionId;
+  const [thread, response] = [line.id(THREAD_ID), line.id(RESPONSE_ID)];
+  // A relay may repeat the id of the response. A copy of the record also has the same turn, total and usage.
+  const place = narrowId(madeAtMs(line.string(TURN_ID)) + 1, line.count(THREAD_INPUT));
+  const id = narrowId(narrowId(response || thread, place), keyOf(line, USAGE));
+  const isOwn = thread === 0 || thread === state.sessionId;
   state.recorder.model(line.word(MODEL));
-  state.recorder.call(EventKind.Turn, line.id(RESPONSE_ID), line.timeMs(TIMESTAMP), isOwn, usageOf(line, USAGE));
+  state.recorder.call(EventKind.Turn, id, line.timeMs(TIMESTAMP), isOwn, usageOf(line, USAGE));
+  state.recorder.describeCall(0, response);
 }
 
 function readEvent(state: State, line: Row): void {
@@ -101,17 +128,38 @@ function readEvent(state: State, line: Row): void {
     const id = server === "autorouter" ? line.string(ITEM_CAPABILITY) : "";
     state.recorder.innerUse(`mcp__${server}__${line.word(ITEM_TOOL)}`, id.startsWith("mcp:") ? id : "");
   }
-  if (line.word(PAYLOAD_TYPE) === "token_count") readTally(state, line);
+  const type = line.word(PAYLOAD_TYPE);
+  if (type === "token_count") readTally(state, line);
+  else if (type === "task_started") noteTurn(state, line);
+  else if (type === "thread_settings_applied") readSettings(state, line);
+}
+
+/** The tier is the one that Codex asked for. It does not record which one served a call. */
+function readSettings({ recorder }: State, line: Row): void {
+  const tier = line.word(SERVICE_TIER);
+  recorder.note({ type: "tier", name: tier === "default" || tier === "auto" ? "" : tier });
+}
+
+/** A copy of the parent's history has new timestamps, but the ids of its turns still hold their times. */
+function noteTurn(state: State, line: Row): void {
+  const turnMs = madeAtMs(line.string(TURN_ID));
+  if (turnMs === 0 || state.threadMadeAtMs === 0 || turnMs === state.threadMadeAtMs) return;
+  const isInherited = turnMs < state.threadMadeAtMs;
+  if (isInherited !== state.isTurnInherited) state.recorder.note({ type: "turn", isInherited });
+  state.isTurnInherited = isInherited;
 }
 
 function readTally(state: State, line: Row): void {
   const tokens = line.count(MODEL_WINDOW);
   if (tokens > 0 && tokens !== state.modelWindow) state.recorder.note({ type: "modelWindow", tokens });
   state.modelWindow = tokens;
-  if (line.count(LAST_USAGE.input) === 0) return;
-  // Codex repeats these lines, and gives them no id. The running total tells one call from the next.
-  const id = fingerprint(`${line.count(TOTAL_INPUT)}+${line.count(TOTAL_OUTPUT)}`);
-  state.recorder.call(EventKind.Tally, id, line.timeMs(TIMESTAMP), false, usageOf(line, LAST_USAGE));
+  const hasLast = line.has(LAST_USAGE.input);
+  const usage = usageOf(line, hasLast ? LAST_USAGE : TOTAL_USAGE);
+  if (contextOf(usage) === 0) return;
+  // These lines have no id. The running total tells one call from the next, and the usage does where it started again.
+  const [total, last] = [keyOf(line, TOTAL_USAGE), keyOf(line, LAST_USAGE)];
+  state.recorder.call(EventKind.Tally, narrowId(total || last, last), line.timeMs(TIMESTAMP), false, usage);
+  state.recorder.describeCall(hasLast ? 0 : CallFlag.RunningTotal, total);
 }
 
 function readItem(state: State, line: Row): void {
@@ -162,13 +210,22 @@ function readCompacted(state: State, line: Row): void {
   state.recorder.text(TextKind.summary, postTokens);
 }
 
-function readTurnContext({ recorder }: State, line: Row): void {
-  recorder.model(line.word(MODEL));
+function readTurnContext(state: State, line: Row): void {
+  noteTurn(state, line);
+  state.recorder.model(line.word(MODEL));
 }
 
 function readSessionMeta({ recorder }: State, line: Row): void {
   recorder.note({ type: "folder", path: line.string(CWD) });
-  recorder.note({ type: "thread", id: line.string(FORKED_FROM_ID) || line.string(ID), isSubagent: line.has(SUBAGENT) });
+  const forkedFromId = line.string(FORKED_FROM_ID);
+  recorder.note({
+    type: "thread",
+    id: line.string(ID),
+    parentId: forkedFromId || line.string(SPAWNED_BY_ID),
+    isFork: forkedFromId !== "",
+    isSubagent: line.has(SUBAGENT),
+    timeMs: line.timeMs(TIMESTAMP),
+  });
 }
 
 const READERS = new Map([
@@ -181,6 +238,13 @@ const READERS = new Map([
 ]);
 
 export function readTranscript({ recorder, tokens, sessionId, scanLines }: TranscriptRange): Promise<void> {
-  const state: State = { recorder, tokens, sessionId: fingerprint(sessionId), modelWindow: 0 };
+  const state: State = {
+    recorder,
+    tokens,
+    sessionId: fingerprint(sessionId),
+    threadMadeAtMs: madeAtMs(sessionId),
+    modelWindow: 0,
+    isTurnInherited: undefined,
+  };
   return scanLines(LINE, (line) => READERS.get(line.word(TYPE))?.(state, line));
 }

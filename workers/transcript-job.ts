@@ -1,4 +1,4 @@
-import { type ScanJob, type ScannedRange, scanRanges } from "../engine/audit/read/range-reader.ts";
+import { type ScanJob, type ScanResults, scanRanges } from "../engine/audit/read/range-reader.ts";
 import type { CountTokens } from "../engine/harness/transcript-events.ts";
 import type { TranscriptFormat } from "../engine/harness/transcript-format.ts";
 
@@ -10,6 +10,6 @@ export async function readerOf(harness: string): Promise<TranscriptFormat["read"
   return (await import(`../engine/harness/${harness}/transcript-reader.ts`)).readTranscript;
 }
 
-export async function runScanJob({ harness, ranges }: ScanJob, countTokens?: CountTokens): Promise<ScannedRange[]> {
+export async function runScanJob({ harness, ranges }: ScanJob, countTokens?: CountTokens): Promise<ScanResults> {
   return ranges.length === 0 ? [] : scanRanges(ranges, await readerOf(harness), countTokens);
 }

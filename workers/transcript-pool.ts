@@ -8,7 +8,7 @@ import { MIB } from "../engine/base/files/read.ts";
 import { withAddressLimit } from "../wasm/address-space.ts";
 import { Pool } from "./pool.ts";
 
-export type Scanning = Pick<HistoryRequest, "scan" | "onListed" | "onScanned" | "batchBytes">;
+export type Scanning = Pick<HistoryRequest, "scan" | "onWork" | "onScanned" | "batchBytes" | "isExact">;
 
 // Each thread takes about 15 MiB, and this many already scan faster than a disk delivers.
 const MAX_SCAN_THREADS = 8;
@@ -46,20 +46,20 @@ class Lanes {
   };
 }
 
-/** This thread scans too. Others start as the listing turns up enough work for them. */
+/** This thread scans too. Others start when there turns out to be enough work for them. */
 function scanningWith(pool: Pool, maxThreads: number): Scanning {
   const lanes = new Lanes();
   lanes.open(scanHere);
   const scanInPool: ScanRanges = (job, signal) => pool.run("scan-transcripts", job, { signal });
   let threads = 0;
-  function onListed(totalBytes: number): void {
+  function onWork(totalBytes: number): void {
     for (; threads < Math.min(Math.floor(totalBytes / BYTES_PER_THREAD), maxThreads); threads++) {
       // An empty job starts the thread early. Its failure is ignored, since the real jobs will fail in the same way.
       void Promise.allSettled([scanInPool({ harness: "", ranges: [] })]);
       for (let lane = 0; lane < JOBS_PER_THREAD; lane++) lanes.open(scanInPool);
     }
   }
-  return { scan: lanes.scan, onListed, onScanned: () => void Promise.allSettled([pool.close()]) };
+  return { scan: lanes.scan, onWork, onScanned: () => void Promise.allSettled([pool.close()]) };
 }
 
 /** Runs `work` with a pool of its own for reading transcripts. With `isExact` the pool counts every block's tokens. */
@@ -71,7 +71,9 @@ export async function withTranscriptPool<Result>(
   const pool = new Pool(isExact ? {} : { maxThreads, jobsPerThread: JOBS_PER_THREAD });
   const count: ScanRanges = (job, signal) => pool.run("count-transcripts", job, { signal });
   try {
-    return await work(isExact ? { scan: count, batchBytes: COUNT_BATCH_BYTES } : scanningWith(pool, maxThreads));
+    return await work(
+      isExact ? { scan: count, isExact, batchBytes: COUNT_BATCH_BYTES } : scanningWith(pool, maxThreads),
+    );
   } catch (error) {
     throw withAddressLimit(error);
   } finally {

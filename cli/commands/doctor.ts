@@ -17,7 +17,8 @@ import { requestFor } from "../setup/request.ts";
 const HOOK_DAYS = 14;
 
 async function ranHooks(machine: Machine): Promise<StartHook[]> {
-  const selection = { machine, harness: claude.name, sinceMs: machine.clock.now() - HOOK_DAYS * DAY_MS };
+  const sinceMs = machine.clock.now() - HOOK_DAYS * DAY_MS;
+  const selection = { machine, harness: claude.name, sinceMs, useCache: true };
   const { history } = await withTranscriptPool(false, (scanning) => readHistory({ ...selection, ...scanning }));
   return startHooksOf(history);
 }

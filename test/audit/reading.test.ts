@@ -189,3 +189,42 @@ test("links are followed once, broken ones are reported, and saved tool results 
   assert.deepEqual([totalsOf(report), report.files, report.unreadableFiles], [TOTALS, 2, 2]);
   assert.equal(readFileSync(box.path("~/elsewhere/a.jsonl"), "utf8"), CLEAN);
 });
+
+test("--project covers the sessions started in a folder or under it, by the folder that each one records", async (t) => {
+  const box = sandbox(t);
+  const long = `/work/app/${"deep/".repeat(50)}end`;
+  const folders = ["/work/app", "/work/app/old", long, "/work/app-old", "/work/app.bak", "/work/apple", "/work"];
+  const filedIn = (cwd) => `~/.claude/projects/${cwd.replace(/[^A-Za-z0-9]/g, "-").slice(0, 200)}`;
+  for (const [at, cwd] of folders.entries()) {
+    const wandering = assistant(`later${at}`, { input: 1 }, [], { cwd: "/work/app/inner" });
+    box.write(`${filedIn(cwd)}/s${at}.jsonl`, jsonl([assistant(`m${at}`, { input: 1 }, [], { cwd }), wandering]));
+    const subagent = assistant(`sub${at}`, { input: 1 }, [], { cwd: "/tmp/worktree" });
+    box.write(`${filedIn(cwd)}/s${at}/subagents/agent-1.jsonl`, jsonl([subagent]));
+    const calls = [1, 2, 3].map((call) => ({
+      type: "token_usage_record",
+      payload: { response_id: `r${at}-${call}`, usage: { input_tokens: 1 } },
+    }));
+    box.write(`~/.codex/sessions/s${at}.jsonl`, jsonl([{ type: "session_meta", payload: { cwd } }, calls]));
+  }
+  const covered = [
+    ["/work/app", folders.slice(0, 3)],
+    ["/work/app/old", ["/work/app/old"]],
+    ["/work/app-old", ["/work/app-old"]],
+    [long, [long]],
+    ["/", folders],
+    [undefined, folders],
+  ];
+  for (const harness of ["claude", "codex"]) {
+    for (const [project, expected] of covered) {
+      const { projects } = await auditOf(box, { harness, project });
+      const found = projects.map(({ project, calls }) => [project, calls]).sort();
+      assert.deepEqual(found, expected.map((folder) => [folder, 3]).sort(), `${harness} in ${project}`);
+    }
+  }
+});
+
+test("--project covers the sessions that were moved along with a project", async (t) => {
+  const box = sandbox(t);
+  box.write("~/.claude/projects/-work-app/a.jsonl", jsonl([assistant("m", { input: 1 }, [], { cwd: "/old/app" })]));
+  assert.equal((await auditOf(box, { project: "/work/app" })).projects[0].project, "/work/app");
+});

@@ -1,5 +1,5 @@
-import type { ScanJob, ScannedRange } from "../../engine/audit/read/range-reader.ts";
+import type { ScanJob, ScanResults } from "../../engine/audit/read/range-reader.ts";
 import { job } from "../job.ts";
 import { runScanJob } from "../transcript-job.ts";
 
-export default job((input: ScanJob): Promise<ScannedRange[]> => runScanJob(input));
+export default job((input: ScanJob): Promise<ScanResults> => runScanJob(input));

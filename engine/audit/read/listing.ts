@@ -1,7 +1,8 @@
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { sep } from "node:path";
 import { isMissing } from "../../base/errors.ts";
-import type { FileFilter, FoundFile } from "../../harness/transcript-format.ts";
+import type { Machine } from "../../base/machine.ts";
+import type { FileFilter, FoundFile, TranscriptFile, TranscriptFormat } from "../../harness/transcript-format.ts";
 
 /** A file or folder that could not be read, in whole or in part. */
 export interface Skipped {
@@ -11,13 +12,56 @@ export interface Skipped {
 }
 
 export interface Scope {
+  readonly machine: Machine;
   /** Records from before this time are left out. */
   readonly sinceMs: number;
-  /** Called with the size of all files found so far, so that threads can start while the listing goes on. */
-  readonly onListed?: (totalBytes: number) => void;
+  /** Called with the bytes to scan that are known of so far, so that threads can start while the listing goes on. */
+  readonly onWork?: (totalBytes: number) => void;
+}
+
+export interface ListedFile extends TranscriptFile {
+  /** Differs after any change to the file or its companions. Undefined if a change could go unnoticed. */
+  readonly stamp: string | undefined;
+}
+
+export interface Listing {
+  readonly files: readonly ListedFile[];
+  readonly skipped: Skipped[];
+}
+
+/** What the file system says about a file, in short. */
+interface FileState {
+  readonly stamp: string | undefined;
+  /** When it last changed. A copy or a restore can set the modification time back, but not the change time. */
+  readonly changedMs: number;
 }
 
 const MAX_DEPTH = 8;
+// A file's times move in steps of up to this much. On a file system that keeps only whole seconds, they are longer.
+const FINE_TICK_MS = 20;
+const COARSE_TICK_MS = 2000;
+const ABSENT: FileState = { stamp: "absent", changedMs: Number.NEGATIVE_INFINITY };
+const UNKNOWN: FileState = { stamp: undefined, changedMs: Number.POSITIVE_INFINITY };
+
+/**
+ * `nowMs` must be from before the stats were taken. A file that changed within a tick of then gets no stamp, because
+ * another change in the same tick would leave its times as they are.
+ */
+function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats, nowMs: number): FileState {
+  const isSettled = nowMs - ctimeMs > (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
+  return {
+    stamp: isSettled ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : undefined,
+    changedMs: Math.max(mtimeMs, ctimeMs),
+  };
+}
+
+function companionState(path: string, nowMs: number): FileState {
+  try {
+    return stateOf(statSync(path), nowMs);
+  } catch (error) {
+    return isMissing(error) ? ABSENT : UNKNOWN;
+  }
+}
 
 /** A key that is the same for every path to one file. Undefined if the file system has no inode numbers. */
 function identityOf(path: string, { dev, ino }: Stats): string | undefined {
@@ -26,19 +70,18 @@ function identityOf(path: string, { dev, ino }: Stats): string | undefined {
 }
 
 /**
- * Finds the transcripts under `root` that may hold records since a time, and adds what it cannot read to `skipped`. A
- * folder's own files come before those of its subfolders.
+ * Finds the transcripts under `root`, and adds what it cannot read to `skipped`. A folder's own files come before those
+ * of its subfolders.
  */
-export async function findFiles(
+async function findFiles(
   root: string,
   { isTranscript, enters }: FileFilter,
-  { sinceMs, onListed }: Scope,
   skipped: Skipped[],
+  onFound: (path: string, stats: Stats) => void,
 ): Promise<FoundFile[]> {
   const files: FoundFile[] = [];
   // Symbolic links are followed, so this guards against loops and against counting a file twice.
   const seen = new Set<string>();
-  let totalBytes = 0;
 
   function attempt<Value>(path: string, read: () => Value): Value | undefined {
     try {
@@ -61,6 +104,7 @@ export async function findFiles(
     return stats;
   }
 
+  // It is asynchronous so that the threads which `onFound` asks for can start between folders.
   async function visit(folder: string, above: readonly string[]): Promise<void> {
     const entries = attempt(folder, () => readdirSync(folder, { withFileTypes: true })) ?? [];
     const folders: string[] = [];
@@ -74,16 +118,44 @@ export async function findFiles(
       if (stats.isDirectory()) {
         if (names.length < MAX_DEPTH && enters(names)) folders.push(entry.name);
       } else if (isWanted && !stats.isFile()) skipped.push({ path, reason: "is not a regular file" });
-      // A copy or a restore can set the modification time back, but not the change time.
-      else if (isWanted && (stats.mtimeMs >= sinceMs || stats.ctimeMs >= sinceMs)) {
+      else if (isWanted) {
         files.push({ path, names, bytes: stats.size, modifiedMs: Math.floor(stats.mtimeMs) });
-        totalBytes += stats.size;
+        onFound(path, stats);
       }
     }
-    onListed?.(totalBytes);
     for (const name of folders) await visit(folder + sep + name, [...above, name]);
   }
 
   await visit(root, []);
   return files;
+}
+
+/** Lists the transcripts that may hold records of the period, which are those that have changed since it began. */
+export async function listTranscripts(
+  format: TranscriptFormat,
+  projects: readonly string[],
+  { machine, sinceMs, onWork }: Scope,
+): Promise<Listing> {
+  const nowMs = machine.clock.now();
+  const states = new Map<string, FileState>();
+  const skipped: Skipped[] = [];
+  let totalBytes = 0;
+
+  function onFound(path: string, stats: Stats): void {
+    const state = stateOf(stats, nowMs);
+    states.set(path, state);
+    if (state.changedMs < sinceMs) return;
+    totalBytes += stats.size;
+    onWork?.(totalBytes);
+  }
+
+  const found = await format.list(machine, projects, (root, filter) => findFiles(root, filter, skipped, onFound));
+  const files = found.flatMap((file): ListedFile[] => {
+    const companions = (file.companions ?? []).map((path) => companionState(path, nowMs));
+    const all = [states.get(file.path) ?? UNKNOWN, ...companions];
+    if (all.every(({ changedMs }) => changedMs < sinceMs)) return [];
+    const stamps = all.map(({ stamp }) => stamp);
+    return [{ ...file, stamp: stamps.includes(undefined) ? undefined : stamps.join() }];
+  });
+  return { files, skipped };
 }

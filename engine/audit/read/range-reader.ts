@@ -2,9 +2,10 @@
 import { closeSync, createReadStream, openSync, readSync } from "node:fs";
 import type { Transform } from "node:stream";
 import { type Row, type Shape, TranscriptScanner } from "../../../wasm/transcript-scanner.ts";
-import { isMissing } from "../../base/errors.ts";
+import { isMissing, unlessItFails } from "../../base/errors.ts";
 import { type CountTokens, type EventLog, Recorder, TokenMeter } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat } from "../../harness/transcript-format.ts";
+import { type Checksum, matchesChecksum, Summer } from "./range-checksum.ts";
 
 /** A byte range of a file. It owns every line that starts in it, even one that ends after `end`. */
 export interface Range {
@@ -12,6 +13,9 @@ export interface Range {
   readonly sessionId: string;
   readonly start: number;
   readonly end: number;
+  readonly wantsChecksum?: boolean;
+  /** The checksum from an earlier scan. If it still holds, the range is not scanned. */
+  readonly expected?: Checksum;
 }
 
 export interface ScanJob {
@@ -19,20 +23,30 @@ export interface ScanJob {
   readonly ranges: readonly Range[];
 }
 
-interface ScanProblems {
+/** What a scan finds apart from events. */
+interface ScanOutcome {
   unparsedLines: number;
   /** Lines over `MAX_LINE_BYTES`, which were skipped. */
   longLines: number;
   /** Why the range could not be read to its end. It completes a warning that starts with the file's path. */
   failure: string | undefined;
+  /** Covers every byte that the log depends on. There is none if the log also depends on where the file ends. */
+  checksum: Checksum | undefined;
 }
 
-export interface ScannedRange extends Readonly<ScanProblems> {
+export interface ScannedRange extends Readonly<ScanOutcome> {
+  readonly start: number;
+  readonly end: number;
   readonly log: EventLog;
 }
 
-/** Reads each range of a job. The engine declares this job, and the worker pool runs it. */
-export type ScanRanges = (job: ScanJob, signal?: AbortSignal) => Promise<ScannedRange[]>;
+export type ScanResults = (ScannedRange | undefined)[];
+
+/**
+ * Reads each range of a job, giving undefined for one that is as `expected`. The engine declares this job, and the worker
+ * pool runs it.
+ */
+export type ScanRanges = (job: ScanJob, signal?: AbortSignal) => Promise<ScanResults>;
 
 export const MAX_LINE_BYTES = 256 * 1024 * 1024;
 
@@ -50,19 +64,14 @@ class LineFeeder {
   heldBytes = 0;
   readonly #scanner: TranscriptScanner;
   readonly #onLine: (line: Row) => void;
-  readonly #problems: ScanProblems;
+  readonly #outcome: ScanOutcome;
   #isSkipping: boolean;
 
   /** With `skipsFirstLine`, everything up to the first line feed belongs to another range. */
-  constructor(
-    scanner: TranscriptScanner,
-    onLine: (line: Row) => void,
-    problems: ScanProblems,
-    skipsFirstLine: boolean,
-  ) {
+  constructor(scanner: TranscriptScanner, onLine: (line: Row) => void, outcome: ScanOutcome, skipsFirstLine: boolean) {
     this.#scanner = scanner;
     this.#onLine = onLine;
-    this.#problems = problems;
+    this.#outcome = outcome;
     this.#isSkipping = skipsFirstLine;
   }
 
@@ -77,7 +86,7 @@ class LineFeeder {
     const held = this.heldBytes;
     const first = piece.indexOf(LINE_FEED);
     if (held + (first < 0 ? bytes : first) > MAX_LINE_BYTES) {
-      this.#problems.longLines++;
+      this.#outcome.longLines++;
       this.#isSkipping = true;
     }
     if (first < 0) {
@@ -85,7 +94,7 @@ class LineFeeder {
       return;
     }
     const to = held + 1 + (isPastEnd ? first : piece.lastIndexOf(LINE_FEED));
-    this.#problems.unparsedLines += this.#scanner.scan(this.#isSkipping ? held + first + 1 : 0, to, this.#onLine);
+    this.#outcome.unparsedLines += this.#scanner.scan(this.#isSkipping ? held + first + 1 : 0, to, this.#onLine);
     this.#scanner.reserve(held + bytes).copyWithin(0, to, held + bytes);
     this.#isSkipping = false;
     this.heldBytes = held + bytes - to;
@@ -99,11 +108,17 @@ class LineFeeder {
 }
 
 /** Feeds a range of an uncompressed file. Returns the failure, if there is one. */
-function feedPlain({ path, start, end }: Range, feeder: LineFeeder): ScanProblems["failure"] {
+function feedPlain(
+  { path, start, end, wantsChecksum }: Range,
+  feeder: LineFeeder,
+  outcome: ScanOutcome,
+): ScanOutcome["failure"] {
+  // The byte before the range shows whether a line starts exactly at `start`.
+  const first = Math.max(start - 1, 0);
+  const summer = wantsChecksum ? new Summer(first) : undefined;
   const descriptor = openSync(path, "r");
   try {
-    // The byte before the range shows whether a line starts exactly at `start`.
-    for (let position = Math.max(start - 1, 0); position - feeder.heldBytes < end; ) {
+    for (let position = first; position - feeder.heldBytes < end; ) {
       const isPastEnd = position >= end;
       const wanted = isPastEnd ? OVERRUN_BYTES : Math.min(PIECE_BYTES, end - position);
       const bytes = readSync(descriptor, feeder.room(wanted), 0, wanted, position);
@@ -111,9 +126,11 @@ function feedPlain({ path, start, end }: Range, feeder: LineFeeder): ScanProblem
         feeder.end();
         return isPastEnd ? undefined : "shrank while it was read";
       }
+      summer?.add(feeder.room(bytes));
       feeder.take(bytes, isPastEnd);
       position += bytes;
     }
+    outcome.checksum = summer?.finish();
     return undefined;
   } finally {
     closeSync(descriptor);
@@ -126,7 +143,7 @@ interface Zstd {
 }
 
 /** Feeds the whole of a zstd file. Returns the failure, if there is one. */
-async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise<ScanProblems["failure"]> {
+async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise<ScanOutcome["failure"]> {
   const { createZstdDecompress } = (await import("node:zlib")) as Zstd;
   if (!createZstdDecompress) return "is compressed, and reading it takes Node 22.15 or later";
   try {
@@ -156,16 +173,13 @@ async function feedCompressed({ path, end }: Range, feeder: LineFeeder): Promise
 
 const idleScanners = new Map<Shape, TranscriptScanner>();
 
-async function scanLines(
-  range: Range,
-  shape: Shape,
-  onLine: (line: Row) => void,
-  problems: ScanProblems,
-): Promise<void> {
+async function scanLines(range: Range, shape: Shape, onLine: (line: Row) => void, outcome: ScanOutcome): Promise<void> {
   const scanner = idleScanners.get(shape) ?? new TranscriptScanner(shape);
   idleScanners.delete(shape);
-  const feeder = new LineFeeder(scanner, onLine, problems, range.start > 0);
-  problems.failure = range.path.endsWith(".zst") ? await feedCompressed(range, feeder) : feedPlain(range, feeder);
+  const feeder = new LineFeeder(scanner, onLine, outcome, range.start > 0);
+  outcome.failure = range.path.endsWith(".zst")
+    ? await feedCompressed(range, feeder)
+    : feedPlain(range, feeder, outcome);
   if (scanner.memoryBytes <= MAX_KEPT_BYTES) idleScanners.set(shape, scanner);
 }
 
@@ -175,23 +189,28 @@ async function scanRange(
   recorder: Recorder,
   tokens: TokenMeter,
 ): Promise<ScannedRange> {
-  const { path, sessionId } = range;
-  const problems: ScanProblems = { unparsedLines: 0, longLines: 0, failure: undefined };
+  const { path, sessionId, start, end } = range;
+  const outcome: ScanOutcome = { unparsedLines: 0, longLines: 0, failure: undefined, checksum: undefined };
   try {
     await read({
       path,
       sessionId,
       recorder,
       tokens,
-      problems,
-      scanLines: (shape, onLine) => scanLines(range, shape, onLine, problems),
+      problems: outcome,
+      scanLines: (shape, onLine) => scanLines(range, shape, onLine, outcome),
     });
   } catch (error) {
     const { syscall, code } = error as NodeJS.ErrnoException;
     if (!syscall) throw error;
-    problems.failure = isMissing(error) ? "vanished before it was read" : `cannot be read (${code})`;
+    outcome.failure = isMissing(error) ? "vanished before it was read" : `cannot be read (${code})`;
   }
-  return { log: recorder.finish(), ...problems };
+  return { start, end, log: recorder.finish(), ...outcome };
+}
+
+/** A file that cannot be read counts as changed, so that the scan reports why. */
+function isAsExpected({ path, expected }: Range): boolean {
+  return expected !== undefined && unlessItFails(() => matchesChecksum(path, expected)) === true;
 }
 
 /** Runs one scan job. With `countTokens`, each block's tokens are counted instead of estimated. */
@@ -199,9 +218,11 @@ export async function scanRanges(
   ranges: readonly Range[],
   read: TranscriptFormat["read"],
   countTokens?: CountTokens,
-): Promise<ScannedRange[]> {
+): Promise<ScanResults> {
   const [recorder, tokens] = [new Recorder(), new TokenMeter(countTokens)];
-  const scanned: ScannedRange[] = [];
-  for (const range of ranges) scanned.push(await scanRange(read, range, recorder, tokens));
+  const scanned: ScanResults = [];
+  for (const range of ranges) {
+    scanned.push(isAsExpected(range) ? undefined : await scanRange(read, range, recorder, tokens));
+  }
   return scanned;
 }

@@ -27,9 +27,14 @@ const BUILT_IN_SERVER = /^(claude_ai_.*|claude-in-chrome|ide)$/;
 
 const transcriptFolder = (machine: Machine): string => join(claudeDir(machine), "projects");
 
+/**
+ * Whether `folder` may hold sessions of the project or its subfolders. Its name cannot tell `app/old` from `app-old`, so
+ * the working folder in each transcript decides.
+ */
 function isFolderOf(project: string, folder: string): boolean {
   const name = project.replace(/[^A-Za-z0-9]/g, "-");
-  return folder === name || (name.length > MAX_FOLDER_CHARS && folder.startsWith(name.slice(0, MAX_FOLDER_CHARS)));
+  const start = name.endsWith("-") ? name : `${name}-`;
+  return folder === name || folder.startsWith(start.slice(0, MAX_FOLDER_CHARS));
 }
 
 async function list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {

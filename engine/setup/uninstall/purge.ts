@@ -27,10 +27,11 @@ const CACHE_FILES = [
   /^logs\/[\w-]+-[0-9a-f]{8}\.log(\.1)?$/,
   /^sessions\/\d+-[0-9a-z]+\.json/,
   /^results\/s-[0-9a-f]{12}$/,
+  /^audit\/build-[0-9a-f]{16}/,
   /^bytecode\/[\w-]+-v\d+\.\d+\.\d+/,
 ];
 const CACHE_FOLDERS =
-  /^(servers-2|rechecks|claims|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|sessions|results|bytecode)$/;
+  /^(servers-2|rechecks|claims|catalogs|vectors|selector(\/[a-z]+)?|lessons|logs|sessions|results|audit|bytecode)$/;
 
 function isFolder(path: string): boolean {
   return !!statIfPresent(path) && lstatSync(path).isDirectory();

@@ -1,0 +1,51 @@
+// Decides which project each session belongs to, and whether `--project` covers it.
+import { isAbsolute } from "node:path";
+import { isWithin, realPathIfPresent } from "../../base/files/project.ts";
+import type { TranscriptFile } from "../../harness/transcript-format.ts";
+import type { FileImporter } from "./file-importer.ts";
+
+/** The folder to cover, as given and with links resolved. Empty to cover all. */
+export function spellingsOf(project: string | undefined): string[] {
+  return project === undefined ? [] : [project, realPathIfPresent(project) ?? project];
+}
+
+/** Whether a session that was started in `folder` is covered. */
+export function isCovered(projects: readonly string[], folder: string): boolean {
+  return projects.length === 0 || (isAbsolute(folder) && projects.some((project) => isWithin(project, folder)));
+}
+
+/** A project folder is named after a working folder, with hyphens for its punctuation. So several can share one. */
+function isNamedAfter(projectFolder: string, folder: string): boolean {
+  return projectFolder === folder.replace(/[^A-Za-z0-9]/g, "-");
+}
+
+/**
+ * The project of a session that is filed in `projectFolder`, and names `recorded` as its working folder. If the two do
+ * not fit, the project has moved and taken its transcripts along, so the session belongs where it is filed.
+ */
+function projectOf(projectFolder: string, recorded: string, projects: readonly string[]): string {
+  if (isNamedAfter(projectFolder, recorded) || isCovered(projects, recorded)) return recorded || projectFolder;
+  return projects.find((project) => isNamedAfter(projectFolder, project)) ?? (recorded || projectFolder);
+}
+
+/**
+ * Names each session's project after the first working folder in its transcripts. A subagent's file follows its session,
+ * wherever the subagent worked. A session that names no folder follows the first one of its project folder that does.
+ */
+export function nameProjects(importers: ReadonlyMap<TranscriptFile, FileImporter>, projects: readonly string[]): void {
+  const sessionKey = ({ projectFolder, sessionId }: TranscriptFile): string => `${projectFolder}/${sessionId}`;
+  const firstFolders = new Map<string, string>();
+  for (const [file, { firstFolder }] of importers) {
+    if (!file.projectFolder || !firstFolder) continue;
+    for (const key of [sessionKey(file), file.projectFolder]) {
+      if (!firstFolders.has(key)) firstFolders.set(key, firstFolder);
+    }
+  }
+  for (const [file, importer] of importers) {
+    const { projectFolder } = file;
+    if (projectFolder) {
+      const recorded = firstFolders.get(sessionKey(file)) ?? firstFolders.get(projectFolder) ?? "";
+      importer.setProject(projectOf(projectFolder, recorded, projects));
+    } else importer.setProject(importer.firstFolder || "unknown");
+  }
+}

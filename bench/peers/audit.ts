@@ -5,16 +5,27 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { type BenchOptions, type Finding, median, ratio, timesFaster } from "../finding.ts";
 import type { TrueUsage, Truth } from "../generated/session.ts";
-import { type Corpus, generated, inOneFile, projectsOf, TOKEN_KINDS, tenfoldOf } from "./audit-corpora.ts";
+import {
+  type Corpus,
+  generated,
+  inOneFile,
+  projectsOf,
+  TOKEN_KINDS,
+  tenfoldOf,
+  withCallsAdded,
+} from "./audit-corpora.ts";
 
 type Tokens = Omit<TrueUsage, "calls">;
 
-interface Contender {
+interface Program {
   readonly name: string;
-  readonly corpus: Corpus;
   readonly command: readonly string[];
+  readonly tokensOf: (printed: string, truth: Truth) => Tokens;
+}
+
+interface Contender {
   readonly runs: number;
-  readonly tokensOf: (printed: string) => Tokens;
+  readonly run: () => Figures;
 }
 
 interface Figures {
@@ -38,13 +49,13 @@ function installCcusage(dir: string): string {
   return binary;
 }
 
-function runOnce({ name, corpus, command, tokensOf }: Contender): Figures {
+function runOnce({ name, command, tokensOf }: Program, corpus: Corpus): Figures {
   const options = { env: { HOME: corpus.home, PATH: "" }, encoding: "utf8", maxBuffer: 2 ** 28 } as const;
   const start = performance.now();
   const { status, stdout, stderr } = spawnSync(GNU_TIME, ["-f", "%M", ...command], options);
   const ms = performance.now() - start;
   if (status !== 0) throw new Error(`${name} failed: ${stderr ?? `${GNU_TIME} is missing`}`);
-  const tokens = tokensOf(stdout);
+  const tokens = tokensOf(stdout, corpus.truth);
   const wrong = TOKEN_KINDS.find((kind) => tokens[kind] !== corpus.truth.usage[kind]);
   if (wrong) throw new Error(`${name} has ${wrong} ${tokens[wrong]}, and the truth is ${corpus.truth.usage[wrong]}.`);
   return { ms, peakMib: Number(stderr.trim().split(/\s+/).at(-1)) / 1024 };
@@ -59,7 +70,7 @@ function race(contenders: readonly Contender[]): Figures[] {
   for (let round = 0; round <= RUNS; round++) {
     for (const [at, contender] of contenders.entries()) {
       if (round > contender.runs) continue;
-      const figures = runOnce(contender);
+      const figures = contender.run();
       // Round 0 warms the page cache and saves our bytecode, so it is not counted.
       if (round > 0) samples[at]?.push(figures);
     }
@@ -81,45 +92,73 @@ function ccusageTokens(printed: string, { compactionCalls }: Truth): Tokens {
   };
 }
 
-function autorouter(corpus: Corpus): Contender {
-  const command = [process.execPath, ENTRY, "audit", "--days", "all", "--json"];
-  return { name: "autorouter audit", corpus, command, runs: RUNS, tokensOf: JSON.parse };
+const AUTOROUTER: Program = {
+  name: "autorouter audit",
+  command: [process.execPath, ENTRY, "audit", "--days", "all", "--json"],
+  tokensOf: (printed) => JSON.parse(printed),
+};
+
+/** An audit that finds its cache empty, and writes it. */
+function firstAudit(corpus: Corpus): Contender {
+  const run = (): Figures => {
+    fs.rmSync(join(corpus.home, ".cache", "autorouter", "audit"), { recursive: true, force: true });
+    return runOnce(AUTOROUTER, corpus);
+  };
+  return { runs: RUNS, run };
+}
+
+/** An audit after a few lines were added. It must follow the `firstAudit` of its corpus, whose cache it finds. */
+function secondAudit(corpus: Corpus): Contender {
+  return { runs: RUNS, run: () => withCallsAdded(corpus, (grown) => runOnce(AUTOROUTER, grown)) };
 }
 
 export async function audit({ workDir }: BenchOptions): Promise<Finding[]> {
   const corpus = generated(workDir, MEGABYTES);
-  const [ours, oneFile, ccusage, readline] = race([
-    autorouter(corpus),
-    autorouter(inOneFile(corpus)),
-    {
-      name: CCUSAGE,
-      corpus,
-      command: [installCcusage(join(workDir, "ccusage")), "claude", "daily", "--offline", "--json"],
-      runs: RUNS,
-      tokensOf: (printed) => ccusageTokens(printed, corpus.truth),
-    },
-    {
-      name: "readline and JSON.parse",
-      corpus,
-      command: [process.execPath, join(import.meta.dirname, "readline-audit.mjs"), projectsOf(corpus.home)],
-      runs: READLINE_RUNS,
-      tokensOf: JSON.parse,
-    },
-  ]) as [Figures, Figures, Figures, Figures];
-  const [peakMib, detail] = [Math.max(ours.peakMib, oneFile.peakMib), `ccusage has ${ccusage.peakMib.toFixed(0)} MiB`];
+  const joined = inOneFile(corpus);
+  const ccusageProgram: Program = {
+    name: CCUSAGE,
+    command: [installCcusage(join(workDir, "ccusage")), "claude", "daily", "--offline", "--json"],
+    tokensOf: ccusageTokens,
+  };
+  const readlineProgram: Program = {
+    name: "readline and JSON.parse",
+    command: [process.execPath, join(import.meta.dirname, "readline-audit.mjs"), projectsOf(corpus.home)],
+    tokensOf: (printed) => JSON.parse(printed),
+  };
+  const [first, second, oneFile, oneFileSecond, ccusage, readline] = race([
+    firstAudit(corpus),
+    secondAudit(corpus),
+    firstAudit(joined),
+    secondAudit(joined),
+    { runs: RUNS, run: () => runOnce(ccusageProgram, corpus) },
+    { runs: READLINE_RUNS, run: () => runOnce(readlineProgram, corpus) },
+  ]) as [Figures, Figures, Figures, Figures, Figures, Figures];
+  const peakOf = (which: string, ...figures: Figures[]): Finding => ({
+    name: `Peak memory of the ${which} audit, in many files or one`,
+    value: Math.max(...figures.map(({ peakMib }) => peakMib)),
+    unit: "MiB",
+    atMost: 150,
+    detail: `ccusage has ${ccusage.peakMib.toFixed(0)} MiB`,
+  });
   return [
-    ratio(`Audit of 1 GB, against ${CCUSAGE}`, [ours.ms, ccusage.ms], 0.6),
-    timesFaster("Times faster than readline with JSON.parse", [ours.ms, readline.ms], 10),
-    ratio("The same 1 GB in one file, against many", [oneFile.ms, ours.ms], 1.3),
-    { name: "Peak memory, in many files or one", value: peakMib, unit: "MiB", atMost: 150, detail },
+    ratio(`First audit of 1 GB, against ${CCUSAGE}`, [first.ms, ccusage.ms], 0.6),
+    ratio(`Second audit, with lines added, against ${CCUSAGE}`, [second.ms, ccusage.ms], 0.3),
+    timesFaster("Times faster than readline with JSON.parse", [first.ms, readline.ms], 10),
+    ratio("The same 1 GB in one file, against many", [oneFile.ms, first.ms], 1.3),
+    ratio("Second audit of that one file, against its first", [oneFileSecond.ms, oneFile.ms]),
+    peakOf("first", first, oneFile),
+    peakOf("second", second, oneFileSecond),
   ];
 }
 
 export async function auditTenfold({ workDir }: BenchOptions): Promise<Finding[]> {
   const corpus = generated(workDir, MEGABYTES);
-  const [ours, tenfold] = race([autorouter(corpus), autorouter(tenfoldOf(corpus))]) as [Figures, Figures];
+  const large = tenfoldOf(corpus);
+  const contenders = [firstAudit(corpus), firstAudit(large), secondAudit(large)];
+  const [ours, first, second] = race(contenders) as [Figures, Figures, Figures];
   return [
-    ratio("Audit of 10 GB, against 1 GB", [tenfold.ms, ours.ms], 11),
-    { name: "Peak memory", value: tenfold.peakMib, unit: "MiB", atMost: 500 },
+    ratio("First audit of 10 GB, against 1 GB", [first.ms, ours.ms], 11),
+    ratio("Second audit of 10 GB, against its first", [second.ms, first.ms]),
+    { name: "Peak memory of either", value: Math.max(first.peakMib, second.peakMib), unit: "MiB", atMost: 500 },
   ];
 }

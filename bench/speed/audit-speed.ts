@@ -13,13 +13,13 @@ for (const entry of fs.readdirSync(".claude", { recursive: true, withFileTypes: 
   fs.closeSync(file);
 }`;
 
-/** Times a whole audit of a generated history, against a process that only reads the same files. */
+/** Times a whole audit of a generated history without the cache, against a process that only reads the same files. */
 export async function measureAudit({ entry, runs, megabytes }: SpeedOptions): Promise<Measurement> {
   const home = new ScratchHome();
   try {
     const { usage, bytes } = generateTranscripts(join(home.dir, ".claude"), { bytes: megabytes * 1e6, seed: 1 });
     const audit = (): void => {
-      const report = JSON.parse(runNode(home, [entry, "audit", "--days", "all", "--json"]));
+      const report = JSON.parse(runNode(home, [entry, "audit", "--days", "all", "--json", "--no-cache"]));
       const wrong = Object.entries(usage).find(([name, amount]) => report[name] !== amount);
       if (wrong) throw new Error(`The audit has ${wrong[0]} ${report[wrong[0]]}, and the truth is ${wrong[1]}.`);
     };

@@ -1,26 +1,22 @@
-import { replay, type Scenario } from "../engine/audit/model/replay.ts";
+import type { Scenario } from "../engine/audit/model/replay.ts";
 import type { Calibration, ReplayModel, Trace } from "../engine/audit/model/replay-model.ts";
-import {
-  ASSUMED_HABITS,
-  isSpillable,
-  type Saving,
-  type SpillHabits,
-  savingsOf,
-  spilling,
-} from "../engine/audit/model/savings.ts";
+import { ASSUMED_HABITS, pricedBlocksOf, type Saving, type SpillHabits } from "../engine/audit/model/savings.ts";
+import { SPILL_THRESHOLDS, spillableTools, spillSaving } from "../engine/audit/model/spills.ts";
 import { ratio, sumOf } from "../engine/audit/model/statistics.ts";
-import { type Action, adoptAction, spillAction, windowAction } from "../engine/audit/report/advice.ts";
+import { windowAdvice } from "../engine/audit/report/advice.ts";
+import { adoptAction, MIN_CALLS, MIN_SAVING } from "../engine/audit/report/suggestion.ts";
 import { sweepWindows, type WindowReport } from "../engine/audit/report/window.ts";
 import { groupBy } from "../engine/base/group.ts";
+import type { Action } from "../engine/harness/tuning.ts";
 
-/** Every 20k from 100k to 400k. */
-const FINE_WINDOWS = Array.from({ length: 16 }, (_, at) => 100_000 + at * 20_000);
-const SPILL_THRESHOLDS = [500, 1000, 2000, 3000, 5000, 10_000, 20_000];
+/** Shown for comparison. It is barely more than the card that replaces a result, so it is never recommended. */
+const LOWEST_THRESHOLD = 500;
 const NOTHING_READ_BACK: SpillHabits = { readBack: 0, followUps: 0 };
 const HALF_READ_BACK: SpillHabits = { readBack: 0.5, followUps: 1 };
-// Spilling hides results from the model, so it is not recommended for a saving below this.
-const MIN_SPILL_SAVING = 0.005;
 const REREAD_TOKENS = 20_000;
+
+/** Undefined for those that the audit chooses from. */
+type Windows = readonly number[] | undefined;
 
 export interface GroupSweep extends WindowReport {
   readonly name: string;
@@ -37,7 +33,7 @@ export interface Sensitivity {
 export interface SpillRow {
   readonly spillOverTokens: number;
   readonly spilled: number;
-  /** The relative change in total cost, compared with the results as they were recorded. */
+  /** The relative change in total cost, compared with the thresholds in force. */
   readonly change: number;
   readonly changeIfNothingReadBack: number;
   readonly changeIfHalfReadBack: number;
@@ -56,7 +52,7 @@ export interface CompactionReport {
   readonly actions: readonly Action[];
 }
 
-function sweepGroups(model: ReplayModel, windows: readonly number[], nameOf: (trace: Trace) => string): GroupSweep[] {
+function sweepGroups(model: ReplayModel, windows: Windows, nameOf: (trace: Trace) => string): GroupSweep[] {
   return [...groupBy(model.traces, nameOf)]
     .flatMap(([name, traces]) => {
       const report = sweepWindows({ ...model, traces }, windows);
@@ -74,12 +70,12 @@ function assumptions(calibration: Calibration): [string, Scenario][] {
     ["A tenth more context is kept", changed({ keptFraction: keptFraction + 0.1 })],
     ["20k is re-read after a compaction", changed({ summary: summary + REREAD_TOKENS })],
     ["A compaction empties the cache", changed({ stillCached: 0 })],
-    ["Cache reads at half the price", { cacheReadPrice: 0.05 }],
-    ["Cache reads at twice the price", { cacheReadPrice: 0.2 }],
+    ["Cache reads at half the price", { cacheReadFactor: 0.5 }],
+    ["Cache reads at twice the price", { cacheReadFactor: 2 }],
   ];
 }
 
-function sensitivityOf(model: ReplayModel, windows: readonly number[], plain: WindowReport): Sensitivity[] {
+function sensitivityOf(model: ReplayModel, windows: Windows, plain: WindowReport): Sensitivity[] {
   return assumptions(model.calibration).map(([assumption, assumed]) => {
     const report = sweepWindows(model, windows, assumed);
     const change = report?.sweep.find(({ window }) => window === plain.recommended)?.change ?? null;
@@ -87,11 +83,13 @@ function sensitivityOf(model: ReplayModel, windows: readonly number[], plain: Wi
   });
 }
 
-function sweepSpills(model: ReplayModel): CompactionReport["spill"] {
-  const { cost } = replay(model);
-  const savingUnder = savingsOf(model);
-  const sweep = SPILL_THRESHOLDS.map((spillOverTokens) => {
-    const under = (habits: SpillHabits): Saving => savingUnder(spilling(isSpillable, spillOverTokens, habits));
+/** `cost` is what the calls cost, of which each change is a fraction. */
+function sweepSpills(model: ReplayModel, cost: number): Pick<CompactionReport, "spill" | "actions"> {
+  const tools = spillableTools(model);
+  // A tool with a threshold of its own does not follow `spillOverTokens`.
+  const results = pricedBlocksOf(model).filter(({ source }) => tools.has(source) && !tools.get(source)?.override);
+  const sweep = [LOWEST_THRESHOLD, ...SPILL_THRESHOLDS].map((spillOverTokens) => {
+    const under = (habits: SpillHabits): Saving => spillSaving(spillOverTokens, results, tools, habits);
     return {
       spillOverTokens,
       spilled: under(ASSUMED_HABITS).blocks,
@@ -100,31 +98,27 @@ function sweepSpills(model: ReplayModel): CompactionReport["spill"] {
       changeIfHalfReadBack: ratio(-under(HALF_READ_BACK).cost, cost),
     };
   });
-  const cheapest = sweep.reduce((best, row) => (row.change <= best.change ? row : best));
-  const recommended = cheapest.change <= -MIN_SPILL_SAVING ? cheapest.spillOverTokens : null;
-  return { habits: ASSUMED_HABITS, sweep, recommended };
+  const cheapest = sweep.slice(1).reduce((best, row) => (row.change <= best.change ? row : best));
+  const calls = sumOf(model.traces, ({ conversation }) => conversation.calls);
+  const recommended = calls >= MIN_CALLS && -cheapest.change >= MIN_SAVING ? cheapest.spillOverTokens : null;
+  const spill = { habits: ASSUMED_HABITS, sweep, recommended };
+  if (!recommended) return { spill, actions: [] };
+  // The threshold applies only to servers behind the router, so directly connected ones must be adopted first.
+  const adopt = results.some(({ source }) => !tools.get(source)?.isRouted) ? [adoptAction(model)] : [];
+  return { spill, actions: [...adopt, { setting: `"spillOverTokens": ${recommended}`, file: model.router.path }] };
 }
 
 /** Sweeps the compaction window over all sessions, by project and by model, and then the spill threshold. */
-export function benchCompaction(model: ReplayModel, windows: readonly number[] = FINE_WINDOWS): CompactionReport {
+export function benchCompaction(model: ReplayModel, cost: number, windows: Windows): CompactionReport {
   const window = sweepWindows(model, windows);
-  const spill = sweepSpills(model);
-  const actions: Action[] = [];
-  if (window?.recommended && window.recommended !== window.baseline) {
-    actions.push(windowAction(model, window.model, window.recommended));
-  }
-  if (spill.recommended) {
-    // The spill threshold applies only to servers behind the router, so directly connected ones must be adopted first.
-    if (model.history.sources.some((source) => source.category === "mcp" && isSpillable(source)))
-      actions.push(adoptAction(model));
-    actions.push(spillAction(model, spill.recommended));
-  }
+  const advice = window ? windowAdvice({ model, window }).filter(({ saving }) => saving >= MIN_SAVING) : [];
+  const { spill, actions } = sweepSpills(model, cost);
   return {
     window,
     projects: sweepGroups(model, windows, ({ conversation }) => conversation.context.project),
     models: sweepGroups(model, windows, ({ conversation }) => conversation.model),
     sensitivity: window ? sensitivityOf(model, windows, window) : [],
     spill,
-    actions,
+    actions: [...advice.flatMap((it) => it.actions), ...actions],
   };
 }

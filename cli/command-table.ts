@@ -7,7 +7,8 @@ function either(names: readonly string[]): string {
 }
 
 const TARGETS = HARNESSES.map(({ name }) => name);
-const AUDITED_NAMES = AUDITED.map(({ name }) => name);
+const AUDITED_NAMES = [...AUDITED.map(({ name }) => name), "all"];
+const TUNABLE_NAMES = AUDITED.filter(({ transcripts }) => transcripts.tuning).map(({ name }) => name);
 const withDefault = (name: string): string => (name === DEFAULT_HARNESS.name ? `${name} (the default)` : name);
 
 const JSON_FLAG = { json: "Print JSON" };
@@ -17,11 +18,13 @@ const SCOPE_FLAGS = {
 };
 const TRANSCRIPT_FLAGS = {
   "days N": 'Cover the last N days, or "all" (default 14)',
-  "project DIR": "Cover only the sessions started in this folder",
-  "harness NAME": `Whose transcripts to read: ${either(AUDITED_NAMES.map(withDefault))}`,
+  "since DATE": "Cover from this local date on, such as 2026-12-01",
+  "until DATE": "Cover up to and including this date",
+  "project DIR": "Cover only the sessions started in this folder or below it",
+  "harness NAME": `Whose transcripts to read: ${either(TUNABLE_NAMES.map(withDefault))}`,
   "no-cache": "Read every transcript again, and keep nothing",
 };
-const TRANSCRIPT_VALUES = { "--harness": AUDITED_NAMES };
+const TRANSCRIPT_VALUES = { "--harness": TUNABLE_NAMES };
 
 const TARGET_HINT = "Name the harness as in --target claude.";
 const SETUP_FLAGS = {
@@ -341,14 +344,17 @@ export const COMMANDS: readonly Command[] = [
   {
     name: "audit",
     group: "tune",
-    summary: "Show where your tokens went, and what to change.",
+    summary: "Show what your sessions cost, and what to change.",
     flags: {
       ...TRANSCRIPT_FLAGS,
+      "harness NAME": `Whose transcripts to read: ${either(AUDITED_NAMES.map(withDefault))}`,
+      "by PERIOD": "List every day, week, month or session",
+      "compare DATE": "Set the time before this date beside the time after it",
       exact: "Count every block with tiktoken instead of estimating it (slow; the totals are exact either way)",
       "html FILE": "Also write the report as one page with charts",
       ...JSON_FLAG,
     },
-    completes: TRANSCRIPT_VALUES,
+    completes: { "--harness": AUDITED_NAMES, "--by": ["day", "week", "month", "session"] },
     load: () => import("./commands/audit.ts"),
   },
   {

@@ -18,6 +18,7 @@ import { CONFIG_SCHEMA } from "../engine/harness/registry.ts";
 import manifest from "../package.json" with { type: "json" };
 import { buildKernels } from "./kernels.ts";
 import { thirdPartyNotices } from "./notices.ts";
+import { PRICE_LIBRARY, priceList } from "./prices.ts";
 
 const root = join(import.meta.dirname, "..");
 const dist = join(root, "dist");
@@ -92,7 +93,7 @@ async function buildProgram(folder: string): Promise<void> {
   ]);
   escapeToAscii(join(folder, "program.js"));
   const inputs = metafiles.flatMap((metafile) => Object.keys(metafile.inputs));
-  writeFileSync(join(dist, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(root, inputs));
+  writeFileSync(join(dist, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(root, [...inputs, PRICE_LIBRARY]));
 }
 
 async function buildEntries(buildName: string): Promise<void> {
@@ -114,6 +115,7 @@ rmSync(draft, { recursive: true, force: true });
 mkdirSync(draft, { recursive: true });
 await Promise.all([buildKernels(root, draft), buildProgram(draft)]);
 copyFileSync(join(root, "engine", "setup", "launcher", "launcher.sh"), join(draft, "launcher.sh"));
+writeFileSync(join(draft, "prices.json"), JSON.stringify(await priceList(root)));
 const buildName = nameAfterContent(draft);
 // An unchanged build keeps its folder, so a router that runs from it is not disturbed.
 mkdirSync(join(dist, buildName), { recursive: true });

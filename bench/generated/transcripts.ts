@@ -4,7 +4,7 @@
 // their own; and half-written lines.
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { DAY_MS } from "../../engine/audit/report/figures.ts";
+import { DAY_MS } from "../../engine/base/clock.ts";
 import { Random } from "./random.ts";
 import { GeneratedSession, type SessionPlan, type TrueUsage, type Truth } from "./session.ts";
 import { TranscriptText } from "./transcript-text.ts";

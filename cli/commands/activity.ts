@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import { sleep } from "../../engine/base/clock.ts";
+import { DAY_MS, sleep } from "../../engine/base/clock.ts";
 import { hasCode, problemOf, RouterError } from "../../engine/base/errors.ts";
 import { counted, printable } from "../../engine/base/text.ts";
 import type { ActivityEvent } from "../../engine/runtime/activity/event.ts";
@@ -15,7 +15,6 @@ import { countsOf, periodText, type Summary, summaryLines } from "../render/acti
 import { ActivityTable, visible } from "../render/activity-table.ts";
 
 const DEFAULT_DAYS = 7;
-const DAY_MS = 86_400_000;
 /** A terminal is shown only the latest events, and a pipe all of them. */
 const TERMINAL_EVENTS = 30;
 const FOLLOW_EVERY_MS = 200;

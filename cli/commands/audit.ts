@@ -1,12 +1,14 @@
 import { writeFileSync } from "node:fs";
+import { ALL_HARNESSES, AUDITED_HARNESSES } from "../../engine/audit/formats.ts";
 import { rounded } from "../../engine/audit/report/figures.ts";
+import { PERIOD_KINDS } from "../../engine/audit/report/periods.ts";
 import { audit } from "../../engine/audit/report/report.ts";
 import { messageOf, RouterError } from "../../engine/base/errors.ts";
 import { resolveUserPath } from "../../engine/base/machine.ts";
 import { oneLine } from "../../engine/base/text.ts";
 import { withTranscriptPool } from "../../workers/transcript-pool.ts";
-import type { ExitCode, Invocation } from "../invocation.ts";
-import { selectionOf } from "../transcript-selection.ts";
+import { type ExitCode, type Invocation, oneOf } from "../invocation.ts";
+import { readSelected, selectionOf } from "../transcript-selection.ts";
 
 function writePage(path: string, page: string): void {
   try {
@@ -20,12 +22,15 @@ function writePage(path: string, page: string): void {
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, terminal, values, switches } = invocation;
-  const selection = selectionOf(invocation);
-  const report = await withTranscriptPool(switches.has("exact"), (scanning) => audit({ ...selection, ...scanning }));
+  const by = oneOf(invocation, "by", PERIOD_KINDS);
+  const [report, selection] = await readSelected(
+    selectionOf(invocation, [...AUDITED_HARNESSES, ALL_HARNESSES]),
+    (selected) => withTranscriptPool(switches.has("exact"), (scanning) => audit({ ...selected, ...scanning, by })),
+  );
   if (switches.has("json")) terminal.printJson(rounded(report));
   else {
     const { terminalReport } = await import("../render/audit/terminal-report.ts");
-    terminal.print(terminalReport(report, selection, terminal));
+    terminal.print(terminalReport(report, selection, terminal, by !== undefined));
   }
   if (values.html) {
     const path = resolveUserPath(values.html, machine, machine.cwd);

@@ -1,7 +1,7 @@
 import { type StartHook, startHooksOf } from "../../engine/audit/model/history.ts";
 import { readHistory } from "../../engine/audit/read/history-reader.ts";
-import { DAY_MS } from "../../engine/audit/report/figures.ts";
 import { readAncestors } from "../../engine/base/ancestors.ts";
+import { DAY_MS } from "../../engine/base/clock.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { claude } from "../../engine/harness/claude/descriptor.ts";
 import { DEFAULT_HARNESS } from "../../engine/harness/registry.ts";

@@ -1,11 +1,11 @@
 import type { CompactionReport, GroupSweep } from "../../bench/compaction.ts";
 import { sumOf } from "../../engine/audit/model/statistics.ts";
+import type { Coverage } from "../../engine/audit/report/analysis.ts";
 import { changeText, countOf, countText, percentText, tokensText } from "../../engine/audit/report/figures.ts";
-import type { Coverage } from "../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../engine/audit/report/window.ts";
 import type { Terminal } from "../terminal.ts";
 import type { TranscriptSelection } from "../transcript-selection.ts";
-import type { Table } from "./audit/sections.ts";
+import type { Table } from "./audit/table.ts";
 import type { TerminalLayout } from "./audit/terminal-layout.ts";
 import { addActions, addWindow, openReport } from "./audit/terminal-report.ts";
 

@@ -1,8 +1,13 @@
 import { RouterError } from "../base/errors.ts";
 import { AUDITED } from "../harness/registry.ts";
-import type { TranscriptFormat, Tuning } from "../harness/transcript-format.ts";
+import type { TranscriptFormat } from "../harness/transcript-format.ts";
+import type { Tuning } from "../harness/tuning.ts";
 
 export const AUDITED_HARNESSES = AUDITED.map(({ name }) => name);
+/** Those whose sessions can be replayed under other settings. */
+export const TUNABLE_HARNESSES = AUDITED.filter(({ transcripts }) => transcripts.tuning).map(({ name }) => name);
+/** In place of a harness's name: every harness, in one report. */
+export const ALL_HARNESSES = "all";
 
 /** A transcript format, with the name and title of its harness. */
 export interface HarnessFormat extends TranscriptFormat {

@@ -94,3 +94,5 @@ export function limitTimer(clock: Clock, ms: number, onOver: () => void, options
   );
   return { cancel: () => timer.cancel() };
 }
+
+export const DAY_MS = 86_400_000;

@@ -20,10 +20,13 @@ export interface ConfigFiles {
 }
 
 /** The settings after all layers are merged. Servers are not merged here, since each must remember its own file. */
-export type Settings = Omit<Config, "servers" | "projects" | "accounts" | "access" | "grantStore" | "$schema">;
+export type Settings = Omit<
+  Config,
+  "servers" | "projects" | "accounts" | "access" | "grantStore" | "prices" | "$schema"
+>;
 
 const GUARD_LISTS = ["exclude", "confirm", "ask"] as const;
-const USERS_ONLY = ["grantStore", "sharing"];
+const USERS_ONLY = ["grantStore", "sharing", "prices"];
 export const PINNING = ["off", "warn", "block"] as const;
 
 export function readConfigFiles(

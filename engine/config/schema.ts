@@ -37,6 +37,14 @@ const embeddings = z.object({
   ...providerSettings,
 });
 
+const price = z.object({
+  input: amount,
+  output: amount,
+  cacheRead: optional(amount, "A cache read. The default is a tenth of input."),
+  cacheWrite: optional(amount, "A five-minute cache write. The default is 1.25 times input."),
+  cacheWrite1h: optional(amount, "A one-hour cache write. The default is twice input."),
+});
+
 const IMPORT_DESCRIPTION = "The harnesses whose servers are read in place.";
 
 /**
@@ -96,6 +104,11 @@ export const configSchema = z.object({
   learn: setting(flag, true, "Whether searches that end in a call teach the index."),
   selector: setting(selector, {}, "A cheap model that reorders the hits."),
   embeddings: setting(embeddings, {}, "Search by meaning."),
+  prices: setting(
+    z.record(text, price),
+    {},
+    "For audit: US dollars for a million tokens, by a model's name or pattern. Only in the user's own config.",
+  ),
 });
 
 export type Config = Readonly<z.output<typeof configSchema>>;

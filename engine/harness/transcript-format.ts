@@ -1,8 +1,8 @@
 // All that the audit needs to know about one harness. The harness's own folder implements it.
 import type { Row, Shape } from "../../wasm/transcript-scanner.ts";
-import type { Problem } from "../base/errors.ts";
 import type { Machine } from "../base/machine.ts";
 import type { Recorder, TokenMeter } from "./transcript-events.ts";
+import type { Tuning } from "./tuning.ts";
 
 export interface FoundFile {
   readonly path: string;
@@ -51,67 +51,6 @@ export interface TranscriptRange {
 
 /** The categories of a harness's built-in tools. A tool's results are reported under its category. */
 export type OwnToolCategory = "bash" | "read" | "web" | "agents" | "skills";
-
-/** A compaction window that a person chose. */
-export interface WindowSetting {
-  readonly tokens: number;
-  /** The setting's path of keys, or the name of an environment variable. */
-  readonly keys: readonly string[];
-  /** Undefined for an environment variable. */
-  readonly file: string | undefined;
-}
-
-export interface WindowSettings {
-  forModel(model: string): WindowSetting | undefined;
-  /** The file in which a new setting goes. */
-  readonly userFile: string;
-  readonly problems: readonly Problem[];
-}
-
-/** What a conversation's transcript reveals about its model, from which the model's windows are inferred. */
-export interface ModelUse {
-  readonly model: string;
-  /** The model's context window if the transcript gives it, or else 0. */
-  readonly modelWindow: number;
-  readonly peakContext: number;
-}
-
-export interface ModelWindows {
-  /** The compaction window when none is set. */
-  readonly usual: number;
-  /** The largest window that the model allows. A larger setting has no effect. */
-  readonly largest: number;
-}
-
-/** When a harness compacts, and how a person changes that. */
-export interface CompactionRules {
-  /** Compaction starts this far below the window. */
-  readonly reserveTokens: number;
-  readonly smallestWindow: number;
-  readonly windowKey: string;
-  readSettings(machine: Machine, project: string | undefined): WindowSettings;
-  windowsOf(use: ModelUse): ModelWindows;
-  /** Formats a setting as a line of the harness's settings file. */
-  spell(keys: readonly string[], value: number): string;
-}
-
-/** What a person can change in a harness. The audit gives no advice about a part that is absent. */
-export interface Remedies {
-  /** The line of its settings file that keeps shell output to about this many tokens. */
-  readonly shellLimit?: (tokens: number) => string;
-  /** The line of its settings file that keeps the prompt cache for an hour. */
-  readonly hourCache?: string;
-  /** Its command that shows where each hook is set. */
-  readonly hooksCommand?: string;
-  /** The tokens that its built-in skills take in the skill list. Those skills cannot go behind the router. */
-  readonly builtInSkillTokens?: number;
-}
-
-/** What it takes to replay a harness's sessions under other settings, and to advise on them. */
-export interface Tuning {
-  readonly compaction: CompactionRules;
-  readonly remedies: Remedies;
-}
 
 export interface TranscriptFormat {
   /** The folder to name when no transcript is found. */

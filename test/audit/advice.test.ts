@@ -15,12 +15,12 @@ import {
   startHook,
   toolResult,
   toolUse,
+  withPlainPrices,
 } from "./support.ts";
 
 const STEADY = Array.from({ length: 30 }, (_, at) => 20_000 + at * 100);
 
-async function adviceFor(t, records) {
-  const box = sandbox(t);
+async function adviceFor(t, records, box = withPlainPrices(sandbox(t))) {
   box.write(`${FOLDER}/a.jsonl`, jsonl(records));
   const { advice, cost } = await auditOf(box);
   return advice.map(({ kind, saving, actions }) => ({
@@ -39,11 +39,11 @@ const afterOneResult = (name, input) => [
 ];
 // A token that 30 calls read is written once and read 29 times.
 const TOKEN_COST = 1.25 + 29 * 0.1;
-// Half a further call: a read of the context, and 100 tokens of output.
-const FOLLOW_UP_COST = 0.5 * (2000 + 500);
+// A fifth of a further call: a read of the context, and 100 tokens of output.
+const FOLLOW_UP_COST = 0.2 * (2000 + 500);
 
 test("a noisy MCP tool gets a spill threshold, with the saving of a card in place of its results", async (t) => {
-  const saved = Math.round(12_000 * 0.75 * TOKEN_COST - FOLLOW_UP_COST);
+  const saved = Math.round(12_000 * 0.9 * TOKEN_COST - FOLLOW_UP_COST);
   const setting = '"spillOverrides": { "mcp:db/query": 1000 }';
   assert.deepEqual(await adviceFor(t, afterOneResult("mcp__db__query")), [
     { kind: "spill", saved, actions: ["autorouter adopt --target claude", setting] },
@@ -93,13 +93,13 @@ test("a setting of ours goes in the config that is in use, which a new file woul
 test("in a session that fills its window anyway, a smaller result saves compactions and not re-reads", async (t) => {
   const compaction = [boundary(120_000, 0), assistant("after", { write: 20_000 })];
   // That compaction cost 12,000 + 75,000 + 25,000, and cleared 100k.
-  const saved = Math.round(12_000 * 0.75 * (1.25 + 1.12) - FOLLOW_UP_COST);
+  const saved = Math.round(12_000 * 0.9 * (1.25 + 1.12) - FOLLOW_UP_COST);
   const [advice] = await adviceFor(t, [...afterOneResult("mcp__db__query"), compaction]);
   assert.deepEqual([advice.kind, advice.saved], ["spill", saved]);
 });
 
-test("long shell output gets a limit", async (t) => {
-  const saved = Math.round(9900 * 0.75 * TOKEN_COST - FOLLOW_UP_COST);
+test("long shell output gets a limit, past which Claude Code shows only a preview", async (t) => {
+  const saved = Math.round(11_800 * 0.9 * TOKEN_COST - FOLLOW_UP_COST);
   assert.deepEqual(await adviceFor(t, afterOneResult("Bash")), [
     { kind: "shell", saved, actions: ['"env": { "BASH_MAX_OUTPUT_LENGTH": "8500" }'] },
   ]);

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { get_encoding } from "tiktoken";
+import { rounded } from "../../engine/audit/report/figures.ts";
 import { check } from "../support/property.ts";
 import { ROOT, sandbox } from "../support/sandbox.ts";
 import {
@@ -20,6 +21,7 @@ import {
   toolResult,
   toolUse,
   user,
+  withPlainPrices,
 } from "./support.ts";
 
 function auditOfRecords(box, records) {
@@ -57,7 +59,9 @@ test("each block is charged once for every later call until the next compaction"
     carried: 2 * 300,
     unexplained: 100 + 50,
   });
-  assert.deepEqual(report.tools, [{ tool: "Bash", calls: 1, avgResultTokens: 400, share: 800 / 7955, tokens: 800 }]);
+  assert.deepEqual(rounded(report.tools), [
+    { tool: "Bash", calls: 1, avgResultTokens: 400, share: 0.1006, tokens: 800, usd: 0.00016 },
+  ]);
 });
 
 test("blocks that would overfill a call are scaled down to it", async (t) => {
@@ -112,41 +116,79 @@ test("each kind of block has its category, and bookkeeping has none", async (t) 
   assert.deepEqual(report.directMcp, [{ server: "db", calls: 2 }]);
 });
 
+test("a result counts as no larger than the context grew, and takes nothing from the start-up share", async (t) => {
+  const report = await auditOfRecords(sandbox(t), [
+    assistant("m1", { write: 1000, output: 10 }, [toolUse("t", "Bash")]),
+    toolResult("t", 5000),
+    assistant("m2", { read: 1000, write: 310 }),
+    assistant("m3", { read: 1310 }),
+  ]);
+  assert.deepEqual(sharesOf(report), { startup: 3000, toolInputs: 20, bash: 600 });
+  assert.equal(report.tools[0].avgResultTokens, 300);
+});
+
+test("a block pays for its write once, and for a cache read in each later call", async (t) => {
+  const report = await auditOfRecords(withPlainPrices(sandbox(t)), [
+    assistant("m1", { write: 10_000, output: 10 }, [toolUse("t", "Bash")]),
+    toolResult("t", 2000),
+    assistant("m2", { read: 10_000, hourly: 2010 }),
+    assistant("m3", { read: 12_010 }),
+    // The cache has expired.
+    assistant("m4", { write: 12_010 }),
+  ]);
+  const microdollars = report.shares.map(({ category, usd }) => [category, Math.round(usd * 1e6)]);
+  assert.deepEqual(Object.fromEntries(microdollars), {
+    startup: 10_000 * (1.25 + 0.1 + 0.1 + 1.25),
+    bash: 2000 * (2 + 0.1 + 1.25),
+    toolInputs: Math.round(10 * (2 + 0.1 + 1.25)),
+  });
+});
+
 /** The method as the manual states it: at each call, charge every live block. */
 function chargeNaively(turns) {
   const charges = { prompts: 0, thinking: 0, rest: 0 };
-  let live = [];
-  for (const { prompt, context, output, compacts } of turns) {
-    live.push(["prompts", prompt]);
+  let [live, last, startup] = [[], undefined, undefined];
+  for (const turn of turns) {
+    const { prompt, context } = turn;
+    const growth = last ? context - last.context : 0;
+    const room = growth > last?.output ? growth - last.output : growth;
+    const sent = room > 0 ? Math.min(prompt, room) : prompt;
+    live.push(["prompts", sent], ["thinking", Math.max(Math.min(last?.output ?? 0, growth - sent), 0)]);
     const total = live.reduce((sum, [, tokens]) => sum + tokens, 0);
-    for (const [category, tokens] of live) charges[category] += tokens * Math.min(1, context / total);
-    charges.rest += Math.max(context - total, 0);
-    live = compacts ? [] : [...live, ["thinking", output]];
+    startup ??= Math.max(context - total, 0);
+    const scale = Math.min(1, Math.max(context - startup, 0) / total);
+    for (const [category, tokens] of live) charges[category] += tokens * scale;
+    charges.rest += context - total * scale;
+    [live, last] = turn.compacts ? [[], undefined] : [live, turn];
   }
   return charges;
 }
 
-test("the charges are those of the plain method, and add up to the bill", async (t) => {
+test("the charges are those of the plain method, and add up to the bill in tokens and in dollars", async (t) => {
   const box = sandbox(t);
   const amount = (max) => fc.integer({ min: 1, max });
   const turn = fc.record({
     prompt: amount(500),
     context: amount(5000),
+    written: fc.nat(5000),
     output: amount(500),
     compacts: fc.nat(5).map((n) => n === 5),
   });
   const property = fc.asyncProperty(fc.array(turn, { minLength: 1, maxLength: 25, size: "max" }), async (turns) => {
-    const records = turns.flatMap(({ prompt, context, output, compacts }, at) => [
+    const records = turns.flatMap(({ prompt, context, written, output, compacts }, at) => [
       user(sized(prompt)),
-      assistant(`m${at}`, { read: context, output }),
+      assistant(`m${at}`, { read: Math.max(context - written, 0), write: Math.min(written, context), output }),
       ...(compacts ? [boundary(context, 1)] : []),
     ]);
     const report = await auditOfRecords(box, records);
     const { prompts = 0, thinking = 0, startup = 0, carried = 0, unexplained = 0 } = sharesOf(report);
     const expected = chargeNaively(turns);
+    const rest = startup + carried + unexplained;
     assert.ok(Math.abs(prompts - expected.prompts) <= 1 && Math.abs(thinking - expected.thinking) <= 1);
-    assert.equal(startup + carried + unexplained, expected.rest);
-    assert.equal(prompts + thinking + expected.rest, report.processed);
+    assert.ok(Math.abs(rest - expected.rest) <= 1);
+    assert.equal(prompts + thinking + rest, report.processed);
+    const inputUsd = report.usd - report.kinds.find(({ kind }) => kind === "output").usd;
+    assert.ok(Math.abs(report.shares.reduce((sum, { usd }) => sum + usd, 0) - inputUsd) < 1e-5);
   });
   await check(property, 60);
 });

@@ -25,23 +25,30 @@ test("on a generated history", async (t) => {
       OLD_FIELDS.filter((field) => !(field in report)),
       [],
     );
-    assert.deepEqual(Object.keys(report.shares[0]), ["category", "label", "share", "tokens"]);
+    assert.deepEqual(Object.keys(report.shares[0]), ["category", "label", "share", "tokens", "usd"]);
     assert.deepEqual(Object.keys(report.window.sweep[0]), ["window", "change", "compactions", "avgContext"]);
     assert.deepEqual([report.histogram[0].band, report.histogram.at(-1).band], ["0-50k", "350k+"]);
-    assert.doesNotMatch(stdout, /: -?\d+\.\d{5}/);
+    assert.doesNotMatch(stdout, /"(?!usd)\w+": -?\d+\.\d{5}|: \d+\.\d{7}/);
   });
 
-  await t.test("the report fits 80 columns, marks the windows and ends in what to change", async () => {
+  await t.test("the report fits 80 columns, opens with dollars and what to change, and marks the windows", async () => {
     const { code, stdout, stderr } = await box.run(["audit"]);
     assert.deepEqual([code, stderr, stdout.includes("\x1b")], [0, "", false]);
     assert.ok(stdout.includes(truth.usage.cacheRead.toLocaleString("en-US")));
-    assert.deepEqual(stdout.match(/^[A-Z].*/gm), [
-      "Claude Code, last 14 days",
-      "The bill",
-      "What fills the context",
-      "Compaction window",
-      "What to change",
-    ]);
+    const [title, spend, ...headings] = stdout.match(/^[A-Z$].*/gm);
+    assert.match(spend, /^\$\d+\.\d\d at list prices/);
+    assert.match(stdout, /Prices of \d{4}-\d\d-\d\d,[^.]*\.\s+A\s+subscription\s+is\s+billed\s+otherwise/);
+    assert.deepEqual(
+      [title, ...headings],
+      [
+        "Claude Code, last 14 days",
+        "What to change",
+        "By day",
+        "The bill",
+        "What fills the context",
+        "Compaction window",
+      ],
+    );
     assert.match(stdout, /^ {2}400k .* current$/m);
     const [, thousands] = /^ {2}(\d+)k .* recommended$/m.exec(stdout);
     assert.match(stdout, new RegExp(`In ~/.claude/settings.json:\\s+"autoCompactWindow": ${thousands}000\n`));
@@ -111,7 +118,13 @@ test("names from a transcript stay text in the terminal and on the page, which l
   const page = readFileSync(box.path("report.html"), "utf8");
   assert.ok(page.includes("&#60;script&#62;alert("));
   assert.doesNotMatch(page, /<script|<link|<img|src=|href=|url\(|NaN|undefined|Infinity/);
-  for (const chart of ["context by day", "longest session", "What fills the context", "Cost by window"])
+  for (const chart of [
+    "Dollars by day and model",
+    "context by day",
+    "longest session",
+    "What fills the context",
+    "Cost by window",
+  ])
     assert.ok(page.includes(chart), chart);
 });
 

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { generateTranscripts } from "../../bench/generated/transcripts.ts";
 import { sandbox } from "../support/sandbox.ts";
-import { assistant, auditOf, boundary, compactionCall, FOLDER, growing, jsonl } from "./support.ts";
+import { assistant, auditOf, boundary, compactionCall, FOLDER, growing, jsonl, withPlainPrices } from "./support.ts";
 
 async function windowOf(box, records, request) {
-  box.write(`${FOLDER}/a.jsonl`, jsonl(records));
+  withPlainPrices(box).write(`${FOLDER}/a.jsonl`, jsonl(records));
   return (await auditOf(box, request)).window;
 }
 
@@ -37,7 +37,7 @@ test("a session without compactions is replayed on the stated assumptions", asyn
   const at100 = 25_000 + 39_500 + (83_000 + 65_500) + (83_240 + 65_890) + 20_000;
   assertRow(report, 100_000, { baselineCost, cost: at100, compactions: 2, avgContext: 43_778 });
   assert.equal(report.recommended, null);
-  assert.match(report.withheld, /^Too little data: 4 calls and 0 compactions/);
+  assert.match(report.withheld, /^Too little data: 4 calls/);
 });
 
 test("a session's own compaction calibrates the replay, and a larger window undoes it", async (t) => {

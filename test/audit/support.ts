@@ -101,6 +101,12 @@ export function growing(contexts, { output = 1000, ...fields } = {}) {
   });
 }
 
+/** Gives every model the usual ratios at $1 for a million tokens of input, so that dollars follow the relative `cost`. */
+export function withPlainPrices(box, config = {}) {
+  box.config({ prices: { "*": { input: 1, output: 5 } }, ...config });
+  return box;
+}
+
 export const scanHere = ({ harness, ranges }) => scanRanges(ranges, formatOf(harness).read);
 
 /** The whole audit, with its scan jobs run on this thread. */

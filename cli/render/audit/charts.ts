@@ -7,6 +7,8 @@ export interface Column {
   readonly value: number;
   /** A second value, drawn as a paler column behind the first. */
   readonly behind?: number;
+  /** What `value` is made of, from the bottom up. Each part has the colour of its place in the legend. */
+  readonly parts?: readonly number[];
   readonly tooltip: string;
   readonly above?: string;
   readonly below?: string;
@@ -18,27 +20,44 @@ const percent = (fraction: number): string => `${(fraction * 100).toFixed(2)}%`;
 
 /** The axis ticks: round values from 0 up to `largest` or a little above. */
 function ticksTo(largest: number): number[] {
-  const rough = Math.max(largest, 5) / 5;
+  const rough = (largest || 5) / 5;
   const magnitude = 10 ** Math.floor(Math.log10(rough));
   const step = magnitude * ([1, 2, 5].find((factor) => factor * magnitude >= rough) ?? 10);
-  return Array.from({ length: Math.ceil(Math.max(largest, 1) / step) + 1 }, (_, at) => at * step);
+  return Array.from({ length: Math.ceil((largest || 1) / step) + 1 }, (_, at) => Number((at * step).toPrecision(3)));
 }
 
-function frame(label: string, largest: number, ends: readonly string[], draw: (top: number) => Html): Html {
+interface Axes {
+  readonly label: string;
+  /** The labels at the two ends of the horizontal axis. */
+  readonly ends: readonly string[];
+  readonly tickText?: (tick: number) => string;
+  /** The names of the columns' parts. */
+  readonly legend?: readonly string[];
+}
+
+function frame(
+  { label, ends, tickText = tokensText, legend }: Axes,
+  largest: number,
+  draw: (top: number) => Html,
+): Html {
   const ticks = ticksTo(largest);
   const top = ticks.at(-1) ?? 1;
-  const lines = ticks.map((tick) => html`<i style="bottom:${percent(tick / top)}"><b>${tokensText(tick)}</b></i>`);
+  const lines = ticks.map((tick) => html`<i style="bottom:${percent(tick / top)}"><b>${tickText(tick)}</b></i>`);
+  const keys = legend?.map((name, at) => html`<span><i class="s${at}"></i>${name}</span>`);
   return html`<figure><figcaption>${label}</figcaption>
 <div class="plot scaled" role="img" aria-label="${label}">${lines}${draw(top)}</div>
-<div class="ends">${ends.map((end) => html`<span>${end}</span>`)}</div></figure>`;
+<div class="ends">${ends.map((end) => html`<span>${end}</span>`)}</div>${keys && html`<p class="legend">${keys}</p>`}</figure>`;
 }
 
 function drawColumns(columns: readonly Column[], top: number): Html {
-  const drawn = columns.map(({ value, behind, tooltip, above, below, note, tone }) => {
+  const drawn = columns.map(({ value, behind, parts, tooltip, above, below, note, tone }) => {
     const height = percent(value / top);
+    const stack = parts?.map(
+      (part, at) => part > 0 && html`<u class="s${at}" style="height:${percent(part / value)}"></u>`,
+    );
     return html`<div class="${tone}" title="${tooltip}">${[
       behind !== undefined && html`<span class="behind" style="height:${percent(behind / top)}"></span>`,
-      html`<span style="height:${height}"></span>`,
+      html`<span style="height:${height}">${stack}</span>`,
       above && html`<em style="bottom:${height}">${above}</em>`,
       below && html`<small>${below}${note && html`<strong>${note}</strong>`}</small>`,
     ]}</div>`;
@@ -49,9 +68,9 @@ function drawColumns(columns: readonly Column[], top: number): Html {
 const tallest = (columns: readonly Column[]): number =>
   columns.reduce((most, { value, behind = 0 }) => Math.max(most, value, behind), 0);
 
-/** A chart of many columns of token counts, with a vertical scale and a label at each end. */
-export function scaledColumns(label: string, columns: readonly Column[], ends: readonly string[]): Html {
-  return frame(label, tallest(columns), ends, (top) => drawColumns(columns, top));
+/** A chart of many columns, with a vertical scale and a label at each end. */
+export function scaledColumns(axes: Axes, columns: readonly Column[]): Html {
+  return frame(axes, tallest(columns), (top) => drawColumns(columns, top));
 }
 
 /** A chart of a few columns, each with its own labels. */
@@ -60,9 +79,9 @@ export function labelledColumns(label: string, columns: readonly Column[]): Html
 <div class="plot labelled" role="img" aria-label="${label}">${drawColumns(columns, tallest(columns) || 1)}</div></figure>`;
 }
 
-export function areaChart(label: string, values: readonly number[], ends: readonly string[]): Html {
+export function areaChart(axes: Axes, values: readonly number[]): Html {
   const last = values.length - 1;
-  return frame(label, Math.max(...values), ends, (top) => {
+  return frame(axes, Math.max(...values), (top) => {
     const points = values.map(
       (value, at) => `${((at / last) * 100).toFixed(2)},${(100 - (value / top) * 100).toFixed(2)}`,
     );

@@ -2,10 +2,12 @@ import { html } from "./html.ts";
 
 export const PAGE_STYLE = html`<style>
 :root { color-scheme: light dark; --page: #f6f6f3; --card: #fff; --ink: #1d2127; --soft: #5d6570; --rule: #e3e4e1;
-  --data: #3b6fd4; --pale: #ccdaf5; --good: #147a4b; --warn: #8a5a00; --code: #f1f2ef }
+  --data: #3b6fd4; --pale: #ccdaf5; --good: #147a4b; --warn: #8a5a00; --code: #f1f2ef;
+  --s1: #e08a1e; --s2: #1d9a8a; --s3: #a45bc4; --s4: #d1506a }
 @media (prefers-color-scheme: dark) {
   :root { --page: #121418; --card: #1b1e24; --ink: #e7e9ec; --soft: #9ba3ae; --rule: #2e333b;
-    --data: #6f9bf0; --pale: #2b3a58; --good: #52c98f; --warn: #e6b455; --code: #262a32 }
+    --data: #6f9bf0; --pale: #2b3a58; --good: #52c98f; --warn: #e6b455; --code: #262a32;
+    --s1: #f0a94e; --s2: #45c2b1; --s3: #c58ae0; --s4: #ec7f94 }
 }
 * { box-sizing: border-box }
 body { margin: 0 auto; max-width: 58rem; padding: 2.5rem 1rem; background: var(--page); color: var(--ink);
@@ -25,7 +27,7 @@ dt { font-size: .85rem }
 dd { margin: 0; font-size: 1.6rem; font-weight: 600 }
 
 ol { margin: 0; padding: 0; list-style: none }
-li { display: grid; grid-template-columns: 5rem minmax(0, 1fr); gap: 0 1rem; margin-top: 1rem; padding-top: 1rem;
+li { display: grid; grid-template-columns: 6rem minmax(0, 1fr); gap: 0 1rem; margin-top: 1rem; padding-top: 1rem;
   border-top: 1px solid var(--rule) }
 .saving { color: var(--good); font-size: 1.3rem; font-weight: 600; line-height: 1.15 }
 .saving small { display: block; font-size: .8rem; font-weight: 400 }
@@ -55,6 +57,11 @@ polyline { fill: none; stroke: var(--data); stroke-width: 1.5; stroke-linejoin: 
 .columns { display: flex; justify-content: space-around }
 .columns div { position: relative; flex: 1; max-width: 7rem }
 .columns span { position: absolute; inset: auto 12% 0; border-radius: 3px 3px 0 0; background: var(--data) }
+.columns span:has(u) { display: flex; flex-direction: column-reverse; overflow: hidden; background: none }
+.s0 { background: var(--data) } .s1 { background: var(--s1) } .s2 { background: var(--s2) }
+.s3 { background: var(--s3) } .s4 { background: var(--s4) } .s5 { background: var(--soft) }
+.legend { display: flex; flex-wrap: wrap; gap: .1rem 1.1rem; margin-left: 3rem; font-size: .85rem }
+.legend i { display: inline-block; width: .7rem; height: .7rem; margin-right: .35rem; border-radius: 2px }
 .columns .behind { background: var(--pale) }
 .columns .current span { background: var(--soft) }
 .columns .chosen span { background: var(--good) }
@@ -73,7 +80,7 @@ polyline { fill: none; stroke: var(--data); stroke-width: 1.5; stroke-linejoin: 
   .saving small { display: inline }
   th, td { width: 1%; padding-left: .6rem }
   .drawn { display: none }
-  .shares .drawn { display: table-cell; width: 22% }
+  table { font-size: .85rem }
   .labelled { font-size: .6rem }
 }
 </style>`;

@@ -1,8 +1,10 @@
 // The sentences and tables of the audit's report, shared by the terminal and the HTML page. Nothing here is escaped:
 // each layout does that itself.
 
-import { PRICES } from "../../../engine/audit/model/prices.ts";
-import { ratio } from "../../../engine/audit/model/statistics.ts";
+import { formatOf, TUNABLE_HARNESSES } from "../../../engine/audit/formats.ts";
+import { ratio, sumOf } from "../../../engine/audit/model/statistics.ts";
+import type { BilledKind } from "../../../engine/audit/report/bill.ts";
+import type { Totals } from "../../../engine/audit/report/call-groups.ts";
 import {
   bytesText,
   changeText,
@@ -10,53 +12,31 @@ import {
   countText,
   percentText,
   tokensText,
+  usdText,
 } from "../../../engine/audit/report/figures.ts";
 import type { AuditReport } from "../../../engine/audit/report/report.ts";
 import { isClose, TOLERANCE, type WindowReport } from "../../../engine/audit/report/window.ts";
-
-export interface Row {
-  /** The first cell is a name, and the others are figures. */
-  readonly cells: readonly string[];
-  /** The length of its bar, from 0 to 1. */
-  readonly bar?: number;
-  readonly note?: string;
-  readonly isChosen?: boolean;
-}
-
-export interface Table {
-  readonly heading: readonly string[];
-  readonly rows: readonly Row[];
-}
+import { shareOfBill } from "./money.ts";
+import { shareTable, type Table } from "./table.ts";
 
 // A hook that prints less than this is not worth a row.
 const QUIET_HOOK_BYTES = 256;
 
-/**
- * A table of at most `maxRows` rows, with bars relative to the largest item. Items that do not fit are summed in the
- * last row.
- */
-function shareTable<Item>(
-  heading: readonly string[],
-  items: readonly Item[],
-  maxRows: number,
-  shareOf: (item: Item) => number,
-  cellsOf: (item: Item) => string[],
-): Table {
-  const largest = items.reduce((most, item) => Math.max(most, shareOf(item)), 0);
-  const rowOf = (cells: string[], share: number): Row => ({
-    cells: [...cells, percentText(share)],
-    bar: Math.min(ratio(share, largest), 1),
-  });
-  const shown = items.length > maxRows ? maxRows - 1 : maxRows;
-  const rows = items.slice(0, shown).map((item) => rowOf(cellsOf(item), shareOf(item)));
-  const rest = items.slice(shown).map(shareOf);
-  const blanks = heading.slice(2).map(() => "");
-  if (rest.length > 0) {
-    const share = rest.reduce((sum, part) => sum + part, 0);
-    rows.push(rowOf([`${countText(rest.length)} more`, ...blanks], share));
-  }
-  return { heading, rows };
+const KIND_LABELS: Record<BilledKind, string> = {
+  cacheRead: "Cache reads",
+  cacheWrite5m: "Cache writes, 5 minutes",
+  cacheWrite1h: "Cache writes, 1 hour",
+  uncachedInput: "Uncached input",
+  output: "Output",
+  webSearches: "Web searches",
+};
+
+/** The share of the bill that some input cost. If no call has a price, its share of the input. */
+function shareOfInput({ usd, share }: { usd: number | null; share: number }, report: AuditReport): number {
+  return report.usd === null ? share : ratio(usd ?? 0, report.usd);
 }
+
+const inputShareHeading = ({ usd }: AuditReport): string => (usd === null ? "Of input" : "Share");
 
 export function coverageText({ sessions, files, bytes }: AuditReport): string {
   return `${countOf(sessions, "session")} in ${countOf(files, "file")}, ${bytesText(bytes)}`;
@@ -69,21 +49,31 @@ export function billText({ calls, processed, avgContext, cacheShare }: AuditRepo
   );
 }
 
-export function billTable(report: AuditReport): Table {
-  const parts: [label: string, tokens: number, price: number][] = [
-    ["Cache reads", report.cacheRead, PRICES.cacheRead],
-    ["Cache writes, 5 minutes", report.cacheWrite - report.cacheWrite1h, PRICES.cacheWrite5m],
-    ["Cache writes, 1 hour", report.cacheWrite1h, PRICES.cacheWrite1h],
-    ["Uncached input", report.uncachedInput, PRICES.input],
-    ["Output", report.output, PRICES.output],
-  ];
+export function billTable({ kinds, usd: whole, processed, output }: AuditReport): Table {
   return shareTable(
-    ["", "Tokens", "Price", "Cost"],
-    parts.filter(([, tokens]) => tokens > 0),
-    parts.length,
-    ([, tokens, price]) => ratio(tokens * price, report.cost),
-    ([label, tokens, price]) => [label, countText(tokens), `${price}x`],
+    ["", "Tokens", "Dollars", whole === null ? "Of tokens" : "Share"],
+    kinds,
+    kinds.length,
+    ({ count, usd }) => (whole === null ? ratio(count, processed + output) : ratio(usd ?? 0, whole)),
+    ({ kind, count, usd }) => [KIND_LABELS[kind], countText(count), usdText(usd)],
   );
+}
+
+/** The tables by harness, model and project. One that would have a single row is left out, except that of models. */
+export function partTables(report: AuditReport, maxRows: number): Table[] {
+  const table = <Part extends Totals>(title: string, parts: readonly Part[], nameOf: (part: Part) => string): Table =>
+    shareTable(
+      [title, "Calls", "Context", "Dollars", "Share"],
+      parts,
+      maxRows,
+      (part) => shareOfBill(part, report),
+      (part) => [nameOf(part), countText(part.calls), tokensText(part.processed / part.calls), usdText(part.usd)],
+    );
+  return [
+    report.harnesses.length > 1 && table("By harness", report.harnesses, ({ harness }) => formatOf(harness).title),
+    table("By model", report.models, ({ model }) => model),
+    report.projects.length > 1 && table("By project", report.projects, ({ project }) => project),
+  ].filter((it) => it !== false);
 }
 
 export function billNotes(report: AuditReport): string {
@@ -95,41 +85,37 @@ export function billNotes(report: AuditReport): string {
       ? `${countOf(compactions, "compaction")}, typically from ${tokensText(medianPreCompaction)}${after}.`
       : "No compactions.",
     subagents.calls > 0 &&
-      `Subagents made ${countText(subagents.calls)} of the calls, for ${percentText(ratio(subagents.cost, report.cost))} of the cost.`,
+      `Subagents made ${countText(subagents.calls)} of the calls, for ${percentText(shareOfBill(subagents, report))} of the cost.`,
   ]
     .filter(Boolean)
     .join(" ");
 }
 
-export const FILL_TEXT = "Each block counts once for every call that re-read it.";
+export function fillText(report: AuditReport): string {
+  const input = sumOf(report.shares, ({ usd }) => usd ?? 0);
+  const total = report.usd ? ` Input is ${usdText(input)} of the bill, and each share is of the whole bill.` : "";
+  return `Each block counts once for every call that re-read it.${total}`;
+}
 
-export function categoryTable({ shares }: AuditReport, maxRows: number): Table {
+export function categoryTable(report: AuditReport, maxRows: number): Table {
   return shareTable(
-    ["", "Tokens", "Input"],
-    shares,
+    ["", "Tokens", "Dollars", inputShareHeading(report)],
+    report.shares,
     maxRows,
-    ({ share }) => share,
-    ({ label, tokens }) => [label, tokensText(tokens)],
+    (part) => shareOfInput(part, report),
+    ({ label, tokens, usd }) => [label, tokensText(tokens), usdText(usd)],
   );
 }
 
-/** The tables by tool, server, project, model and hook. Empty ones are left out. */
+/** The tables by tool, server and hook. Empty ones are left out. */
 export function breakdownTables(report: AuditReport, maxRows: number): Table[] {
   const results = (title: string, items: readonly AuditReport["tools"][number][]): Table =>
     shareTable(
-      [title, "Calls", "Average", "Input"],
+      [title, "Calls", "Average", "Dollars", inputShareHeading(report)],
       items,
       maxRows,
-      ({ share }) => share,
-      ({ tool, calls, avgResultTokens }) => [tool, countText(calls), tokensText(avgResultTokens)],
-    );
-  const totals = (title: string, items: readonly AuditReport["models"][number][]): Table =>
-    shareTable(
-      [title, "Calls", "Context", "Cost"],
-      items.length > 1 ? items : [],
-      maxRows,
-      ({ cost }) => ratio(cost, report.cost),
-      ({ model, calls, processed }) => [model, countText(calls), tokensText(processed / calls)],
+      (part) => shareOfInput(part, report),
+      ({ tool, calls, avgResultTokens, usd }) => [tool, countText(calls), tokensText(avgResultTokens), usdText(usd)],
     );
   const hooks = report.hooks.filter(({ medianStdoutBytes }) => medianStdoutBytes >= QUIET_HOOK_BYTES).slice(0, maxRows);
   return [
@@ -138,16 +124,20 @@ export function breakdownTables(report: AuditReport, maxRows: number): Table[] {
       "Results by MCP server",
       report.servers.map((part) => ({ ...part, tool: part.server })),
     ),
-    totals(
-      "By project",
-      report.projects.map((part) => ({ ...part, model: part.project })),
-    ),
-    totals("By model", report.models),
     {
       heading: ["SessionStart hooks", "Runs", "Prints"],
       rows: hooks.map((hook) => ({ cells: [hook.command, countText(hook.runs), bytesText(hook.medianStdoutBytes)] })),
     },
   ].filter(({ rows }) => rows.length > 0);
+}
+
+/** Each harness's window, with the heading of its section. */
+export function windowsOf({ harness: audited, harnesses }: AuditReport): [heading: string, WindowReport][] {
+  return harnesses.flatMap(({ harness, window }) =>
+    window
+      ? [[harness === audited ? "Compaction window" : `Compaction window of ${formatOf(harness).title}`, window]]
+      : [],
+  );
 }
 
 /** Whether every window gives the same cost, in which case a table of them would tell nothing. */
@@ -177,7 +167,7 @@ export function windowTable({ sweep, baseline, recommended }: WindowReport): Tab
   };
 }
 
-export function fitText({ fit, baseline, withheld }: WindowReport): string {
+export function fitText({ fit, baseline, withheld, caveat }: WindowReport): string {
   const { actualCompactions: actual, replayedCompactions: replayed, observedWindow } = fit;
   const sentences = [
     `Fit: at ${tokensText(baseline)} the replay has ${countOf(replayed, "automatic compaction")}, and there were ${countText(actual)}.`,
@@ -188,13 +178,18 @@ export function fitText({ fit, baseline, withheld }: WindowReport): string {
     );
   }
   sentences.push(withheld ?? `Recommended is the largest window within ${TOLERANCE * 100} points of the cheapest.`);
-  return sentences.join(" ");
+  return [...sentences, caveat ?? []].flat().join(" ");
 }
 
-export function adviceNote({ advice, window }: AuditReport): string {
-  if (advice.length > 1) return "Each saving is an estimate, for that change alone: they overlap.";
-  if (advice.length === 1) return "The saving is an estimate, from your own sessions.";
-  return window?.withheld === null
+export function adviceNote(report: AuditReport): string {
+  const { advice, harnesses } = report;
+  if (advice.length > 1) return "Each saving is an estimate for this period, and for that change alone: they overlap.";
+  if (advice.length === 1) return "The saving is an estimate for this period, from your own sessions.";
+  const windows = harnesses.flatMap(({ window }) => window ?? []);
+  if (harnesses.every(({ harness }) => !formatOf(harness).tuning)) {
+    return `The audit has advice only for ${TUNABLE_HARNESSES.map((name) => formatOf(name).title).join(" and ")}.`;
+  }
+  return windows.some(({ withheld }) => withheld === null)
     ? "Nothing: no change that the audit tries would save 1% of the cost."
     : "Nothing stands out yet. Run this again with more history.";
 }

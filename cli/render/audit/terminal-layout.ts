@@ -1,7 +1,7 @@
 import stringWidth from "string-width";
 import { clip, oneLine } from "../../../engine/base/text.ts";
 import type { Paint } from "../../terminal.ts";
-import type { Row, Table } from "./sections.ts";
+import type { Row, Table } from "./table.ts";
 
 const INDENT = "  ";
 const GAP = "  ";

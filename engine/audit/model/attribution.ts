@@ -2,7 +2,9 @@
 // it, until the next compaction.
 import { EventKind, TextKind } from "../../harness/transcript-events.ts";
 import { type Context, type History, NO_EVENT } from "./history.ts";
+import { freshInputCost, type PriceOf, ratesAt } from "./prices.ts";
 import { isModelOutput, type Source } from "./sources.ts";
+import { ratio } from "./statistics.ts";
 
 /** The blocks that one source added to contexts, and the input tokens that re-reading them took. */
 export interface Charge {
@@ -14,10 +16,12 @@ export interface Charge {
   readonly blockTokens: number;
   /** The tokens of its blocks, summed over every call that read them. */
   readonly charged: number;
+  /** What that input cost in US dollars, in the calls that have a price. */
+  readonly usd: number;
 }
 
 /** The input that no block accounts for. docs/audit.md explains each category. */
-type Rest = Record<"startup" | "carried" | "unexplained" | "sideCalls", number>;
+type Rest = Record<"startup" | "carried" | "unexplained" | "sideCalls", { charged: number; usd: number }>;
 
 /** The tokens in `bySource` and in `rest` add up to all the input that was processed. */
 export interface Attribution {
@@ -32,6 +36,9 @@ interface Weights {
    * 1 if it does.
    */
   readonly reread: Float64Array;
+  /** The dollars that a turn pays for each token of a block that is new to it, and of one that it re-reads. */
+  readonly newUsd: Float64Array;
+  readonly oldUsd: Float64Array;
   /** The thinking of the previous turn, which joins the context just before this one. */
   readonly thinking: Float64Array;
   /** 1 if the audit counts the last turn before this event. */
@@ -41,28 +48,59 @@ interface Weights {
 /** The totals of a `Charge`, each as an array indexed by source. */
 type Sums = Record<Exclude<keyof Charge, "source">, Float64Array>;
 
+/**
+ * The dollars that a call pays for each of the `newTokens` at the end of its input, and for each of the others. The
+ * cache holds the start of a context, so the new tokens are the first to be uncached.
+ */
+function inputPrices({ events }: History, priceOf: PriceOf, call: number, newTokens: number): [number, number] {
+  const price = priceOf(call);
+  if (!price.isKnown) return [0, 0];
+  const size = events.size[call] ?? 0;
+  const rates = ratesAt(price, size);
+  const cached = events.cacheRead[call] ?? 0;
+  const fresh = size - cached;
+  const freshUsd = freshInputCost(
+    rates,
+    events.input[call] ?? 0,
+    events.cacheWrite[call] ?? 0,
+    events.cacheWrite1h[call] ?? 0,
+  );
+  const ofNew =
+    newTokens > fresh ? freshUsd + (newTokens - fresh) * rates.cacheRead : ratio(freshUsd, fresh) * newTokens;
+  return [ratio(ofNew, newTokens), ratio(freshUsd + cached * rates.cacheRead - ofNew, size - newTokens)];
+}
+
+function addTo(part: Rest[keyof Rest], tokens: number, usdEach: number): void {
+  part.charged += tokens;
+  part.usd += tokens * usdEach;
+}
+
 /** Walks a context forward: weighs each turn, and adds to `rest` the input that its blocks do not explain. */
 function weigh(
-  { events, blocks }: History,
+  history: History,
+  priceOf: PriceOf,
   context: Context,
   isOutput: Uint8Array,
   weights: Weights,
   rest: Rest,
 ): void {
-  // The estimated size of all blocks since the last compaction.
+  const { events, blocks } = history;
+  // The size of all blocks since the last compaction, and of those since the last turn.
   let live = 0;
+  let added = 0;
   // `startup` is the input that no block explains at the first turn. `carried` is the further unexplained input at the
   // first turn after the latest compaction. A value of -1 means that the next turn sets it.
   let startup = -1;
   let carried = 0;
   // The latest turn's output tokens minus its visible blocks, which leaves its thinking.
   let hidden = 0;
+  let lastSize = 0;
   let turnCounts = 0;
   for (let event = context.firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) {
     const blocksEnd = events.blocksEnd[event] ?? 0;
     for (let block = events.blocksEnd[event - 1] ?? 0; block < blocksEnd; block++) {
       const tokens = blocks.tokens[block] ?? 0;
-      live += tokens;
+      added += tokens;
       if (isOutput[blocks.source[block] ?? 0]) hidden -= tokens;
     }
     weights.followsCounted[event] = turnCounts;
@@ -70,51 +108,78 @@ function weigh(
     const size = events.size[event] ?? 0;
     if (kind >= EventKind.Tally) {
       turnCounts = events.counts[event] ?? 0;
-      const thinking = Math.max(hidden, 0);
+      // Thinking stayed in the context only as far as the context grew.
+      const thinking = Math.max(Math.min(hidden, size - lastSize - added), 0);
       weights.thinking[event] = thinking;
-      live += thinking;
-      hidden = events.output[event] ?? 0;
-      // If the estimates come to more than the turn really read, they are scaled down to it.
-      weights.reread[event] = turnCounts * Math.min(size / Math.max(live, 1), 1);
-
-      const residual = Math.max(size - live, 0);
-      if (startup < 0) startup = residual;
-      const excess = Math.max(residual - startup, 0);
+      added += thinking;
+      live += added;
+      if (startup < 0) startup = Math.max(size - live, 0);
+      // Every turn reads the system prompt and tools. If the blocks do not fit beside those, they are scaled down.
+      const ofStartup = Math.min(startup, size);
+      const scale = Math.min((size - ofStartup) / Math.max(live, 1), 1);
+      const excess = Math.max(size - ofStartup - live, 0);
       if (carried < 0) carried = excess;
-      rest.startup += turnCounts * (residual - excess);
-      rest.carried += turnCounts * Math.min(excess, carried);
-      rest.unexplained += turnCounts * Math.max(excess - carried, 0);
+      if (turnCounts) {
+        const [newUsd, oldUsd] = inputPrices(history, priceOf, event, added * scale);
+        weights.reread[event] = scale;
+        weights.newUsd[event] = scale * newUsd;
+        weights.oldUsd[event] = scale * oldUsd;
+        addTo(rest.startup, ofStartup, oldUsd);
+        addTo(rest.carried, Math.min(excess, carried), oldUsd);
+        addTo(rest.unexplained, Math.max(excess - carried, 0), oldUsd);
+      }
+      hidden = events.output[event] ?? 0;
+      lastSize = size;
+      added = 0;
     } else if (kind === EventKind.Compaction) {
       live = 0;
+      added = 0;
       hidden = 0;
       carried = -1;
-    } else if (events.counts[event]) rest.sideCalls += size;
+    } else if (events.counts[event]) addTo(rest.sideCalls, size, inputPrices(history, priceOf, event, 0)[1]);
   }
 }
 
 /** Walks a context backward, so that the re-reads after each block are already summed when the block is reached. */
 function charge({ events, blocks }: History, context: Context, weights: Weights, sums: Sums): void {
   let rereads = 0;
+  // The dollars for one token of a block that stands here, and for re-reading one in all the turns from here on.
+  let usdEach = 0;
+  let laterUsd = 0;
   for (let event = context.lastEvent; event !== NO_EVENT; event = events.previous[event] ?? NO_EVENT) {
-    rereads = events.kind[event] === EventKind.Compaction ? 0 : rereads + (weights.reread[event] ?? 0);
-    sums.charged[TextKind.thinking] = (sums.charged[TextKind.thinking] ?? 0) + rereads * (weights.thinking[event] ?? 0);
+    const kind = events.kind[event] ?? EventKind.Nothing;
+    if (kind === EventKind.Compaction) {
+      rereads = 0;
+      usdEach = 0;
+      laterUsd = 0;
+    } else if (kind >= EventKind.Tally) {
+      rereads += weights.reread[event] ?? 0;
+      usdEach = (weights.newUsd[event] ?? 0) + laterUsd;
+      laterUsd += weights.oldUsd[event] ?? 0;
+      const thinking = weights.thinking[event] ?? 0;
+      sums.charged[TextKind.thinking] = (sums.charged[TextKind.thinking] ?? 0) + rereads * thinking;
+      sums.usd[TextKind.thinking] = (sums.usd[TextKind.thinking] ?? 0) + usdEach * thinking;
+    }
     const isCovered = weights.followsCounted[event] ?? 0;
     const blocksEnd = events.blocksEnd[event] ?? 0;
     for (let block = events.blocksEnd[event - 1] ?? 0; block < blocksEnd; block++) {
       const source = blocks.source[block] ?? 0;
       const tokens = blocks.tokens[block] ?? 0;
       sums.charged[source] = (sums.charged[source] ?? 0) + rereads * tokens;
+      sums.usd[source] = (sums.usd[source] ?? 0) + usdEach * tokens;
       sums.blocks[source] = (sums.blocks[source] ?? 0) + isCovered;
       sums.blockTokens[source] = (sums.blockTokens[source] ?? 0) + isCovered * tokens;
     }
   }
 }
 
-export function attribute(history: History): Attribution {
+export function attribute(history: History, priceOf: PriceOf): Attribution {
   const { contexts, sources, eventCount } = history;
   const isOutput = Uint8Array.from(sources, (source) => Number(isModelOutput(source)));
   const weights = {
     reread: new Float64Array(eventCount),
+    newUsd: new Float64Array(eventCount),
+    oldUsd: new Float64Array(eventCount),
     thinking: new Float64Array(eventCount),
     followsCounted: new Uint8Array(eventCount),
   };
@@ -122,10 +187,12 @@ export function attribute(history: History): Attribution {
     blocks: new Float64Array(sources.length),
     blockTokens: new Float64Array(sources.length),
     charged: new Float64Array(sources.length),
+    usd: new Float64Array(sources.length),
   };
-  const rest = { startup: 0, carried: 0, unexplained: 0, sideCalls: 0 };
+  const nothing = (): Rest[keyof Rest] => ({ charged: 0, usd: 0 });
+  const rest = { startup: nothing(), carried: nothing(), unexplained: nothing(), sideCalls: nothing() };
   for (const context of contexts) {
-    weigh(history, context, isOutput, weights, rest);
+    weigh(history, priceOf, context, isOutput, weights, rest);
     charge(history, context, weights, sums);
   }
   const bySource = sources.map((source, at) => ({
@@ -133,6 +200,7 @@ export function attribute(history: History): Attribution {
     blocks: sums.blocks[at] ?? 0,
     blockTokens: sums.blockTokens[at] ?? 0,
     charged: sums.charged[at] ?? 0,
+    usd: sums.usd[at] ?? 0,
   }));
   return { bySource, rest };
 }

@@ -1,9 +1,10 @@
 // A conversation holds the turns of one context that the audit covers (those in its period and project), in the form
 // that a replay needs. Each of those turns is called a step.
 import { EventKind } from "../../harness/transcript-events.ts";
-import type { ModelUse } from "../../harness/transcript-format.ts";
+import type { ModelUse } from "../../harness/tuning.ts";
 import { type Context, type Events, type History, NO_EVENT } from "./history.ts";
-import { freshInputCost, PRICES } from "./prices.ts";
+import type { Rates } from "./price-list.ts";
+import type { Price, PriceOf } from "./prices.ts";
 
 /** What comes just before a step. */
 export enum Opening {
@@ -29,21 +30,31 @@ function newStepColumns(capacity: number) {
     growth: new Float64Array(capacity),
     /** The fraction of the earlier context that was not read from the cache, as happens after the cache expires. */
     resent: new Float64Array(capacity),
-    /** The average price of the turn's input tokens that were not read from the cache. */
-    freshPrice: new Float64Array(capacity),
-    /** `resent` and `freshPrice` as they would have been if the cache had lasted an hour. */
+    /** `resent` as it would have been if the cache had lasted an hour. */
     hourResent: new Float64Array(capacity),
-    hourFreshPrice: new Float64Array(capacity),
+    /** Of the input that was not read from the cache, the fraction that was written to it, and written for an hour. */
+    written: new Float64Array(capacity),
+    written1h: new Float64Array(capacity),
+    price: [] as Price[],
     output: new Float64Array(capacity),
   };
 }
 export type Steps = ReturnType<typeof newStepColumns>;
+
+/** The average price of a step's input that was not read from the cache. With `hourCache`, all writes last an hour. */
+export function freshPriceOf({ written, written1h }: Steps, step: number, rates: Rates, hourCache = false): number {
+  const all = written[step] ?? 0;
+  const hourly = hourCache ? all : (written1h[step] ?? 0);
+  return (1 - all) * rates.input + (all - hourly) * rates.cacheWrite + hourly * rates.cacheWrite1h;
+}
 
 /** A compaction between two steps, with the size of the context on each side. */
 export interface RecordedCompaction {
   readonly before: number;
   readonly after: number;
   readonly isManual: boolean;
+  /** The step after it. */
+  readonly step: number;
 }
 
 export interface Conversation extends ModelUse {
@@ -81,8 +92,6 @@ function fillStep(steps: Steps, step: number, events: Events, turn: number, prev
   const written = events.cacheWrite[turn] ?? 0;
   const fresh = input + written;
   const resent = fresh > EXPIRY_GROWTH_MULTIPLE * added + EXPIRY_SLACK_TOKENS ? (fresh - added) / (size - added) : 0;
-  const freshPrice =
-    fresh > 0 ? freshInputCost(input, written, events.cacheWrite1h[turn] ?? 0) / fresh : PRICES.cacheWrite5m;
   const pauseMs = previous === NO_EVENT ? 0 : (events.timeMs[turn] ?? 0) - (events.timeMs[previous] ?? 0);
 
   steps.event[step] = turn;
@@ -90,9 +99,9 @@ function fillStep(steps: Steps, step: number, events: Events, turn: number, prev
   steps.size[step] = size;
   steps.growth[step] = growth;
   steps.resent[step] = resent;
-  steps.freshPrice[step] = freshPrice;
   steps.hourResent[step] = pauseMs >= SHORT_CACHE_MS && pauseMs < LONG_CACHE_MS ? 0 : resent;
-  steps.hourFreshPrice[step] = written > 0 ? PRICES.cacheWrite1h : freshPrice;
+  steps.written[step] = fresh > 0 ? written / fresh : 1;
+  steps.written1h[step] = fresh > 0 ? (events.cacheWrite1h[turn] ?? 0) / fresh : 0;
   steps.output[step] = events.output[turn] ?? 0;
 }
 
@@ -139,7 +148,7 @@ function applyCompactions({ compactionAt }: History, steps: Steps, outline: Outl
     const { preTokens: before, trigger } = compaction;
     const isManual =
       trigger === "manual" || (trigger === "unknown" && before < MANUAL_BELOW_PEAK * outline.peakContext);
-    recorded.push({ before, after: steps.size[step] ?? 0, isManual });
+    recorded.push({ before, after: steps.size[step] ?? 0, isManual, step });
     steps.opening[step] = isManual ? Opening.Manual : Opening.New;
     steps.growth[step] = Math.max(before - (steps.size[step - 1] ?? 0), 0);
     // The step writes a new context to the cache, which is not an expiry.
@@ -150,7 +159,7 @@ function applyCompactions({ compactionAt }: History, steps: Steps, outline: Outl
 }
 
 /** Makes a conversation of each context that has at least one turn that the audit covers. */
-export function conversationsOf(history: History): Conversation[] {
+export function conversationsOf(history: History, priceOf: PriceOf): Conversation[] {
   const { events, models } = history;
   const steps = newStepColumns(history.eventCount);
   const conversations: Conversation[] = [];
@@ -159,6 +168,7 @@ export function conversationsOf(history: History): Conversation[] {
     const outline = fillSteps(history, context, steps, firstStep);
     const { endStep, peakContext, isFresh, callsByModel } = outline;
     if (endStep === firstStep) continue;
+    for (let step = firstStep; step < endStep; step++) steps.price.push(priceOf(steps.event[step] ?? NO_EVENT));
     const firstTurn = steps.event[firstStep] ?? NO_EVENT;
     conversations.push({
       context,

@@ -1,15 +1,74 @@
+// Gives each call of a history its price.
+
+import { DAY_MS } from "../../base/clock.ts";
 import type { Usage } from "../../harness/transcript-events.ts";
+import type { History } from "./history.ts";
+import {
+  type Band,
+  type ListedPrice,
+  type OwnPrices,
+  type PriceList,
+  pricesOf,
+  type Rates,
+  scaled,
+  USUAL_RATIOS,
+} from "./price-list.ts";
 
-/**
- * The price of each kind of token, relative to one token of uncached input. Every cost in the audit is in that unit.
- */
-export const PRICES = { cacheRead: 0.1, cacheWrite5m: 1.25, cacheWrite1h: 2, input: 1, output: 5 } as const;
-
-/** The cost of the input that was not read from the cache. */
-export function freshInputCost(input: number, cacheWrite: number, cacheWrite1h: number): number {
-  return input * PRICES.input + (cacheWrite - cacheWrite1h) * PRICES.cacheWrite5m + cacheWrite1h * PRICES.cacheWrite1h;
+/** A model's rates in US dollars for one token, by the size of a call's input. */
+export interface Price {
+  readonly bands: readonly [Band, ...Band[]];
+  /** If not, the rates serve only to weigh the calls in a replay, and must reach no sum of dollars. */
+  readonly isKnown: boolean;
 }
 
-export function costOf({ input, cacheWrite, cacheWrite1h, cacheRead, output }: Usage): number {
-  return freshInputCost(input, cacheWrite, cacheWrite1h) + cacheRead * PRICES.cacheRead + output * PRICES.output;
+/** The price of the call that an event records. */
+export type PriceOf = (event: number) => Price;
+
+const PER_TOKEN = 1e-6;
+// A model without a price must not look free to the replay, so there it costs what a mid-sized model does.
+const ASSUMED_INPUT_USD = 3;
+export const UNKNOWN_PRICE: Price = {
+  bands: [scaled({ aboveTokens: 0, ...USUAL_RATIOS, webSearch: 0 }, ASSUMED_INPUT_USD * PER_TOKEN)],
+  isKnown: false,
+};
+
+export function ratesAt({ bands }: Price, inputTokens: number): Rates {
+  let band = bands.length - 1;
+  while (band > 0 && inputTokens <= (bands[band] as Band).aboveTokens) band--;
+  return bands[band] as Band;
+}
+
+function holdsAt({ fromMs = Number.NEGATIVE_INFINITY, daily }: ListedPrice, timeMs: number): boolean {
+  if (!daily) return timeMs >= fromMs;
+  const [hasBegun, hasEnded] = [timeMs % DAY_MS >= daily[0], timeMs % DAY_MS >= daily[1]];
+  return daily[0] < daily[1] ? hasBegun && !hasEnded : hasBegun || !hasEnded;
+}
+
+function priceIn({ bands }: ListedPrice): Price {
+  const [first, ...others] = bands.map((band) => scaled(band, PER_TOKEN));
+  return first ? { bands: [first, ...others], isKnown: true } : UNKNOWN_PRICE;
+}
+
+export function pricingOf({ events, models }: History, list: PriceList, own: OwnPrices): PriceOf {
+  const byModel = models.map(({ name, tier }) =>
+    pricesOf(list, own, name, tier).map((listed) => ({ listed, price: priceIn(listed) })),
+  );
+  return (event) => {
+    const prices = byModel[events.model[event] ?? 0] ?? [];
+    const dated = prices.length > 1 && prices.findLast(({ listed }) => holdsAt(listed, events.timeMs[event] ?? 0));
+    return (dated || prices[0])?.price ?? UNKNOWN_PRICE;
+  };
+}
+
+type TokenRates = Omit<Rates, "webSearch">;
+
+/** The cost of the input that was not read from the cache. */
+export function freshInputCost(rates: TokenRates, input: number, cacheWrite: number, cacheWrite1h: number): number {
+  return input * rates.input + (cacheWrite - cacheWrite1h) * rates.cacheWrite + cacheWrite1h * rates.cacheWrite1h;
+}
+
+/** The report's `cost`: the same for every model, with one token of uncached input as its unit. */
+export function relativeCostOf({ input, cacheWrite, cacheWrite1h, cacheRead, output }: Usage): number {
+  const fresh = freshInputCost(USUAL_RATIOS, input, cacheWrite, cacheWrite1h);
+  return fresh + cacheRead * USUAL_RATIOS.cacheRead + output * USUAL_RATIOS.output;
 }

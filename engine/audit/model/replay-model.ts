@@ -1,10 +1,11 @@
 // Prepares a history for replay: estimates what a compaction does, and when each conversation would compact under
 // today's settings.
 import { contextOf, EventKind } from "../../harness/transcript-events.ts";
-import type { WindowSettings } from "../../harness/transcript-format.ts";
+import type { HarnessSettings, TokenSetting } from "../../harness/tuning.ts";
 import type { TunableFormat } from "../formats.ts";
-import { type Conversation, conversationsOf, startingContexts } from "./conversations.ts";
+import { type Conversation, startingContexts } from "./conversations.ts";
 import type { Compaction, History } from "./history.ts";
+import type { RouterSettings } from "./router-settings.ts";
 import { median, quantile } from "./statistics.ts";
 
 /** A model of compaction: a context of x tokens shrinks to `startup + summary + keptFraction * x`. */
@@ -21,6 +22,11 @@ export interface Calibration {
 /** A recorded conversation to replay, with the context sizes at which its harness compacts it. */
 export interface Trace {
   readonly conversation: Conversation;
+  /** The settings of its project today, and the compaction window among them that applies to its model. */
+  readonly settings: HarnessSettings;
+  readonly windowSetting: TokenSetting;
+  /** The window that it would run with today. */
+  readonly window: number;
   /** The context size above which it compacts under today's settings. */
   readonly trigger: number;
   /** No setting can raise the trigger above this. */
@@ -34,9 +40,7 @@ export interface ReplayModel {
   readonly traces: readonly Trace[];
   readonly calibration: Calibration;
   readonly format: TunableFormat;
-  readonly settings: WindowSettings;
-  /** The path of the router's config file, for advice that changes one of the router's settings. */
-  readonly configPath: string;
+  readonly router: RouterSettings;
 }
 
 /** The defaults for any parameter that the history has no data for. */
@@ -81,26 +85,29 @@ function offsetOf({ compactions }: Conversation, { startup, summary, keptFractio
   return median(compactions.map(({ before, after }) => after - (startup + summary + keptFraction * before))) ?? 0;
 }
 
-/** The window that a conversation would run with today. */
-export function windowOf(conversation: Conversation, format: TunableFormat, settings: WindowSettings): number {
-  const { usual, largest } = format.compaction.windowsOf(conversation);
-  return Math.min(settings.forModel(conversation.model)?.tokens ?? usual, largest);
-}
-
 export function replayModelOf(
   history: History,
+  conversations: readonly Conversation[],
   format: TunableFormat,
-  settings: WindowSettings,
-  configPath: string,
+  settingsIn: (project: string) => HarnessSettings,
+  router: RouterSettings,
 ): ReplayModel {
-  const { reserveTokens, windowsOf } = format.compaction;
-  const conversations = conversationsOf(history);
   const calibration = calibrate(history, conversations);
-  const traces = conversations.map((conversation) => ({
-    conversation,
-    trigger: windowOf(conversation, format, settings) - reserveTokens,
-    maxTrigger: windowsOf(conversation).largest - reserveTokens,
-    offset: offsetOf(conversation, calibration),
-  }));
-  return { history, traces, calibration, format, settings, configPath };
+  const traces = conversations.map((conversation): Trace => {
+    const settings = settingsIn(conversation.context.project);
+    const windowSetting = settings.windowOf(conversation.model);
+    const { usual, largest } = format.windowsOf(conversation);
+    const isOff = settings.compactionOn.length > 0;
+    const window = isOff ? largest : Math.min(windowSetting.tokens ?? usual, largest);
+    return {
+      conversation,
+      settings,
+      windowSetting,
+      window,
+      trigger: window - format.reserveTokens,
+      maxTrigger: largest - format.reserveTokens,
+      offset: offsetOf(conversation, calibration),
+    };
+  });
+  return { history, traces, calibration, format, router };
 }

@@ -1,6 +1,6 @@
 // Runs conversations again with their recorded growth, output and cache expiries, but compacting by other rules.
-import { Opening } from "./conversations.ts";
-import { PRICES } from "./prices.ts";
+import { freshPriceOf, Opening } from "./conversations.ts";
+import { type Price, ratesAt } from "./prices.ts";
 import type { Calibration, ReplayModel, Trace } from "./replay-model.ts";
 
 /** How a replay differs from today's settings. */
@@ -9,11 +9,13 @@ export interface Scenario {
   readonly triggerOf?: (trace: Trace) => number;
   /** Simulates the one-hour prompt cache, with its higher price for writes. */
   readonly hourCache?: boolean;
-  readonly cacheReadPrice?: number;
+  /** Multiplies the price of a cache read. */
+  readonly cacheReadFactor?: number;
 }
 
 export interface Outcome {
   calls: number;
+  /** In US dollars, with an assumed price for a model that has none. */
   cost: number;
   /** The input tokens of all calls. */
   processed: number;
@@ -24,19 +26,17 @@ export interface Outcome {
 interface Assumptions {
   readonly calibration: Calibration;
   readonly hourCache: boolean;
-  readonly cacheReadPrice: number;
+  readonly cacheReadFactor: number;
 }
 
 /** Replays one conversation, compacting it above `trigger`, and adds the result to `outcome`. */
 function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcome: Outcome): void {
   const { steps, firstStep, calls, firstCacheRead } = trace.conversation;
-  const { calibration, hourCache, cacheReadPrice } = assumed;
+  const { calibration, hourCache, cacheReadFactor } = assumed;
   const { startup, summary, keptFraction, compactionOutput, stillCached } = calibration;
   const { size, growth, opening, output } = steps;
   const resent = hourCache ? steps.hourResent : steps.resent;
-  const freshPrice = hourCache ? steps.hourFreshPrice : steps.freshPrice;
   const sizeAfterCompaction = startup + summary + trace.offset;
-  const outputPrice = PRICES.output;
   let context = 0;
   let cost = 0;
   let processed = 0;
@@ -49,16 +49,20 @@ function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcom
     let fresh = added + (context - added) * (resent[step] ?? 0);
     if (step === firstStep) fresh = Math.max(context - firstCacheRead, 0);
 
+    // A long context may have higher rates, so they are looked up for the replayed size.
+    const price = steps.price[step] as Price;
+    let rates = ratesAt(price, context);
     const isManual = opening[step] === Opening.Manual;
     if (context > trigger || isManual) {
-      cost += context * cacheReadPrice + compactionOutput * outputPrice;
+      cost += context * rates.cacheRead * cacheReadFactor + compactionOutput * rates.output;
       context = Math.min(Math.max(sizeAfterCompaction + keptFraction * context, 0), context);
       fresh = Math.max(context - stillCached, 0);
+      rates = ratesAt(price, context);
       outcome.compactions++;
       if (!isManual) outcome.autoCompactions++;
     }
-    cost += fresh * (freshPrice[step] ?? 0) + (context - fresh) * cacheReadPrice;
-    cost += (output[step] ?? 0) * outputPrice;
+    cost += fresh * freshPriceOf(steps, step, rates, hourCache) + (context - fresh) * rates.cacheRead * cacheReadFactor;
+    cost += (output[step] ?? 0) * rates.output;
     processed += context;
   }
   outcome.calls += calls;
@@ -67,8 +71,8 @@ function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcom
 }
 
 export function replay(model: ReplayModel, scenario: Scenario = {}): Outcome {
-  const { calibration = model.calibration, hourCache = false, cacheReadPrice = PRICES.cacheRead } = scenario;
-  const assumed = { calibration, hourCache, cacheReadPrice };
+  const { calibration = model.calibration, hourCache = false, cacheReadFactor = 1 } = scenario;
+  const assumed = { calibration, hourCache, cacheReadFactor };
   const outcome = { calls: 0, cost: 0, processed: 0, compactions: 0, autoCompactions: 0 };
   for (const trace of model.traces) replayTrace(trace, scenario.triggerOf?.(trace) ?? trace.trigger, assumed, outcome);
   return outcome;

@@ -1,27 +1,14 @@
+// The recorded usage: in total, by project, by model and by size of context.
 import { groupBy } from "../../base/group.ts";
-// Adds up the recorded usage: in total, by project, by model and by day.
-import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
+import { EventKind, type Usage } from "../../harness/transcript-events.ts";
 import { type Conversation, startingContexts } from "../model/conversations.ts";
-import { type History, NO_EVENT, usageAt } from "../model/history.ts";
-import { costOf } from "../model/prices.ts";
+import type { Rates } from "../model/price-list.ts";
 import { sizesAfter } from "../model/replay-model.ts";
 import { median, ratio, sumOf } from "../model/statistics.ts";
-import { DAY_MS } from "./figures.ts";
-
-/** The recorded usage of some calls. */
-export interface Totals {
-  readonly calls: number;
-  /** All input: cache reads, cache writes and the uncached rest. */
-  readonly processed: number;
-  readonly cacheRead: number;
-  readonly cacheWrite: number;
-  /** The part of `cacheWrite` that was kept for an hour. */
-  readonly cacheWrite1h: number;
-  readonly uncachedInput: number;
-  readonly output: number;
-  /** The total price, where one token of uncached input costs 1. */
-  readonly cost: number;
-}
+import type { Analysis } from "./analysis.ts";
+import { BAND_TOKENS, BANDS, byPrice, type CallGroup, type Totals, totalsOf, usdOf } from "./call-groups.ts";
+import { utcDate } from "./figures.ts";
+import { modelsOf } from "./periods.ts";
 
 export interface Day {
   /** The UTC date, such as 2026-12-01. */
@@ -40,6 +27,17 @@ export interface LongestSession {
   readonly contexts: readonly number[];
 }
 
+/** What is billed: how much of it a usage has, and its rate. */
+const KINDS = {
+  cacheRead: [(usage) => usage.cacheRead, "cacheRead"],
+  cacheWrite5m: [(usage) => usage.cacheWrite - usage.cacheWrite1h, "cacheWrite"],
+  cacheWrite1h: [(usage) => usage.cacheWrite1h, "cacheWrite1h"],
+  uncachedInput: [(usage) => usage.input, "input"],
+  output: [(usage) => usage.output, "output"],
+  webSearches: [(usage) => usage.webSearches ?? 0, "webSearch"],
+} satisfies Record<string, [countOf: (usage: Usage) => number, rate: keyof Rates]>;
+export type BilledKind = keyof typeof KINDS;
+
 export interface Bill extends Totals {
   readonly sessions: number;
   readonly avgContext: number;
@@ -48,6 +46,8 @@ export interface Bill extends Totals {
   readonly medianPreCompaction: number;
   readonly medianPostCompaction: number;
   readonly medianSessionStart: number;
+  /** The tokens of each kind, and the web searches. Their dollars add up to the bill. */
+  readonly kinds: readonly { readonly kind: BilledKind; readonly count: number; readonly usd: number | null }[];
   /** `subagents` and `compactionCalls` are already included in the bill's own totals. */
   readonly subagents: Totals;
   readonly compactionCalls: Totals;
@@ -57,69 +57,16 @@ export interface Bill extends Totals {
   readonly timeline: readonly Day[];
 }
 
-/** Consecutive calls that every table of the bill puts in the same row. A conversation has only a few such groups. */
-interface CallGroup {
-  /** Indexes into the history's contexts and models. */
-  readonly context: number;
-  readonly model: number;
-  readonly kind: EventKind;
-  /** The number of days since 1 January 1970, in UTC. */
-  readonly day: number;
-  readonly usage: Usage;
-  calls: number;
-  peakContext: number;
-}
-
-// The histogram counts calls in bands by the size of their context. The last band has no upper end.
-const BAND_TOKENS = 50_000;
-const BANDS = 8;
 const MAX_SESSION_POINTS = 600;
 
-function addUsage(sum: Usage, usage: Usage): void {
-  sum.input += usage.input;
-  sum.cacheWrite += usage.cacheWrite;
-  sum.cacheWrite1h += usage.cacheWrite1h;
-  sum.cacheRead += usage.cacheRead;
-  sum.output += usage.output;
-}
-
-/** Adds up the calls that the audit covers, into groups and into the bands of the histogram. */
-function sumCalls({ events, eventCount }: History): { groups: CallGroup[]; bands: number[] } {
-  const groups: CallGroup[] = [];
-  const bands = new Array<number>(BANDS).fill(0);
-  let group: CallGroup | undefined;
-  for (let call = NO_EVENT + 1; call < eventCount; call++) {
-    if (!events.counts[call]) continue;
-    const context = events.context[call] ?? 0;
-    const model = events.model[call] ?? 0;
-    const kind = events.kind[call] ?? EventKind.Nothing;
-    const day = Math.floor((events.timeMs[call] ?? 0) / DAY_MS);
-    if (group?.context !== context || group.model !== model || group.kind !== kind || group.day !== day) {
-      group = { context, model, kind, day, usage: noUsage(), calls: 0, peakContext: 0 };
-      groups.push(group);
-    }
-    const size = events.size[call] ?? 0;
-    addUsage(group.usage, usageAt(events, call));
-    group.calls++;
-    group.peakContext = Math.max(group.peakContext, size);
-    const band = Math.min(Math.floor(size / BAND_TOKENS), BANDS - 1);
-    bands[band] = (bands[band] ?? 0) + 1;
-  }
-  return { groups, bands };
-}
-
-function totalsOf(groups: readonly CallGroup[]): Totals {
-  const usage = noUsage();
-  for (const group of groups) addUsage(usage, group.usage);
-  const { cacheRead, cacheWrite, cacheWrite1h, input, output } = usage;
-  const [calls, processed, cost] = [sumOf(groups, (group) => group.calls), contextOf(usage), costOf(usage)];
-  return { calls, processed, cacheRead, cacheWrite, cacheWrite1h, uncachedInput: input, output, cost };
-}
-
-function totalsBy(groups: readonly CallGroup[], keyOf: (group: CallGroup) => string): [string, Totals][] {
-  return [...groupBy(groups, keyOf)]
-    .map(([key, ofKey]): [string, Totals] => [key, totalsOf(ofKey)])
-    .sort((a, b) => b[1].cost - a[1].cost);
+function kindsOf(groups: readonly CallGroup[]): Bill["kinds"] {
+  return Object.entries(KINDS).flatMap(([kind, [countOf, rate]]) => {
+    const using = groups.filter(({ usage }) => countOf(usage) > 0);
+    const usd = usdOf(using, ({ usage, rates }) => countOf(usage) * rates[rate]);
+    return using.length > 0
+      ? { kind: kind as BilledKind, count: sumOf(using, ({ usage }) => countOf(usage)), usd }
+      : [];
+  });
 }
 
 function bandName(band: number): string {
@@ -127,16 +74,14 @@ function bandName(band: number): string {
   return band < BANDS - 1 ? `${from}-${to}k` : `${from}k+`;
 }
 
-const dateOf = (timeMs: number): string => new Date(timeMs).toISOString().replace(/T.*/, "");
-
 /** The days with calls, in order. */
 function timelineOf(groups: readonly CallGroup[]): Day[] {
-  return [...groupBy(groups, ({ day }) => day)]
-    .sort((a, b) => a[0] - b[0])
-    .map(([day, ofDay]) => {
+  return [...groupBy(groups, ({ timeMs }) => utcDate(timeMs))]
+    .sort(([a], [b]) => Date.parse(a) - Date.parse(b))
+    .map(([date, ofDay]) => {
       const { calls, processed } = totalsOf(ofDay);
       const peakContext = ofDay.reduce((peak, group) => Math.max(peak, group.peakContext), 0);
-      return { date: dateOf(day * DAY_MS), calls, processed, avgContext: Math.round(processed / calls), peakContext };
+      return { date, calls, processed, avgContext: Math.round(processed / calls), peakContext };
     });
 }
 
@@ -150,12 +95,13 @@ export function longestSessionOf(conversations: readonly Conversation[]): Longes
     const point = Math.floor(call / stride);
     contexts[point] = Math.max(contexts[point] ?? 0, steps.size[firstStep + call] ?? 0);
   }
-  return { project: context.project, date: dateOf(startMs), calls, contexts };
+  return { project: context.project, date: utcDate(startMs), calls, contexts };
 }
 
-export function billOf(history: History, conversations: readonly Conversation[]): Bill {
-  const { compactions, contexts, models } = history;
-  const { groups, bands } = sumCalls(history);
+export function billOf(parts: readonly Analysis[]): Bill {
+  const groups = parts.flatMap((part) => part.groups);
+  const conversations = parts.flatMap((part) => part.conversations);
+  const compactions = parts.flatMap(({ history }) => history.compactions);
   const totals = totalsOf(groups);
   const middle = (values: readonly number[]): number => Math.round(median(values) ?? 0);
   return {
@@ -167,14 +113,17 @@ export function billOf(history: History, conversations: readonly Conversation[])
     medianPreCompaction: middle(compactions.map(({ preTokens }) => preTokens)),
     medianPostCompaction: middle(sizesAfter(compactions)),
     medianSessionStart: middle(startingContexts(conversations)),
-    subagents: totalsOf(groups.filter((group) => contexts[group.context]?.isSubagent && group.kind >= EventKind.Tally)),
+    kinds: kindsOf(groups),
+    subagents: totalsOf(groups.filter(({ context, kind }) => context.isSubagent && kind >= EventKind.Tally)),
     compactionCalls: totalsOf(groups.filter(({ kind }) => kind === EventKind.CompactionCall)),
-    projects: totalsBy(groups, ({ context }) => contexts[context]?.project ?? "").map(([project, part]) => ({
-      project,
-      ...part,
+    projects: [...groupBy(groups, ({ context }) => context.project)]
+      .map(([project, own]) => ({ project, ...totalsOf(own) }))
+      .sort(byPrice),
+    models: modelsOf(groups),
+    histogram: Array.from({ length: BANDS }, (_, band) => ({
+      band: bandName(band),
+      calls: sumOf(parts, ({ bands }) => bands[band] ?? 0),
     })),
-    models: totalsBy(groups, ({ model }) => models[model]?.name ?? "").map(([model, part]) => ({ model, ...part })),
-    histogram: bands.map((count, band) => ({ band: bandName(band), calls: count })),
     timeline: timelineOf(groups),
   };
 }

@@ -1,5 +1,3 @@
-export const DAY_MS = 86_400_000;
-
 const UNITS = ["", "k", "M", "B", "T"];
 
 /** Formats a count to three significant digits: 950, 12.3k, 400k, 3.46B. */
@@ -22,6 +20,28 @@ export function bytesText(bytes: number): string {
   return tokensText(bytes).replace(/[a-z]?$/i, (unit) => ` ${unit === "B" ? "G" : unit}B`);
 }
 
+/** "$1,234", "$12.34" or "$0.0123". A dash stands for calls without a price. */
+export function usdText(usd: number | null): string {
+  if (usd === null) return "-";
+  if (usd >= 999.995) return `$${countText(usd)}`;
+  return `$${usd.toFixed(usd > 0 && usd < 0.095 ? 4 : 2)}`;
+}
+
+/** The date in local time, such as 2026-12-01. */
+export function localDate(timeMs: number): string {
+  return utcDate(timeMs - new Date(timeMs).getTimezoneOffset() * 60_000);
+}
+
+/** The local date, with the time of day unless that is midnight. As an `end`, midnight belongs to the day before. */
+export function localTime(timeMs: number, edge: "start" | "end" = "start"): string {
+  const time = new Date(timeMs).toTimeString().slice(0, "00:00".length);
+  return time === "00:00" ? localDate(edge === "end" ? timeMs - 1 : timeMs) : `${localDate(timeMs)} ${time}`;
+}
+
+export function utcDate(timeMs: number): string {
+  return new Date(timeMs).toISOString().replace(/T.*/, "");
+}
+
 export function percentText(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
 }
@@ -32,9 +52,11 @@ export function changeText(change: number): string {
   return size === "0.0%" ? size : `${change < 0 ? "-" : "+"}${size}`;
 }
 
-/** Copies a report with every fraction rounded to four decimals, for its JSON form. */
+/** Copies a report with every fraction rounded to four decimals and dollars to six, for its JSON form. */
 export function rounded(report: object): unknown {
-  const round = (_key: string, value: unknown): unknown =>
-    typeof value === "number" && !Number.isInteger(value) ? Number(value.toFixed(4)) : value;
+  const round = (key: string, value: unknown): unknown =>
+    typeof value === "number" && !Number.isInteger(value)
+      ? Number(value.toFixed(key.startsWith("usd") ? 6 : 4))
+      : value;
   return JSON.parse(JSON.stringify(report, round));
 }

@@ -1,86 +1,150 @@
-import { userConfigPath } from "../../config/user-path.ts";
-import { formatOf, tunableFormatOf } from "../formats.ts";
-import { attribute } from "../model/attribution.ts";
-import { conversationsOf } from "../model/conversations.ts";
+import { ALL_HARNESSES, AUDITED_HARNESSES } from "../formats.ts";
+import { type Attribution, attribute } from "../model/attribution.ts";
 import { type StartHook, startHooksOf } from "../model/history.ts";
-import { type ReplayModel, replayModelOf } from "../model/replay-model.ts";
-import { type HistoryRequest, type HistoryResult, readHistory } from "../read/history-reader.ts";
-import { type Advice, advise } from "./advice.ts";
+import { NEWER_PRICES_DATE } from "../model/newer-prices.ts";
+import { ownRatesOf } from "../model/price-list.ts";
+import { pricedBlocksOf } from "../model/savings.ts";
+import { ratio, sumOf } from "../model/statistics.ts";
+import { suggest } from "./advice.ts";
+import { type Analysis, type AnalysisRequest, analyse, type Coverage } from "./analysis.ts";
 import { type Bill, billOf, type LongestSession, longestSessionOf } from "./bill.ts";
-import { countOf } from "./figures.ts";
+import { byPrice, type CallGroup, type Totals, totalsOf } from "./call-groups.ts";
+import { type Comparison, comparisonOf, type PeriodKind, type PeriodRow, periodsOf } from "./periods.ts";
 import { type Shares, sharesOf } from "./shares.ts";
-import { sweepWindows, USUAL_WINDOWS, type WindowReport } from "./window.ts";
+import { MIN_CALLS, MIN_SAVING, type Suggestion } from "./suggestion.ts";
+import { abridged, sweepWindows, type WindowReport } from "./window.ts";
 
-/** What was read, and what could not be. */
-export interface Coverage {
+/** `harness` may be `ALL_HARNESSES`. */
+export interface AuditRequest extends AnalysisRequest {
+  readonly by?: PeriodKind;
+}
+
+/** Its `saving` is a fraction of the whole report's cost, and `usd` is that fraction of the bill. */
+export interface Advice extends Suggestion {
   readonly harness: string;
-  readonly files: number;
-  readonly bytes: number;
-  readonly unparsedLines: number;
-  /** Files and folders that were left out, in whole or in part. */
-  readonly unreadableFiles: number;
-  readonly warnings: readonly string[];
+  readonly usd: number | null;
+}
+
+export interface Prices {
+  /** The dates of the library's list, and of our table of newer models. */
+  readonly date: string;
+  readonly newerModelsDate: string;
+  /** The models that have the person's own prices, and those that have none. */
+  readonly own: readonly string[];
+  readonly unpriced: readonly string[];
 }
 
 /** The audit, as `--json` prints it. */
 export interface AuditReport extends Coverage, Bill, Shares {
+  readonly prices: Prices;
+  /** Those that have calls. */
+  readonly harnesses: readonly ({ readonly harness: string; readonly window: WindowReport | null } & Totals)[];
+  readonly by: PeriodKind;
+  readonly periods: readonly PeriodRow[];
+  /** The periods by day, whatever `by` is. */
+  readonly days: readonly PeriodRow[];
+  readonly comparison: Comparison | null;
   readonly hooks: readonly StartHook[];
+  /** Null for all harnesses together. Each then has its own in `harnesses`. */
   readonly window: WindowReport | null;
   readonly advice: readonly Advice[];
   readonly longestSession: LongestSession | null;
 }
 
-function warningsOf({ unparsedLines, unparsedIn, skipped }: HistoryResult): string[] {
-  const warnings = skipped.map(({ path, reason }) => `${path} ${reason}.`);
-  const [worst] = [...unparsedIn].sort((a, b) => b[1] - a[1]);
-  if (worst) {
-    const where = unparsedIn.size === 1 ? worst[0] : `${countOf(unparsedIn.size, "file")}, such as ${worst[0]}`;
-    const rule = "A line must be one whole JSON object, with numbers for its token counts.";
-    warnings.push(`Left out ${countOf(unparsedLines, "unreadable line")} in ${where}. ${rule}`);
-  }
-  return warnings;
+const MAX_ADVICE = 6;
+
+interface Part extends Analysis {
+  readonly attribution: Attribution;
+  readonly window: WindowReport | null;
+  readonly suggestions: readonly Suggestion[];
 }
 
-function coverageOf(harness: string, result: HistoryResult): Coverage {
+function partOf(analysis: Analysis): Part {
+  const { history, priceOf, model, groups, cost } = analysis;
+  const attribution = attribute(history, priceOf);
+  const window = model ? sweepWindows(model) : null;
+  const { calls, processed } = totalsOf(groups);
+  const canAdvise = model && window && calls >= MIN_CALLS;
+  const suggestions = canAdvise
+    ? suggest({ model, window, attribution, blocks: pricedBlocksOf(model), processed, cost })
+    : [];
+  return { ...analysis, attribution, window: window && abridged(window), suggestions };
+}
+
+/** The few changes that would save most. */
+function adviceOf(parts: readonly Part[]): Advice[] {
+  const wholeCost = sumOf(parts, ({ cost }) => cost);
+  return parts
+    .flatMap(({ coverage: { harness }, suggestions, groups, cost }) => {
+      const { usd } = totalsOf(groups);
+      return suggestions
+        .filter(({ saving }) => saving >= MIN_SAVING)
+        .map(({ saving, ...suggestion }) => ({
+          ...suggestion,
+          harness,
+          saving: saving * ratio(cost, wholeCost),
+          usd: usd === null ? null : saving * usd,
+        }));
+    })
+    .sort((a, b) => b.saving - a.saving)
+    .slice(0, MAX_ADVICE);
+}
+
+function pricesOf({ pricesDate, router }: Analysis, groups: readonly CallGroup[]): Prices {
+  const namesOf = (some: readonly CallGroup[]): string[] => [...new Set(some.map(({ model }) => model))].sort();
+  return {
+    date: pricesDate,
+    newerModelsDate: NEWER_PRICES_DATE,
+    own: namesOf(groups).filter((model) => ownRatesOf(router.config.prices, model)),
+    unpriced: namesOf(groups.filter(({ isPriced }) => !isPriced)),
+  };
+}
+
+function coverageOf(harness: string, parts: readonly Part[]): Coverage {
+  const total = (key: Exclude<keyof Coverage, "harness" | "warnings">): number =>
+    sumOf(parts, ({ coverage }) => coverage[key]);
   return {
     harness,
-    files: result.files,
-    bytes: result.bytes,
-    unparsedLines: result.unparsedLines,
-    unreadableFiles: new Set(result.skipped.map(({ path }) => path)).size,
-    warnings: warningsOf(result),
+    files: total("files"),
+    bytes: total("bytes"),
+    unparsedLines: total("unparsedLines"),
+    unreadableFiles: total("unreadableFiles"),
+    warnings: [...new Set(parts.flatMap(({ coverage }) => coverage.warnings))],
   };
 }
 
-/** Reads the transcripts and the harness's settings, and makes them ready to replay. */
-export async function readReplayModel(request: HistoryRequest): Promise<{ coverage: Coverage; model: ReplayModel }> {
-  const format = tunableFormatOf(request.harness);
-  const result = await readHistory(request);
-  const settings = format.compaction.readSettings(request.machine, request.project);
-  const coverage = coverageOf(request.harness, result);
-  const unread = settings.problems.map(({ message }) => `${message} A compaction window set there is not known.`);
+export async function audit(request: AuditRequest): Promise<AuditReport> {
+  const { by = "day", compareMs } = request;
+  const isAll = request.harness === ALL_HARNESSES;
+  const names = isAll ? AUDITED_HARNESSES : [request.harness];
+  const parts: Part[] = [];
+  for (const harness of names) {
+    const onScanned = harness === names.at(-1) ? request.onScanned : undefined;
+    parts.push(partOf(await analyse({ ...request, harness, onScanned })));
+  }
+  const [first] = parts as [Part];
+  const groups = parts.flatMap((part) => part.groups);
+  const bill = billOf(parts);
+  const days = periodsOf(groups, "day");
   return {
-    coverage: { ...coverage, warnings: [...unread, ...coverage.warnings] },
-    model: replayModelOf(result.history, format, settings, userConfigPath(request.machine)),
-  };
-}
-
-export async function audit(request: HistoryRequest): Promise<AuditReport> {
-  const read = formatOf(request.harness).tuning ? await readReplayModel(request) : await readHistory(request);
-  const model = "model" in read ? read.model : undefined;
-  const history = "model" in read ? read.model.history : read.history;
-  const conversations = model?.traces.map(({ conversation }) => conversation) ?? conversationsOf(history);
-  const bill = billOf(history, conversations);
-  const attribution = attribute(history);
-  const hooks = startHooksOf(history);
-  const window = model ? sweepWindows(model, USUAL_WINDOWS) : null;
-  return {
-    ...("model" in read ? read.coverage : coverageOf(request.harness, read)),
+    ...coverageOf(request.harness, parts),
     ...bill,
-    ...sharesOf(attribution, bill.processed),
-    hooks,
-    window,
-    advice: model && window ? advise({ model, window, attribution, hooks, bill }) : [],
-    longestSession: longestSessionOf(conversations),
+    prices: pricesOf(first, groups),
+    harnesses: parts
+      .map(({ coverage: { harness }, groups: own, window }) => ({ harness, ...totalsOf(own), window }))
+      .filter(({ calls }) => calls > 0)
+      .sort(byPrice),
+    by,
+    periods: by === "day" ? days : periodsOf(groups, by),
+    days,
+    comparison: compareMs === undefined ? null : comparisonOf(groups, compareMs),
+    ...sharesOf(
+      parts.map(({ attribution }) => attribution),
+      bill,
+    ),
+    hooks: parts.flatMap(({ history }) => startHooksOf(history)),
+    window: isAll ? null : first.window,
+    advice: adviceOf(parts),
+    longestSession: longestSessionOf(parts.flatMap(({ conversations }) => conversations)),
   };
 }

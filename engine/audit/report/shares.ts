@@ -2,11 +2,14 @@ import { groupBy } from "../../base/group.ts";
 import type { Attribution, Charge } from "../model/attribution.ts";
 import { CATEGORY_LABELS, type Category } from "../model/sources.ts";
 import { apportion, ratio, sumOf } from "../model/statistics.ts";
+import type { Totals } from "./call-groups.ts";
 
 interface Part {
   /** `tokens` as a fraction of all the input that was processed. */
   readonly share: number;
   readonly tokens: number;
+  /** What that input cost. Null if no call has a price. */
+  readonly usd: number | null;
 }
 
 /** The input that the results of one tool, or of one server, account for. */
@@ -24,21 +27,31 @@ export interface Shares {
   readonly directMcp: readonly { readonly server: string; readonly calls: number }[];
 }
 
-function byCategory({ bySource, rest }: Attribution, processed: number): Shares["shares"] {
-  const amounts = new Map(Object.entries(rest) as [Category, number][]);
-  for (const { source, charged } of bySource)
-    amounts.set(source.category, (amounts.get(source.category) ?? 0) + charged);
-  const rounded = apportion([...amounts.values()], processed);
-  return [...amounts.keys()]
-    .map((category, at) => {
+function byCategory(attributions: readonly Attribution[], { processed, usd }: Totals): Shares["shares"] {
+  const amounts = attributions.flatMap(({ bySource, rest }) => [
+    ...Object.entries(rest).map(([category, amount]) => ({ category: category as Category, ...amount })),
+    ...bySource.map((charge) => ({ category: charge.source.category, ...charge })),
+  ]);
+  const categories = [...groupBy(amounts, ({ category }) => category)];
+  const rounded = apportion(
+    categories.map(([, own]) => sumOf(own, ({ charged }) => charged)),
+    processed,
+  );
+  return categories
+    .map(([category, own], at) => {
       const tokens = rounded[at] ?? 0;
-      return { category, label: CATEGORY_LABELS[category], share: ratio(tokens, processed), tokens };
+      const part = { share: ratio(tokens, processed), tokens, usd: usd === null ? null : sumOf(own, (it) => it.usd) };
+      return { category, label: CATEGORY_LABELS[category], ...part };
     })
     .filter(({ tokens }) => tokens > 0)
     .sort((a, b) => b.tokens - a.tokens);
 }
 
-function resultsBy(charges: readonly Charge[], key: "name" | "server", processed: number): [string, ResultsPart][] {
+function resultsBy(
+  charges: readonly Charge[],
+  key: "name" | "server",
+  { processed, usd }: Totals,
+): [string, ResultsPart][] {
   const parts: [string, ResultsPart][] = [];
   for (const [name, group] of groupBy(charges, ({ source }) => source.tool?.[key])) {
     const results = group.filter(({ source }) => source.kind !== "toolUse");
@@ -50,20 +63,21 @@ function resultsBy(charges: readonly Charge[], key: "name" | "server", processed
       avgResultTokens: Math.round(ratio(resultTokens, calls)),
       share: ratio(tokens, processed),
       tokens,
+      usd: usd === null ? null : sumOf(results, (charge) => charge.usd),
     };
     if (name !== undefined && calls + tokens > 0) parts.push([name, part]);
   }
   return parts.sort((a, b) => b[1].tokens - a[1].tokens);
 }
 
-export function sharesOf(attribution: Attribution, processed: number): Shares {
-  const { bySource } = attribution;
+export function sharesOf(attributions: readonly Attribution[], bill: Totals): Shares {
+  const bySource = attributions.flatMap((attribution) => attribution.bySource);
   const direct = bySource.filter(({ source }) => source.tool?.category === "mcp");
   return {
-    shares: byCategory(attribution, processed),
-    tools: resultsBy(bySource, "name", processed).map(([tool, part]) => ({ tool, ...part })),
-    servers: resultsBy(bySource, "server", processed).map(([server, part]) => ({ server, ...part })),
-    directMcp: resultsBy(direct, "server", processed)
+    shares: byCategory(attributions, bill),
+    tools: resultsBy(bySource, "name", bill).map(([tool, part]) => ({ tool, ...part })),
+    servers: resultsBy(bySource, "server", bill).map(([server, part]) => ({ server, ...part })),
+    directMcp: resultsBy(direct, "server", bill)
       .map(([server, { calls }]) => ({ server, calls }))
       .sort((a, b) => b.calls - a.calls),
   };

@@ -1,12 +1,14 @@
-import { groupBy } from "../../base/group.ts";
 // Replays the history at several compaction windows, and recommends one if the replay fits what really happened.
+import { groupBy } from "../../base/group.ts";
 import { counted } from "../../base/text.ts";
-import type { Conversation } from "../model/conversations.ts";
 import { type Outcome, replay, type Scenario } from "../model/replay.ts";
-import { type Calibration, type ReplayModel, type Trace, windowOf } from "../model/replay-model.ts";
+import type { Calibration, ReplayModel, Trace } from "../model/replay-model.ts";
 import { median, quantile, ratio, sumOf } from "../model/statistics.ts";
 
-export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
+/** The windows that the audit shows. */
+const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_000, 300_000, 350_000];
+/** The windows that a recommendation is chosen from: those, and every 20k from 100k to 400k. */
+const ALL_WINDOWS = [...USUAL_WINDOWS, ...Array.from({ length: 16 }, (_, at) => 100_000 + at * 20_000)];
 
 /**
  * A larger window keeps more of the conversation, so it is preferred unless it costs more than the cheapest by this
@@ -14,6 +16,7 @@ export const USUAL_WINDOWS = [100_000, 120_000, 140_000, 170_000, 200_000, 250_0
  */
 export const TOLERANCE = 0.015;
 const MIN_CALLS = 100;
+// With fewer, what a compaction costs and leaves is largely assumed.
 const MIN_COMPACTIONS = 3;
 const MAX_FIT_ERROR = 0.15;
 
@@ -55,6 +58,8 @@ export interface WindowReport {
   readonly recommended: number | null;
   /** Why there is no recommendation. */
   readonly withheld: string | null;
+  /** Why the recommendation is less certain than usual. */
+  readonly caveat: string | null;
 }
 
 function fitOf(replayModel: ReplayModel, baseline: Outcome): Fit {
@@ -78,8 +83,7 @@ function fitOf(replayModel: ReplayModel, baseline: Outcome): Fit {
     actualCompactions,
     replayedCompactions: baseline.autoCompactions,
     error: errorOf(baseline),
-    observedWindow:
-      observed === undefined ? null : Math.round((observed + format.compaction.reserveTokens) / 1000) * 1000,
+    observedWindow: observed === undefined ? null : Math.round((observed + format.reserveTokens) / 1000) * 1000,
     asRunCompactions: asRun.autoCompactions,
     asRunError: errorOf(asRun),
   };
@@ -90,35 +94,44 @@ export function isClose(replayed: number, actual: number): boolean {
   return Math.abs(replayed - actual) <= Math.max(MAX_FIT_ERROR * actual, 1);
 }
 
-function whyWithheld({ traces }: ReplayModel, calls: number, fit: Fit): string | null {
-  const compactions = sumOf(traces, ({ conversation }) => conversation.compactions.length);
-  if (calls < MIN_CALLS || compactions < MIN_COMPACTIONS) {
-    const found = `${counted(calls, "call")} and ${counted(compactions, "compaction")}`;
-    return `Too little data: ${found} to learn from, where it takes ${MIN_CALLS} and ${MIN_COMPACTIONS}.`;
-  }
+function whyWithheld(calls: number, fit: Fit): string | null {
+  if (calls < MIN_CALLS)
+    return `Too little data: ${counted(calls, "call")} to learn from, where it takes ${MIN_CALLS}.`;
   const fits = [fit.replayedCompactions, fit.asRunCompactions].some((count) => isClose(count, fit.actualCompactions));
   return fits ? null : "The replay does not fit what happened closely enough to recommend a window.";
 }
 
-function mainModel({ traces }: ReplayModel): string {
-  const callsByModel = [...groupBy(traces, ({ conversation }) => conversation.model)].map(([model, group]) => ({
-    model,
-    calls: sumOf(group, ({ conversation }) => conversation.calls),
-  }));
-  return callsByModel.sort((a, b) => b.calls - a.calls)[0]?.model ?? "";
+function caveatOf({ traces }: ReplayModel): string | null {
+  const compactions = sumOf(traces, ({ conversation }) => conversation.compactions.length);
+  if (compactions >= MIN_COMPACTIONS) return null;
+  const basis =
+    compactions === 0
+      ? "These sessions never compacted, so what a compaction costs and keeps is assumed"
+      : `What a compaction costs and keeps is estimated from only ${counted(compactions, "compaction")}`;
+  return `${basis}. Each one also loses detail.`;
+}
+
+const callsOf = (traces: readonly Trace[]): number => sumOf(traces, ({ conversation }) => conversation.calls);
+
+/** The group of conversations that made the most calls. */
+function busiest(traces: readonly Trace[], keyOf: (trace: Trace) => string): Trace[] {
+  return [...groupBy(traces, keyOf).values()].sort((a, b) => callsOf(b) - callsOf(a))[0] ?? [];
 }
 
 /**
- * The conversation whose window is reported as today's. If the main model has no setting, conversations may differ in
- * their default windows. We then take the largest window that at least a tenth of the calls ran with, because a model
- * with a smaller one is capped at its own limit in every replay anyway.
+ * The conversation whose window is reported as today's. It has the setting that most calls of the main model have. If
+ * that is none, conversations may differ in their default windows. We then take the largest window that at least a tenth
+ * of the calls ran with, because a model with a smaller one is capped at its own limit in every replay anyway.
  */
-function typicalConversation({ traces, settings }: ReplayModel, model: string): Conversation | undefined {
-  const candidates = traces.filter(({ conversation }) => !settings.forModel(model) || conversation.model === model);
-  let calls = sumOf(candidates, ({ conversation }) => conversation.calls) / 10;
-  for (const { conversation } of candidates.sort((a, b) => b.trigger - a.trigger)) {
-    calls -= conversation.calls;
-    if (calls <= 0) return conversation;
+export function typicalTrace({ traces }: ReplayModel): Trace | undefined {
+  const ofModel = busiest(traces, ({ conversation }) => conversation.model);
+  const alike = busiest(ofModel, ({ windowSetting }) => windowSetting.source);
+  const isSet = ({ windowSetting }: Trace): boolean => windowSetting.tokens !== undefined;
+  const candidates = alike.some(isSet) ? alike : traces.filter((trace) => !isSet(trace));
+  let calls = callsOf(candidates) / 10;
+  for (const trace of candidates.toSorted((a, b) => b.trigger - a.trigger)) {
+    calls -= trace.conversation.calls;
+    if (calls <= 0) return trace;
   }
   return undefined;
 }
@@ -126,20 +139,21 @@ function typicalConversation({ traces, settings }: ReplayModel, model: string): 
 /** Replays the conversations at each window. Null if there are none. `assumed` applies to every replay. */
 export function sweepWindows(
   replayModel: ReplayModel,
-  windows: readonly number[],
+  windows: readonly number[] = ALL_WINDOWS,
   assumed: Scenario = {},
 ): WindowReport | null {
-  const { format, settings } = replayModel;
-  const model = mainModel(replayModel);
-  const typical = typicalConversation(replayModel, model);
+  const { format, traces } = replayModel;
+  const typical = typicalTrace(replayModel);
   if (!typical) return null;
 
-  const baseline = windowOf(typical, format, settings);
+  const { window: baseline, windowSetting: setting } = typical;
   const today = replay(replayModel, assumed);
+  // A conversation whose window is set somewhere else keeps it.
   const replayAt = (window: number): Outcome =>
     replay(replayModel, {
       ...assumed,
-      triggerOf: ({ maxTrigger }) => Math.min(window - format.compaction.reserveTokens, maxTrigger),
+      triggerOf: ({ windowSetting, trigger, maxTrigger }) =>
+        windowSetting.source === setting.source ? Math.min(window - format.reserveTokens, maxTrigger) : trigger,
     });
   const sweep = [...new Set([...windows, baseline])]
     .sort((a, b) => a - b)
@@ -153,20 +167,30 @@ export function sweepWindows(
       };
     });
 
-  const possible = sweep.filter(({ window }) => window <= format.compaction.windowsOf(typical).largest);
+  const possible = sweep.filter(({ window }) => window <= format.windowsOf(typical.conversation).largest);
   const cheapest = Math.min(...possible.map(({ change }) => change));
   const fit = fitOf(replayModel, assumed.calibration ? replay(replayModel) : today);
-  const withheld = whyWithheld(replayModel, today.calls, fit);
-  const setting = settings.forModel(model);
+  const withheld = whyWithheld(today.calls, fit);
+  const best = possible.findLast(({ change }) => change <= cheapest + TOLERANCE);
+  const recommended = withheld ? null : (best?.window ?? null);
   return {
-    current: setting?.tokens ?? null,
-    source: setting ? `${setting.keys.join(".")} in ${setting.file ?? "the environment"}` : "default",
-    model,
+    current: setting.tokens ?? null,
+    source: setting.source,
+    model: busiest(traces, ({ conversation }) => conversation.model)[0]?.conversation.model ?? "",
     baseline,
     params: { window: baseline, ...(assumed.calibration ?? replayModel.calibration) },
     sweep,
     fit,
-    recommended: withheld ? null : (possible.findLast(({ change }) => change <= cheapest + TOLERANCE)?.window ?? null),
+    recommended,
     withheld,
+    caveat: recommended === null ? null : caveatOf(replayModel),
   };
+}
+
+/** A report with only the usual windows, and today's, the cheapest and the recommended one. */
+export function abridged(report: WindowReport): WindowReport {
+  const { sweep, baseline, recommended } = report;
+  const cheapest = sweep.reduce((best, row) => (row.change < best.change ? row : best));
+  const shown = [...USUAL_WINDOWS, baseline, recommended, recommended && cheapest.window];
+  return { ...report, sweep: sweep.filter(({ window }) => shown.includes(window)) };
 }

@@ -1,25 +1,10 @@
 import { join } from "node:path";
-import { SourceFiles } from "../../base/files/source-files.ts";
-import { valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
-import { OUTPUT_BYTES_PER_TOKEN } from "../transcript-events.ts";
-import type {
-  FindFiles,
-  ModelUse,
-  ModelWindows,
-  TranscriptFile,
-  TranscriptFormat,
-  WindowSetting,
-  WindowSettings,
-} from "../transcript-format.ts";
+import type { FindFiles, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
 import { claudeDir } from "./files.ts";
 import { readTranscript } from "./transcript-reader.ts";
+import { CLAUDE_TUNING } from "./tuning.ts";
 
-const WINDOW_KEY = "autoCompactWindow";
-const WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW";
-const SMALLEST_WINDOW = 100_000;
-const LARGEST_WINDOW = 1_000_000;
-const OLDER_MODEL = /claude-(3|[a-z]+-4)\b/;
 // Claude Code cuts a project folder's name to this length, and adds a hash.
 const MAX_FOLDER_CHARS = 200;
 /** Claude Code's own servers and claude.ai's connectors are in no config file, so they cannot be adopted. */
@@ -61,44 +46,6 @@ function patternOf(server: string, tool: string): string | undefined {
   return `mcp:${ours}/${tool}`;
 }
 
-/** The window set at `keys`, as a list of one or none. Claude Code ignores a window below its minimum, so we do too. */
-function settingAt(settings: unknown, keys: readonly string[], file: string | undefined): WindowSetting[] {
-  const tokens = Number(valueAt(settings, keys));
-  return Number.isInteger(tokens) && tokens >= SMALLEST_WINDOW ? [{ tokens, keys, file }] : [];
-}
-
-function readSettings(machine: Machine, project: string | undefined): WindowSettings {
-  const userFile = join(claudeDir(machine), "settings.json");
-  const own = project ? ["settings.local.json", "settings.json"].map((name) => join(project, ".claude", name)) : [];
-  const files = new SourceFiles();
-  const layers = [...own, userFile].map((file) => ({ file, settings: files.attempt(() => files.document(file), {}) }));
-  const inLayers = (...keys: string[]): WindowSetting[] =>
-    layers.flatMap(({ file, settings }) => settingAt(settings, keys, file));
-  const prefixes = layers
-    .flatMap(({ settings }) => Object.keys(valueAt(settings, ["modelSettings"]) ?? {}))
-    .sort((a, b) => b.length - a.length);
-
-  const forModel = (model: string): WindowSetting | undefined =>
-    [
-      ...inLayers("env", WINDOW_VARIABLE),
-      ...settingAt(machine.env, [WINDOW_VARIABLE], undefined),
-      ...prefixes.filter((key) => model.startsWith(key)).flatMap((key) => inLayers("modelSettings", key, WINDOW_KEY)),
-      ...inLayers(WINDOW_KEY),
-    ][0];
-  return { forModel, userFile, problems: files.problems };
-}
-
-/** A conversation that grew past its model's usual window must have run with a larger one. */
-function windowsOf({ model, peakContext }: ModelUse): ModelWindows {
-  if (OLDER_MODEL.test(model) && peakContext <= 200_000) return { usual: 200_000, largest: 200_000 };
-  return { usual: peakContext <= 400_000 ? 400_000 : LARGEST_WINDOW, largest: LARGEST_WINDOW };
-}
-
-function spell([key, ...inner]: readonly string[], value: number | string): string {
-  const spelt = key === "env" ? String(value) : value;
-  return `${JSON.stringify(key)}: ${inner.length > 0 ? `{ ${spell(inner, spelt)} }` : JSON.stringify(spelt)}`;
-}
-
 export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
   transcriptFolder,
   list,
@@ -112,20 +59,5 @@ export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
     skills: ["Skill"],
   },
   patternOf,
-  tuning: {
-    compaction: {
-      reserveTokens: 33_000,
-      smallestWindow: SMALLEST_WINDOW,
-      windowKey: WINDOW_KEY,
-      readSettings,
-      windowsOf,
-      spell,
-    },
-    remedies: {
-      shellLimit: (tokens) => spell(["env", "BASH_MAX_OUTPUT_LENGTH"], Math.round(tokens * OUTPUT_BYTES_PER_TOKEN)),
-      hourCache: spell(["env", "ENABLE_PROMPT_CACHING_1H"], 1),
-      hooksCommand: "/hooks",
-      builtInSkillTokens: 2000,
-    },
-  },
+  tuning: CLAUDE_TUNING,
 };

@@ -1,20 +1,10 @@
 import { join } from "node:path";
-import { SourceFiles } from "../../base/files/source-files.ts";
 import type { Machine } from "../../base/machine.ts";
-import type {
-  FindFiles,
-  FoundFile,
-  ModelUse,
-  ModelWindows,
-  TranscriptFile,
-  TranscriptFormat,
-  WindowSettings,
-} from "../transcript-format.ts";
+import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
 import { codexDir } from "./files.ts";
 import { readTranscript } from "./transcript-reader.ts";
+import { CODEX_TUNING, SHELL_TOOLS } from "./tuning.ts";
 
-const WINDOW_KEY = "model_auto_compact_token_limit";
-const USUAL_MODEL_WINDOW = 258_400;
 const UUID_CHARS = 36;
 const EXTENSION = /\.jsonl(\.zst)?$/;
 
@@ -36,37 +26,18 @@ async function list(machine: Machine, _projects: readonly string[], find: FindFi
   }));
 }
 
-function readSettings(machine: Machine): WindowSettings {
-  const file = join(codexDir(machine), "config.toml");
-  const files = new SourceFiles();
-  const tokens = files.attempt(() => files.document(file), {})[WINDOW_KEY];
-  const setting = typeof tokens === "number" && tokens > 0 ? { tokens, keys: [WINDOW_KEY], file } : undefined;
-  return { forModel: () => setting, userFile: file, problems: files.problems };
-}
-
-/** A transcript records 95% of the model's real window. Codex compacts at 90% of the real window at the latest. */
-function windowsOf({ modelWindow }: ModelUse): ModelWindows {
-  const limit = Math.round(((modelWindow || USUAL_MODEL_WINDOW) / 0.95) * 0.9);
-  return { usual: limit, largest: limit };
-}
-
-const spell = (keys: readonly string[], value: number): string => `${keys.join(".")} = ${value}`;
-
 export const CODEX_TRANSCRIPTS: TranscriptFormat = {
   transcriptFolder: (machine) => join(codexDir(machine), "sessions"),
   list,
   read: readTranscript,
   usageFollowsReply: true,
   ownTools: {
-    bash: ["exec", "exec_command", "write_stdin", "wait", "shell", "shell_command", "local_shell"],
+    bash: SHELL_TOOLS,
     read: ["read_file", "list_dir", "grep_files"],
     web: ["web_search"],
     agents: ["spawn_agent", "wait_agent"],
   },
   // Codex writes `_` for a hyphen in the name of a server or a tool.
   patternOf: (server, tool) => `mcp:${server}/${tool}`.replace(/_+/g, "*"),
-  tuning: {
-    compaction: { reserveTokens: 0, smallestWindow: 10_000, windowKey: WINDOW_KEY, readSettings, windowsOf, spell },
-    remedies: { shellLimit: (tokens) => spell(["tool_output_token_limit"], tokens) },
-  },
+  tuning: CODEX_TUNING,
 };

@@ -1,0 +1,108 @@
+// Reads one harness's transcripts and settings, and works out what the report needs of them.
+import { isAbsolute } from "node:path";
+import { bareProject } from "../../base/files/project.ts";
+import { statIfPresent } from "../../base/files/read.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import type { HarnessSettings } from "../../harness/tuning.ts";
+import { formatOf, type TunableFormat, tunableFormatOf } from "../formats.ts";
+import { fitBlockSizes } from "../model/block-sizes.ts";
+import { type Conversation, conversationsOf } from "../model/conversations.ts";
+import type { History } from "../model/history.ts";
+import { readPriceList } from "../model/price-list.ts";
+import { type PriceOf, pricingOf } from "../model/prices.ts";
+import { type ReplayModel, replayModelOf } from "../model/replay-model.ts";
+import { type RouterSettings, readRouterSettings } from "../model/router-settings.ts";
+import { sumOf } from "../model/statistics.ts";
+import { type HistoryRequest, type HistoryResult, readHistory } from "../read/history-reader.ts";
+import { type CallGroup, costAtRates, groupCalls } from "./call-groups.ts";
+import { countOf } from "./figures.ts";
+
+/** What was read, and what could not be. */
+export interface Coverage {
+  readonly harness: string;
+  readonly files: number;
+  readonly bytes: number;
+  readonly unparsedLines: number;
+  /** Files and folders that were left out, in whole or in part. */
+  readonly unreadableFiles: number;
+  readonly warnings: readonly string[];
+}
+
+export interface AnalysisRequest extends HistoryRequest {
+  /** The time of a change, whose two sides the report compares. */
+  readonly compareMs?: number;
+}
+
+export interface Analysis {
+  readonly coverage: Coverage;
+  readonly history: History;
+  readonly priceOf: PriceOf;
+  /** The date of the price library's list. */
+  readonly pricesDate: string;
+  readonly router: RouterSettings;
+  readonly conversations: readonly Conversation[];
+  readonly groups: readonly CallGroup[];
+  /** The number of calls in each band of the histogram. */
+  readonly bands: readonly number[];
+  /** What the calls cost at the prices that a replay uses. A saving is a fraction of this. */
+  readonly cost: number;
+  /** Absent if the harness's sessions cannot be replayed. */
+  readonly model: ReplayModel | undefined;
+}
+
+function warningsOf({ unparsedLines, unparsedIn, skipped }: HistoryResult): string[] {
+  const warnings = skipped.map(({ path, reason }) => `${path} ${reason}.`);
+  const [worst] = [...unparsedIn].sort((a, b) => b[1] - a[1]);
+  if (worst) {
+    const where = unparsedIn.size === 1 ? worst[0] : `${countOf(unparsedIn.size, "file")}, such as ${worst[0]}`;
+    const rule = "A line must be one whole JSON object, with numbers for its token counts.";
+    warnings.push(`Left out ${countOf(unparsedLines, "unreadable line")} in ${where}. ${rule}`);
+  }
+  return warnings;
+}
+
+/** Reads each project's settings once. One whose folder is not on this machine has those of `--project`, or the user's. */
+function settingsReader(
+  { machine, project: selected }: HistoryRequest,
+  format: TunableFormat,
+  files: SourceFiles,
+): (project: string) => HarnessSettings {
+  const read = (folders: readonly string[]): HarnessSettings =>
+    format.readSettings({ machine, files, project: bareProject(folders[0] ?? machine.home, folders) });
+  const usual = read(selected === undefined ? [] : [selected]);
+  const byProject = new Map<string, HarnessSettings>();
+  return (project) => {
+    if (!byProject.has(project)) {
+      const isHere = isAbsolute(project) && files.attempt(() => statIfPresent(project)?.isDirectory(), false);
+      byProject.set(project, isHere ? read([project]) : usual);
+    }
+    return byProject.get(project) ?? usual;
+  };
+}
+
+export async function analyse(request: AnalysisRequest): Promise<Analysis> {
+  const { harness, machine } = request;
+  const result = await readHistory(request);
+  const { history } = result;
+  fitBlockSizes(history);
+
+  const files = new SourceFiles();
+  const router = readRouterSettings(machine, files);
+  const priceList = readPriceList();
+  const priceOf = pricingOf(history, priceList, router.config.prices);
+  const conversations = conversationsOf(history, priceOf);
+  const format = formatOf(harness).tuning && tunableFormatOf(harness);
+  const model = format && replayModelOf(history, conversations, format, settingsReader(request, format, files), router);
+  const { groups, bands } = groupCalls(harness, history, priceOf, request.compareMs);
+  const unread = files.problems.map(({ message }) => `${message} What is set there is not known.`);
+  const coverage = {
+    harness,
+    files: result.files,
+    bytes: result.bytes,
+    unparsedLines: result.unparsedLines,
+    unreadableFiles: new Set(result.skipped.map(({ path }) => path)).size,
+    warnings: [...unread, ...warningsOf(result)],
+  };
+  const cost = sumOf(groups, costAtRates);
+  return { coverage, history, priceOf, pricesDate: priceList.date, router, conversations, groups, bands, cost, model };
+}

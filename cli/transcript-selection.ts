@@ -1,6 +1,6 @@
 import { ALL_HARNESSES, AUDITED_HARNESSES, formatOf } from "../engine/audit/formats.ts";
 import type { Period } from "../engine/audit/model/history.ts";
-import { findFiles } from "../engine/audit/read/listing.ts";
+import { listTranscripts } from "../engine/audit/read/listing.ts";
 import type { AnalysisRequest, Coverage } from "../engine/audit/report/analysis.ts";
 import { bytesText, localTime } from "../engine/audit/report/figures.ts";
 import { DAY_MS } from "../engine/base/clock.ts";
@@ -96,8 +96,7 @@ export function selectionOf(invocation: Invocation, harnesses: readonly string[]
 }
 
 async function hasTranscripts(machine: Machine, harness: string): Promise<boolean> {
-  const scope = { sinceMs: ALWAYS };
-  return (await formatOf(harness).list(machine, [], (root, filter) => findFiles(root, filter, scope, []))).length > 0;
+  return (await listTranscripts(formatOf(harness), [], { machine, sinceMs: ALWAYS })).files.length > 0;
 }
 
 /**

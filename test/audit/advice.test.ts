@@ -34,8 +34,8 @@ async function adviceFor(t, records, box = withPlainPrices(sandbox(t))) {
 const afterOneResult = (name, input) => [
   assistant("first", { write: 20_000 }, [toolUse("t", name, input)]),
   toolResult("t", 12_400),
-  assistant("second", { read: 20_000, write: 12_400 }),
-  Array.from({ length: 29 }, (_, at) => assistant(`later${at}`, { read: 32_400 })),
+  assistant("second", { read: 20_000, write: 12_410 }),
+  Array.from({ length: 29 }, (_, at) => assistant(`later${at}`, { read: 32_410 })),
 ];
 // A token that 30 calls read is written once and read 29 times.
 const TOKEN_COST = 1.25 + 29 * 0.1;

@@ -96,7 +96,12 @@ test("on a generated history", async (t) => {
     },
   );
 
-  await t.test("nothing was written", () => assert.deepEqual(listing(), before));
+  await t.test("nothing was written but our cache", () =>
+    assert.deepEqual(
+      listing().filter((path) => !path.startsWith(".cache")),
+      before,
+    ),
+  );
 });
 
 test("names from a transcript stay text in the terminal and on the page, which loads nothing", async (t) => {

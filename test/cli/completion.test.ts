@@ -56,7 +56,7 @@ describe("completion", { concurrency: 3 }, () => {
       "rm --g": ["--global"],
       "init --target c": ["claude", "claude-desktop", "codex", "copilot", "cursor"],
       "uninstall --move-to=v": ["--move-to=vscode"],
-      "audit --harness ": ["claude", "codex"],
+      "bench --harness ": ["claude", "codex"],
       "adopt --skill-mode o": ["off"],
       "search a b --kind p": ["prompt"],
       "search --limit ": [],

@@ -203,3 +203,14 @@ test("subagents in nested folders count", async (t) => {
   });
   assert.deepEqual([report.calls, billOf(report.subagents)], [2, [1, 70, 7]]);
 });
+
+test("a call without a time takes that of the call before it, however many lines that call has", async (t) => {
+  const lines = ["2026-01-01T12:00:00Z", "2026-01-03T12:00:00Z"].map((timestamp) =>
+    answer("a", { input: 10 }, { requestId: "req", timestamp }),
+  );
+  const { timeline } = await auditFiles(t, { main: [lines, answer("b", { input: 20 }, { timestamp: undefined })] });
+  assert.deepEqual(
+    timeline.map(({ calls }) => calls),
+    [2],
+  );
+});

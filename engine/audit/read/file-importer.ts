@@ -178,7 +178,9 @@ export class FileImporter {
       const input = logged[at + EventField.Input] ?? 0;
       const cacheWrite = logged[at + EventField.CacheWrite] ?? 0;
       const cacheRead = logged[at + EventField.CacheRead] ?? 0;
-      this.#timeMs = timeMs;
+      const id = logged[at + EventField.Id] ?? 0;
+      // A call's further lines have records only where a range was cut, so their times must not be handed on.
+      if (id === 0 || id !== this.#latestTurn.id) this.#timeMs = timeMs;
 
       events.kind[event] = kind;
       events.counts[event] = kind >= EventKind.CompactionCall && isInPeriod(builder.period, timeMs) ? 1 : 0;
@@ -203,7 +205,7 @@ export class FileImporter {
       else events.next[context.lastEvent] = event;
       context.lastEvent = event;
 
-      if (kind !== EventKind.Nothing) this.#register(event, kind, logged[at + EventField.Id] ?? 0);
+      if (kind !== EventKind.Nothing) this.#register(event, kind, id);
     }
   }
 

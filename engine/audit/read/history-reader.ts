@@ -9,7 +9,7 @@ import { HistoryBuilder } from "./history-builder.ts";
 import { listTranscripts, type Scope, type Skipped } from "./listing.ts";
 import { isCovered, nameProjects, spellingsOf } from "./projects.ts";
 import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./range-reader.ts";
-import { bytesOf, type FilePlan, type PlanOptions, planBatches, planFile, workOf } from "./reading-plan.ts";
+import { bytesOf, type PlanOptions, planBatches, planFile, rangesToRead, type Step, workOf } from "./reading-plan.ts";
 import { ScanCache } from "./scan-cache.ts";
 
 export interface HistoryRequest extends Scope, Period, PlanOptions {
@@ -64,7 +64,7 @@ async function* scanInOrder(ranges: readonly Range[], request: HistoryRequest): 
 }
 
 /** Imports a file's ranges as they arrive, from the scan jobs or from the cache, and returns them. */
-async function importFile({ steps }: FilePlan, results: Results, importer: FileImporter): Promise<ScannedRange[]> {
+async function importFile(steps: readonly Step[], results: Results, importer: FileImporter): Promise<ScannedRange[]> {
   const ranges: ScannedRange[] = [];
   for (const { toRead, known } of steps) {
     const range = (toRead && (await results.next()).value) ?? known;
@@ -93,19 +93,22 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
   // If the cache has anything, the size of the files does not tell how much work there is.
   const onWork = cache?.isEmpty === false ? undefined : request.onWork;
   const { files, skipped } = await listTranscripts(format, projects, { ...request, onWork });
-  const plans = files.map((file) => planFile(file, cache, request));
-  const toRead = plans.flatMap(({ steps }) => steps.flatMap((step) => step.toRead ?? []));
+  const changed = files.filter((file) => !cache?.hasUnchanged(file));
+  const plans = new Map(changed.map((file) => [file, planFile(file, cache, request)]));
+  const toRead = [...plans.values()].flatMap(rangesToRead);
   request.onWork?.(workOf(toRead));
 
   const results = scanInOrder(toRead, request);
   const builder = new HistoryBuilder(format, request);
   const importers = new Map<TranscriptFile, FileImporter>();
   const unparsedIn = new Map<string, number>();
-  for (const plan of plans.filter(({ steps }) => steps.length > 0)) {
-    const { file, steps } = plan;
+  for (const file of files.filter(({ bytes }) => bytes > 0)) {
+    // An unchanged file is planned only now, so that one entry at a time is decoded. If that fails, it is read by itself.
+    const steps = plans.get(file) ?? planFile(file, cache, request);
+    const source = plans.has(file) ? results : scanInOrder(rangesToRead(steps), request);
     const importer = new FileImporter(builder, file, format.usageFollowsReply);
     importers.set(file, importer);
-    const ranges = await importFile(plan, results, importer);
+    const ranges = await importFile(steps, source, importer);
     if (steps.some((step) => step.toRead)) cache?.keep(file, ranges);
     const unparsed = sumOf(ranges, (range) => range.unparsedLines + range.longLines);
     if (unparsed > 0) unparsedIn.set(file.path, unparsed);

@@ -14,11 +14,6 @@ export interface Step {
   readonly known?: ScannedRange;
 }
 
-export interface FilePlan {
-  readonly file: ListedFile;
-  readonly steps: readonly Step[];
-}
-
 export interface PlanOptions {
   /** The most bytes that one scan job reads. */
   readonly batchBytes?: number;
@@ -39,15 +34,17 @@ const LAST_BATCHES_PART = 1 / 8;
 
 export const bytesOf = ({ start, end }: Range): number => end - start;
 
+export const rangesToRead = (steps: readonly Step[]): Range[] => steps.flatMap(({ toRead }) => toRead ?? []);
+
 /** The time that reading the ranges will take, as the bytes that could be scanned in it. */
 export function workOf(ranges: readonly Range[]): number {
   return sumOf(ranges, (range) => bytesOf(range) * (range.expected ? CHECK_COST : 1));
 }
 
 /** A file is always cut at the same places, so that a run with the cache joins the same logs as a fresh one. */
-export function planFile(file: ListedFile, cache: ScanCache | undefined, options: PlanOptions): FilePlan {
+export function planFile(file: ListedFile, cache: ScanCache | undefined, options: PlanOptions): Step[] {
   const { ranges: kept = [], isCurrent = false } = cache?.recall(file) ?? {};
-  if (isCurrent) return { file, steps: kept.map((known) => ({ known })) };
+  if (isCurrent) return kept.map((known) => ({ known }));
 
   const { path, sessionId, bytes } = file;
   const rangeBytes = file.isSplittable ? Math.min(options.batchBytes ?? BATCH_BYTES, RANGE_BYTES) : bytes;
@@ -62,7 +59,7 @@ export function planFile(file: ListedFile, cache: ScanCache | undefined, options
     const expected = wantsChecksum && known?.start === start && known.end === end ? known.checksum : undefined;
     steps.push({ toRead: { path, sessionId, start, end, wantsChecksum, expected }, known: expected && known });
   }
-  return { file, steps };
+  return steps;
 }
 
 /** Groups ranges into the batches that one job reads, keeping their order. */

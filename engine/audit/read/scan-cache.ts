@@ -39,8 +39,6 @@ function localZone(): string {
   return ["2026-01-01T00:00", "2026-07-01T00:00"].map(Date.parse).join();
 }
 
-const keyOf = ({ path, sessionId }: Entry | ListedFile): string => `${sessionId}\0${path}`;
-
 function isScannedRange(value: unknown): value is ScannedRange {
   const { start, end, unparsedLines, longLines, log } = (value ?? {}) as Partial<ScannedRange>;
   return (
@@ -64,6 +62,7 @@ export class ScanCache {
   readonly #path: string;
   /** All that the logs depend on, apart from the transcripts. */
   readonly #origin: string;
+  /** By path. */
   readonly #entries: Map<string, Entry>;
   readonly #listed = new Set<string>();
   #hasChanged = false;
@@ -72,20 +71,26 @@ export class ScanCache {
     const name = `${this.#build}.${harness}.${isExact ? "exact" : "estimated"}`;
     this.#path = join(cacheDir(machine), "audit", name);
     this.#origin = `${name} ${localZone()}`;
-    this.#entries = new Map(readEntries(this.#path, this.#origin).map((entry) => [keyOf(entry), entry]));
+    this.#entries = new Map(readEntries(this.#path, this.#origin).map((entry) => [entry.path, entry]));
   }
 
   get isEmpty(): boolean {
     return this.#entries.size === 0;
   }
 
+  /** Whether the file has not changed since it was kept. This decodes nothing, so `recall` may yet find damage. */
+  hasUnchanged({ path, sessionId, stamp }: ListedFile): boolean {
+    const entry = this.#entries.get(path);
+    return stamp !== undefined && entry?.stamp === stamp && entry.sessionId === sessionId;
+  }
+
   /** An entry that is not current is given out once and forgotten, so `keep` the file when it has been read. */
   recall(file: ListedFile): Recalled | undefined {
     this.#listed.add(file.path);
-    const entry = this.#entries.get(keyOf(file));
-    const ranges = entry && rangesIn(entry);
-    const isCurrent = ranges?.at(-1)?.end === file.bytes && file.stamp !== undefined && file.stamp === entry?.stamp;
-    if (!isCurrent && this.#entries.delete(keyOf(file))) this.#hasChanged = true;
+    const entry = this.#entries.get(file.path);
+    const ranges = entry?.sessionId === file.sessionId ? rangesIn(entry) : undefined;
+    const isCurrent = this.hasUnchanged(file) && ranges?.at(-1)?.end === file.bytes;
+    if (!isCurrent && this.#entries.delete(file.path)) this.#hasChanged = true;
     return ranges && { ranges, isCurrent };
   }
 
@@ -94,7 +99,7 @@ export class ScanCache {
     const { path, sessionId, stamp, modifiedMs } = file;
     if (ranges.some(({ failure }) => failure)) return;
     if (stamp === undefined && !ranges.some(({ checksum }) => checksum)) return;
-    this.#entries.set(keyOf(file), { path, sessionId, stamp, modifiedMs, packed: packr.pack(ranges) });
+    this.#entries.set(path, { path, sessionId, stamp, modifiedMs, packed: packr.pack(ranges) });
     this.#hasChanged = true;
   }
 

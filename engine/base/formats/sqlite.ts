@@ -1,44 +1,38 @@
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+// Reads tables from another program's SQLite database, which Node 20 has no module for. It takes no lock and writes
+// nothing. The format is at https://www.sqlite.org/fileformat2.html.
 import { messageOf, RouterError } from "../errors.ts";
-import { statIfPresent } from "../files/read.ts";
-
-// Reads a small table from another program's SQLite database, which Node 20 has no module for. It takes no lock and
-// writes nothing. The format is at https://www.sqlite.org/fileformat2.html.
+import { MIB, statIfPresent } from "../files/read.ts";
+import { HEADER_BYTES, Snapshot } from "./sqlite-pages.ts";
 
 export type Row = Record<string, string | number | Buffer | null>;
 
-const HEADER_BYTES = 100;
-const WAL_HEADER_BYTES = 32;
-const FRAME_HEADER_BYTES = 24;
+export interface Query {
+  /** The columns to read. The default is all. */
+  readonly columns?: readonly string[];
+  /** The values that a row must have in some of `columns`. The later columns of any other row are never read. */
+  readonly only?: Readonly<Record<string, ReadonlySet<Row[string]>>>;
+  /** A column whose text is given as bytes. */
+  readonly undecoded?: string;
+}
+
+interface Table {
+  readonly root: number;
+  readonly columns: readonly string[];
+}
+
+/** Only an id of over 49 bits is a bigint. */
+type RowId = number | bigint;
+
+const SCHEMA: Table = { root: 1, columns: ["type", "name", "tbl_name", "rootpage", "sql"] };
 const INTERIOR_PAGE = 5;
 const LEAF_PAGE = 13;
-/** The sizes of the values whose serial types are 0 to 9. */
-const FIXED_BYTES = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0];
-/** This also ends a loop of pages in a damaged file. */
-const MAX_PAGE_READS = 20_000;
-
-function bytesAt(file: number, position: number, length: number): Buffer {
-  const bytes = Buffer.alloc(length);
-  if (readSync(file, bytes, 0, length, position) < length) throw new Error("it is cut short");
-  return bytes;
-}
-
-/** Where the write-ahead log has the latest committed version of each page. */
-function loggedPages(log: number, pageBytes: number): Map<number, number> {
-  const committed = new Map<number, number>();
-  const { size } = fstatSync(log);
-  if (size < WAL_HEADER_BYTES) return committed;
-  const salt = bytesAt(log, 16, 8);
-  const pending: [number, number][] = [];
-  for (let at = WAL_HEADER_BYTES; at + FRAME_HEADER_BYTES + pageBytes <= size; at += FRAME_HEADER_BYTES + pageBytes) {
-    const frame = bytesAt(log, at, FRAME_HEADER_BYTES);
-    // A frame with another salt is left over from before the last checkpoint.
-    if (!salt.equals(frame.subarray(8, 16))) break;
-    pending.push([frame.readUInt32BE(0), at + FRAME_HEADER_BYTES]);
-    if (frame.readUInt32BE(4) > 0) for (const [page, position] of pending.splice(0)) committed.set(page, position);
-  }
-  return committed;
-}
+/** The sizes of the values whose serial types are 0 to 11. */
+const FIXED_BYTES = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0];
+/** SQLite itself stops at 20 levels. */
+const MAX_DEPTH = 32;
+/** Rows are held back until this much has been read, and the snapshot has been checked. */
+const BATCH_BYTES = MIB;
+const MAX_STALE_BATCHES = 100;
 
 function varint(bytes: Buffer, start: number): [value: number, end: number] {
   let value = 0;
@@ -50,6 +44,14 @@ function varint(bytes: Buffer, start: number): [value: number, end: number] {
   return [value * 256 + bytes.readUInt8(start + 8), start + 9];
 }
 
+function rowIdAt(bytes: Buffer, start: number): [id: RowId, end: number] {
+  const [value, end] = varint(bytes, start);
+  if (end - start < 8) return [value, end];
+  const append = (id: bigint, byte: number, at: number): bigint =>
+    at < 8 ? (id << 7n) | BigInt(byte & 127) : (id << 8n) | BigInt(byte);
+  return [BigInt.asIntN(64, bytes.subarray(start, end).reduce(append, 0n)), end];
+}
+
 function decoded(type: number, bytes: Buffer): Row[string] {
   if (type >= 12) return type % 2 === 1 ? bytes.toString() : bytes;
   if (type >= 8) return type - 8;
@@ -58,45 +60,126 @@ function decoded(type: number, bytes: Buffer): Row[string] {
   return type === 0 ? null : bytes.readIntBE(0, bytes.length);
 }
 
-function valuesOf(record: Buffer): Row[string][] {
-  const values: Row[string][] = [];
-  const [headerEnd, first] = varint(record, 0);
-  for (let inHeader = first, inBody = headerEnd; inHeader < headerEnd; ) {
-    const [type, next] = varint(record, inHeader);
-    const length = FIXED_BYTES[type] ?? Math.floor((type - 12) / 2);
-    values.push(decoded(type, record.subarray(inBody, inBody + length)));
-    [inHeader, inBody] = [next, inBody + length];
+/** The record in a leaf's cell. A long one continues in a chain of overflow pages, which are read only when needed. */
+class Payload {
+  readonly #pageOf: (number: number) => Buffer;
+  readonly #length: number;
+  #bytes: Buffer;
+  #nextPage = 0;
+
+  constructor(page: Buffer, start: number, length: number, pageOf: (number: number) => Buffer) {
+    const [most, least] = [page.length - 35, Math.floor(((page.length - 12) * 32) / 255) - 23];
+    const fitting = least + ((length - least) % (page.length - 4));
+    const end = start + (length <= most ? length : fitting <= most ? fitting : least);
+    if (end > page.length) throw new Error("a row runs past its page");
+    if (length > most) this.#nextPage = page.readUInt32BE(end);
+    this.#bytes = page.subarray(start, end);
+    this.#length = length;
+    this.#pageOf = pageOf;
   }
-  return values;
+
+  slice(start: number, end: number): Buffer {
+    if (end > this.#length) throw new Error("a value runs past its row");
+    if (end > this.#bytes.length) this.#readTo(end);
+    return this.#bytes.subarray(start, end);
+  }
+
+  header(): Buffer {
+    return this.slice(0, varint(this.#bytes, 0)[0]);
+  }
+
+  #readTo(end: number): void {
+    const parts = [this.#bytes];
+    for (let length = this.#bytes.length; length < end; ) {
+      const overflow = this.#pageOf(this.#nextPage);
+      parts.push(overflow.subarray(4));
+      length += overflow.length - 4;
+      this.#nextPage = overflow.readUInt32BE(0);
+    }
+    this.#bytes = Buffer.concat(parts);
+  }
 }
 
-/** The record in a leaf's cell. A long one continues in a chain of overflow pages. */
-function recordAt(page: Buffer, cell: number, pageOf: (number: number) => Buffer): Buffer {
-  const [length, afterLength] = varint(page, cell);
-  const [, start] = varint(page, afterLength);
-  const [most, least] = [page.length - 35, Math.floor(((page.length - 12) * 32) / 255) - 23];
-  if (length <= most) return page.subarray(start, start + length);
-  const fitting = least + ((length - least) % (page.length - 4));
-  const end = start + (fitting <= most ? fitting : least);
-  const parts = [page.subarray(start, end)];
-  for (let next = page.readUInt32BE(end); next > 0; ) {
-    const overflow = pageOf(next);
-    parts.push(overflow.subarray(4));
-    next = overflow.readUInt32BE(0);
+/** Undefined if the query leaves the row out. */
+function rowOf(payload: Payload, { columns }: Table, query: Query): Row | undefined {
+  const row: Row = {};
+  const header = payload.header();
+  let [inBody, inHeader] = varint(header, 0);
+  for (const column of columns) {
+    // A row that is older than a column ends before it.
+    if (inHeader >= header.length) break;
+    const [type, next] = varint(header, inHeader);
+    const end = inBody + (FIXED_BYTES[type] ?? Math.floor((type - 12) / 2));
+    if (query.columns?.includes(column) ?? true) {
+      const bytes = payload.slice(inBody, end);
+      const value = column === query.undecoded && type >= 12 ? bytes : decoded(type, bytes);
+      if (query.only?.[column]?.has(value) === false) return undefined;
+      row[column] = value;
+    }
+    [inHeader, inBody] = [next, end];
   }
-  return Buffer.concat(parts).subarray(0, length);
+  return row;
 }
 
-function recordsUnder(number: number, pageOf: (number: number) => Buffer): Row[string][][] {
-  const page = pageOf(number);
-  const header = number === 1 ? HEADER_BYTES : 0;
-  const isLeaf = page[header] === LEAF_PAGE;
-  if (!isLeaf && page[header] !== INTERIOR_PAGE) throw new Error(`page ${number} is not part of a table`);
-  const cells = Array.from({ length: page.readUInt16BE(header + 3) }, (_, at) =>
-    page.readUInt16BE(header + (isLeaf ? 8 : 12) + at * 2),
-  );
-  if (isLeaf) return cells.map((cell) => valuesOf(recordAt(page, cell, pageOf)));
-  return [...cells, header + 8].flatMap((at) => recordsUnder(page.readUInt32BE(at), pageOf));
+/** One walk from a table's root, for the rows that follow a row id. */
+class Batch {
+  readonly rows: Row[] = [];
+  /** The id of the last row that was looked at. */
+  lastId: RowId;
+  readonly #afterId: RowId;
+  readonly #snapshot: Snapshot;
+  readonly #query: Query;
+  readonly #seenPages = new Set<number>();
+  #leftBytes: number;
+
+  constructor(snapshot: Snapshot, query: Query, afterId: RowId, maxBytes: number) {
+    this.#snapshot = snapshot;
+    this.#query = query;
+    this.#afterId = afterId;
+    this.lastId = afterId;
+    this.#leftBytes = maxBytes;
+  }
+
+  /** Returns whether it reached the end of the rows under the page. */
+  read(table: Table, number = table.root, depth = 0): boolean {
+    const page = this.#pageOf(number);
+    const header = number === 1 ? HEADER_BYTES : 0;
+    const isLeaf = page[header] === LEAF_PAGE;
+    if ((!isLeaf && page[header] !== INTERIOR_PAGE) || depth > MAX_DEPTH) {
+      throw new Error(`page ${number} is not part of a table`);
+    }
+    for (let at = 0, cells = page.readUInt16BE(header + 3); at < cells; at++) {
+      const cell = page.readUInt16BE(header + (isLeaf ? 8 : 12) + at * 2);
+      if (isLeaf) {
+        if (!this.#readRow(table, page, cell)) return false;
+      } else if (rowIdAt(page, cell + 4)[0] > this.#afterId) {
+        if (!this.read(table, page.readUInt32BE(cell), depth + 1)) return false;
+      }
+    }
+    return isLeaf || this.read(table, page.readUInt32BE(header + 8), depth + 1);
+  }
+
+  /** Returns whether there is room for another. */
+  #readRow(table: Table, page: Buffer, cell: number): boolean {
+    const [length, afterLength] = varint(page, cell);
+    const [id, start] = rowIdAt(page, afterLength);
+    if (id <= this.lastId) {
+      if (this.lastId === this.#afterId) return true;
+      throw new Error("its rows are out of order");
+    }
+    const row = rowOf(new Payload(page, start, length, this.#pageOf), table, this.#query);
+    if (row) this.rows.push(row);
+    this.lastId = id;
+    return this.#leftBytes > 0;
+  }
+
+  readonly #pageOf = (number: number): Buffer => {
+    if (this.#seenPages.has(number)) throw new Error(`page ${number} is part of a loop`);
+    this.#seenPages.add(number);
+    const page = this.#snapshot.page(number);
+    this.#leftBytes -= page.length;
+    return page;
+  };
 }
 
 /** The names in a `CREATE TABLE`, in order. Constraints come after the columns, so their names are never used. */
@@ -105,38 +188,62 @@ function columnsOf(sql: string): string[] {
   return definitions.split(",").map((definition) => /\w+/.exec(definition)?.[0] ?? "");
 }
 
-function readRows(file: number, log: number | undefined, table: string): Row[] {
-  const header = bytesAt(file, 0, HEADER_BYTES);
-  if (header.toString("latin1", 0, 15) !== "SQLite format 3") throw new Error("it is not an SQLite database");
-  const pageBytes = header.readUInt16BE(16) === 1 ? 65536 : header.readUInt16BE(16);
-  const usableBytes = pageBytes - header.readUInt8(20);
-  const logged = log === undefined ? undefined : loggedPages(log, pageBytes);
-  let reads = 0;
-  const pageOf = (number: number): Buffer => {
-    if (++reads > MAX_PAGE_READS) throw new Error(`the table ${table} is too large`);
-    const position = logged?.get(number);
-    return log !== undefined && position
-      ? bytesAt(log, position, usableBytes)
-      : bytesAt(file, (number - 1) * pageBytes, usableBytes);
-  };
-  const [, , , root, sql] = recordsUnder(1, pageOf).find(([kind, name]) => kind === "table" && name === table) ?? [];
-  if (typeof root !== "number") return [];
-  const columns = columnsOf(String(sql));
-  return recordsUnder(root, pageOf).map((values) => Object.fromEntries(values.map((it, at) => [columns[at], it])));
+function tableNamed(snapshot: Snapshot, name: string): Table | undefined {
+  const only = { type: new Set(["table"]), name: new Set([name]) };
+  const batch = new Batch(snapshot, { only }, Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY);
+  batch.read(SCHEMA);
+  const { rootpage: root, sql } = batch.rows[0] ?? {};
+  return typeof root === "number" ? { root, columns: columnsOf(String(sql)) } : undefined;
 }
 
-/** The rows of a table. A missing database or table has none. A column that is the row id reads as null. */
-export function sqliteRows(path: string, table: string): Row[] {
-  const opened: number[] = [];
+/**
+ * Yields the rows in batches, each from one commit. When a writer overwrites the snapshot, the batch is read again from
+ * a new one. Row ids do not change, so no row is lost or repeated by that.
+ */
+function* readRows(path: string, name: string, query: Query): Generator<Row> {
+  let snapshot: Snapshot | undefined;
+  let table: Table | undefined;
+  let lastId: RowId = Number.NEGATIVE_INFINITY;
   try {
-    if (!statIfPresent(path)?.size) return [];
-    for (const its of [path, `${path}-wal`]) if (statIfPresent(its)?.isFile()) opened.push(openSync(its, "r"));
-    const [file, log] = opened;
-    if (file === undefined) throw new Error("it is not a file");
-    return readRows(file, log, table);
+    for (let isDone = false, staleBatches = 0; !isDone; ) {
+      snapshot ??= new Snapshot(path);
+      const batch: Batch = new Batch(snapshot, query, lastId, BATCH_BYTES);
+      let failure: unknown;
+      try {
+        table ??= tableNamed(snapshot, name);
+        isDone = !table || batch.read(table);
+      } catch (error) {
+        failure = error instanceof RangeError ? new Error("it is damaged", { cause: error }) : error;
+      }
+      if (snapshot.isStale()) {
+        if (++staleBatches > MAX_STALE_BATCHES) throw new Error("it changes faster than it can be read");
+        snapshot.close();
+        [snapshot, table, isDone] = [undefined, undefined, false];
+        continue;
+      }
+      yield* batch.rows;
+      if (failure) throw failure;
+      [lastId, staleBatches] = [batch.lastId, 0];
+    }
+  } finally {
+    snapshot?.close();
+  }
+}
+
+/**
+ * The rows of a table of any size, in the order of their ids. A missing database or table has none. A column that is
+ * the row id reads as null. In a damaged table, the rows before the damage come before the error, whose `cause` says
+ * what is wrong.
+ */
+export function* streamSqliteRows(path: string, table: string, query: Query = {}): Generator<Row> {
+  try {
+    if (statIfPresent(path)?.size) yield* readRows(path, table, query);
   } catch (error) {
     throw new RouterError("bad-file", `${path}: cannot be read (${messageOf(error)}).`, { cause: error });
-  } finally {
-    for (const file of opened) closeSync(file);
   }
+}
+
+/** All the rows of a small table. */
+export function sqliteRows(path: string, table: string): Row[] {
+  return [...streamSqliteRows(path, table)];
 }

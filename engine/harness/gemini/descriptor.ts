@@ -11,6 +11,7 @@ import { geminiObstacles } from "./obstacles.ts";
 import { geminiPermissions } from "./permissions.ts";
 import { geminiJudge, geminiServers, geminiSkillRules, geminiUncarried } from "./servers.ts";
 import { folderTrust, geminiDir, geminiLayers, settingOf, userSettingsPath } from "./settings.ts";
+import { GEMINI_TRANSCRIPTS } from "./transcripts.ts";
 
 /** Gemini CLI adds an argument to every tool, whose description has about this many words. */
 const ADDED_WORDS = 47;
@@ -65,6 +66,7 @@ export const gemini: Harness = {
   ...geminiLeaving,
   obstacles: geminiObstacles,
   canAsk: false,
+  transcripts: GEMINI_TRANSCRIPTS,
 
   requestCost: everySchema({
     isMeasured: true,

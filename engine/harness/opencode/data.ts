@@ -10,11 +10,11 @@ import type { HarnessContext } from "../harness.ts";
 
 const PROFILE = { domain: "ai.opencode.managed", settings: /permission|tools|mcp|plugin/ };
 
-function dataDir({ env, home }: Machine): string {
+export function dataDir({ env, home }: Machine): string {
   return join((!env.AUTOROUTER_HOME && env.XDG_DATA_HOME) || join(home, ".local", "share"), "opencode");
 }
 
-function databasePath(machine: Machine): string {
+export function databasePath(machine: Machine): string {
   const name = machine.env.OPENCODE_DB || "opencode.db";
   return isAbsolute(name) ? name : join(dataDir(machine), name);
 }

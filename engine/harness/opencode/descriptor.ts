@@ -11,6 +11,7 @@ import { opencodeLeaving } from "./leaving.ts";
 import { opencodeFiles, opencodeObstacles, opencodePermissions } from "./permissions.ts";
 import { opencodeJudge, opencodeSkillRules } from "./rules.ts";
 import { ENTRY_KEYS, opencodeServers, opencodeUncarried, raiseLimits, translate } from "./servers.ts";
+import { OPENCODE_TRANSCRIPTS } from "./transcripts.ts";
 
 /** Of those under `instructions`, patterns and addresses are left out. */
 function instructionFiles(context: HarnessContext): string[] {
@@ -60,6 +61,7 @@ export const opencode: Harness = {
   ...opencodeLeaving,
   obstacles: opencodeObstacles,
   canAsk: false,
+  transcripts: OPENCODE_TRANSCRIPTS,
 
   requestCost: everySchema({
     isMeasured: true,

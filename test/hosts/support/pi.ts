@@ -80,7 +80,12 @@ export const reloader = (box) =>
 /** Gives Pi a model that follows `script`. Returns that, and the environment to start Pi in. */
 export async function preparePi(box, script, env) {
   const model = await scriptedModel(box, script);
-  const provider = { baseUrl: model.url, api: "anthropic-messages", apiKey: "dummy", models: [{ id: "m" }] };
+  const provider = {
+    baseUrl: model.url,
+    api: "anthropic-messages",
+    apiKey: "dummy",
+    models: [{ id: "m" }, { id: "n" }],
+  };
   box.write("~/.pi/agent/models.json", { providers: { mock: provider } });
   const quiet = { PI_OFFLINE: "1", PI_TELEMETRY: "0", AUTOROUTER_OAUTH_PORT: "0" };
   return { model, env: { ...box.env, ...quiet, ...env } };
@@ -113,9 +118,11 @@ export async function printPi(box, version, prompts, options = {}) {
 /**
  * A Pi session in RPC mode, with our package. `answers` are used up by the dialogs, in order: true or false, a text,
  * null to cancel, or a function of the dialog. With none left a dialog stays open. `onNotice` sees each notice.
+ * `session` replaces the flags that choose the model and keep no session file.
  */
 export async function startPi(box, version, { args = ["-e", PACKAGE], answers = [], onNotice, ...options } = {}) {
-  const { child, model } = await spawnPi(box, version, [...SESSION, "--mode", "rpc", ...args], options);
+  const { session = SESSION } = options;
+  const { child, model } = await spawnPi(box, version, [...session, "--mode", "rpc", ...args], options);
   const [events, notices, dialogs] = [[], [], []];
   let stderr = "";
   const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);

@@ -1,0 +1,61 @@
+import { join } from "node:path";
+import { isWithin } from "../../base/files/project.ts";
+import { SourceFiles } from "../../base/files/source-files.ts";
+import { stringOf } from "../../base/formats/json.ts";
+import { type Machine, resolveUserPath } from "../../base/machine.ts";
+import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
+import { readTranscript } from "./transcript-reader.ts";
+
+const EXTENSION = ".jsonl";
+const TIME_PREFIX = /^\d{4}-\d\d-\d\dT[\d-]+Z_/;
+
+/** The folders that hold sessions for Pi as started in `cwd`, beginning with the one that it writes to today. */
+function sessionFolders(machine: Machine, cwd: string): string[] {
+  const files = new SourceFiles();
+  const settingIn = (dir: string): string | undefined =>
+    stringOf(files.attempt(() => files.document(join(dir, "settings.json")), {}).sessionDir);
+  const agentDir = resolveUserPath(machine.env.PI_CODING_AGENT_DIR || "~/.pi/agent", machine, machine.cwd);
+  const chosen = [machine.env.PI_CODING_AGENT_SESSION_DIR, settingIn(join(cwd, ".pi")), settingIn(agentDir)];
+  return [...chosen.flatMap((dir) => (dir ? resolveUserPath(dir, machine, cwd) : [])), join(agentDir, "sessions")];
+}
+
+/** A session is `TIME_ID.jsonl`. Extensions keep the sessions of its subagents somewhere under a folder `TIME_ID`. */
+function transcriptOf(file: FoundFile): TranscriptFile {
+  const parent = file.names.slice(0, -1).find((name) => TIME_PREFIX.test(name));
+  const name = parent ?? file.names.at(-1)?.slice(0, -EXTENSION.length) ?? "";
+  return {
+    ...file,
+    sessionId: name.replace(TIME_PREFIX, ""),
+    projectFolder: undefined,
+    isSubagent: parent !== undefined,
+    // A compaction's model and a fork's start are known only from earlier lines.
+    isSplittable: false,
+  };
+}
+
+async function list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {
+  const folders = [...new Set(sessionFolders(machine, projects[0] ?? machine.cwd))];
+  const roots = folders.filter((folder) => !folders.some((other) => other !== folder && isWithin(other, folder)));
+  const filter = {
+    isTranscript: (name: string) => name.endsWith(EXTENSION),
+    // The extension pi-subagents keeps a second copy of each subagent's messages there.
+    enters: (names: readonly string[]) => names.at(-1) !== "subagent-artifacts",
+  };
+  const files: FoundFile[][] = [];
+  for (const root of roots) files.push(await find(root, filter));
+  return files.flat().map(transcriptOf);
+}
+
+export const PI_TRANSCRIPTS: TranscriptFormat = {
+  transcriptFolder: (machine) => sessionFolders(machine, machine.cwd)[0] ?? "",
+  list,
+  read: readTranscript,
+  usageFollowsReply: false,
+  ownTools: {
+    bash: ["bash", "powershell", "codemode"],
+    read: ["read", "grep", "find", "ls"],
+    agents: ["subagent"],
+  },
+  // Pi writes `_` for any other character than a letter or a digit.
+  patternOf: (server, tool) => `mcp:${server}/${tool}`.replace(/_+/g, "*"),
+};

@@ -86,6 +86,7 @@ describe("the audit of Pi", () => {
     for (const [at, folder] of ["~/agent/sessions/old", "~/agent/sessions/new", "~/kept", ".pi/sessions"].entries()) {
       box.write(`${folder}/named.jsonl`, jsonl([header(), reply({ input: 10 ** at })]));
     }
+    box.write("~/kept/another-program/log.jsonl", "not a session");
     const { uncachedInput, files } = await audit(box);
     assert.deepEqual([uncachedInput, files], [1111, 4]);
   });

@@ -9,14 +9,19 @@ import { readTranscript } from "./transcript-reader.ts";
 const EXTENSION = ".jsonl";
 const TIME_PREFIX = /^\d{4}-\d\d-\d\dT[\d-]+Z_/;
 
-/** The folders that hold sessions for Pi as started in `cwd`, beginning with the one that it writes to today. */
-function sessionFolders(machine: Machine, cwd: string): string[] {
+function agentDir(machine: Machine): string {
+  return resolveUserPath(machine.env.PI_CODING_AGENT_DIR || "~/.pi/agent", machine, machine.cwd);
+}
+
+const usualFolder = (machine: Machine): string => join(agentDir(machine), "sessions");
+
+/** The folders that were chosen in place of the usual one for Pi as started in `cwd`. The first is the one in force. */
+function chosenFolders(machine: Machine, cwd: string): string[] {
   const files = new SourceFiles();
   const settingIn = (dir: string): string | undefined =>
     stringOf(files.attempt(() => files.document(join(dir, "settings.json")), {}).sessionDir);
-  const agentDir = resolveUserPath(machine.env.PI_CODING_AGENT_DIR || "~/.pi/agent", machine, machine.cwd);
-  const chosen = [machine.env.PI_CODING_AGENT_SESSION_DIR, settingIn(join(cwd, ".pi")), settingIn(agentDir)];
-  return [...chosen.flatMap((dir) => (dir ? resolveUserPath(dir, machine, cwd) : [])), join(agentDir, "sessions")];
+  const chosen = [machine.env.PI_CODING_AGENT_SESSION_DIR, settingIn(join(cwd, ".pi")), settingIn(agentDir(machine))];
+  return [...new Set(chosen.flatMap((dir) => (dir ? resolveUserPath(dir, machine, cwd) : [])))];
 }
 
 /** A session is `TIME_ID.jsonl`. Extensions keep the sessions of its subagents somewhere under a folder `TIME_ID`. */
@@ -34,20 +39,23 @@ function transcriptOf(file: FoundFile): TranscriptFile {
 }
 
 async function list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {
-  const folders = [...new Set(sessionFolders(machine, projects[0] ?? machine.cwd))];
-  const roots = folders.filter((folder) => !folders.some((other) => other !== folder && isWithin(other, folder)));
-  const filter = {
-    isTranscript: (name: string) => name.endsWith(EXTENSION),
-    // The extension pi-subagents keeps a second copy of each subagent's messages there.
-    enters: (names: readonly string[]) => names.at(-1) !== "subagent-artifacts",
-  };
-  const files: FoundFile[][] = [];
-  for (const root of roots) files.push(await find(root, filter));
+  const usual = usualFolder(machine);
+  const isTranscript = (name: string): boolean => name.endsWith(EXTENSION);
+  // The extension pi-subagents keeps a second copy of each subagent's messages there.
+  const enters = (names: readonly string[]): boolean => names.at(-1) !== "subagent-artifacts";
+  const files = [await find(usual, { isTranscript, enters })];
+  for (const folder of chosenFolders(machine, projects[0] ?? machine.cwd)) {
+    if (isWithin(usual, folder)) continue;
+    // Pi puts its sessions straight into a chosen folder, whose other subfolders may be anything.
+    files.push(
+      await find(folder, { isTranscript, enters: (names) => TIME_PREFIX.test(names[0] ?? "") && enters(names) }),
+    );
+  }
   return files.flat().map(transcriptOf);
 }
 
 export const PI_TRANSCRIPTS: TranscriptFormat = {
-  transcriptFolder: (machine) => sessionFolders(machine, machine.cwd)[0] ?? "",
+  transcriptFolder: (machine) => chosenFolders(machine, machine.cwd)[0] ?? usualFolder(machine),
   list,
   read: readTranscript,
   usageFollowsReply: false,

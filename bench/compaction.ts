@@ -98,7 +98,7 @@ function sweepSpills(model: ReplayModel, cost: number): Pick<CompactionReport, "
       changeIfHalfReadBack: ratio(-under(HALF_READ_BACK).cost, cost),
     };
   });
-  const cheapest = sweep.slice(1).reduce((best, row) => (row.change <= best.change ? row : best));
+  const cheapest = sweep.slice(1).reduce((best, row) => (row.change < best.change ? row : best));
   const calls = sumOf(model.traces, ({ conversation }) => conversation.calls);
   const recommended = calls >= MIN_CALLS && -cheapest.change >= MIN_SAVING ? cheapest.spillOverTokens : null;
   const spill = { habits: ASSUMED_HABITS, sweep, recommended };

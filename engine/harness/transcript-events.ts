@@ -140,10 +140,20 @@ export interface ThreadNote {
   readonly timeMs: number;
 }
 
+/** A tool's definition or an instruction file, which every call of a context is sent. `name` is a name or a path. */
+export interface SentPart {
+  readonly name: string;
+  readonly tokens: number;
+}
+
+export type SentKind = "tools" | "instructions";
+
 /** An event that is not a call. Notes are rare, so they are kept as objects and not in typed arrays. */
 export type Note =
   | CompactionNote
   | HookNote
+  /** All the parts of one kind that a request holds. Their tokens are in other blocks, or in none. */
+  | { readonly type: "sent"; readonly kind: SentKind; readonly parts: readonly SentPart[] }
   /** What follows happens in this subagent's context. The empty id is the file's own context. */
   | { readonly type: "agent"; readonly id: string }
   /** In a file of several sessions: what follows happens in the context `id`, which belongs to that session. */

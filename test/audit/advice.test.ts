@@ -12,6 +12,7 @@ import {
   FOLDER,
   growing,
   jsonl,
+  sized,
   startHook,
   toolResult,
   toolUse,
@@ -110,10 +111,132 @@ test("a talkative hook and a long skill list are ranked by what they cost", asyn
     startHook("cat NOTES.md", "SessionStart:startup", 3000),
     attachment({ type: "skill_listing" }, 8000),
   ];
+  // The router's own 600 tokens take the place of the descriptions.
+  const skills = Math.round((6000 * 0.9 - 600) * TOKEN_COST);
   assert.deepEqual(await adviceFor(t, [opening, growing(STEADY)]), [
-    { kind: "skills", saved: Math.round(6000 * 0.9 * TOKEN_COST), actions: ["autorouter adopt --target claude"] },
+    { kind: "skills", saved: skills, actions: ["autorouter adopt --target claude"] },
     { kind: "hook", saved: Math.round(3000 * TOKEN_COST), actions: ["/hooks"] },
   ]);
+});
+
+/** The record of a request that defines these tools, each of 1,000 tokens. */
+function defining(...tools) {
+  const defined = tools.map((tool) => ({ description: sized(1000), ...(tool.name ? tool : { name: tool }) }));
+  return { type: "api-request-shape", shape: { tools: defined } };
+}
+
+const instructed = (path, tokens) =>
+  attachment({ type: "instructions", files: [{ path, content: sized(tokens) }] }, tokens);
+
+test("definitions in every call are advised away, unless the tool is called, needed, deferred or out of reach", async (t) => {
+  const direct = ["a", "b", "c", "d"].map((name) => `mcp__db__${name}`);
+  const kept = ["Bash", "Monitor", { name: "CronList", defer_loading: true }, "mcp__claude_ai_Notion__fetch"];
+  const [first, ...others] = growing(STEADY);
+  first.message.content = [toolUse("t", "Monitor")];
+  assert.deepEqual(await adviceFor(t, [defining("Workflow", "ScheduleWakeup", ...direct, ...kept), first, ...others]), [
+    {
+      kind: "servers",
+      saved: Math.round((4000 - 1400) * TOKEN_COST),
+      actions: ["autorouter adopt --target claude", '"activation": "off"'],
+    },
+    {
+      kind: "tools",
+      saved: Math.round(2000 * TOKEN_COST),
+      actions: ['"permissions": { "deny": ["ScheduleWakeup", "Workflow"] }'],
+    },
+  ]);
+  const beside = defining(...direct, "mcp__autorouter__find_capabilities");
+  assert.deepEqual(await adviceFor(t, [beside, ...growing(STEADY)]), []);
+});
+
+test("start-up text that the project's latest session no longer had is not advised on", async (t) => {
+  const box = withPlainPrices(sandbox(t));
+  const yesterday = { timestamp: new Date(Date.now() - 86_400_000).toISOString() };
+  const opening = [
+    { ...startHook("cat NOTES.md", "SessionStart:startup", 3000), ...yesterday },
+    attachment({ type: "skill_listing" }, 8000),
+    instructed("/home/user/project/CLAUDE.md", 6000),
+    defining("Workflow", "Bash"),
+  ];
+  const kinds = async () => (await adviceFor(t, [opening, growing(STEADY, yesterday)], box)).map(({ kind }) => kind);
+  assert.deepEqual(await kinds(), ["skills", "instructions", "hook", "tools"]);
+  const today = [
+    attachment({ type: "skill_listing" }, 1900),
+    instructed("/home/user/project/CLAUDE.md", 2000),
+    defining("Bash"),
+  ];
+  box.write(`${FOLDER}/b.jsonl`, jsonl([today, growing([9000])]));
+  assert.deepEqual(await kinds(), []);
+});
+
+test("a limit that is in force is not advised again, and a looser one is changed where it is set", async (t) => {
+  const box = withPlainPrices(sandbox(t));
+  const actions = async (tool) => {
+    box.write(
+      `${FOLDER}/a.jsonl`,
+      jsonl(
+        afterOneResult(tool)
+          .flat()
+          .map((line) => ({ ...line, cwd: box.project })),
+      ),
+    );
+    return (await auditOf(box)).advice.flatMap((advice) => advice.actions);
+  };
+  const user = box.write("~/.claude/settings.json", { env: { BASH_MAX_OUTPUT_LENGTH: "8500" } });
+  assert.deepEqual(await actions("Bash"), []);
+  const file = box.write(".claude/settings.local.json", { bashOutputMaxChars: 100_000 });
+  assert.deepEqual(await actions("Bash"), [{ setting: '"bashOutputMaxChars": 8500', file }]);
+
+  const setting = '"env": { "CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": "5000" }';
+  assert.deepEqual([await actions("Read"), await actions("Grep")], [[{ setting, file: user }], []]);
+  box.env.CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS = "50000";
+  assert.deepEqual(await actions("Read"), [{ command: "export CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS=5000" }]);
+  box.env.CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS = "5000";
+  assert.deepEqual(await actions("Read"), []);
+});
+
+test("the router's thresholds in force count, in the audit and in bench alike", async (t) => {
+  const db = { servers: { db: { command: "db" } } };
+  for (const [config, name, isAdvised] of [
+    [{ spillOverrides: { "db/*": 1000 } }, "mcp__db__query", true],
+    [{ spillOverrides: { "db/*": 1000 }, ...db }, "mcp__db__query", false],
+    [db, "mcp__db__query", false],
+    [{ spillOverTokens: 20_000, ...db }, "mcp__db__query", true],
+    [{ spillOverTokens: 2000 }, "mcp__autorouter__db__query", false],
+    [{ spillOverrides: { "db/query": 0 } }, "mcp__autorouter__db__query", false],
+    [{ resultsMode: "off" }, "mcp__autorouter__db__query", false],
+  ]) {
+    const box = withPlainPrices(sandbox(t), config);
+    const advice = await adviceFor(t, afterOneResult(name), box);
+    assert.equal(advice.length > 0, isAdvised, JSON.stringify(config));
+    if (config.spillOverrides) continue;
+    assert.equal((await box.json(["bench", "compaction"])).spill.recommended, isAdvised ? 1000 : null);
+  }
+});
+
+test("someone who never compacts is advised a window, with a caveat, and bench advises the same", async (t) => {
+  const box = sandbox(t);
+  box.write(
+    `${FOLDER}/a.jsonl`,
+    jsonl(
+      growing(
+        Array.from({ length: 140 }, (_, at) => 22_000 + at * 4500),
+        { output: 30 },
+      ),
+    ),
+  );
+  const [audit, bench] = [await box.json(["audit"]), await box.json(["bench", "compaction"])];
+  const [{ kind, caveat, saving, usd, actions }] = audit.advice;
+  assert.deepEqual([kind, actions], ["window", bench.actions]);
+  assert.equal(audit.window.recommended, bench.window.recommended);
+  assert.match(caveat, /never compacted/);
+  assert.ok(saving > 0.25 && Math.abs(usd / audit.usd - saving) < 1e-4);
+
+  // What a compaction costs is still assumed, so a window near that one is left alone.
+  box.write("~/.claude/settings.json", { autoCompactWindow: audit.window.recommended + 100_000 });
+  const later = await box.json(["audit"]);
+  assert.deepEqual(later.advice, []);
+  assert.match(later.window.withheld, /too few compactions/);
 });
 
 test("the one-hour cache is advised for pauses that it would outlive, and not for longer ones", async (t) => {
@@ -129,6 +252,11 @@ test("the one-hour cache is advised for pauses that it would outlive, and not fo
     },
   ]);
   assert.deepEqual(await adviceFor(t, pausing(90)), []);
+  for (const settings of [{ env: { ENABLE_PROMPT_CACHING_1H: "1" } }, { promptCacheTtl: "5m" }]) {
+    const box = sandbox(t);
+    box.write("~/.claude/settings.json", settings);
+    assert.deepEqual(await adviceFor(t, pausing(10), box), []);
+  }
 });
 
 test("a quiet history, and a very short one, get no advice", async (t) => {

@@ -240,6 +240,13 @@ function claudeReader(events) {
       const stdoutBytes = sizeOf(string(field("stdout")));
       events.note({ type: "startHook", id: idOf(line.uuid), timeMs: timeOf(line), command, event, stdoutBytes });
     }
+    if (type === "instructions") {
+      const parts = objects(field("files")).map(({ path, content }) => ({
+        name: string(path),
+        tokens: prose(content),
+      }));
+      events.note({ type: "sent", kind: "instructions", parts });
+    }
     const kinds = new Map([
       ["skill_listing", "skillList"],
       ["invoked_skills", "skill"],
@@ -269,6 +276,14 @@ function claudeReader(events) {
   const readers = new Map(Object.entries({ assistant, user, attachment }));
   return (line) => {
     if (line.type === "progress") progress(line);
+    if (line.type === "api-request-shape") {
+      const sent = objects(at(line, "shape.tools")).filter((tool) => tool.defer_loading !== true);
+      const parts = sent.map((tool) => ({
+        name: string(tool.name),
+        tokens: prose(tool.description) + args(tool.input_schema),
+      }));
+      events.note({ type: "sent", kind: "tools", parts });
+    }
     const read = line.type === "system" && line.subtype === "compact_boundary" ? boundary : readers.get(line.type);
     if (!read) return;
     if (read !== assistant) open = undefined;
@@ -319,8 +334,16 @@ function codexReader(events) {
     if (type === "message" && ["user", "assistant"].includes(payload.role)) {
       for (const part of objects(payload.content)) {
         const userKind = string(part.text).startsWith("<") ? "reminder" : "prompt";
+        const [, folder] = /^# AGENTS\.md instructions for (.+)\n+<INSTRUCTIONS>/.exec(string(part.text)) ?? [];
         if (part.type === "input_image") events.block("image", IMAGE_TOKENS);
-        else events.block(payload.role === "user" ? userKind : "reply", prose(part.text));
+        else if (folder && payload.role === "user") {
+          events.note({
+            type: "sent",
+            kind: "instructions",
+            parts: [{ name: `${folder}/AGENTS.md`, tokens: prose(part.text) }],
+          });
+          events.block("instructions", prose(part.text));
+        } else events.block(payload.role === "user" ? userKind : "reply", prose(part.text));
       }
     } else if (type === "reasoning") events.block("reply", 0);
     else if (type.endsWith("_call")) {

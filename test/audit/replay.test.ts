@@ -23,19 +23,20 @@ test("a session without compactions is replayed on the stated assumptions", asyn
     window: 400_000,
     startup: 20_000,
     summary: 22_000,
-    keptFraction: 0.13,
+    keptFraction: 0,
     compactionOutput: 15_000,
-    stillCached: 0,
+    stillCached: 20_000,
   });
   // 110k written at 1.25, 150k read at 0.1 and 4k of output at 5.
   const baselineCost = 137_500 + 15_000 + 20_000;
   assertRow(report, 170_000, { baselineCost, cost: baselineCost, compactions: 0, avgContext: 65_000 });
-  // The trigger is 107k. The last call compacts 110k, for 11,000 + 75,000, to 42k + 0.13 * 110k = 56.3k, written anew.
-  const at140 = 25_000 + 39_500 + 42_500 + (86_000 + 70_375) + 20_000;
-  assertRow(report, 140_000, { baselineCost, cost: at140, compactions: 1, avgContext: 51_575 });
-  // The trigger is 67k. 80k becomes 52.4k, which grows to 82.4k and becomes 52,712.
-  const at100 = 25_000 + 39_500 + (83_000 + 65_500) + (83_240 + 65_890) + 20_000;
-  assertRow(report, 100_000, { baselineCost, cost: at100, compactions: 2, avgContext: 43_778 });
+  // The trigger is 107k. The last call compacts 110k, for 11,000 + 75,000, to 42k, of which the 22k of summary are new.
+  const after = 27_500 + 2000;
+  const at140 = 25_000 + 39_500 + 42_500 + (86_000 + after) + 20_000;
+  assertRow(report, 140_000, { baselineCost, cost: at140, compactions: 1, avgContext: 48_000 });
+  // The trigger is 67k. 80k becomes 42k, which grows to 72k and becomes 42k again.
+  const at100 = 25_000 + 39_500 + (83_000 + after) + (82_200 + after) + 20_000;
+  assertRow(report, 100_000, { baselineCost, cost: at100, compactions: 2, avgContext: 38_500 });
   assert.equal(report.recommended, null);
   assert.match(report.withheld, /^Too little data: 4 calls/);
 });

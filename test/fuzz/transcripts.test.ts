@@ -139,9 +139,18 @@ const claudeLine = fc.oneof(
       command: texts,
       stdout: texts,
       content: texts,
+      files: list(object({ path: word("/a/CLAUDE.md"), content: texts })),
       source: word("compact", "title"),
       sent: object({ model: word("haiku") }),
       came: object({ requestId: ids, usage: claudeUsage }),
+    }),
+  }),
+  object({
+    type: word("api-request-shape"),
+    shape: object({
+      tools: list(
+        object({ name: word("Bash"), description: texts, input_schema: anything, defer_loading: fc.boolean() }),
+      ),
     }),
   }),
   object({
@@ -190,7 +199,9 @@ const codexLine = fc.oneof(
   codexRecord("response_item", {
     type: word("message", "reasoning"),
     role: word("user", "assistant", "developer"),
-    content: list(part),
+    content: list(
+      fc.oneof(part, object({ text: word("# AGENTS.md instructions for /a\n\n<INSTRUCTIONS>", "# Title") })),
+    ),
   }),
   codexRecord("response_item", {
     type: word("function_call", "web_search_call", "_call", "function_call_output", "custom_tool_call_output"),

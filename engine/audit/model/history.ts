@@ -2,7 +2,7 @@
 // them. Both come by the hundred thousand, so they are kept in columns of typed arrays and named by their index.
 
 import { groupBy } from "../../base/group.ts";
-import type { HookNote, Trigger, Usage } from "../../harness/transcript-events.ts";
+import type { HookNote, SentKind, SentPart, Trigger, Usage } from "../../harness/transcript-events.ts";
 import type { Source } from "./sources.ts";
 import { median } from "./statistics.ts";
 
@@ -80,6 +80,12 @@ export interface Context {
   isSubagent: boolean;
   /** The model's window if the transcript gives it, or else 0. */
   modelWindow: number;
+  /** What its calls were sent besides the conversation, as far as the transcript says. */
+  readonly sent: Record<SentKind, readonly SentPart[]>;
+}
+
+export interface HookRun extends HookNote {
+  readonly context: Context;
 }
 
 /** A model, and the tier at which its calls were sold. The standard tier is "". */
@@ -113,7 +119,7 @@ export interface History {
   readonly compactionAt: ReadonlyMap<number, Compaction>;
   /** `compactions` and `startHooks` hold only what is in the audit's period and project, without duplicates. */
   readonly compactions: readonly Compaction[];
-  readonly startHooks: readonly HookNote[];
+  readonly startHooks: readonly HookRun[];
 }
 
 export interface StartHook {

@@ -25,6 +25,8 @@ export interface Trace {
   /** The settings of its project today, and the compaction window among them that applies to its model. */
   readonly settings: HarnessSettings;
   readonly windowSetting: TokenSetting;
+  /** Whether its project's folder is on this machine, so that all its settings are known. */
+  readonly isHere: boolean;
   /** The window that it would run with today. */
   readonly window: number;
   /** The context size above which it compacts under today's settings. */
@@ -35,6 +37,8 @@ export interface Trace {
   readonly offset: number;
 }
 
+export type ProjectSettings = Pick<Trace, "settings" | "isHere">;
+
 export interface ReplayModel {
   readonly history: History;
   readonly traces: readonly Trace[];
@@ -44,7 +48,7 @@ export interface ReplayModel {
 }
 
 /** The defaults for any parameter that the history has no data for. */
-const ASSUMED = { startup: 25_000, summary: 22_000, keptFraction: 0.13, compactionOutput: 15_000 };
+const ASSUMED = { startup: 25_000, summary: 22_000, keptFraction: 0, compactionOutput: 15_000 };
 const MAX_KEPT_FRACTION = 0.3;
 
 /** The size of the whole context after each compaction. One that no call followed is left out. */
@@ -76,7 +80,8 @@ function calibrate(history: History, conversations: readonly Conversation[]): Ca
     summary,
     keptFraction: before ? Math.min((after - startup - summary) / before, MAX_KEPT_FRACTION) : ASSUMED.keptFraction,
     compactionOutput: median(compactionOutputs(history)) ?? ASSUMED.compactionOutput,
-    stillCached: median(followed.map(({ next }) => next?.cacheRead ?? 0)) ?? 0,
+    // A compaction leaves the system prompt and tools as they were, so the cache still has them.
+    stillCached: median(followed.map(({ next }) => next?.cacheRead ?? 0)) ?? startup,
   };
 }
 
@@ -89,12 +94,12 @@ export function replayModelOf(
   history: History,
   conversations: readonly Conversation[],
   format: TunableFormat,
-  settingsIn: (project: string) => HarnessSettings,
+  settingsIn: (project: string) => ProjectSettings,
   router: RouterSettings,
 ): ReplayModel {
   const calibration = calibrate(history, conversations);
   const traces = conversations.map((conversation): Trace => {
-    const settings = settingsIn(conversation.context.project);
+    const { settings, isHere } = settingsIn(conversation.context.project);
     const windowSetting = settings.windowOf(conversation.model);
     const { usual, largest } = format.windowsOf(conversation);
     const isOff = settings.compactionOn.length > 0;
@@ -102,6 +107,7 @@ export function replayModelOf(
     return {
       conversation,
       settings,
+      isHere,
       windowSetting,
       window,
       trigger: window - format.reserveTokens,

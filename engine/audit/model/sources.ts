@@ -22,7 +22,7 @@ export const CATEGORY_LABELS = {
   hooks: "Hooks and reminders",
   skills: "Skills",
   instructions: "Instruction files",
-  sideCalls: "Compaction calls",
+  sideCalls: "Compaction and side calls",
   other: "Other results",
 } as const;
 export type Category = keyof typeof CATEGORY_LABELS;

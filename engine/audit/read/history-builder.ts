@@ -112,6 +112,7 @@ export class HistoryBuilder {
       sessionId,
       isSubagent,
       modelWindow: 0,
+      sent: { tools: [], instructions: [] },
     };
     this.#contexts.push(context);
     return context;
@@ -139,7 +140,11 @@ export class HistoryBuilder {
     }
     const isCovered = ({ timeMs, context }: Placed<unknown>): boolean =>
       isInPeriod(this.period, timeMs) && hasProject(context.project);
-    const hooks = new Map(this.startHooks.filter(isCovered).map(({ note }) => [note.id || note, note]));
+    const hooks = new Map(
+      this.startHooks
+        .filter(isCovered)
+        .map(({ note, context, timeMs }) => [note.id || note, { ...note, context, timeMs }]),
+    );
     return {
       events,
       eventCount: this.eventCount,

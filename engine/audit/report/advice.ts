@@ -3,9 +3,12 @@ import type { ReplayModel } from "../model/replay-model.ts";
 import { ratio } from "../model/statistics.ts";
 import { countOf, tokensText } from "./figures.ts";
 import { readAdvice, shellAdvice, spillAdvice } from "./result-advice.ts";
-import { hookAdvice, skillAdvice } from "./startup-advice.ts";
+import { hookAdvice, instructionAdvice, skillAdvice, toolAdvice } from "./startup-advice.ts";
 import type { Findings, Suggestion } from "./suggestion.ts";
 import { typicalTrace, type WindowReport } from "./window.ts";
+
+// Where compactions happen to fall moves a replay by a few points, so a window that a person chose stays for less.
+const MIN_SAVING_TO_RESET = 0.05;
 
 export function windowAdvice({ model, window }: { model: ReplayModel; window: WindowReport }): Suggestion[] {
   const [today, then] = [window.baseline, window.recommended].map((size) =>
@@ -13,6 +16,7 @@ export function windowAdvice({ model, window }: { model: ReplayModel; window: Wi
   );
   const typical = typicalTrace(model);
   if (!today || !then || !typical) return [];
+  if (window.current !== null && -then.change < MIN_SAVING_TO_RESET) return [];
   return [
     {
       kind: "window",
@@ -44,7 +48,17 @@ function cacheAdvice({ model, cost }: Findings): Suggestion[] {
   ];
 }
 
-const ADVISERS = [windowAdvice, spillAdvice, shellAdvice, readAdvice, cacheAdvice, hookAdvice, skillAdvice];
+const ADVISERS = [
+  windowAdvice,
+  spillAdvice,
+  shellAdvice,
+  readAdvice,
+  cacheAdvice,
+  hookAdvice,
+  skillAdvice,
+  toolAdvice,
+  instructionAdvice,
+];
 
 /** Every change that the audit tries. Each saving is estimated as if that were the only change. */
 export function suggest(findings: Findings): Suggestion[] {

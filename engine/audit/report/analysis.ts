@@ -1,5 +1,6 @@
 // Reads one harness's transcripts and settings, and works out what the report needs of them.
 import { isAbsolute } from "node:path";
+import { unlessItFails } from "../../base/errors.ts";
 import { bareProject } from "../../base/files/project.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
@@ -10,7 +11,7 @@ import { type Conversation, conversationsOf } from "../model/conversations.ts";
 import type { History } from "../model/history.ts";
 import { readPriceList } from "../model/price-list.ts";
 import { type PriceOf, pricingOf } from "../model/prices.ts";
-import { type ReplayModel, replayModelOf } from "../model/replay-model.ts";
+import { type ProjectSettings, type ReplayModel, replayModelOf } from "../model/replay-model.ts";
 import { type RouterSettings, readRouterSettings } from "../model/router-settings.ts";
 import { sumOf } from "../model/statistics.ts";
 import { type HistoryRequest, type HistoryResult, readHistory } from "../read/history-reader.ts";
@@ -66,15 +67,15 @@ function settingsReader(
   { machine, project: selected }: HistoryRequest,
   format: TunableFormat,
   files: SourceFiles,
-): (project: string) => HarnessSettings {
+): (project: string) => ProjectSettings {
   const read = (folders: readonly string[]): HarnessSettings =>
     format.readSettings({ machine, files, project: bareProject(folders[0] ?? machine.home, folders) });
-  const usual = read(selected === undefined ? [] : [selected]);
-  const byProject = new Map<string, HarnessSettings>();
+  const usual = { settings: read(selected === undefined ? [] : [selected]), isHere: false };
+  const byProject = new Map<string, ProjectSettings>();
   return (project) => {
     if (!byProject.has(project)) {
-      const isHere = isAbsolute(project) && files.attempt(() => statIfPresent(project)?.isDirectory(), false);
-      byProject.set(project, isHere ? read([project]) : usual);
+      const isHere = isAbsolute(project) && unlessItFails(() => statIfPresent(project)?.isDirectory());
+      byProject.set(project, isHere ? { settings: read([project]), isHere } : usual);
     }
     return byProject.get(project) ?? usual;
   };

@@ -114,7 +114,7 @@ export function billOf(parts: readonly Analysis[]): Bill {
     medianPostCompaction: middle(sizesAfter(compactions)),
     medianSessionStart: middle(startingContexts(conversations)),
     kinds: kindsOf(groups),
-    subagents: totalsOf(groups.filter(({ context, kind }) => context.isSubagent && kind >= EventKind.Tally)),
+    subagents: totalsOf(groups.filter(({ context, kind }) => context.isSubagent && kind !== EventKind.CompactionCall)),
     compactionCalls: totalsOf(groups.filter(({ kind }) => kind === EventKind.CompactionCall)),
     projects: [...groupBy(groups, ({ context }) => context.project)]
       .map(([project, own]) => ({ project, ...totalsOf(own) }))

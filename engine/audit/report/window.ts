@@ -18,6 +18,9 @@ export const TOLERANCE = 0.015;
 const MIN_CALLS = 100;
 // With fewer, what a compaction costs and leaves is largely assumed.
 const MIN_COMPACTIONS = 3;
+// Those assumptions may be off by half. Only a saving of this size is then reason enough to change a window that is set.
+const SURE_SAVING = 0.25;
+const TOO_FEW_COMPACTIONS = "There are too few compactions yet to improve on the window that is set.";
 const MAX_FIT_ERROR = 0.15;
 
 /**
@@ -170,8 +173,10 @@ export function sweepWindows(
   const possible = sweep.filter(({ window }) => window <= format.windowsOf(typical.conversation).largest);
   const cheapest = Math.min(...possible.map(({ change }) => change));
   const fit = fitOf(replayModel, assumed.calibration ? replay(replayModel) : today);
-  const withheld = whyWithheld(today.calls, fit);
   const best = possible.findLast(({ change }) => change <= cheapest + TOLERANCE);
+  const caveat = caveatOf(replayModel);
+  const isDoubtful = caveat && setting.tokens !== undefined && best?.window !== baseline && -cheapest < SURE_SAVING;
+  const withheld = whyWithheld(today.calls, fit) ?? (isDoubtful ? TOO_FEW_COMPACTIONS : null);
   const recommended = withheld ? null : (best?.window ?? null);
   return {
     current: setting.tokens ?? null,
@@ -183,7 +188,7 @@ export function sweepWindows(
     fit,
     recommended,
     withheld,
-    caveat: recommended === null ? null : caveatOf(replayModel),
+    caveat: recommended === null ? null : caveat,
   };
 }
 

@@ -7,6 +7,7 @@ import {
   IMAGE_TOKENS,
   narrowId,
   type Recorder,
+  type SentPart,
   startsWithTag,
   TextKind,
   type TokenMeter,
@@ -31,6 +32,16 @@ const RESULT_PARTS = BLOCK.list("content", PART);
 
 const RENDERING = new Shape();
 const RENDERED_TEXT = RENDERING.text("content");
+
+const DEFINITION = new Shape();
+const DEFINED_NAME = DEFINITION.word("name");
+const DEFINED_TEXT = DEFINITION.text("description");
+const DEFINED_SCHEMA = DEFINITION.json("input_schema");
+const IS_DEFERRED = DEFINITION.flag("defer_loading");
+
+const INSTRUCTION_FILE = new Shape();
+const INSTRUCTION_PATH = INSTRUCTION_FILE.word("path");
+const INSTRUCTION_TEXT = INSTRUCTION_FILE.text("content");
 
 const LINE = new Shape();
 const TYPE = LINE.word("type");
@@ -57,6 +68,8 @@ const POST_TOKENS = LINE.count("compactMetadata.postTokens");
 const ATTACHMENT_TYPE = LINE.word("attachment.type");
 const ATTACHMENT_TEXT = LINE.text("attachment.content");
 const RENDERED = LINE.list("rendered", RENDERING);
+const INSTRUCTION_FILES = LINE.list("attachment.files", INSTRUCTION_FILE);
+const DEFINITIONS = LINE.list("shape.tools", DEFINITION);
 const HOOK_EVENT = LINE.word("attachment.hookEvent");
 const HOOK_NAME = LINE.string("attachment.hookName");
 const HOOK_COMMAND = LINE.string("attachment.command");
@@ -175,6 +188,25 @@ function readToolResult(state: State, block: Row): void {
   state.recorder.toolResult(useId, tokens);
 }
 
+function readInstructionFiles({ recorder, tokens }: State, line: Row): void {
+  const parts: SentPart[] = [];
+  for (let file = line.first(INSTRUCTION_FILES); file; file = file.next()) {
+    parts.push({ name: file.word(INSTRUCTION_PATH), tokens: tokens.prose(file, INSTRUCTION_TEXT) });
+  }
+  recorder.note({ type: "sent", kind: "instructions", parts });
+}
+
+/** Reads the tools that a request defines. A deferred one reaches the model only when it asks for it. */
+function readRequestShape({ recorder, tokens }: State, line: Row): void {
+  const parts: SentPart[] = [];
+  for (let tool = line.first(DEFINITIONS); tool; tool = tool.next()) {
+    if (tool.has(IS_DEFERRED)) continue;
+    const size = tokens.prose(tool, DEFINED_TEXT) + tokens.toolInput(tool, DEFINED_SCHEMA);
+    parts.push({ name: tool.word(DEFINED_NAME), tokens: size });
+  }
+  recorder.note({ type: "sent", kind: "tools", parts });
+}
+
 function readAttachment(state: State, line: Row): void {
   if (line.word(ATTACHMENT_TYPE) === "model_call") {
     readSideCall(state, line);
@@ -191,6 +223,7 @@ function readAttachment(state: State, line: Row): void {
       stdoutBytes: line.size(HOOK_STDOUT),
     });
   }
+  if (line.word(ATTACHMENT_TYPE) === "instructions") readInstructionFiles(state, line);
   let tokens = 0;
   for (let text = line.first(RENDERED); text; text = text.next()) tokens += state.tokens.prose(text, RENDERED_TEXT);
   // Without `rendered`, we cannot tell whether the model saw an attachment. It always sees these two kinds.
@@ -244,6 +277,7 @@ export function readTranscript({ recorder, tokens, sessionId, scanLines }: Trans
   return scanLines(LINE, (line) => {
     const type = line.word(TYPE);
     if (type === "progress") readProgress(state, line);
+    if (type === "api-request-shape") readRequestShape(state, line);
     const read = line.word(SUBTYPE) === "compact_boundary" && type === "system" ? readBoundary : READERS.get(type);
     if (!read) return;
     if (read !== readAssistant) state.answers.interrupt();

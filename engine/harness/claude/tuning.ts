@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { objectOf, stringsOf } from "../../base/formats/json.ts";
+import { matchesGlob } from "../../capability/pattern.ts";
 import { isSwitchOn } from "../../config/environment.ts";
 import type { HarnessContext } from "../harness.ts";
 import { type Layer, serverLayers } from "../layers.ts";
@@ -74,6 +75,14 @@ function areNamedOnly({ machine, project, files }: HarnessContext, layers: reado
   return names.length > 0 && !names.some(isDescribed);
 }
 
+/** A transcript names a hook by its status message, or by its command, in which variables may have been filled in. */
+function hasStartHook(context: HarnessContext, name: string): boolean {
+  return claudeHooks(context)
+    .filter(({ event }) => event === "SessionStart")
+    .flatMap(({ handlers }) => handlers.flatMap(({ command, statusMessage }) => stringsOf([command, statusMessage])))
+    .some((text) => matchesGlob(`${text.replace(/\$\{[^}]*\}/g, "*")}*`, name));
+}
+
 function readSettings(context: HarnessContext): HarnessSettings {
   const { machine, files } = context;
   const layers = layersOf(context);
@@ -125,11 +134,7 @@ function readSettings(context: HarnessContext): HarnessSettings {
     hourCache: cacheLifetimes.length > 0 ? undefined : actionOf(inUserFile("env", HOUR_CACHE_VARIABLE), 1),
     hooks: {
       command: "/hooks",
-      isSet: (command) =>
-        files.attempt(
-          () => claudeHooks(context).some(({ handlers }) => handlers.some((it) => it.command === command)),
-          true,
-        ),
+      isSet: (command) => files.attempt(() => hasStartHook(context, command), true),
     },
     skills: { builtInTokens: BUILT_IN_SKILL_TOKENS, areNamedOnly: () => areNamedOnly(context, layers) },
     optionalTools: {

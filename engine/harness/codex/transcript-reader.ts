@@ -1,4 +1,5 @@
 // Turns Codex's transcript lines into events.
+import { join } from "node:path";
 import { type Field, fingerprint, type Row, Shape } from "../../../wasm/transcript-scanner.ts";
 import {
   CallFlag,
@@ -100,6 +101,9 @@ function keyOf(line: Row, fields: UsageFields): number {
   return narrowId(input + line.count(fields.output), input);
 }
 
+const HASH = "#".charCodeAt(0);
+const INSTRUCTIONS_HEADING = /^# AGENTS\.md instructions for (.+)\n+<INSTRUCTIONS>/;
+
 interface State {
   readonly recorder: Recorder;
   readonly tokens: TokenMeter;
@@ -173,15 +177,26 @@ function readItem(state: State, line: Row): void {
   } else if (type.endsWith("_output")) readToolResult(state, line);
 }
 
+/** Codex sends the instruction files as a message of the person's, under a heading that names their folder. */
+function readUserText({ recorder, tokens }: State, part: Row): void {
+  const size = tokens.prose(part, PART_TEXT);
+  const folder =
+    part.firstCode(PART_TEXT) === HASH && INSTRUCTIONS_HEADING.exec(JSON.parse(part.string(PART_TEXT)))?.[1];
+  if (folder)
+    recorder.note({ type: "sent", kind: "instructions", parts: [{ name: join(folder, "AGENTS.md"), tokens: size }] });
+  const otherKind = startsWithTag(part, PART_TEXT) ? TextKind.reminder : TextKind.prompt;
+  recorder.text(folder ? TextKind.instructions : otherKind, size);
+}
+
 function readMessage(state: State, line: Row): void {
   const role = line.word(ROLE);
   // Developer messages survive a compaction, as the system prompt does. They are not recorded, so that they count as
   // `startup`.
   if (role !== "assistant" && role !== "user") return;
   for (let part = line.first(PARTS); part; part = part.next()) {
-    const userKind = startsWithTag(part, PART_TEXT) ? TextKind.reminder : TextKind.prompt;
     if (part.word(PART_TYPE) === "input_image") state.recorder.text(TextKind.image, IMAGE_TOKENS);
-    else state.recorder.text(role === "user" ? userKind : TextKind.reply, state.tokens.prose(part, PART_TEXT));
+    else if (role === "user") readUserText(state, part);
+    else state.recorder.text(TextKind.reply, state.tokens.prose(part, PART_TEXT));
   }
 }
 

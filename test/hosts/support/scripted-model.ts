@@ -34,10 +34,11 @@ text(tool ? await tools[tool.name](${JSON.stringify(input)}) : "no such tool");`
  * `script` has one step for each model call that offers tools; after the last, the model says "done". A step is a block
  * (`{ text }` or `{ tool, input }`), an array of blocks, `{ blocks, usage, id }`, or a function from the request to one of
  * those. `tool` may be the end of a name: "echo" finds "mcp__probe__echo". `aside` is the step for every call that offers
- * no tools, such as one for a title.
+ * no tools, such as one for a title. In place of a list, `script` may be one function for every call, with `unusedSteps`.
  */
 export async function scriptedModel(box, script = [], aside = { text: "ok" }) {
-  const steps = [...script];
+  const steps = Array.isArray(script) ? [...script] : [];
+  const afterLast = Array.isArray(script) ? { text: "done" } : script;
   const requests = [];
   const failures = [];
 
@@ -67,7 +68,7 @@ export async function scriptedModel(box, script = [], aside = { text: "ok" }) {
       said: conversationParts(body).flatMap((part) => part.text ?? []),
     };
     requests.push(request);
-    const next = request.tools.length > 0 ? (steps.shift() ?? { text: "done" }) : aside;
+    const next = request.tools.length > 0 ? (steps.shift() ?? afterLast) : aside;
     let step = next;
     try {
       if (typeof next === "function") step = await next(request);
@@ -90,6 +91,6 @@ export async function scriptedModel(box, script = [], aside = { text: "ok" }) {
     requests,
     /** What the script's functions threw. */
     failures,
-    unusedSteps: () => steps.length,
+    unusedSteps: script.unusedSteps ?? (() => steps.length),
   };
 }

@@ -57,6 +57,7 @@ test("rare spellings of valid JSON give the count that they stand for", () => {
     ['"usage":{"input_tokens":1.2e2}', 120],
     ['"usage":{"input_tokens":2.6}', 3],
     ['"usage":{"input_tokens":"1","output_tokens":7},"usage":{"input_tokens":2}', 2],
+    ['"usage":{"iterations":[{"input_tokens":"1"}]},"usage":{"input_tokens":6}', 6],
     ['"\\u0075sage":{"input_tokens":3}', 3],
     [`"x":${"[".repeat(65_536)}${"]".repeat(65_536)},"usage":{"input_tokens":4}`, 4],
     [`"content":[${"{},".repeat(30_000)}{}],"usage":{"input_tokens":5}`, 5],

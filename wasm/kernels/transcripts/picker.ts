@@ -27,7 +27,17 @@ function newRow(shape: Shape): Row {
 }
 
 function emptyFields(place: Place, row: Row): void {
-  if (place.items) row.at(place.listField).start = 0;
+  const items = place.items;
+  if (items) {
+    // The rows of the list may hold wrong counts, which no longer make the line unreadable.
+    const list = row.at(place.listField);
+    let item: Row | null = changetype<Row | null>(list.start);
+    while (item) {
+      items.root.each(emptyFields, item);
+      item = item.next;
+    }
+    list.start = 0;
+  }
   if (place.keep === Keep.Nothing) return;
   if (place.keep === Keep.Count && row.at(place.field).number === NOT_A_COUNT) wrongCounts--;
   memory.fill(changetype<usize>(row.at(place.field)), 0, SLOT_BYTES);

@@ -152,6 +152,8 @@ export type SentKind = "tools" | "instructions";
 export type Note =
   | CompactionNote
   | HookNote
+  /** What the harness itself reckons that the session has cost so far, subagents included. */
+  | { readonly type: "ownTotal"; readonly usd: number }
   /** All the parts of one kind that a request holds. Their tokens are in other blocks, or in none. */
   | { readonly type: "sent"; readonly kind: SentKind; readonly parts: readonly SentPart[] }
   /** What follows happens in this subagent's context. The empty id is the file's own context. */

@@ -114,7 +114,7 @@ test("names from a transcript stay text in the terminal and on the page, which l
       cwd: hostile,
     }),
     toolResult("t", 20_000),
-    growing(Array.from({ length: 30 }, (_, at) => 40_000 + at)),
+    growing(Array.from({ length: 30 }, (_, at) => 40_000 + at * 2000)),
   ];
   box.write(`${FOLDER}/a.jsonl`, jsonl(records));
   const { stdout } = await box.run(["audit", "--html", "report.html"]);

@@ -45,7 +45,7 @@ test("each kind of token has its model's own price, and `cost` is the same for e
     ["uncachedInput", 2000, 5000],
     ["output", 1000, 12_500],
   ]);
-  assert.match((await box.run(["audit"])).stdout, /claude-opus-5-6 .* \$0\.0560 +77\.8%/);
+  assert.match((await box.run(["audit"])).stdout, /claude-opus-5-6 .* \$0\.06 +77\.8%/);
 });
 
 test("a long context moves the whole call to the higher rates, for as long as that price held", async (t) => {
@@ -166,6 +166,30 @@ test("the person's prices win, a name over a pattern, and a mistake in them is a
   const { usd, warnings } = await auditOf(box);
   assert.equal(usd, null);
   assert.match(warnings.join(), /config\.json:\d+.*prices.*input/);
+});
+
+test("what Claude Code's own total has beyond the recorded calls is given apart, where the two can be compared", async (t) => {
+  const box = sandbox(t);
+  const call = (id, hoursAgo, fields) =>
+    assistant(id, { input: 250_000 }, [], {
+      timestamp: new Date(Date.now() - hoursAgo * 3_600_000).toISOString(),
+      ...fields,
+    });
+  const total = (totalCostUSD) => ({ type: "cost-state", totalCostUSD });
+  const [first, second] = [call("a", 5), call("b", 1)];
+  box.write(`${FOLDER}/main.jsonl`, jsonl([first, total(1.1), second, total(3.5)]));
+  box.write(`${FOLDER}/main/subagents/agent-a.jsonl`, jsonl([call("c", 2, { isSidechain: true })]));
+  const copies = [first, second].map((line) => ({ ...line, sessionId: "fork", requestSessionId: "main" }));
+  box.write(`${FOLDER}/fork.jsonl`, jsonl([copies, call("d", 0, { sessionId: "fork" }), total(4.5)]));
+  const { usd, usdUnrecorded } = await box.json(["audit"]);
+  assert.deepEqual([usd, usdUnrecorded], [4, 0.5]);
+  assert.match((await box.run(["audit"])).stdout, /own\s+totals\s+have\s+\$0\.50\s+more/);
+
+  const between = Date.now() - 3 * 3_600_000;
+  for (const period of [{ sinceMs: between }, { untilMs: between }])
+    assert.equal((await auditOf(box, period)).usdUnrecorded, 0);
+  box.config({ prices: { "claude-*": { input: 1, output: 1 } } });
+  assert.equal((await auditOf(box)).usdUnrecorded, 0);
 });
 
 test("the replay uses each model's own prices, and the rates of the context that it replays", async (t) => {

@@ -276,6 +276,9 @@ function claudeReader(events) {
   const readers = new Map(Object.entries({ assistant, user, attachment }));
   return (line) => {
     if (line.type === "progress") progress(line);
+    if (line.type === "cost-state" && Number.isFinite(line.totalCostUSD) && line.totalCostUSD > 0) {
+      events.note({ type: "ownTotal", usd: line.totalCostUSD });
+    }
     if (line.type === "api-request-shape") {
       const sent = objects(at(line, "shape.tools")).filter((tool) => tool.defer_loading !== true);
       const parts = sent.map((tool) => ({

@@ -145,6 +145,7 @@ const claudeLine = fc.oneof(
       came: object({ requestId: ids, usage: claudeUsage }),
     }),
   }),
+  object({ type: word("cost-state"), totalCostUSD: oneOf(0, 0.25, 12, -1) }),
   object({
     type: word("api-request-shape"),
     shape: object({

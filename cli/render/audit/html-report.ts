@@ -27,6 +27,8 @@ type Shorten = (text: string) => string;
 
 const MAX_ROWS = 20;
 const MAX_DAYS = 366;
+// On a narrow screen, a table of more columns than this leaves out its third.
+const NARROW_COLUMNS = 4;
 const MAX_PERIODS = 62;
 // The page has this many colours for models. The last is for all the others.
 const MODEL_COLOURS = 6;
@@ -39,7 +41,7 @@ function tableOf({ heading, rows }: Table, shorten: Shorten): Html {
       }</td></tr>\n`,
   );
   const titles = heading.map((title) => html`<th>${title}</th>`);
-  return html`<table><tr>${titles}<th class="drawn"></th></tr>\n${lines}</table>`;
+  return html`<table class="${heading.length > NARROW_COLUMNS && "wide"}"><tr>${titles}<th class="drawn"></th></tr>\n${lines}</table>`;
 }
 
 const savedText = ({ usd, saving }: Advice): string => (usd === null ? percentText(saving) : usdText(usd));
@@ -126,6 +128,8 @@ ${labelledColumns("Calls by size of context", bands)}</section>`;
 }
 
 function windowSection(heading: string, report: WindowReport, shorten: Shorten): Html {
+  const opening = html`<h2>${heading}</h2><p>${shorten(say.windowText(report))}</p>`;
+  if (say.isFlat(report)) return html`<section>${opening}</section>`;
   const columns = report.sweep.map(({ window, change, compactions }): Column => {
     const tone = window === report.recommended ? "chosen" : window === report.baseline ? "current" : undefined;
     return {
@@ -137,7 +141,7 @@ function windowSection(heading: string, report: WindowReport, shorten: Shorten):
       tone,
     };
   });
-  return html`<section><h2>${heading}</h2><p>${shorten(say.windowText(report))}</p>
+  return html`<section>${opening}
 ${labelledColumns("Cost by window, against today's", columns)}
 ${tableOf(say.windowTable(report), shorten)}<p class="soft">${say.fitText(report)}</p></section>`;
 }

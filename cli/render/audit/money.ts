@@ -17,6 +17,7 @@ import type { Table } from "./table.ts";
 
 // Enough of a session's id to find its file. The ends of ids differ more than their starts, which may be times.
 const SESSION_ID_CHARS = 8;
+const MIN_UNRECORDED_SHARE = 0.001;
 
 /** A part's share of the bill in dollars, or of the relative cost if no call has a price. */
 export function shareOfBill(part: Totals, bill: Totals): number {
@@ -29,9 +30,13 @@ export function spendText({ usd, days, calls }: AuditReport): string {
   return `${usdText(usd)} at list prices${daily}`;
 }
 
-export function pricesText({ prices: { date, newerModelsDate, own } }: AuditReport): string {
+export function pricesText({ usd, usdUnrecorded, prices: { date, newerModelsDate, own } }: AuditReport): string {
   const yours = own.length > 0 ? ` Your own prices are used for ${fewOf(own)}.` : "";
-  return `Prices of ${date}, and of ${newerModelsDate} for newer models.${yours} A subscription is billed otherwise.`;
+  const more =
+    ratio(usdUnrecorded, usd ?? 0) >= MIN_UNRECORDED_SHARE
+      ? ` The harness's own totals have ${usdText(usdUnrecorded)} more, for calls that it does not record.`
+      : "";
+  return `Prices of ${date}, and of ${newerModelsDate} for newer models.${yours} A subscription is billed otherwise.${more}`;
 }
 
 export function unpricedText({ prices: { unpriced }, models }: AuditReport): string | undefined {
@@ -102,7 +107,11 @@ export function comparisonTable({ before, after }: Comparison): Table {
       row("Calls", ({ calls }) => calls, countText, false),
       row("Dollars", ({ usd }) => usd, usdText, false),
       row("Dollars a day", ({ usdPerDay }) => usdPerDay, usdText),
-      row("Dollars a call", ({ usdPerCall }) => usdPerCall, usdText),
+      row(
+        "Dollars a call",
+        ({ usdPerCall }) => usdPerCall,
+        (usd) => usdText(usd, 1),
+      ),
       row("Average context", ({ avgContext }) => avgContext, tokensText),
       row("From the cache", ({ cacheShare }) => cacheShare, percentText, false),
     ],

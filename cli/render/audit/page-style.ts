@@ -79,8 +79,9 @@ polyline { fill: none; stroke: var(--data); stroke-width: 1.5; stroke-linejoin: 
   li { grid-template-columns: minmax(0, 1fr) }
   .saving small { display: inline }
   th, td { width: 1%; padding-left: .6rem }
-  .drawn { display: none }
+  .drawn, .wide th:nth-child(3), .wide td:nth-child(3) { display: none }
   table { font-size: .85rem }
   .labelled { font-size: .6rem }
+  .labelled :has(> :nth-child(9)) > [class=""] em { display: none }
 }
 </style>`;

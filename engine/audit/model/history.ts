@@ -80,6 +80,8 @@ export interface Context {
   isSubagent: boolean;
   /** The model's window if the transcript gives it, or else 0. */
   modelWindow: number;
+  /** The latest `ownTotal` that its file has, or 0. */
+  ownTotalUsd: number;
   /** What its calls were sent besides the conversation, as far as the transcript says. */
   readonly sent: Record<SentKind, readonly SentPart[]>;
 }

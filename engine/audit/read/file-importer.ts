@@ -284,6 +284,9 @@ export class FileImporter {
         }
         builder.compactions.push({ note, context, event, timeMs: note.timeMs || this.#timeMs });
         break;
+      case "ownTotal":
+        (this.#byAgent.get("") ?? context).ownTotalUsd = note.usd;
+        break;
       case "sent":
         // A request that the harness makes for itself, such as a web search, has fewer tools than the conversation.
         if (note.parts.length >= context.sent[note.kind].length) context.sent[note.kind] = note.parts;

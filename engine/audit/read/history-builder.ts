@@ -112,6 +112,7 @@ export class HistoryBuilder {
       sessionId,
       isSubagent,
       modelWindow: 0,
+      ownTotalUsd: 0,
       sent: { tools: [], instructions: [] },
     };
     this.#contexts.push(context);

@@ -20,11 +20,11 @@ export function bytesText(bytes: number): string {
   return tokensText(bytes).replace(/[a-z]?$/i, (unit) => ` ${unit === "B" ? "G" : unit}B`);
 }
 
-/** "$1,234", "$12.34" or "$0.0123". A dash stands for calls without a price. */
-export function usdText(usd: number | null): string {
+/** "$1,234", "$12.34" or "$0.0012". A dash stands for calls without a price. */
+export function usdText(usd: number | null, fineBelow = 0.01): string {
   if (usd === null) return "-";
   if (usd >= 999.995) return `$${countText(usd)}`;
-  return `$${usd.toFixed(usd > 0 && usd < 0.095 ? 4 : 2)}`;
+  return `$${usd.toFixed(usd > 0 && usd < fineBelow ? 4 : 2)}`;
 }
 
 /** The date in local time, such as 2026-12-01. */

@@ -12,6 +12,7 @@ import { byPrice, type CallGroup, type Totals, totalsOf } from "./call-groups.ts
 import { type Comparison, comparisonOf, type PeriodKind, type PeriodRow, periodsOf } from "./periods.ts";
 import { type Shares, sharesOf } from "./shares.ts";
 import { MIN_CALLS, MIN_SAVING, type Suggestion } from "./suggestion.ts";
+import { unrecordedUsd } from "./unrecorded.ts";
 import { abridged, sweepWindows, type WindowReport } from "./window.ts";
 
 /** `harness` may be `ALL_HARNESSES`. */
@@ -36,6 +37,8 @@ export interface Prices {
 
 /** The audit, as `--json` prints it. */
 export interface AuditReport extends Coverage, Bill, Shares {
+  /** At least this much went on calls that the transcripts leave out. It is not part of `usd`. */
+  readonly usdUnrecorded: number;
   readonly prices: Prices;
   /** Those that have calls. */
   readonly harnesses: readonly ({ readonly harness: string; readonly window: WindowReport | null } & Totals)[];
@@ -129,6 +132,7 @@ export async function audit(request: AuditRequest): Promise<AuditReport> {
   return {
     ...coverageOf(request.harness, parts),
     ...bill,
+    usdUnrecorded: sumOf(parts, unrecordedUsd),
     prices: pricesOf(first, groups),
     harnesses: parts
       .map(({ coverage: { harness }, groups: own, window }) => ({ harness, ...totalsOf(own), window }))

@@ -70,6 +70,7 @@ const ATTACHMENT_TEXT = LINE.text("attachment.content");
 const RENDERED = LINE.list("rendered", RENDERING);
 const INSTRUCTION_FILES = LINE.list("attachment.files", INSTRUCTION_FILE);
 const DEFINITIONS = LINE.list("shape.tools", DEFINITION);
+const OWN_TOTAL = LINE.json("totalCostUSD");
 const HOOK_EVENT = LINE.word("attachment.hookEvent");
 const HOOK_NAME = LINE.string("attachment.hookName");
 const HOOK_COMMAND = LINE.string("attachment.command");
@@ -247,6 +248,11 @@ function readSideCall(state: State, line: Row): void {
   state.recorder.call(kind, id, line.timeMs(TIMESTAMP), line.id(SESSION_ID) === state.sessionId, usage);
 }
 
+function readCostState({ recorder }: State, line: Row): void {
+  const usd = Number(line.string(OWN_TOTAL));
+  if (usd > 0 && Number.isFinite(usd)) recorder.note({ type: "ownTotal", usd });
+}
+
 function readBoundary(state: State, line: Row): void {
   state.recorder.note({
     type: "compaction",
@@ -277,6 +283,7 @@ export function readTranscript({ recorder, tokens, sessionId, scanLines }: Trans
   return scanLines(LINE, (line) => {
     const type = line.word(TYPE);
     if (type === "progress") readProgress(state, line);
+    if (type === "cost-state") readCostState(state, line);
     if (type === "api-request-shape") readRequestShape(state, line);
     const read = line.word(SUBTYPE) === "compact_boundary" && type === "system" ? readBoundary : READERS.get(type);
     if (!read) return;

@@ -87,7 +87,7 @@ function sensitivityOf(model: ReplayModel, windows: Windows, plain: WindowReport
 function sweepSpills(model: ReplayModel, cost: number): Pick<CompactionReport, "spill" | "actions"> {
   const tools = spillableTools(model);
   // A tool with a threshold of its own does not follow `spillOverTokens`.
-  const results = pricedBlocksOf(model).filter(({ source }) => tools.has(source) && !tools.get(source)?.override);
+  const results = pricedBlocksOf(model)((source) => tools.has(source) && !tools.get(source)?.override);
   const sweep = [LOWEST_THRESHOLD, ...SPILL_THRESHOLDS].map((spillOverTokens) => {
     const under = (habits: SpillHabits): Saving => spillSaving(spillOverTokens, results, tools, habits);
     return {

@@ -16,8 +16,8 @@ export interface Usage {
   webSearches?: number;
 }
 
-export function noUsage(): Usage {
-  return { input: 0, cacheWrite: 0, cacheWrite1h: 0, cacheRead: 0, output: 0 };
+export function noUsage(): Required<Usage> {
+  return { input: 0, cacheWrite: 0, cacheWrite1h: 0, cacheRead: 0, output: 0, webSearches: 0 };
 }
 
 /** All the input of a call. */
@@ -252,7 +252,7 @@ export class Recorder {
   #tier = "";
   /** Where the latest call is in `#events`, and its usage so far. */
   #callAt = 0;
-  #callUsage = noUsage();
+  #callUsage: Usage = noUsage();
 
   call(kind: EventKind, id: number, timeMs: number, isOwn: boolean, usage: Usage): void {
     const at = this.#addEvent(kind);

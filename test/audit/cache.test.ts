@@ -11,6 +11,7 @@ import { ScanCache } from "../../engine/audit/read/scan-cache.ts";
 import { readChecked, withChecksums } from "../../engine/base/cache/checked-file.ts";
 import { sandbox, underLimit } from "../support/sandbox.ts";
 import { CACHE, cacheFiles, machineAt, readCached, readFresh } from "./cache-support.ts";
+import { gemini, opencode, pi } from "./other-formats.ts";
 import { assistant, attachment, FOLDER, growing, jsonl, startHook, toolUse, user } from "./support.ts";
 
 const calls = (count, fields) =>
@@ -309,4 +310,49 @@ test("uninstall --purge deletes the cache from a folder that it shares", async (
   assert.deepEqual(fs.readdirSync(box.path("~/shared")), ["audit", "mine"]);
   await box.json(["uninstall", "--purge"], { env });
   assert.deepEqual(fs.readdirSync(box.path("~/shared")), ["mine"]);
+});
+
+test("the other harnesses' caches hold no text either, and follow a change to any file of a session", async (t) => {
+  const box = sandbox(t);
+  const said = "MARKER";
+  const text = { type: "text", text: said };
+  const chat = [
+    gemini.header("s"),
+    gemini.user({ text: said }),
+    gemini.reply({ input: 5 }, { content: said, toolCalls: [{ id: "t", name: "tool", args: { said }, result: said }] }),
+  ];
+  const chatFile = box.write("~/.gemini/tmp/project/chats/session-s.jsonl", jsonl(chat));
+  const entries = [
+    pi.header(),
+    pi.message("user", { content: [text] }),
+    pi.reply({ input: 5 }, [text, { type: "toolCall", id: "t", name: "bash", arguments: { said } }]),
+    pi.result("t", 1, { content: [text] }),
+    pi.entry("compaction", { summary: said }),
+  ];
+  const piFile = box.write("~/.pi/agent/sessions/--project--/s.jsonl", jsonl(entries));
+  const used = { type: "tool", tool: "bash", callID: "t", state: { input: { said }, output: said } };
+  const messages = () => [opencode.user(text), opencode.reply({ input: 5 }, [text, used])];
+  box.write(
+    "~/.local/share/opencode/opencode.db",
+    opencode.database([opencode.session("new", messages, { title: said })]),
+  );
+  const old = opencode.session("old", messages);
+  opencode.writeFiles(box, old);
+  const parts = box.path(`~/.local/share/opencode/storage/part/${old.messages[0].id}`);
+
+  for (const [harness, file] of [
+    ["gemini", chatFile],
+    ["pi", piFile],
+    ["opencode", `${parts}/${fs.readdirSync(parts)[0]}`],
+  ]) {
+    assert.notDeepEqual(await openedBy(box, { harness }), []);
+    assert.deepEqual(await openedBy(box, { harness }), []);
+    fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(said, said.repeat(9)));
+    assert.equal((await openedBy(box, { harness })).length, 1, harness);
+  }
+  const kept = cacheFiles(box).map((path) => fs.readFileSync(path, "latin1"));
+  assert.deepEqual(
+    kept.map((bytes) => [/claude-sonnet|gemini-2/.test(bytes), bytes.includes(said)]),
+    Array(3).fill([true, false]),
+  );
 });

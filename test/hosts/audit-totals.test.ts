@@ -37,10 +37,11 @@ function billed(requests) {
   return totals;
 }
 
-/** The report, which must have read everything without a complaint. */
+/** The report, which must have read everything without a complaint, and must come from the cache the same. */
 async function audited(box, name, { args = [], env } = {}) {
   const report = await box.json(["audit", "--harness", name, ...args], { env });
   assert.deepEqual([report.unparsedLines, report.unreadableFiles], [0, 0]);
+  assert.deepEqual(await box.json(["audit", "--harness", name, ...args], { env }), report, "from the cache");
   return report;
 }
 

@@ -2,7 +2,7 @@
 // it, until the next compaction.
 import { EventKind, TextKind } from "../../harness/transcript-events.ts";
 import { type Context, type History, NO_EVENT } from "./history.ts";
-import { freshInputCost, type PriceOf, ratesAt } from "./prices.ts";
+import { type CallPrices, freshInputCost, type Price, ratesAt } from "./prices.ts";
 import { isModelOutput, type Source } from "./sources.ts";
 import { ratio } from "./statistics.ts";
 
@@ -29,62 +29,34 @@ export interface Attribution {
   readonly rest: Readonly<Rest>;
 }
 
-/** What the forward walk finds out about each event, for the backward walk. */
-interface Weights {
-  /**
-   * The fraction of each earlier block that a turn is charged for: 0 if the audit does not count the turn, and usually
-   * 1 if it does.
-   */
-  readonly reread: Float64Array;
-  /** The dollars that a turn pays for each token of a block that is new to it, and of one that it re-reads. */
-  readonly newUsd: Float64Array;
-  readonly oldUsd: Float64Array;
-  /** The thinking of the previous turn, which joins the context just before this one. */
-  readonly thinking: Float64Array;
-  /** 1 if the audit counts the last turn before this event. */
-  readonly followsCounted: Uint8Array;
+/** What is found out about each call that the audit counts. Any other event has zeros. */
+function newWeights(eventCount: number) {
+  return {
+    /** The fraction of each earlier block that a turn is charged for, which is usually 1. */
+    reread: new Float64Array(eventCount),
+    /** The tokens that a turn is the first to read. */
+    added: new Float64Array(eventCount),
+    /** The dollars that a call pays for each of those, and for each of its other tokens. */
+    newUsd: new Float64Array(eventCount),
+    oldUsd: new Float64Array(eventCount),
+    /** The thinking of the previous turn, which joins the context just before this one. Also for an uncounted turn. */
+    thinking: new Float64Array(eventCount),
+    /** The call's tokens in each category of `Rest`. */
+    startup: new Float64Array(eventCount),
+    carried: new Float64Array(eventCount),
+    unexplained: new Float64Array(eventCount),
+    sideCalls: new Float64Array(eventCount),
+    /** For any event, 1 if the audit counts the last turn before it. */
+    followsCounted: new Uint8Array(eventCount),
+  };
 }
+type Weights = ReturnType<typeof newWeights>;
 
 /** The totals of a `Charge`, each as an array indexed by source. */
 type Sums = Record<Exclude<keyof Charge, "source">, Float64Array>;
 
-/**
- * The dollars that a call pays for each of the `newTokens` at the end of its input, and for each of the others. The
- * cache holds the start of a context, so the new tokens are the first to be uncached.
- */
-function inputPrices({ events }: History, priceOf: PriceOf, call: number, newTokens: number): [number, number] {
-  const price = priceOf(call);
-  if (!price.isKnown) return [0, 0];
-  const size = events.size[call] ?? 0;
-  const rates = ratesAt(price, size);
-  const cached = events.cacheRead[call] ?? 0;
-  const fresh = size - cached;
-  const freshUsd = freshInputCost(
-    rates,
-    events.input[call] ?? 0,
-    events.cacheWrite[call] ?? 0,
-    events.cacheWrite1h[call] ?? 0,
-  );
-  const ofNew =
-    newTokens > fresh ? freshUsd + (newTokens - fresh) * rates.cacheRead : ratio(freshUsd, fresh) * newTokens;
-  return [ratio(ofNew, newTokens), ratio(freshUsd + cached * rates.cacheRead - ofNew, size - newTokens)];
-}
-
-function addTo(part: Rest[keyof Rest], tokens: number, usdEach: number): void {
-  part.charged += tokens;
-  part.usd += tokens * usdEach;
-}
-
-/** Walks a context forward: weighs each turn, and adds to `rest` the input that its blocks do not explain. */
-function weigh(
-  history: History,
-  priceOf: PriceOf,
-  context: Context,
-  isOutput: Uint8Array,
-  weights: Weights,
-  rest: Rest,
-): void {
-  const { events, blocks } = history;
+/** Walks a context forward: weighs each turn, and finds the input that its blocks do not explain. */
+function weigh({ events, blocks }: History, context: Context, isOutput: Uint8Array, weights: Weights): void {
   // The size of all blocks since the last compaction, and of those since the last turn.
   let live = 0;
   let added = 0;
@@ -116,18 +88,14 @@ function weigh(
       if (startup < 0) startup = Math.max(size - live, 0);
       // Every turn reads the system prompt and tools. If the blocks do not fit beside those, they are scaled down.
       const ofStartup = Math.min(startup, size);
-      const scale = Math.min((size - ofStartup) / Math.max(live, 1), 1);
       const excess = Math.max(size - ofStartup - live, 0);
       if (carried < 0) carried = excess;
-      if (turnCounts) {
-        const [newUsd, oldUsd] = inputPrices(history, priceOf, event, added * scale);
-        weights.reread[event] = scale;
-        weights.newUsd[event] = scale * newUsd;
-        weights.oldUsd[event] = scale * oldUsd;
-        addTo(rest.startup, ofStartup, oldUsd);
-        addTo(rest.carried, Math.min(excess, carried), oldUsd);
-        addTo(rest.unexplained, Math.max(excess - carried, 0), oldUsd);
-      }
+      const reread = turnCounts * Math.min((size - ofStartup) / Math.max(live, 1), 1);
+      weights.reread[event] = reread;
+      weights.added[event] = reread * added;
+      weights.startup[event] = turnCounts * ofStartup;
+      weights.carried[event] = turnCounts * Math.min(excess, carried);
+      weights.unexplained[event] = turnCounts * Math.max(excess - carried, 0);
       hidden = events.output[event] ?? 0;
       lastSize = size;
       added = 0;
@@ -136,8 +104,29 @@ function weigh(
       added = 0;
       hidden = 0;
       carried = -1;
-    } else if (events.counts[event]) addTo(rest.sideCalls, size, inputPrices(history, priceOf, event, 0)[1]);
+    } else weights.sideCalls[event] = (events.counts[event] ?? 0) * size;
   }
+}
+
+/**
+ * Splits a call's dollars between its new tokens and the others. The cache holds the start of a context, so the new
+ * tokens are the first to be uncached.
+ */
+function priceInput({ events }: History, call: number, price: Price, weights: Weights): void {
+  const size = events.size[call] ?? 0;
+  const rates = ratesAt(price, size);
+  const cached = events.cacheRead[call] ?? 0;
+  const added = weights.added[call] ?? 0;
+  const freshUsd = freshInputCost(
+    rates,
+    events.input[call] ?? 0,
+    events.cacheWrite[call] ?? 0,
+    events.cacheWrite1h[call] ?? 0,
+  );
+  const addedFresh = Math.min(added, size - cached);
+  const ofNew = ratio(freshUsd, size - cached) * addedFresh + (added - addedFresh) * rates.cacheRead;
+  weights.newUsd[call] = ratio(ofNew, added);
+  weights.oldUsd[call] = ratio(freshUsd + cached * rates.cacheRead - ofNew, size - added);
 }
 
 /** Walks a context backward, so that the re-reads after each block are already summed when the block is reached. */
@@ -153,9 +142,10 @@ function charge({ events, blocks }: History, context: Context, weights: Weights,
       usdEach = 0;
       laterUsd = 0;
     } else if (kind >= EventKind.Tally) {
-      rereads += weights.reread[event] ?? 0;
-      usdEach = (weights.newUsd[event] ?? 0) + laterUsd;
-      laterUsd += weights.oldUsd[event] ?? 0;
+      const reread = weights.reread[event] ?? 0;
+      rereads += reread;
+      usdEach = reread * (weights.newUsd[event] ?? 0) + laterUsd;
+      laterUsd += reread * (weights.oldUsd[event] ?? 0);
       const thinking = weights.thinking[event] ?? 0;
       sums.charged[TextKind.thinking] = (sums.charged[TextKind.thinking] ?? 0) + rereads * thinking;
       sums.usd[TextKind.thinking] = (sums.usd[TextKind.thinking] ?? 0) + usdEach * thinking;
@@ -173,28 +163,31 @@ function charge({ events, blocks }: History, context: Context, weights: Weights,
   }
 }
 
-export function attribute(history: History, priceOf: PriceOf): Attribution {
+function restOf(tokens: Float64Array, usdEach: Float64Array): Rest[keyof Rest] {
+  let charged = 0;
+  let usd = 0;
+  for (let call = 0; call < tokens.length; call++) {
+    charged += tokens[call] ?? 0;
+    usd += (tokens[call] ?? 0) * (usdEach[call] ?? 0);
+  }
+  return { charged, usd };
+}
+
+export function attribute(history: History, prices: CallPrices): Attribution {
   const { contexts, sources, eventCount } = history;
   const isOutput = Uint8Array.from(sources, (source) => Number(isModelOutput(source)));
-  const weights = {
-    reread: new Float64Array(eventCount),
-    newUsd: new Float64Array(eventCount),
-    oldUsd: new Float64Array(eventCount),
-    thinking: new Float64Array(eventCount),
-    followsCounted: new Uint8Array(eventCount),
-  };
+  const weights = newWeights(eventCount);
   const sums = {
     blocks: new Float64Array(sources.length),
     blockTokens: new Float64Array(sources.length),
     charged: new Float64Array(sources.length),
     usd: new Float64Array(sources.length),
   };
-  const nothing = (): Rest[keyof Rest] => ({ charged: 0, usd: 0 });
-  const rest = { startup: nothing(), carried: nothing(), unexplained: nothing(), sideCalls: nothing() };
-  for (const context of contexts) {
-    weigh(history, priceOf, context, isOutput, weights, rest);
-    charge(history, context, weights, sums);
-  }
+  for (const context of contexts) weigh(history, context, isOutput, weights);
+  prices.forEach((price, call) => {
+    if (price.isKnown) priceInput(history, call, price, weights);
+  });
+  for (const context of contexts) charge(history, context, weights, sums);
   const bySource = sources.map((source, at) => ({
     source,
     blocks: sums.blocks[at] ?? 0,
@@ -202,5 +195,14 @@ export function attribute(history: History, priceOf: PriceOf): Attribution {
     charged: sums.charged[at] ?? 0,
     usd: sums.usd[at] ?? 0,
   }));
-  return { bySource, rest };
+  const rest = (category: keyof Rest): Rest[keyof Rest] => restOf(weights[category], weights.oldUsd);
+  return {
+    bySource,
+    rest: {
+      startup: rest("startup"),
+      carried: rest("carried"),
+      unexplained: rest("unexplained"),
+      sideCalls: rest("sideCalls"),
+    },
+  };
 }

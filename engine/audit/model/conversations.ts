@@ -4,7 +4,7 @@ import { EventKind } from "../../harness/transcript-events.ts";
 import type { ModelUse } from "../../harness/tuning.ts";
 import { type Context, type Events, type History, NO_EVENT } from "./history.ts";
 import type { Rates } from "./price-list.ts";
-import type { Price, PriceOf } from "./prices.ts";
+import type { CallPrices, Price } from "./prices.ts";
 
 /** What comes just before a step. */
 export enum Opening {
@@ -159,7 +159,7 @@ function applyCompactions({ compactionAt }: History, steps: Steps, outline: Outl
 }
 
 /** Makes a conversation of each context that has at least one turn that the audit covers. */
-export function conversationsOf(history: History, priceOf: PriceOf): Conversation[] {
+export function conversationsOf(history: History, prices: CallPrices): Conversation[] {
   const { events, models } = history;
   const steps = newStepColumns(history.eventCount);
   const conversations: Conversation[] = [];
@@ -168,7 +168,7 @@ export function conversationsOf(history: History, priceOf: PriceOf): Conversatio
     const outline = fillSteps(history, context, steps, firstStep);
     const { endStep, peakContext, isFresh, callsByModel } = outline;
     if (endStep === firstStep) continue;
-    for (let step = firstStep; step < endStep; step++) steps.price.push(priceOf(steps.event[step] ?? NO_EVENT));
+    for (let step = firstStep; step < endStep; step++) steps.price.push(prices[steps.event[step] ?? NO_EVENT] as Price);
     const firstTurn = steps.event[firstStep] ?? NO_EVENT;
     conversations.push({
       context,

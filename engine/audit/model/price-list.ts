@@ -108,6 +108,13 @@ export function pricesOf(list: PriceList, own: OwnPrices, name: string, tier: st
 
 /** A band with each token's price multiplied by `factor`. */
 export function scaled(band: Band, factor: number): Band {
-  const kinds = Object.keys(USUAL_RATIOS) as (keyof typeof USUAL_RATIOS)[];
-  return { ...band, ...Object.fromEntries(kinds.map((kind) => [kind, band[kind] * factor])) };
+  return {
+    aboveTokens: band.aboveTokens,
+    input: band.input * factor,
+    output: band.output * factor,
+    cacheRead: band.cacheRead * factor,
+    cacheWrite: band.cacheWrite * factor,
+    cacheWrite1h: band.cacheWrite1h * factor,
+    webSearch: band.webSearch,
+  };
 }

@@ -21,8 +21,8 @@ export interface Price {
   readonly isKnown: boolean;
 }
 
-/** The price of the call that an event records. */
-export type PriceOf = (event: number) => Price;
+/** By event, the price of each call that the audit covers. */
+export type CallPrices = readonly Price[];
 
 const PER_TOKEN = 1e-6;
 // A model without a price must not look free to the replay, so there it costs what a mid-sized model does.
@@ -49,15 +49,19 @@ function priceIn({ bands }: ListedPrice): Price {
   return first ? { bands: [first, ...others], isKnown: true } : UNKNOWN_PRICE;
 }
 
-export function pricingOf({ events, models }: History, list: PriceList, own: OwnPrices): PriceOf {
-  const byModel = models.map(({ name, tier }) =>
-    pricesOf(list, own, name, tier).map((listed) => ({ listed, price: priceIn(listed) })),
-  );
-  return (event) => {
-    const prices = byModel[events.model[event] ?? 0] ?? [];
-    const dated = prices.length > 1 && prices.findLast(({ listed }) => holdsAt(listed, events.timeMs[event] ?? 0));
-    return (dated || prices[0])?.price ?? UNKNOWN_PRICE;
-  };
+export function priceCalls({ events, eventCount, models }: History, list: PriceList, own: OwnPrices): CallPrices {
+  const listed = models.map(({ name, tier }) => pricesOf(list, own, name, tier));
+  const prices = listed.map((ofModel) => ofModel.map(priceIn));
+  const byEvent = new Array<Price>(eventCount).fill(UNKNOWN_PRICE);
+  for (let call = 0; call < eventCount; call++) {
+    if (!events.counts[call]) continue;
+    const model = events.model[call] ?? 0;
+    const dated = listed[model] as ListedPrice[];
+    let at = dated.length - 1;
+    while (at > 0 && !holdsAt(dated[at] as ListedPrice, events.timeMs[call] ?? 0)) at--;
+    if (at >= 0) byEvent[call] = prices[model]?.[at] as Price;
+  }
+  return byEvent;
 }
 
 type TokenRates = Omit<Rates, "webSearch">;

@@ -19,6 +19,9 @@ export interface PricedBlock {
   readonly callCost: number;
 }
 
+/** Gives the blocks of some sources. */
+export type PricedBlocks = (covers: (source: Source) => boolean) => PricedBlock[];
+
 /** What a model does about a result that was kept out of its context. No transcript shows this, so it is assumed. */
 export interface SpillHabits {
   /** The fraction of the rest of the result that the model reads anyway. */
@@ -84,7 +87,7 @@ function priceBlocks(
   trace: Trace,
   clearing: number | undefined,
   minTokens: Float64Array,
-  priced: PricedBlock[],
+  priced: ReadonlyMap<Source, PricedBlock[]>,
 ): void {
   const { steps, firstStep, calls } = trace.conversation;
   // What it costs to re-read one token in all later steps, up to the next compaction.
@@ -104,7 +107,9 @@ function priceBlocks(
         if (!source || tokens <= (minTokens[source.index] ?? 0)) continue;
         const isOpeningText = opensContext && source.kind !== "toolResult";
         const laterCost = clearing === undefined ? rereads : clearing + (isOpeningText ? rereads / 2 : 0);
-        priced.push({ source, trace, tokens, tokenCost: freshPriceOf(steps, step, rates) + laterCost, callCost });
+        priced
+          .get(source)
+          ?.push({ source, trace, tokens, tokenCost: freshPriceOf(steps, step, rates) + laterCost, callCost });
       }
       event = events.previous[event] ?? NO_EVENT;
     } while (event !== NO_EVENT && (events.kind[event] ?? EventKind.Nothing) < EventKind.Tally);
@@ -113,13 +118,13 @@ function priceBlocks(
 }
 
 /** The blocks that some advice could shorten, each with its price. */
-export function pricedBlocksOf({ history, traces, calibration }: ReplayModel): PricedBlock[] {
+export function pricedBlocksOf({ history, traces, calibration }: ReplayModel): PricedBlocks {
   const minTokens = Float64Array.from(history.sources, minTokensOf);
-  const priced: PricedBlock[] = [];
+  const priced = new Map(history.sources.map((source): [Source, PricedBlock[]] => [source, []]));
   for (const trace of traces) {
     priceBlocks(history, trace, clearingCost(trace.conversation, calibration), minTokens, priced);
   }
-  return priced;
+  return (covers) => ([] as PricedBlock[]).concat(...history.sources.filter(covers).map((it) => priced.get(it) ?? []));
 }
 
 /** The cost of one token that is in every call of a conversation, as a tool's definition is. */

@@ -6,10 +6,19 @@ import type { History, Period } from "../model/history.ts";
 import { sumOf } from "../model/statistics.ts";
 import { FileImporter } from "./file-importer.ts";
 import { HistoryBuilder } from "./history-builder.ts";
-import { listTranscripts, type Scope, type Skipped } from "./listing.ts";
+import { type ListedFile, listTranscripts, type Scope, type Skipped } from "./listing.ts";
 import { isCovered, nameProjects, spellingsOf } from "./projects.ts";
 import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./range-reader.ts";
-import { bytesOf, type PlanOptions, planBatches, planFile, rangesToRead, type Step, workOf } from "./reading-plan.ts";
+import {
+  bytesOf,
+  growingFiles,
+  type PlanOptions,
+  planBatches,
+  planFile,
+  rangesToRead,
+  type Step,
+  workOf,
+} from "./reading-plan.ts";
 import { ScanCache } from "./scan-cache.ts";
 
 export interface HistoryRequest extends Scope, Period, PlanOptions {
@@ -94,7 +103,9 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
   const onWork = cache?.isEmpty === false ? undefined : request.onWork;
   const { files, skipped } = await listTranscripts(format, projects, { ...request, onWork });
   const changed = files.filter((file) => !cache?.hasUnchanged(file));
-  const plans = new Map(changed.map((file) => [file, planFile(file, cache, request)]));
+  const growing = growingFiles(files);
+  const planOf = (file: ListedFile): Step[] => planFile(file, cache, growing.has(file), request);
+  const plans = new Map(changed.map((file) => [file, planOf(file)]));
   const toRead = [...plans.values()].flatMap(rangesToRead);
   request.onWork?.(workOf(toRead));
 
@@ -104,7 +115,7 @@ export async function readHistory(request: HistoryRequest): Promise<HistoryResul
   const unparsedIn = new Map<string, number>();
   for (const file of files.filter(({ bytes }) => bytes > 0)) {
     // An unchanged file is planned only now, so that one entry at a time is decoded. If that fails, it is read by itself.
-    const steps = plans.get(file) ?? planFile(file, cache, request);
+    const steps = plans.get(file) ?? planOf(file);
     const source = plans.has(file) ? results : scanInOrder(rangesToRead(steps), request);
     const importer = new FileImporter(builder, file, format.usageFollowsReply);
     importers.set(file, importer);

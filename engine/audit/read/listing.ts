@@ -1,6 +1,7 @@
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { sep } from "node:path";
 import { isMissing } from "../../base/errors.ts";
+import { isSettled } from "../../base/files/stamps.ts";
 import type { Machine } from "../../base/machine.ts";
 import type { FileFilter, FoundFile, TranscriptFile, TranscriptFormat } from "../../harness/transcript-format.ts";
 
@@ -37,9 +38,6 @@ interface FileState {
 }
 
 const MAX_DEPTH = 8;
-// A file's times move in steps of up to this much. On a file system that keeps only whole seconds, they are longer.
-const FINE_TICK_MS = 20;
-const COARSE_TICK_MS = 2000;
 const ABSENT: FileState = { stamp: "absent", changedMs: Number.NEGATIVE_INFINITY };
 const UNKNOWN: FileState = { stamp: undefined, changedMs: Number.POSITIVE_INFINITY };
 
@@ -48,9 +46,8 @@ const UNKNOWN: FileState = { stamp: undefined, changedMs: Number.POSITIVE_INFINI
  * another change in the same tick would leave its times as they are.
  */
 function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats, nowMs: number): FileState {
-  const isSettled = nowMs - ctimeMs > (ctimeMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
   return {
-    stamp: isSettled ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : undefined,
+    stamp: isSettled(ctimeMs, nowMs) ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : undefined,
     changedMs: Math.max(mtimeMs, ctimeMs),
   };
 }

@@ -23,7 +23,9 @@ export interface PlanOptions {
 
 const BATCH_BYTES = 16 * MIB;
 const RANGE_BYTES = 4 * MIB;
-// Checksums add a tenth to a scan. A file of fewer ranges is scanned again in under 50 ms, so it does without them.
+// Checksums add a tenth to a scan. So only the latest few files get them, which are the likeliest to grow, and those
+// that would take over 50 ms to scan again.
+const GROWING_FILES = 8;
 const MIN_CHECKSUMMED_RANGES = 16;
 // Opening a file costs about as much as scanning this much of it.
 const FILE_COST_BYTES = 64 * 1024;
@@ -41,15 +43,25 @@ export function workOf(ranges: readonly Range[]): number {
   return sumOf(ranges, (range) => bytesOf(range) * (range.expected ? CHECK_COST : 1));
 }
 
+/** The files that were modified last. */
+export function growingFiles(files: readonly ListedFile[]): Set<ListedFile> {
+  return new Set(files.toSorted((a, b) => b.modifiedMs - a.modifiedMs).slice(0, GROWING_FILES));
+}
+
 /** A file is always cut at the same places, so that a run with the cache joins the same logs as a fresh one. */
-export function planFile(file: ListedFile, cache: ScanCache | undefined, options: PlanOptions): Step[] {
+export function planFile(
+  file: ListedFile,
+  cache: ScanCache | undefined,
+  isGrowing: boolean,
+  options: PlanOptions,
+): Step[] {
   const { ranges: kept = [], isCurrent = false } = cache?.recall(file) ?? {};
   if (isCurrent) return kept.map((known) => ({ known }));
 
   const { path, sessionId, bytes } = file;
   const rangeBytes = file.isSplittable ? Math.min(options.batchBytes ?? BATCH_BYTES, RANGE_BYTES) : bytes;
   const isSlowToScan = options.isExact || bytes >= MIN_CHECKSUMMED_RANGES * rangeBytes;
-  const usesChecksums = cache !== undefined && isSlowToScan && !file.companions?.length;
+  const usesChecksums = cache !== undefined && (isGrowing || isSlowToScan) && !file.companions?.length;
   const steps: Step[] = [];
   for (let start = 0; start < bytes; start += rangeBytes) {
     const end = Math.min(start + rangeBytes, bytes);

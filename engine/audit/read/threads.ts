@@ -43,7 +43,7 @@ export class Thread {
   readonly #turnInputs = new Set<number>();
   readonly #candidates: Candidate[] = [];
   #lastTally = NO_EVENT;
-  #total = noUsage();
+  #total: Usage = noUsage();
   /** The time of the latest record in the burst of copies that may open the file. */
   #burstEndMs: number;
 

@@ -10,7 +10,7 @@ import { fitBlockSizes } from "../model/block-sizes.ts";
 import { type Conversation, conversationsOf } from "../model/conversations.ts";
 import type { History } from "../model/history.ts";
 import { readPriceList } from "../model/price-list.ts";
-import { type PriceOf, pricingOf } from "../model/prices.ts";
+import { type CallPrices, priceCalls } from "../model/prices.ts";
 import { type ProjectSettings, type ReplayModel, replayModelOf } from "../model/replay-model.ts";
 import { type RouterSettings, readRouterSettings } from "../model/router-settings.ts";
 import { sumOf } from "../model/statistics.ts";
@@ -37,7 +37,7 @@ export interface AnalysisRequest extends HistoryRequest {
 export interface Analysis {
   readonly coverage: Coverage;
   readonly history: History;
-  readonly priceOf: PriceOf;
+  readonly prices: CallPrices;
   /** The date of the price library's list. */
   readonly pricesDate: string;
   readonly router: RouterSettings;
@@ -90,11 +90,11 @@ export async function analyse(request: AnalysisRequest): Promise<Analysis> {
   const files = new SourceFiles();
   const router = readRouterSettings(machine, files);
   const priceList = readPriceList();
-  const priceOf = pricingOf(history, priceList, router.config.prices);
-  const conversations = conversationsOf(history, priceOf);
+  const prices = priceCalls(history, priceList, router.config.prices);
+  const conversations = conversationsOf(history, prices);
   const format = formatOf(harness).tuning && tunableFormatOf(harness);
   const model = format && replayModelOf(history, conversations, format, settingsReader(request, format, files), router);
-  const { groups, bands } = groupCalls(harness, history, priceOf, request.compareMs);
+  const { groups, bands } = groupCalls(harness, history, prices, request.compareMs);
   const unread = files.problems.map(({ message }) => `${message} What is set there is not known.`);
   const coverage = {
     harness,
@@ -105,5 +105,5 @@ export async function analyse(request: AnalysisRequest): Promise<Analysis> {
     warnings: [...unread, ...warningsOf(result)],
   };
   const cost = sumOf(groups, costAtRates);
-  return { coverage, history, priceOf, pricesDate: priceList.date, router, conversations, groups, bands, cost, model };
+  return { coverage, history, prices, pricesDate: priceList.date, router, conversations, groups, bands, cost, model };
 }

@@ -2,9 +2,9 @@
 
 import { DAY_MS } from "../../base/clock.ts";
 import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
-import { type Context, type History, NO_EVENT, usageAt } from "../model/history.ts";
+import { type Context, type History, NO_EVENT } from "../model/history.ts";
 import type { Rates } from "../model/price-list.ts";
-import { freshInputCost, type PriceOf, ratesAt, relativeCostOf } from "../model/prices.ts";
+import { type CallPrices, freshInputCost, type Price, ratesAt, relativeCostOf } from "../model/prices.ts";
 import { sumOf } from "../model/statistics.ts";
 
 /** Consecutive calls that every table puts in the same row. A conversation has only a few such groups. */
@@ -17,7 +17,7 @@ export interface CallGroup {
   readonly isPriced: boolean;
   /** The time of its first call. */
   readonly timeMs: number;
-  readonly usage: Usage;
+  readonly usage: Required<Usage>;
   calls: number;
   peakContext: number;
 }
@@ -43,15 +43,6 @@ export interface Totals {
 export const BAND_TOKENS = 50_000;
 export const BANDS = 8;
 
-function addUsage(sum: Usage, usage: Usage): void {
-  sum.input += usage.input;
-  sum.cacheWrite += usage.cacheWrite;
-  sum.cacheWrite1h += usage.cacheWrite1h;
-  sum.cacheRead += usage.cacheRead;
-  sum.output += usage.output;
-  sum.webSearches = (sum.webSearches ?? 0) + (usage.webSearches ?? 0);
-}
-
 /** The stretch of time around `timeMs` in which no day begins, locally or in UTC, and which `splitMs` does not cut. */
 function stretchAround(timeMs: number, splitMs: number | undefined): [fromMs: number, toMs: number] {
   const utcStart = Math.floor(timeMs / DAY_MS) * DAY_MS;
@@ -64,7 +55,7 @@ function stretchAround(timeMs: number, splitMs: number | undefined): [fromMs: nu
 export function groupCalls(
   harness: string,
   { events, eventCount, contexts, models }: History,
-  priceOf: PriceOf,
+  prices: CallPrices,
   splitMs: number | undefined,
 ): { groups: CallGroup[]; bands: number[] } {
   const groups: CallGroup[] = [];
@@ -78,7 +69,7 @@ export function groupCalls(
     const kind = events.kind[call] ?? EventKind.Nothing;
     const timeMs = events.timeMs[call] ?? 0;
     const size = events.size[call] ?? 0;
-    const price = priceOf(call);
+    const price = prices[call] as Price;
     const rates = ratesAt(price, size);
     if (timeMs < fromMs || timeMs >= toMs) {
       [fromMs, toMs] = stretchAround(timeMs, splitMs);
@@ -89,7 +80,13 @@ export function groupCalls(
       group = { harness, context, model, kind, rates, isPriced, timeMs, usage: noUsage(), calls: 0, peakContext: 0 };
       groups.push(group);
     }
-    addUsage(group.usage, usageAt(events, call));
+    const { usage } = group;
+    usage.input += events.input[call] ?? 0;
+    usage.cacheWrite += events.cacheWrite[call] ?? 0;
+    usage.cacheWrite1h += events.cacheWrite1h[call] ?? 0;
+    usage.cacheRead += events.cacheRead[call] ?? 0;
+    usage.output += events.output[call] ?? 0;
+    usage.webSearches += events.webSearches[call] ?? 0;
     group.calls++;
     group.peakContext = Math.max(group.peakContext, size);
     const band = Math.min(Math.floor(size / BAND_TOKENS), BANDS - 1);
@@ -113,7 +110,7 @@ export function usdOf(groups: readonly CallGroup[], costOf = costAtRates): numbe
 
 export function totalsOf(groups: readonly CallGroup[]): Totals {
   const usage = noUsage();
-  for (const group of groups) addUsage(usage, group.usage);
+  for (const kind of Object.keys(usage) as (keyof Usage)[]) usage[kind] = sumOf(groups, (group) => group.usage[kind]);
   const { cacheRead, cacheWrite, cacheWrite1h, input, output } = usage;
   const [calls, processed, cost] = [sumOf(groups, (group) => group.calls), contextOf(usage), relativeCostOf(usage)];
   return {

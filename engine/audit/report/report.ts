@@ -63,13 +63,13 @@ interface Part extends Analysis {
 }
 
 function partOf(analysis: Analysis): Part {
-  const { history, priceOf, model, groups, cost } = analysis;
-  const attribution = attribute(history, priceOf);
+  const { history, prices, model, groups, cost } = analysis;
+  const attribution = attribute(history, prices);
   const window = model ? sweepWindows(model) : null;
   const { calls, processed } = totalsOf(groups);
   const canAdvise = model && window && calls >= MIN_CALLS;
   const suggestions = canAdvise
-    ? suggest({ model, window, attribution, blocks: pricedBlocksOf(model), processed, cost })
+    ? suggest({ model, window, attribution, blocksOf: pricedBlocksOf(model), processed, cost })
     : [];
   return { ...analysis, attribution, window: window && abridged(window), suggestions };
 }

@@ -3,6 +3,7 @@ import { groupBy } from "../../base/group.ts";
 import type { ResultLimit } from "../../harness/tuning.ts";
 import type { Charge } from "../model/attribution.ts";
 import { type Limit, type Saving, savingUnder } from "../model/savings.ts";
+import type { Source } from "../model/sources.ts";
 import { SPILL_THRESHOLDS, spillableTools, spillSaving } from "../model/spills.ts";
 import { ratio, sumOf } from "../model/statistics.ts";
 import { countOf, percentText, tokensText } from "./figures.ts";
@@ -26,11 +27,10 @@ function resultsText({ attribution, processed }: Findings, covers: (charge: Char
 }
 
 export function spillAdvice(findings: Findings): Suggestion[] {
-  const { model, blocks, cost } = findings;
+  const { model, blocksOf, cost } = findings;
   const tools = spillableTools(model);
-  const suggestions = [...groupBy(blocks, ({ source }) => source)].flatMap(([source, results]): Suggestion[] => {
-    const tool = tools.get(source);
-    if (!tool) return [];
+  const suggestions = [...tools].flatMap(([source, tool]): Suggestion[] => {
+    const results = blocksOf((other) => other === source);
     const { choice, cost: saved } = best(SPILL_THRESHOLDS, (tokens) => spillSaving(tokens, results, tools));
     const setting = `"spillOverrides": { ${JSON.stringify(tool.pattern)}: ${choice} }`;
     const isShadowed = tool.override !== undefined && tool.override !== tool.pattern;
@@ -59,23 +59,24 @@ function limitAdvice(
   titleOf: (limit: string) => string,
 ): Suggestion[] {
   const key = `${kind}Limit` as const;
-  const covered = findings.blocks.filter(
-    ({ source, trace }) => source.kind === "toolResult" && trace.settings[key]?.tools.includes(source.tool?.name ?? ""),
+  const tools = findings.model.traces[0]?.settings[key]?.tools ?? [];
+  const isCovered = ({ kind, tool }: Source): boolean => kind === "toolResult" && tools.includes(tool?.name ?? "");
+  return [...groupBy(findings.blocksOf(isCovered), ({ trace }) => trace.settings[key]?.source).values()].map(
+    (results) => {
+      const setting = results[0]?.trace.settings[key] as ResultLimit;
+      const limitAt = (overTokens: number): Limit => ({ overTokens, leftTokens: setting.leftTokens(overTokens) });
+      const inForce = setting.tokens === undefined ? undefined : limitAt(setting.tokens);
+      const { choice, cost } = best(choices, (tokens) => savingUnder(limitAt(tokens), results, () => inForce));
+      return {
+        kind,
+        title: titleOf(tokensText(choice)),
+        reason: resultsText(findings, ({ source }) => isCovered(source)),
+        saving: ratio(cost, findings.cost),
+        actions: [setting.change(choice)],
+        caveat: READ_BACK_CAVEAT,
+      };
+    },
   );
-  return [...groupBy(covered, ({ trace }) => trace.settings[key]?.source).values()].map((results) => {
-    const setting = results[0]?.trace.settings[key] as ResultLimit;
-    const limitAt = (overTokens: number): Limit => ({ overTokens, leftTokens: setting.leftTokens(overTokens) });
-    const inForce = setting.tokens === undefined ? undefined : limitAt(setting.tokens);
-    const { choice, cost } = best(choices, (tokens) => savingUnder(limitAt(tokens), results, () => inForce));
-    return {
-      kind,
-      title: titleOf(tokensText(choice)),
-      reason: resultsText(findings, ({ source }) => setting.tools.includes(source.tool?.name ?? "")),
-      saving: ratio(cost, findings.cost),
-      actions: [setting.change(choice)],
-      caveat: READ_BACK_CAVEAT,
-    };
-  });
 }
 
 export function shellAdvice(findings: Findings): Suggestion[] {

@@ -158,14 +158,14 @@ function bytesToday(runs: readonly HookRun[], trace: Trace | undefined): number 
   return isGone || (trace.isHere && !trace.settings.hooks?.isSet(last.command)) ? 0 : last.stdoutBytes;
 }
 
-export function hookAdvice({ model, blocks, cost }: Findings): Suggestion[] {
+export function hookAdvice({ model, blocksOf, cost }: Findings): Suggestion[] {
   const { history, traces, format } = model;
   const command = traces[0]?.settings.hooks?.command;
   if (!command) return [];
   const latest = latestSessions(model);
   // A hook's output is not always recorded under its name, so a context's hooks share its cost by their bytes.
   const ofHooks = groupBy(
-    blocks.filter(({ source }) => source.kind === "startHook"),
+    blocksOf(({ kind }) => kind === "startHook"),
     ({ trace }) => trace.conversation.context,
   );
   const byteCosts = new Map(
@@ -201,9 +201,9 @@ export function hookAdvice({ model, blocks, cost }: Findings): Suggestion[] {
   });
 }
 
-export function skillAdvice({ model, blocks, cost }: Findings): Suggestion[] {
+export function skillAdvice({ model, blocksOf, cost }: Findings): Suggestion[] {
   const latest = latestSessions(model);
-  const lists = blocks.filter(({ source }) => source.kind === "skillList");
+  const lists = blocksOf(({ kind }) => kind === "skillList");
   const savings = [...groupBy(lists, ({ trace }) => projectOf(trace))].map(([project, own]) => {
     const session = latest.get(project);
     const skills = own[0]?.trace.settings.skills;

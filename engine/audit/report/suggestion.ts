@@ -2,14 +2,14 @@
 import type { Action } from "../../harness/tuning.ts";
 import type { Attribution } from "../model/attribution.ts";
 import type { ReplayModel } from "../model/replay-model.ts";
-import type { PricedBlock } from "../model/savings.ts";
+import type { PricedBlocks } from "../model/savings.ts";
 import type { WindowReport } from "./window.ts";
 
 export interface Findings {
   readonly model: ReplayModel;
   readonly window: WindowReport;
   readonly attribution: Attribution;
-  readonly blocks: readonly PricedBlock[];
+  readonly blocksOf: PricedBlocks;
   /** All the input of the calls, and their cost at the prices that the replay uses. */
   readonly processed: number;
   readonly cost: number;

@@ -11,8 +11,8 @@ const COARSE_TICK_MS = 2000;
  * Whether a file's change time is old enough to be relied on. A second change within one tick of the file system's clock
  * leaves the time as it was.
  */
-export function isSettled(changedAtMs: number): boolean {
-  return Date.now() - changedAtMs > (changedAtMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
+export function isSettled(changedAtMs: number, nowMs = Date.now()): boolean {
+  return nowMs - changedAtMs > (changedAtMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
 }
 
 function stampOf(stats: Stats | undefined): string {

@@ -100,7 +100,8 @@ function readSettings(context: HarnessContext): HarnessSettings {
   const modelPrefixes = valuesAt(layers, "modelSettings")
     .flatMap(({ value }) => Object.keys(objectOf(value)))
     .sort((a, b) => b.length - a.length);
-  const windowOf = (model: string): TokenSetting => {
+  const windows = new Map<string, TokenSetting>();
+  const findWindow = (model: string): TokenSetting => {
     const ofModel = modelPrefixes
       .filter((prefix) => model.startsWith(prefix))
       .flatMap((prefix) => valuesAt(layers, "modelSettings", prefix, WINDOW_KEY));
@@ -116,7 +117,11 @@ function readSettings(context: HarnessContext): HarnessSettings {
   const denied = valuesAt(layers, "permissions", "deny").flatMap(({ value }) => stringsOf(value));
   const shellLimits = [...valuesAt(layers, "bashOutputMaxChars"), ...variable(SHELL_VARIABLE)];
   return {
-    windowOf,
+    windowOf(model) {
+      const window = windows.get(model) ?? findWindow(model);
+      windows.set(model, window);
+      return window;
+    },
     compactionOn: [
       ...(autoCompact?.value === false ? [actionOf(autoCompact, true)] : []),
       ...["DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"].flatMap(switchedOn).map((place) => actionOf(place, 0)),

@@ -1,6 +1,6 @@
 // Gathers sessions from where opencode keeps them: an SQLite database, or before version 1.2 a tree of JSON files.
 import { readdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { Shape } from "../../../wasm/transcript-scanner.ts";
 import { isMissing, messageOf, RouterError } from "../../base/errors.ts";
 import { type Query, type Row, streamSqliteRows } from "../../base/formats/sqlite.ts";
@@ -127,7 +127,7 @@ export function sessionsInDatabase(range: TranscriptRange): Map<string, Session>
 }
 
 /** In the order of their names, which is the order in which they were made. A missing folder has none. */
-export function jsonFilesIn(folder: string): string[] {
+function jsonFilesIn(folder: string): string[] {
   try {
     const entries = readdirSync(folder, { withFileTypes: true });
     const names = entries.flatMap((entry) => (entry.isFile() && entry.name.endsWith(".json") ? entry.name : []));
@@ -139,11 +139,20 @@ export function jsonFilesIn(folder: string): string[] {
 }
 
 /** For `storage/session/PROJECT/SESSION.json`, the folder `storage/message/SESSION`. */
-export function messageFolderOf(sessionFile: string): string {
+function messageFolderOf(sessionFile: string): string {
   return join(sessionFile, "..", "..", "..", "message", basename(sessionFile, ".json"));
 }
 
-/** The parts of a message are the files in `storage/part/MESSAGE`. */
+/** The parts of `storage/message/SESSION/MESSAGE.json` are the files in `storage/part/MESSAGE`. */
+function partFilesOf(messageFile: string): string[] {
+  return jsonFilesIn(join(messageFile, "..", "..", "..", "part", basename(messageFile, ".json")));
+}
+
+/** The other files that `sessionInFiles` reads. */
+export function filesOfSession(sessionFile: string): string[] {
+  return jsonFilesIn(messageFolderOf(sessionFile)).flatMap((message) => [message, ...partFilesOf(message)]);
+}
+
 export function sessionInFiles(range: TranscriptRange): Map<string, Session> {
   const session: Session =
     scanDocument(range, SESSION, range.path, (row) => ({
@@ -154,12 +163,11 @@ export function sessionInFiles(range: TranscriptRange): Map<string, Session> {
       messages: [],
     })) ?? sessionOf({});
   const parser = new RecordParser(range);
-  const folder = messageFolderOf(range.path);
-  for (const file of jsonFilesIn(folder)) {
+  for (const file of jsonFilesIn(messageFolderOf(range.path))) {
     const message = parser.message(file);
     if (!message) continue;
     session.messages.push(message);
-    for (const partFile of jsonFilesIn(join(dirname(dirname(folder)), "part", basename(file, ".json")))) {
+    for (const partFile of partFilesOf(file)) {
       const part = parser.part(partFile, message);
       if (part) message.parts.push(part);
     }

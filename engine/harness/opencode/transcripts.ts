@@ -5,7 +5,7 @@ import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../
 import { looselySplitPattern } from "../transcript-tools.ts";
 import { databasePath, dataDir } from "./data.ts";
 import { readTranscript } from "./transcript-reader.ts";
-import { jsonFilesIn, messageFolderOf } from "./transcript-stores.ts";
+import { filesOfSession } from "./transcript-stores.ts";
 
 /** A build from another channel than the releases has a database of its own, `opencode-CHANNEL.db`. */
 const DATABASE = /^opencode(-.+)?\.db$/;
@@ -33,9 +33,8 @@ async function sessionFiles(machine: Machine, find: FindFiles): Promise<Transcri
       ...file,
       ...WHOLE_FILE,
       sessionId: basename(file.path, ".json"),
-      // opencode rewrites a message after its parts, so they need no check of their own. The reader reports a folder
-      // that cannot be listed.
-      companions: unlessItFails(() => jsonFilesIn(messageFolderOf(file.path))) ?? [],
+      // The reader reports a folder that cannot be listed.
+      companions: unlessItFails(() => filesOfSession(file.path)) ?? [],
     }));
 }
 

@@ -6,7 +6,6 @@ import type { Calibration, ReplayModel, Trace } from "./replay-model.ts";
 /** How a replay differs from today's settings. */
 export interface Scenario {
   readonly calibration?: Calibration;
-  readonly triggerOf?: (trace: Trace) => number;
   /** Simulates the one-hour prompt cache, with its higher price for writes. */
   readonly hourCache?: boolean;
   /** Multiplies the price of a cache read. */
@@ -29,8 +28,8 @@ interface Assumptions {
   readonly cacheReadFactor: number;
 }
 
-/** Replays one conversation, compacting it above `trigger`, and adds the result to `outcome`. */
-function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcome: Outcome): void {
+/** Replays one conversation, compacting it above `trigger`. */
+function replayTrace(trace: Trace, trigger: number, assumed: Assumptions): Outcome {
   const { steps, firstStep, calls, firstCacheRead } = trace.conversation;
   const { calibration, hourCache, cacheReadFactor } = assumed;
   const { startup, summary, keptFraction, compactionOutput, stillCached } = calibration;
@@ -40,6 +39,8 @@ function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcom
   let context = 0;
   let cost = 0;
   let processed = 0;
+  let compactions = 0;
+  let autoCompactions = 0;
   for (let step = firstStep; step < firstStep + calls; step++) {
     const grown = growth[step] ?? 0;
     const added = Math.max(grown, 0);
@@ -58,22 +59,39 @@ function replayTrace(trace: Trace, trigger: number, assumed: Assumptions, outcom
       context = Math.min(Math.max(sizeAfterCompaction + keptFraction * context, 0), context);
       fresh = Math.max(context - stillCached, 0);
       rates = ratesAt(price, context);
-      outcome.compactions++;
-      if (!isManual) outcome.autoCompactions++;
+      compactions++;
+      if (!isManual) autoCompactions++;
     }
     cost += fresh * freshPriceOf(steps, step, rates, hourCache) + (context - fresh) * rates.cacheRead * cacheReadFactor;
     cost += (output[step] ?? 0) * rates.output;
     processed += context;
   }
-  outcome.calls += calls;
-  outcome.cost += cost;
-  outcome.processed += processed;
+  return { calls, cost, processed, compactions, autoCompactions };
 }
 
-export function replay(model: ReplayModel, scenario: Scenario = {}): Outcome {
+/** Replays every conversation, each compacting above its trigger. The default is its trigger today. */
+export type Replay = (triggerOf?: (trace: Trace) => number) => Outcome;
+
+/** Most conversations are too short for most windows, so each one's last replay is used again where it still holds. */
+export function replayerOf(model: ReplayModel, scenario: Scenario = {}): Replay {
   const { calibration = model.calibration, hourCache = false, cacheReadFactor = 1 } = scenario;
   const assumed = { calibration, hourCache, cacheReadFactor };
-  const outcome = { calls: 0, cost: 0, processed: 0, compactions: 0, autoCompactions: 0 };
-  for (const trace of model.traces) replayTrace(trace, scenario.triggerOf?.(trace) ?? trace.trigger, assumed, outcome);
-  return outcome;
+  const latest: { trigger: number; outcome: Outcome }[] = [];
+  return (triggerOf = ({ trigger }) => trigger) => {
+    const sum = { calls: 0, cost: 0, processed: 0, compactions: 0, autoCompactions: 0 };
+    for (const [at, trace] of model.traces.entries()) {
+      const trigger = triggerOf(trace);
+      let last = latest[at];
+      if (!last || trigger < last.trigger || (trigger > last.trigger && last.outcome.autoCompactions > 0)) {
+        last = { trigger, outcome: replayTrace(trace, trigger, assumed) };
+        latest[at] = last;
+      }
+      sum.calls += last.outcome.calls;
+      sum.cost += last.outcome.cost;
+      sum.processed += last.outcome.processed;
+      sum.compactions += last.outcome.compactions;
+      sum.autoCompactions += last.outcome.autoCompactions;
+    }
+    return sum;
+  };
 }

@@ -1,4 +1,4 @@
-import { replay } from "../model/replay.ts";
+import { replayerOf } from "../model/replay.ts";
 import type { ReplayModel } from "../model/replay-model.ts";
 import { ratio } from "../model/statistics.ts";
 import { countOf, tokensText } from "./figures.ts";
@@ -35,7 +35,7 @@ function cacheAdvice({ model, cost }: Findings): Suggestion[] {
   const traces = model.traces.filter(({ settings }) => settings.hourCache);
   const action = traces[0]?.settings.hourCache;
   if (!action) return [];
-  const costOf = (hourCache: boolean): number => replay({ ...model, traces }, { hourCache }).cost;
+  const costOf = (hourCache: boolean): number => replayerOf({ ...model, traces }, { hourCache })().cost;
   return [
     {
       kind: "cache",

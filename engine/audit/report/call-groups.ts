@@ -2,7 +2,7 @@
 
 import { DAY_MS } from "../../base/clock.ts";
 import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
-import { type Context, type History, NO_EVENT } from "../model/history.ts";
+import { type Context, type Events, type History, NO_EVENT } from "../model/history.ts";
 import type { Rates } from "../model/price-list.ts";
 import { type CallPrices, freshInputCost, type Price, ratesAt, relativeCostOf } from "../model/prices.ts";
 import { sumOf } from "../model/statistics.ts";
@@ -18,8 +18,8 @@ export interface CallGroup {
   /** The time of its first call. */
   readonly timeMs: number;
   readonly usage: Required<Usage>;
-  calls: number;
-  peakContext: number;
+  readonly calls: number;
+  readonly peakContext: number;
 }
 
 /** The recorded usage of some calls. */
@@ -43,6 +43,12 @@ export interface Totals {
 export const BAND_TOKENS = 50_000;
 export const BANDS = 8;
 
+function usageWith(countOf: (kind: keyof Usage) => number): Required<Usage> {
+  const usage = noUsage();
+  for (const kind of Object.keys(usage) as (keyof Usage)[]) usage[kind] = countOf(kind);
+  return usage;
+}
+
 /** The stretch of time around `timeMs` in which no day begins, locally or in UTC, and which `splitMs` does not cut. */
 function stretchAround(timeMs: number, splitMs: number | undefined): [fromMs: number, toMs: number] {
   const utcStart = Math.floor(timeMs / DAY_MS) * DAY_MS;
@@ -51,53 +57,84 @@ function stretchAround(timeMs: number, splitMs: number | undefined): [fromMs: nu
   return [Math.max(...edges.filter((edge) => edge <= timeMs)), Math.min(...edges.filter((edge) => edge > timeMs))];
 }
 
+/** The first call of each group. */
+function groupStarts({ events, eventCount }: History, prices: CallPrices, splitMs: number | undefined): number[] {
+  const { counts, context, model, kind, timeMs, size } = events;
+  const starts: number[] = [];
+  let first = NO_EVENT;
+  let groupRates: Rates | undefined;
+  let stretch = [0, 0] as [fromMs: number, toMs: number];
+  for (let call = NO_EVENT + 1; call < eventCount; call++) {
+    if (!counts[call]) continue;
+    const time = timeMs[call] ?? 0;
+    const rates = ratesAt(prices[call] as Price, size[call] ?? 0);
+    const isInStretch = time >= stretch[0] && time < stretch[1];
+    const isAlike = context[call] === context[first] && model[call] === model[first] && kind[call] === kind[first];
+    if (isInStretch && isAlike && rates === groupRates) continue;
+    if (!isInStretch) stretch = stretchAround(time, splitMs);
+    starts.push(call);
+    first = call;
+    groupRates = rates;
+  }
+  return starts;
+}
+
+/** The sum of a column over the counted calls among the events from `first` up to `end`. */
+function sumCalls(column: Float64Array, counts: Uint8Array, first: number, end: number): number {
+  let sum = 0;
+  for (let call = first; call < end; call++) sum += (column[call] ?? 0) * (counts[call] ?? 0);
+  return sum;
+}
+
+/** Counts those calls in the bands of the histogram. */
+function countInBands(
+  { counts, size }: Events,
+  first: number,
+  end: number,
+  bands: number[],
+): Pick<CallGroup, "calls" | "peakContext"> {
+  let calls = 0;
+  let peakContext = 0;
+  for (let call = first; call < end; call++) {
+    if (!counts[call]) continue;
+    const band = Math.min(Math.floor((size[call] ?? 0) / BAND_TOKENS), BANDS - 1);
+    bands[band] = (bands[band] ?? 0) + 1;
+    peakContext = Math.max(peakContext, size[call] ?? 0);
+    calls++;
+  }
+  return { calls, peakContext };
+}
+
 /** Groups the calls that the audit covers, and counts them in the bands of the histogram. */
 export function groupCalls(
   harness: string,
-  { events, eventCount, contexts, models }: History,
+  history: History,
   prices: CallPrices,
   splitMs: number | undefined,
 ): { groups: CallGroup[]; bands: number[] } {
-  const groups: CallGroup[] = [];
+  const { events, eventCount, contexts, models } = history;
   const bands = new Array<number>(BANDS).fill(0);
-  let group: CallGroup | undefined;
-  let [fromMs, toMs] = [0, 0];
-  for (let call = NO_EVENT + 1; call < eventCount; call++) {
-    if (!events.counts[call]) continue;
-    const context = contexts[events.context[call] ?? 0] as Context;
-    const model = models[events.model[call] ?? 0]?.name ?? "";
-    const kind = events.kind[call] ?? EventKind.Nothing;
-    const timeMs = events.timeMs[call] ?? 0;
-    const size = events.size[call] ?? 0;
-    const price = prices[call] as Price;
-    const rates = ratesAt(price, size);
-    if (timeMs < fromMs || timeMs >= toMs) {
-      [fromMs, toMs] = stretchAround(timeMs, splitMs);
-      group = undefined;
-    }
-    if (group?.context !== context || group.model !== model || group.kind !== kind || group.rates !== rates) {
-      const isPriced = price.isKnown;
-      group = { harness, context, model, kind, rates, isPriced, timeMs, usage: noUsage(), calls: 0, peakContext: 0 };
-      groups.push(group);
-    }
-    const { usage } = group;
-    usage.input += events.input[call] ?? 0;
-    usage.cacheWrite += events.cacheWrite[call] ?? 0;
-    usage.cacheWrite1h += events.cacheWrite1h[call] ?? 0;
-    usage.cacheRead += events.cacheRead[call] ?? 0;
-    usage.output += events.output[call] ?? 0;
-    usage.webSearches += events.webSearches[call] ?? 0;
-    group.calls++;
-    group.peakContext = Math.max(group.peakContext, size);
-    const band = Math.min(Math.floor(size / BAND_TOKENS), BANDS - 1);
-    bands[band] = (bands[band] ?? 0) + 1;
-  }
+  const groups = groupStarts(history, prices, splitMs).map((first, at, starts): CallGroup => {
+    const end = starts[at + 1] ?? eventCount;
+    const price = prices[first] as Price;
+    return {
+      harness,
+      context: contexts[events.context[first] ?? 0] as Context,
+      model: models[events.model[first] ?? 0]?.name ?? "",
+      kind: events.kind[first] ?? EventKind.Nothing,
+      rates: ratesAt(price, events.size[first] ?? 0),
+      isPriced: price.isKnown,
+      timeMs: events.timeMs[first] ?? 0,
+      usage: usageWith((kind) => sumCalls(events[kind], events.counts, first, end)),
+      ...countInBands(events, first, end, bands),
+    };
+  });
   return { groups, bands };
 }
 
 /** A group's cost at its rates, which are assumed if it is not priced. */
 export function costAtRates({ usage, rates }: CallGroup): number {
-  const { input, cacheWrite, cacheWrite1h, cacheRead, output, webSearches = 0 } = usage;
+  const { input, cacheWrite, cacheWrite1h, cacheRead, output, webSearches } = usage;
   const fresh = freshInputCost(rates, input, cacheWrite, cacheWrite1h);
   return fresh + cacheRead * rates.cacheRead + output * rates.output + webSearches * rates.webSearch;
 }
@@ -109,8 +146,7 @@ export function usdOf(groups: readonly CallGroup[], costOf = costAtRates): numbe
 }
 
 export function totalsOf(groups: readonly CallGroup[]): Totals {
-  const usage = noUsage();
-  for (const kind of Object.keys(usage) as (keyof Usage)[]) usage[kind] = sumOf(groups, (group) => group.usage[kind]);
+  const usage = usageWith((kind) => sumOf(groups, (group) => group.usage[kind]));
   const { cacheRead, cacheWrite, cacheWrite1h, input, output } = usage;
   const [calls, processed, cost] = [sumOf(groups, (group) => group.calls), contextOf(usage), relativeCostOf(usage)];
   return {

@@ -1,7 +1,7 @@
 // Replays the history at several compaction windows, and recommends one if the replay fits what really happened.
 import { groupBy } from "../../base/group.ts";
 import { counted } from "../../base/text.ts";
-import { type Outcome, replay, type Scenario } from "../model/replay.ts";
+import { type Outcome, type Replay, replayerOf, type Scenario } from "../model/replay.ts";
 import type { Calibration, ReplayModel, Trace } from "../model/replay-model.ts";
 import { median, quantile, ratio, sumOf } from "../model/statistics.ts";
 
@@ -65,8 +65,8 @@ export interface WindowReport {
   readonly caveat: string | null;
 }
 
-function fitOf(replayModel: ReplayModel, baseline: Outcome): Fit {
-  const { traces, format } = replayModel;
+function fitOf({ traces, format }: ReplayModel, replay: Replay): Fit {
+  const baseline = replay();
   // Estimate the size at which each conversation really compacted. A context overshoots that size by its last step, so
   // the smaller recorded sizes are the closest to it.
   const triggers = new Map<Trace, number>();
@@ -78,7 +78,7 @@ function fitOf(replayModel: ReplayModel, baseline: Outcome): Fit {
     if (sizes.length > 0) triggers.set(trace, trigger - 1);
     actualCompactions += sizes.length;
   }
-  const asRun = replay(replayModel, { triggerOf: (trace) => triggers.get(trace) ?? Number.POSITIVE_INFINITY });
+  const asRun = replay((trace) => triggers.get(trace) ?? Number.POSITIVE_INFINITY);
   const observed = median([...triggers.values()]);
   const errorOf = ({ autoCompactions }: Outcome): number =>
     ratio(autoCompactions - actualCompactions, Math.max(actualCompactions, 1));
@@ -150,14 +150,13 @@ export function sweepWindows(
   if (!typical) return null;
 
   const { window: baseline, windowSetting: setting } = typical;
-  const today = replay(replayModel, assumed);
+  const replay = replayerOf(replayModel, assumed);
+  const today = replay();
   // A conversation whose window is set somewhere else keeps it.
   const replayAt = (window: number): Outcome =>
-    replay(replayModel, {
-      ...assumed,
-      triggerOf: ({ windowSetting, trigger, maxTrigger }) =>
-        windowSetting.source === setting.source ? Math.min(window - format.reserveTokens, maxTrigger) : trigger,
-    });
+    replay(({ windowSetting, trigger, maxTrigger }) =>
+      windowSetting.source === setting.source ? Math.min(window - format.reserveTokens, maxTrigger) : trigger,
+    );
   const sweep = [...new Set([...windows, baseline])]
     .sort((a, b) => a - b)
     .map((window) => {
@@ -172,7 +171,7 @@ export function sweepWindows(
 
   const possible = sweep.filter(({ window }) => window <= format.windowsOf(typical.conversation).largest);
   const cheapest = Math.min(...possible.map(({ change }) => change));
-  const fit = fitOf(replayModel, assumed.calibration ? replay(replayModel) : today);
+  const fit = fitOf(replayModel, assumed.calibration ? replayerOf(replayModel) : replay);
   const best = possible.findLast(({ change }) => change <= cheapest + TOLERANCE);
   const caveat = caveatOf(replayModel);
   const isDoubtful = caveat && setting.tokens !== undefined && best?.window !== baseline && -cheapest < SURE_SAVING;

@@ -12,6 +12,7 @@ import { withRigs } from "./calls/rig.ts";
 import { concurrency, memory, overhead, realOverhead } from "./calls/small-calls.ts";
 import { type BenchOptions, type Finding, isMissed, row, rowOf } from "./finding.ts";
 import { audit, auditTenfold } from "./peers/audit.ts";
+import { auditPrices } from "./peers/audit-prices.ts";
 import { index } from "./peers/index-race.ts";
 import { meaning, meaningLacks } from "./semantic/findings.ts";
 import { prestart } from "./sessions/prestart.ts";
@@ -41,6 +42,7 @@ const PARTS: Readonly<Record<string, Part>> = {
   prestart: { measure: prestart },
   soak: { measure: soak, lacks: soakLacks, isSlow: true },
   audit: { measure: audit },
+  "audit-prices": { measure: auditPrices },
   "audit-tenfold": { measure: auditTenfold, isSlow: true },
   pi: { measure: pi, lacks: piLacks },
   meaning: { measure: meaning, lacks: meaningLacks },

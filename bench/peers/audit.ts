@@ -41,7 +41,7 @@ const RUNS = 9;
 const READLINE_RUNS = 1;
 
 /** Installs ccusage and returns the path of its native binary, so that its Node wrapper script is not timed. */
-function installCcusage(dir: string): string {
+export function installCcusage(dir: string): string {
   const binary = join(dir, "node_modules", "@ccusage", `ccusage-${process.platform}-${process.arch}`, "bin", "ccusage");
   if (!fs.existsSync(binary)) execFileSync("npm", ["install", "--prefix", dir, "--ignore-scripts", CCUSAGE]);
   if (!fs.existsSync(binary)) throw new Error(`${CCUSAGE} brought no program for this platform.`);
@@ -92,7 +92,7 @@ function ccusageTokens(printed: string, { compactionCalls }: Truth): Tokens {
   };
 }
 
-const AUTOROUTER: Program = {
+export const AUTOROUTER: Program = {
   name: "autorouter audit",
   command: [process.execPath, ENTRY, "audit", "--days", "all", "--json"],
   tokensOf: (printed) => JSON.parse(printed),

@@ -108,7 +108,7 @@ for (const [ids, id] of Object.entries(RELAYS)) {
     const resumed = await goOn("resume", [spawn, waitIfParent, waitIfParent, done]);
     const fork = await goOn("fork", [done]);
 
-    const report = await box.json(["audit", "--harness", "codex"]);
+    const report = await box.json(["audit", "--harness", "codex", "--by", "session"]);
     const billed = billedIn([first, resumed, fork]);
     const cacheRead = sum(billed, (it) => it.input_tokens_details?.cached_tokens);
     assert.deepEqual(totalsOf(report), {
@@ -118,7 +118,7 @@ for (const [ids, id] of Object.entries(RELAYS)) {
       cacheWrite: 0,
       output: sum(billed, (it) => it.output_tokens),
     });
-    assert.deepEqual([report.sessions, report.subagents.calls], [2, 1]);
+    assert.deepEqual([report.sessions, report.periods.length, report.subagents.calls], [2, 2, 1]);
   });
 }
 

@@ -41,7 +41,9 @@ function billed(requests) {
 async function audited(box, name, { args = [], env } = {}) {
   const report = await box.json(["audit", "--harness", name, ...args], { env });
   assert.deepEqual([report.unparsedLines, report.unreadableFiles], [0, 0]);
-  assert.deepEqual(await box.json(["audit", "--harness", name, ...args], { env }), report, "from the cache");
+  const again = await box.json(["audit", "--harness", name, "--by", "session", ...args], { env });
+  assert.deepEqual({ ...again, by: "day", periods: again.days }, report, "from the cache");
+  assert.equal(again.periods.length, report.sessions, "a subagent belongs to its session");
   return report;
 }
 

@@ -273,6 +273,7 @@ export class FileImporter {
         else {
           this.#openThread(note);
           context.isSubagent ||= note.isSubagent;
+          if (note.isSubagent && note.parentId) builder.parentSessions.set(context.sessionId, note.parentId);
         }
         break;
       case "turn":

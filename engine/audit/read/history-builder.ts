@@ -82,6 +82,8 @@ export class HistoryBuilder {
   readonly threads: Thread[] = [];
   /** The ids of the turns that wrote the summaries of compactions. */
   readonly summaryCallIds: number[] = [];
+  /** For a spawned agent that has a session id of its own, the id of its parent. */
+  readonly parentSessions = new Map<string, string>();
   readonly #contexts: Context[] = [];
   readonly #models: BilledModel[] = [];
   readonly #modelNumbers = new Map<string, number>();
@@ -136,6 +138,7 @@ export class HistoryBuilder {
     this.calls.deduplicate({ events, clues, blocks, sources: this.sources.all, contexts: this.#contexts });
     const threadsById = new Map(this.threads.map((thread) => [thread.id, thread]));
     for (const thread of this.threads) thread.disownCopies(events, threadsById);
+    for (const context of this.#contexts) context.sessionId = this.#rootSession(context.sessionId);
     for (const { firstEvent } of this.#contexts.filter(({ project }) => !hasProject(project))) {
       for (let event = firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) events.counts[event] = 0;
     }
@@ -156,6 +159,13 @@ export class HistoryBuilder {
       ...this.#mergeCompactions(isCovered),
       startHooks: [...hooks.values()],
     };
+  }
+
+  /** The session that a person started. A damaged transcript may name a loop of parents. */
+  #rootSession(sessionId: string): string {
+    const line = new Set([sessionId]);
+    for (const id of line) line.add(this.parentSessions.get(id) ?? id);
+    return [...line].at(-1) ?? sessionId;
   }
 
   #mergeCompactions(isCovered: (placed: Placed<unknown>) => boolean): Pick<History, "compactions" | "compactionAt"> {

@@ -1,8 +1,7 @@
 // Reads one harness's transcripts and settings, and works out what the report needs of them.
 import { isAbsolute } from "node:path";
 import { unlessItFails } from "../../base/errors.ts";
-import { bareProject } from "../../base/files/project.ts";
-import { statIfPresent } from "../../base/files/read.ts";
+import { bareProject, locateProject, type Project } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import type { HarnessSettings } from "../../harness/tuning.ts";
 import { formatOf, type TunableFormat, tunableFormatOf } from "../formats.ts";
@@ -68,16 +67,17 @@ function settingsReader(
   format: TunableFormat,
   files: SourceFiles,
 ): (project: string) => ProjectSettings {
-  const read = (folders: readonly string[]): HarnessSettings =>
-    format.readSettings({ machine, files, project: bareProject(folders[0] ?? machine.home, folders) });
-  const usual = { settings: read(selected === undefined ? [] : [selected]), isHere: false };
-  const byProject = new Map<string, ProjectSettings>();
-  return (project) => {
-    if (!byProject.has(project)) {
-      const isHere = isAbsolute(project) && unlessItFails(() => statIfPresent(project)?.isDirectory());
-      byProject.set(project, isHere ? { settings: read([project]), isHere } : usual);
+  const read = (project: Project): HarnessSettings => format.readSettings({ machine, files, project });
+  const locate = (folder = ""): Project | undefined =>
+    isAbsolute(folder) ? unlessItFails(() => locateProject(folder)) : undefined;
+  const usual = { settings: read(locate(selected) ?? bareProject(machine.home, [])), isHere: false };
+  const byFolder = new Map<string, ProjectSettings>();
+  return (folder) => {
+    if (!byFolder.has(folder)) {
+      const project = locate(folder);
+      byFolder.set(folder, project ? { settings: read(project), isHere: true } : usual);
     }
-    return byProject.get(project) ?? usual;
+    return byFolder.get(folder) ?? usual;
   };
 }
 

@@ -141,7 +141,7 @@ export function instructionAdvice({ model, cost }: Findings): Suggestion[] {
       kind: "instructions",
       title: `Shorten ${path} to about 200 lines`,
       reason:
-        `It adds ${typicalTokens(today)} tokens to every call, and the saving is for ${tokensText(INSTRUCTION_TOKENS)}. ` +
+        `It adds ${typicalTokens(today)} tokens to every call. The saving assumes that ${tokensText(INSTRUCTION_TOKENS)} remain. ` +
         "Move what few tasks need to a skill, or to a file that it names.",
       saving: ratio(costOf(excess), cost),
       actions: command ? [{ command }] : [],

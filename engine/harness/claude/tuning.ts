@@ -56,7 +56,7 @@ function actionOf({ keys, file }: Place, value: unknown): Action {
   return file ? { setting: spell(keys, value), file } : { command: `export ${keys[0]}=${value}` };
 }
 
-/** Weakest first. A session reads the project's files only in the folder where it starts. */
+/** Weakest first. A broken file is reported, and hides none of the others. */
 function layersOf(context: HarnessContext): Layer[] {
   const { machine, files } = context;
   const own = serverLayers(context, {

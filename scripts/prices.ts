@@ -8,7 +8,7 @@ import {
   type ModelPrice,
   waitForUpdate,
 } from "@pydantic/genai-prices";
-import type { Band, ListedModel, ListedPrice, PriceList } from "../engine/audit/model/price-list.ts";
+import type { Band, ListedModel, ListedPrice, PriceList } from "../engine/audit/model/listed-prices.ts";
 
 /** The folder of the package, relative to the project's. */
 export const PRICE_LIBRARY = "node_modules/@pydantic/genai-prices";

@@ -13,7 +13,7 @@ import {
 import type { Comparison, PeriodRow, Side } from "../../../engine/audit/report/periods.ts";
 import type { Advice, AuditReport } from "../../../engine/audit/report/report.ts";
 import { fewOf } from "../../../engine/base/text.ts";
-import type { Table } from "./table.ts";
+import type { Row, Table } from "./table.ts";
 
 // Enough of a session's id to find its file. The ends of ids differ more than their starts, which may be times.
 const SESSION_ID_CHARS = 8;
@@ -95,7 +95,7 @@ export function comparisonTable({ before, after }: Comparison): Table {
     figureOf: (side: Side) => number | null,
     text: (figure: number) => string,
     isRate = true,
-  ) => {
+  ): Row => {
     const [was, is] = [before, after].map((side) => (side.calls > 0 || !isRate ? figureOf(side) : null));
     const change = isRate && was && typeof is === "number" ? changeText(is / was - 1) : "";
     return { cells: [name, ...[was, is].map((figure) => (typeof figure === "number" ? text(figure) : "-")), change] };

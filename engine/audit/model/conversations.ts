@@ -3,7 +3,7 @@
 import { EventKind } from "../../harness/transcript-events.ts";
 import type { ModelUse } from "../../harness/tuning.ts";
 import { type Context, type Events, type History, NO_EVENT } from "./history.ts";
-import type { Rates } from "./price-list.ts";
+import type { Rates } from "./listed-prices.ts";
 import type { CallPrices, Price } from "./prices.ts";
 
 /** What comes just before a step. */

@@ -1,6 +1,7 @@
 // What the price library lacks. Claude's figures are what Claude Code 2.1.358 charges, and test/hosts/audit-prices.test.ts
 // checks them against it. OpenAI's and Google's are from the table of models in Pi 1.10.0. Remove a row when the
 // library has its model.
+import type { Band, ListedModel } from "./listed-prices.ts";
 
 /** The day on which the later of those two was published. */
 export const NEWER_PRICES_DATE = "2026-12-24";
@@ -29,21 +30,21 @@ const GOOGLE: readonly Row[] = [
 /** Above this much input, OpenAI charges twice for the input and half as much again for the output. */
 const OPENAI_LONG_TOKENS = 272_000;
 
-function band([, input, cacheRead, output]: Row, write: number, write1h = write) {
+/** `write` and `write1h` are the prices of cache writes, as multiples of the price of input. */
+function band([, input, cacheRead, output]: Row, write: number, write1h = write): Band {
   const writes = { cacheWrite: input * write, cacheWrite1h: input * write1h };
   return { aboveTokens: 0, input, cacheRead, output, ...writes, webSearch: 0.01 };
 }
 
 /** A model is also named with dots for hyphens, and with a date after it. */
-function model([name]: Row, ...bands: ReturnType<typeof band>[]) {
+function model([name]: Row, ...bands: Band[]): ListedModel {
   return {
     pattern: `^${name.replace(/[.-]/g, "[.-]")}(-\\d{4}-?\\d\\d-?\\d\\d)?$`,
     prices: [{ bands }],
-    tiers: undefined,
   };
 }
 
-export const NEWER_MODELS = [
+export const NEWER_MODELS: readonly ListedModel[] = [
   ...CLAUDE.map((row) => model(row, band(row, 1.25, 2))),
   ...OPENAI.map((row) => {
     const [name, input, cacheRead, output] = row;

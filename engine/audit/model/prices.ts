@@ -3,16 +3,8 @@
 import { DAY_MS } from "../../base/clock.ts";
 import type { Usage } from "../../harness/transcript-events.ts";
 import type { History } from "./history.ts";
-import {
-  type Band,
-  type ListedPrice,
-  type OwnPrices,
-  type PriceList,
-  pricesOf,
-  type Rates,
-  scaled,
-  USUAL_RATIOS,
-} from "./price-list.ts";
+import type { Band, ListedPrice, PriceList, Rates } from "./listed-prices.ts";
+import { type OwnPrices, pricesOf, scaled, USUAL_RATIOS } from "./price-list.ts";
 
 /** A model's rates in US dollars for one token, by the size of a call's input. */
 export interface Price {

@@ -3,7 +3,7 @@
 import { EventKind } from "../../harness/transcript-events.ts";
 import { type Conversation, freshPriceOf, Opening, type Steps } from "./conversations.ts";
 import { type History, NO_EVENT } from "./history.ts";
-import type { Rates } from "./price-list.ts";
+import type { Rates } from "./listed-prices.ts";
 import { type Price, ratesAt } from "./prices.ts";
 import type { Calibration, ReplayModel, Trace } from "./replay-model.ts";
 import type { Source } from "./sources.ts";

@@ -2,7 +2,7 @@
 import { groupBy } from "../../base/group.ts";
 import { EventKind, type Usage } from "../../harness/transcript-events.ts";
 import { type Conversation, startingContexts } from "../model/conversations.ts";
-import type { Rates } from "../model/price-list.ts";
+import type { Rates } from "../model/listed-prices.ts";
 import { sizesAfter } from "../model/replay-model.ts";
 import { median, ratio, sumOf } from "../model/statistics.ts";
 import type { Analysis } from "./analysis.ts";

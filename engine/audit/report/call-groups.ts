@@ -3,7 +3,7 @@
 import { DAY_MS } from "../../base/clock.ts";
 import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
 import { type Context, type Events, type History, NO_EVENT } from "../model/history.ts";
-import type { Rates } from "../model/price-list.ts";
+import type { Rates } from "../model/listed-prices.ts";
 import { type CallPrices, freshInputCost, type Price, ratesAt, relativeCostOf } from "../model/prices.ts";
 import { sumOf } from "../model/statistics.ts";
 

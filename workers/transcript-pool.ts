@@ -1,12 +1,11 @@
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
-import { formatOf } from "../engine/audit/formats.ts";
 import type { HistoryRequest } from "../engine/audit/read/history-reader.ts";
 import type { ScanRanges } from "../engine/audit/read/range-reader.ts";
-import { scanRanges } from "../engine/audit/read/range-reader.ts";
 import { MIB } from "../engine/base/files/read.ts";
 import { withAddressLimit } from "../wasm/address-space.ts";
 import { Pool } from "./pool.ts";
+import { runScanJob } from "./transcript-job.ts";
 
 export type Scanning = Pick<HistoryRequest, "scan" | "onWork" | "onScanned" | "batchBytes" | "isExact">;
 
@@ -22,7 +21,7 @@ const COUNT_BATCH_BYTES = MIB;
 const scanHere: ScanRanges = async (job, signal) => {
   // Let the pool start its threads and hand out jobs before this thread gets busy.
   await setImmediate(undefined, { signal });
-  return scanRanges(job.ranges, formatOf(job.harness).read);
+  return runScanJob(job);
 };
 
 /** Gives each job, in order, to the first free lane. A lane runs one job at a time, on this thread or in the pool. */

@@ -49,6 +49,13 @@ export interface TranscriptRange {
   scanLines(shape: Shape, onLine: (line: Row) => void): Promise<void>;
 }
 
+/**
+ * Records the events of a range. It may run on any thread, and a range may start at any line, so it must not depend on
+ * earlier lines. It records an MCP tool as `mcp__SERVER__TOOL`. It is loaded by path when it is needed, so it must be
+ * the export `readTranscript` of `transcript-reader.ts`, in a folder that has the harness's name.
+ */
+export type TranscriptReader = (range: TranscriptRange) => Promise<void>;
+
 /** The categories of a harness's built-in tools. A tool's results are reported under its category. */
 export type OwnToolCategory = "bash" | "read" | "web" | "agents" | "skills";
 
@@ -60,12 +67,6 @@ export interface TranscriptFormat {
    * resolved. It is empty to cover all projects.
    */
   list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]>;
-  /**
-   * Records the events of a range. It may run on any thread, and a range may start at any line, so it must not depend
-   * on earlier lines. It records an MCP tool as `mcp__SERVER__TOOL`. Pool threads load it by path: it must be the export
-   * `readTranscript` of `transcript-reader.ts`, in a folder that has the harness's name.
-   */
-  read(range: TranscriptRange): Promise<void>;
   /** Whether a call's usage is written after its reply, and not with it. */
   readonly usageFollowsReply: boolean;
   readonly ownTools: Readonly<Partial<Record<OwnToolCategory, readonly string[]>>>;

@@ -1,8 +1,8 @@
 import { readdirSync, statSync, utimesSync } from "node:fs";
 import { basename, join } from "node:path";
-import { formatOf } from "../../engine/audit/formats.ts";
 import { readHistory } from "../../engine/audit/read/history-reader.ts";
 import { scanRanges } from "../../engine/audit/read/range-reader.ts";
+import { readerOf } from "../../workers/transcript-job.ts";
 import { manualClock } from "../support/clock.ts";
 
 export const CACHE = "~/.cache/autorouter/audit";
@@ -27,9 +27,10 @@ export async function readCached(box, request = {}) {
   letFileClockTick(box);
   const [scanned, checked] = [[], []];
   const countTokens = request.isExact ? (text) => text.length : undefined;
-  async function scan({ harness, ranges }) {
+  const read = await readerOf(request.harness ?? "claude");
+  async function scan({ ranges }) {
     request.beforeScan?.();
-    const results = await scanRanges(ranges, formatOf(harness).read, countTokens);
+    const results = await scanRanges(ranges, read, countTokens);
     for (const [at, range] of ranges.entries()) (results[at] ? scanned : checked).push(range);
     return results;
   }

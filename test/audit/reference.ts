@@ -1,5 +1,6 @@
 // A slow, obvious twin of the scanner and of the formats' line readers: JSON.parse, and plain property access.
-import { formatOf } from "../../engine/audit/formats.ts";
+import { readTranscript as claude } from "../../engine/harness/claude/transcript-reader.ts";
+import { readTranscript as codex } from "../../engine/harness/codex/transcript-reader.ts";
 import {
   ARGUMENT_BYTES_PER_TOKEN,
   BlockField,
@@ -451,6 +452,7 @@ export function referenceEvents(harness, bytes) {
   return { events: [...events.list, { type: "end" }], unparsedLines: lines.filter((line) => !line).length };
 }
 
+const LINE_READERS = { claude, codex };
 const scanners = new Map();
 
 /** The same, from the scanner and the harness's own line reader. */
@@ -463,7 +465,7 @@ export function kernelEvents(harness, bytes) {
     text.copy(scanners.get(shape).reserve(text.length));
     unparsedLines = scanners.get(shape).scan(0, text.length, onLine);
   }
-  formatOf(harness).read({ sessionId: SESSION, recorder, tokens: new TokenMeter(), scanLines });
+  LINE_READERS[harness]({ sessionId: SESSION, recorder, tokens: new TokenMeter(), scanLines });
   return { events: eventsOf(recorder.finish()), unparsedLines };
 }
 

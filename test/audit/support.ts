@@ -1,13 +1,12 @@
 // Builds transcript records in the shapes that Claude Code and Codex write, with blocks of known estimated size.
 
-import { formatOf } from "../../engine/audit/formats.ts";
-import { scanRanges } from "../../engine/audit/read/range-reader.ts";
 import { audit } from "../../engine/audit/report/report.ts";
 import {
   ARGUMENT_BYTES_PER_TOKEN,
   OUTPUT_BYTES_PER_TOKEN,
   PROSE_BYTES_PER_TOKEN,
 } from "../../engine/harness/transcript-events.ts";
+import { runScanJob } from "../../workers/transcript-job.ts";
 
 const BYTES_PER_TOKEN = {
   prose: PROSE_BYTES_PER_TOKEN,
@@ -107,7 +106,7 @@ export function withPlainPrices(box, config = {}) {
   return box;
 }
 
-export const scanHere = ({ harness, ranges }) => scanRanges(ranges, formatOf(harness).read);
+export const scanHere = (job) => runScanJob(job);
 
 /** The whole audit, with its scan jobs run on this thread. */
 export function auditOf(box, request = {}) {

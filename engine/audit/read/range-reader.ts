@@ -4,7 +4,7 @@ import type { Transform } from "node:stream";
 import { type Row, type Shape, TranscriptScanner } from "../../../wasm/transcript-scanner.ts";
 import { isMissing, unlessItFails } from "../../base/errors.ts";
 import { type CountTokens, type EventLog, Recorder, TokenMeter } from "../../harness/transcript-events.ts";
-import type { TranscriptFormat } from "../../harness/transcript-format.ts";
+import type { TranscriptReader } from "../../harness/transcript-format.ts";
 import { type Checksum, matchesChecksum, Summer } from "./range-checksum.ts";
 
 /** A byte range of a file. It owns every line that starts in it, even one that ends after `end`. */
@@ -184,7 +184,7 @@ async function scanLines(range: Range, shape: Shape, onLine: (line: Row) => void
 }
 
 async function scanRange(
-  read: TranscriptFormat["read"],
+  read: TranscriptReader,
   range: Range,
   recorder: Recorder,
   tokens: TokenMeter,
@@ -216,7 +216,7 @@ function isAsExpected({ path, expected }: Range): boolean {
 /** Runs one scan job. With `countTokens`, each block's tokens are counted instead of estimated. */
 export async function scanRanges(
   ranges: readonly Range[],
-  read: TranscriptFormat["read"],
+  read: TranscriptReader,
   countTokens?: CountTokens,
 ): Promise<ScanResults> {
   const [recorder, tokens] = [new Recorder(), new TokenMeter(countTokens)];

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
 import { claudeDir } from "./files.ts";
-import { readTranscript } from "./transcript-reader.ts";
 import { CLAUDE_TUNING } from "./tuning.ts";
 
 // Claude Code cuts a project folder's name to this length, and adds a hash.
@@ -49,7 +48,6 @@ function patternOf(server: string, tool: string): string | undefined {
 export const CLAUDE_TRANSCRIPTS: TranscriptFormat = {
   transcriptFolder,
   list,
-  read: readTranscript,
   usageFollowsReply: false,
   ownTools: {
     bash: ["Bash", "BashOutput", "PowerShell"],

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
 import { codexDir } from "./files.ts";
-import { readTranscript } from "./transcript-reader.ts";
 import { CODEX_TUNING, SHELL_TOOLS } from "./tuning.ts";
 
 const UUID_CHARS = 36;
@@ -29,7 +28,6 @@ async function list(machine: Machine, _projects: readonly string[], find: FindFi
 export const CODEX_TRANSCRIPTS: TranscriptFormat = {
   transcriptFolder: (machine) => join(codexDir(machine), "sessions"),
   list,
-  read: readTranscript,
   usageFollowsReply: true,
   ownTools: {
     bash: SHELL_TOOLS,

@@ -16,6 +16,7 @@ import {
 } from "../transcript-events.ts";
 import type { TranscriptRange } from "../transcript-format.ts";
 import { routedToolId, splitAtUnderscore } from "../transcript-tools.ts";
+import { CHAT_PREFIX } from "./transcript-names.ts";
 
 const MEDIUM = new Shape();
 const MEDIUM_TYPE = MEDIUM.text("inlineData.mimeType");
@@ -223,9 +224,6 @@ function recordCompaction(recorder: Recorder, { id, timeMs, texts }: Message): v
   recorder.note({ type: "compaction", id, timeMs, trigger: "unknown", preTokens: 0, postTokens, callId: 0 });
   recorder.text(TextKind.summary, postTokens);
 }
-
-/** A main chat's file has only the start of its id in its name, so its `sessionId` is that whole name. */
-export const CHAT_PREFIX = "session-";
 
 export async function readTranscript(range: TranscriptRange): Promise<void> {
   const chat = new Chat(range.tokens);

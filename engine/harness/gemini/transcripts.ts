@@ -7,7 +7,7 @@ import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
 import { looselySplitPattern } from "../transcript-tools.ts";
 import { geminiDir } from "./settings.ts";
-import { CHAT_PREFIX, readTranscript } from "./transcript-reader.ts";
+import { CHAT_PREFIX } from "./transcript-names.ts";
 
 const EXTENSION = /\.jsonl?$/;
 
@@ -78,7 +78,6 @@ async function list(machine: Machine, projects: readonly string[], find: FindFil
 export const GEMINI_TRANSCRIPTS: TranscriptFormat = {
   transcriptFolder: (machine) => join(geminiDir(machine), "tmp"),
   list,
-  read: readTranscript,
   usageFollowsReply: false,
   ownTools: {
     bash: ["run_shell_command", "read_background_output"],

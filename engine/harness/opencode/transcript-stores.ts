@@ -1,11 +1,10 @@
 // Gathers sessions from where opencode keeps them: an SQLite database, or before version 1.2 a tree of JSON files.
-import { readdirSync } from "node:fs";
-import { basename, join } from "node:path";
 import { Shape } from "../../../wasm/transcript-scanner.ts";
-import { isMissing, messageOf, RouterError } from "../../base/errors.ts";
+import { messageOf, RouterError } from "../../base/errors.ts";
 import { type Query, type Row, streamSqliteRows } from "../../base/formats/sqlite.ts";
 import { scanDocument } from "../transcript-documents.ts";
 import type { TranscriptRange } from "../transcript-format.ts";
+import { messageFilesOf, partFilesOf } from "./transcript-files.ts";
 import { type Message, RecordParser } from "./transcript-records.ts";
 
 export interface Session {
@@ -126,33 +125,6 @@ export function sessionsInDatabase(range: TranscriptRange): Map<string, Session>
   return reader.sessions;
 }
 
-/** In the order of their names, which is the order in which they were made. A missing folder has none. */
-function jsonFilesIn(folder: string): string[] {
-  try {
-    const entries = readdirSync(folder, { withFileTypes: true });
-    const names = entries.flatMap((entry) => (entry.isFile() && entry.name.endsWith(".json") ? entry.name : []));
-    return names.sort().map((name) => join(folder, name));
-  } catch (error) {
-    if (isMissing(error)) return [];
-    throw error;
-  }
-}
-
-/** For `storage/session/PROJECT/SESSION.json`, the folder `storage/message/SESSION`. */
-function messageFolderOf(sessionFile: string): string {
-  return join(sessionFile, "..", "..", "..", "message", basename(sessionFile, ".json"));
-}
-
-/** The parts of `storage/message/SESSION/MESSAGE.json` are the files in `storage/part/MESSAGE`. */
-function partFilesOf(messageFile: string): string[] {
-  return jsonFilesIn(join(messageFile, "..", "..", "..", "part", basename(messageFile, ".json")));
-}
-
-/** The other files that `sessionInFiles` reads. */
-export function filesOfSession(sessionFile: string): string[] {
-  return jsonFilesIn(messageFolderOf(sessionFile)).flatMap((message) => [message, ...partFilesOf(message)]);
-}
-
 export function sessionInFiles(range: TranscriptRange): Map<string, Session> {
   const session: Session =
     scanDocument(range, SESSION, range.path, (row) => ({
@@ -163,7 +135,7 @@ export function sessionInFiles(range: TranscriptRange): Map<string, Session> {
       messages: [],
     })) ?? sessionOf({});
   const parser = new RecordParser(range);
-  for (const file of jsonFilesIn(messageFolderOf(range.path))) {
+  for (const file of messageFilesOf(range.path)) {
     const message = parser.message(file);
     if (!message) continue;
     session.messages.push(message);

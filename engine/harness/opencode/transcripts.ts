@@ -4,8 +4,7 @@ import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
 import { looselySplitPattern } from "../transcript-tools.ts";
 import { databasePath, dataDir } from "./data.ts";
-import { readTranscript } from "./transcript-reader.ts";
-import { filesOfSession } from "./transcript-stores.ts";
+import { filesOfSession } from "./transcript-files.ts";
 
 /** A build from another channel than the releases has a database of its own, `opencode-CHANNEL.db`. */
 const DATABASE = /^opencode(-.+)?\.db$/;
@@ -45,7 +44,6 @@ export const OPENCODE_TRANSCRIPTS: TranscriptFormat = {
     ...(await databases(machine, find)),
     ...(await sessionFiles(machine, find)),
   ],
-  read: readTranscript,
   usageFollowsReply: false,
   ownTools: {
     bash: ["bash", "shell", "execute"],

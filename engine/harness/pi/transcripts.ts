@@ -4,7 +4,6 @@ import { SourceFiles } from "../../base/files/source-files.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import { type Machine, resolveUserPath } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
-import { readTranscript } from "./transcript-reader.ts";
 
 const EXTENSION = ".jsonl";
 const TIME_PREFIX = /^\d{4}-\d\d-\d\dT[\d-]+Z_/;
@@ -57,7 +56,6 @@ async function list(machine: Machine, projects: readonly string[], find: FindFil
 export const PI_TRANSCRIPTS: TranscriptFormat = {
   transcriptFolder: (machine) => chosenFolders(machine, machine.cwd)[0] ?? usualFolder(machine),
   list,
-  read: readTranscript,
   usageFollowsReply: false,
   ownTools: {
     bash: ["bash", "powershell", "codemode"],

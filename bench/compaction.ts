@@ -2,10 +2,10 @@ import type { Scenario } from "../engine/audit/model/replay.ts";
 import type { Calibration, ReplayModel, Trace } from "../engine/audit/model/replay-model.ts";
 import { ASSUMED_HABITS, pricedBlocksOf, type Saving, type SpillHabits } from "../engine/audit/model/savings.ts";
 import { SPILL_THRESHOLDS, spillableTools, spillSaving } from "../engine/audit/model/spills.ts";
-import { ratio, sumOf } from "../engine/audit/model/statistics.ts";
+import { ratio } from "../engine/audit/model/statistics.ts";
 import { windowAdvice } from "../engine/audit/report/advice.ts";
 import { adoptAction, MIN_CALLS, MIN_SAVING } from "../engine/audit/report/suggestion.ts";
-import { sweepWindows, type WindowReport } from "../engine/audit/report/window.ts";
+import { callsOf, sweepWindows, type WindowReport } from "../engine/audit/report/window.ts";
 import { groupBy } from "../engine/base/group.ts";
 import type { Action } from "../engine/harness/tuning.ts";
 
@@ -56,7 +56,7 @@ function sweepGroups(model: ReplayModel, windows: Windows, nameOf: (trace: Trace
   return [...groupBy(model.traces, nameOf)]
     .flatMap(([name, traces]) => {
       const report = sweepWindows({ ...model, traces }, windows);
-      return report ? [{ name, calls: sumOf(traces, ({ conversation }) => conversation.calls), ...report }] : [];
+      return report ? [{ name, calls: callsOf(traces), ...report }] : [];
     })
     .sort((a, b) => b.calls - a.calls);
 }
@@ -90,16 +90,17 @@ function sweepSpills(model: ReplayModel, cost: number): Pick<CompactionReport, "
   const results = pricedBlocksOf(model)((source) => tools.has(source) && !tools.get(source)?.override);
   const sweep = [LOWEST_THRESHOLD, ...SPILL_THRESHOLDS].map((spillOverTokens) => {
     const under = (habits: SpillHabits): Saving => spillSaving(spillOverTokens, results, tools, habits);
+    const assumed = under(ASSUMED_HABITS);
     return {
       spillOverTokens,
-      spilled: under(ASSUMED_HABITS).blocks,
-      change: ratio(-under(ASSUMED_HABITS).cost, cost),
+      spilled: assumed.blocks,
+      change: ratio(-assumed.cost, cost),
       changeIfNothingReadBack: ratio(-under(NOTHING_READ_BACK).cost, cost),
       changeIfHalfReadBack: ratio(-under(HALF_READ_BACK).cost, cost),
     };
   });
   const cheapest = sweep.slice(1).reduce((best, row) => (row.change < best.change ? row : best));
-  const calls = sumOf(model.traces, ({ conversation }) => conversation.calls);
+  const calls = callsOf(model.traces);
   const recommended = calls >= MIN_CALLS && -cheapest.change >= MIN_SAVING ? cheapest.spillOverTokens : null;
   const spill = { habits: ASSUMED_HABITS, sweep, recommended };
   if (!recommended) return { spill, actions: [] };

@@ -1,4 +1,5 @@
-import { AUDITED, DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
+import { AUDIT_CHOICES, TUNABLE_HARNESSES } from "../engine/audit/formats.ts";
+import { DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
 import type { Command } from "./command.ts";
 
 /** Joins names as in "claude, codex or cursor". */
@@ -7,8 +8,6 @@ function either(names: readonly string[]): string {
 }
 
 const TARGETS = HARNESSES.map(({ name }) => name);
-const AUDITED_NAMES = [...AUDITED.map(({ name }) => name), "all"];
-const TUNABLE_NAMES = AUDITED.filter(({ transcripts }) => transcripts.tuning).map(({ name }) => name);
 const withDefault = (name: string): string => (name === DEFAULT_HARNESS.name ? `${name} (the default)` : name);
 
 const JSON_FLAG = { json: "Print JSON" };
@@ -21,10 +20,10 @@ const TRANSCRIPT_FLAGS = {
   "since DATE": "Cover from this local date on, such as 2026-12-01",
   "until DATE": "Cover up to and including this date",
   "project DIR": "Cover only the sessions started in this folder or below it",
-  "harness NAME": `Whose transcripts to read: ${either(TUNABLE_NAMES.map(withDefault))}`,
+  "harness NAME": `Whose transcripts to read: ${either(TUNABLE_HARNESSES.map(withDefault))}`,
   "no-cache": "Read every transcript again, and keep nothing",
 };
-const TRANSCRIPT_VALUES = { "--harness": TUNABLE_NAMES };
+const TRANSCRIPT_VALUES = { "--harness": TUNABLE_HARNESSES };
 
 const TARGET_HINT = "Name the harness as in --target claude.";
 const SETUP_FLAGS = {
@@ -347,14 +346,14 @@ export const COMMANDS: readonly Command[] = [
     summary: "Show what your sessions cost, and what to change.",
     flags: {
       ...TRANSCRIPT_FLAGS,
-      "harness NAME": `Whose transcripts to read: ${either(AUDITED_NAMES.map(withDefault))}`,
+      "harness NAME": `Whose transcripts to read: ${either(AUDIT_CHOICES.map(withDefault))}`,
       "by PERIOD": "List every day, week, month or session",
       "compare DATE": "Set the time before this date beside the time after it",
       exact: "Count every block with tiktoken instead of estimating it (slow; the totals are exact either way)",
       "html FILE": "Also write the report as one page with charts",
       ...JSON_FLAG,
     },
-    completes: { "--harness": AUDITED_NAMES, "--by": ["day", "week", "month", "session"] },
+    completes: { "--harness": AUDIT_CHOICES, "--by": ["day", "week", "month", "session"] },
     load: () => import("./commands/audit.ts"),
   },
   {

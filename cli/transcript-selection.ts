@@ -47,19 +47,21 @@ function timeOf({ values }: Invocation, flag: "since" | "until" | "compare"): nu
   return flag === "until" && !rest[4] ? time.setHours(24, 0, 0, 0) : time.getTime();
 }
 
+const daysBefore = (endMs: number, days: number): number => endMs - days * DAY_MS;
+
+/** Where the period starts if neither `--since` nor `--days` says. */
+function usualStart(nowMs: number, untilMs: number | undefined, compareMs: number | undefined): number {
+  if (compareMs !== undefined) return new Date(daysBefore(compareMs, DEFAULT_DAYS)).setHours(0, 0, 0, 0);
+  return untilMs === undefined ? daysBefore(nowMs, DEFAULT_DAYS) : ALWAYS;
+}
+
 function periodOf(invocation: Invocation): Period & Pick<TranscriptSelection, "compareMs" | "periodText"> {
   const days = daysOf(invocation.values.days);
   const [since, untilMs, compareMs] = (["since", "until", "compare"] as const).map((flag) => timeOf(invocation, flag));
   if (since !== undefined && Number.isFinite(days)) throw new RouterError("usage", "Give --days or --since, not both.");
   const nowMs = invocation.machine.clock.now();
-  const before = (endMs: number, count = DEFAULT_DAYS): number => endMs - count * DAY_MS;
-  const usualStart =
-    compareMs !== undefined
-      ? new Date(before(compareMs)).setHours(0, 0, 0, 0)
-      : untilMs === undefined
-        ? before(nowMs)
-        : ALWAYS;
-  const sinceMs = since ?? (days === undefined ? usualStart : before(untilMs ?? nowMs, days));
+  const sinceMs =
+    since ?? (days === undefined ? usualStart(nowMs, untilMs, compareMs) : daysBefore(untilMs ?? nowMs, days));
   if (untilMs !== undefined && untilMs <= sinceMs) throw new RouterError("usage", "The period ends before it starts.");
   if (compareMs !== undefined && (compareMs <= sinceMs || compareMs >= (untilMs ?? nowMs))) {
     throw new RouterError("usage", "--compare takes a date that has passed, and lies inside the period.");

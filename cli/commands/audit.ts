@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { ALL_HARNESSES, AUDITED_HARNESSES } from "../../engine/audit/formats.ts";
+import { AUDIT_CHOICES } from "../../engine/audit/formats.ts";
 import { rounded } from "../../engine/audit/report/figures.ts";
 import { PERIOD_KINDS } from "../../engine/audit/report/periods.ts";
 import { audit } from "../../engine/audit/report/report.ts";
@@ -23,9 +23,8 @@ function writePage(path: string, page: string): void {
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, terminal, values, switches } = invocation;
   const by = oneOf(invocation, "by", PERIOD_KINDS);
-  const [report, selection] = await readSelected(
-    selectionOf(invocation, [...AUDITED_HARNESSES, ALL_HARNESSES]),
-    (selected) => withTranscriptPool(switches.has("exact"), (scanning) => audit({ ...selected, ...scanning, by })),
+  const [report, selection] = await readSelected(selectionOf(invocation, AUDIT_CHOICES), (selected) =>
+    withTranscriptPool(switches.has("exact"), (scanning) => audit({ ...selected, ...scanning, by })),
   );
   if (switches.has("json")) terminal.printJson(rounded(report));
   else {

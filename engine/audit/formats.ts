@@ -8,6 +8,8 @@ export const AUDITED_HARNESSES = AUDITED.map(({ name }) => name);
 export const TUNABLE_HARNESSES = AUDITED.filter(({ transcripts }) => transcripts.tuning).map(({ name }) => name);
 /** In place of a harness's name: every harness, in one report. */
 export const ALL_HARNESSES = "all";
+/** The values of `audit --harness`. */
+export const AUDIT_CHOICES = [...AUDITED_HARNESSES, ALL_HARNESSES];
 
 /** A transcript format, with the name and title of its harness. */
 export interface HarnessFormat extends TranscriptFormat {

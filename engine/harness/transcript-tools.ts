@@ -13,6 +13,11 @@ export function looselySplitPattern(server: string, tool: string): string {
   return `mcp:${server}_${tool}`.replace(/_+|\.{3}/g, "*");
 }
 
+/** The config pattern for a tool in whose name, or whose server's, an underscore may stand for another character. */
+export function underscoredPattern(server: string, tool: string): string {
+  return `mcp:${server}/${tool}`.replace(/_+/g, "*");
+}
+
 /** The MCP tool that a call through the router names in its argument `id`. It is empty for any other call. */
 export function routedToolId(name: string, use: Row, id: Field<"string">): string {
   const capabilityId = ROUTER_CALL.test(name) ? use.string(id) : "";

@@ -19,7 +19,7 @@ export type CallPrices = readonly Price[];
 const PER_TOKEN = 1e-6;
 // A model without a price must not look free to the replay, so there it costs what a mid-sized model does.
 const ASSUMED_INPUT_USD = 3;
-export const UNKNOWN_PRICE: Price = {
+const UNKNOWN_PRICE: Price = {
   bands: [scaled({ aboveTokens: 0, ...USUAL_RATIOS, webSearch: 0 }, ASSUMED_INPUT_USD * PER_TOKEN)],
   isKnown: false,
 };
@@ -63,8 +63,12 @@ export function freshInputCost(rates: TokenRates, input: number, cacheWrite: num
   return input * rates.input + (cacheWrite - cacheWrite1h) * rates.cacheWrite + cacheWrite1h * rates.cacheWrite1h;
 }
 
+/** The cost of all the tokens of a usage. */
+export function tokensCost(rates: TokenRates, { input, cacheWrite, cacheWrite1h, cacheRead, output }: Usage): number {
+  return freshInputCost(rates, input, cacheWrite, cacheWrite1h) + cacheRead * rates.cacheRead + output * rates.output;
+}
+
 /** The report's `cost`: the same for every model, with one token of uncached input as its unit. */
-export function relativeCostOf({ input, cacheWrite, cacheWrite1h, cacheRead, output }: Usage): number {
-  const fresh = freshInputCost(USUAL_RATIOS, input, cacheWrite, cacheWrite1h);
-  return fresh + cacheRead * USUAL_RATIOS.cacheRead + output * USUAL_RATIOS.output;
+export function relativeCostOf(usage: Usage): number {
+  return tokensCost(USUAL_RATIOS, usage);
 }

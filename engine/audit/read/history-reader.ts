@@ -1,13 +1,14 @@
 import { MIB } from "../../base/files/read.ts";
 import { counted } from "../../base/text.ts";
 import type { TranscriptFile } from "../../harness/transcript-format.ts";
+import { isCovered } from "../../harness/transcript-projects.ts";
 import { formatOf } from "../formats.ts";
 import type { History, Period } from "../model/history.ts";
 import { sumOf } from "../model/statistics.ts";
 import { FileImporter } from "./file-importer.ts";
 import { HistoryBuilder } from "./history-builder.ts";
 import { type ListedFile, listTranscripts, type Scope, type Skipped } from "./listing.ts";
-import { isCovered, nameProjects, spellingsOf } from "./projects.ts";
+import { nameProjects, spellingsOf } from "./projects.ts";
 import { MAX_LINE_BYTES, type Range, type ScannedRange, type ScanRanges } from "./range-reader.ts";
 import {
   bytesOf,

@@ -1,7 +1,7 @@
 import { readdirSync, type Stats, statSync } from "node:fs";
 import { sep } from "node:path";
 import { isMissing } from "../../base/errors.ts";
-import { isSettled } from "../../base/files/stamps.ts";
+import { isSettled, stampOf } from "../../base/files/stamps.ts";
 import type { Machine } from "../../base/machine.ts";
 import type { FileFilter, FoundFile, TranscriptFile, TranscriptFormat } from "../../harness/transcript-format.ts";
 
@@ -45,10 +45,10 @@ const UNKNOWN: FileState = { stamp: undefined, changedMs: Number.POSITIVE_INFINI
  * `nowMs` must be from before the stats were taken. A file that changed within a tick of then gets no stamp, because
  * another change in the same tick would leave its times as they are.
  */
-function stateOf({ ino, size, mtimeMs, ctimeMs }: Stats, nowMs: number): FileState {
+function stateOf(stats: Stats, nowMs: number): FileState {
   return {
-    stamp: isSettled(ctimeMs, nowMs) ? `${ino} ${size} ${mtimeMs} ${ctimeMs}` : undefined,
-    changedMs: Math.max(mtimeMs, ctimeMs),
+    stamp: isSettled(stats.ctimeMs, nowMs) ? stampOf(stats) : undefined,
+    changedMs: Math.max(stats.mtimeMs, stats.ctimeMs),
   };
 }
 

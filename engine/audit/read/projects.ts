@@ -1,7 +1,7 @@
 // Decides which project each session belongs to, and whether `--project` covers it.
-import { isAbsolute } from "node:path";
-import { isWithin, realPathIfPresent } from "../../base/files/project.ts";
+import { realPathIfPresent } from "../../base/files/project.ts";
 import type { TranscriptFile } from "../../harness/transcript-format.ts";
+import { isCovered, projectFolderOf } from "../../harness/transcript-projects.ts";
 import type { FileImporter } from "./file-importer.ts";
 
 /** The folder to cover, as given and with links resolved. Empty to cover all. */
@@ -9,23 +9,13 @@ export function spellingsOf(project: string | undefined): string[] {
   return project === undefined ? [] : [project, realPathIfPresent(project) ?? project];
 }
 
-/** Whether a session that was started in `folder` is covered. */
-export function isCovered(projects: readonly string[], folder: string): boolean {
-  return projects.length === 0 || (isAbsolute(folder) && projects.some((project) => isWithin(project, folder)));
-}
-
-/** A project folder is named after a working folder, with hyphens for its punctuation. So several can share one. */
-function isNamedAfter(projectFolder: string, folder: string): boolean {
-  return projectFolder === folder.replace(/[^A-Za-z0-9]/g, "-");
-}
-
 /**
  * The project of a session that is filed in `projectFolder`, and names `recorded` as its working folder. If the two do
  * not fit, the project has moved and taken its transcripts along, so the session belongs where it is filed.
  */
 function projectOf(projectFolder: string, recorded: string, projects: readonly string[]): string {
-  if (isNamedAfter(projectFolder, recorded) || isCovered(projects, recorded)) return recorded || projectFolder;
-  return projects.find((project) => isNamedAfter(projectFolder, project)) ?? (recorded || projectFolder);
+  if (projectFolderOf(recorded) === projectFolder || isCovered(projects, recorded)) return recorded || projectFolder;
+  return projects.find((project) => projectFolderOf(project) === projectFolder) ?? (recorded || projectFolder);
 }
 
 /**

@@ -15,7 +15,7 @@ import type { ScannedRange } from "./range-reader.ts";
 declare const BUNDLE_FOLDER: string | undefined;
 
 /** For one harness, estimated or exact. Past it, the transcripts that were modified longest ago are left out. */
-export const MAX_CACHE_BYTES = 64 * MIB;
+const MAX_CACHE_BYTES = 64 * MIB;
 
 export interface Recalled {
   readonly ranges: readonly ScannedRange[];

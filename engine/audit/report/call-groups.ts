@@ -4,7 +4,7 @@ import { DAY_MS } from "../../base/clock.ts";
 import { contextOf, EventKind, noUsage, type Usage } from "../../harness/transcript-events.ts";
 import { type Context, type Events, type History, NO_EVENT } from "../model/history.ts";
 import type { Rates } from "../model/listed-prices.ts";
-import { type CallPrices, freshInputCost, type Price, ratesAt, relativeCostOf } from "../model/prices.ts";
+import { type CallPrices, type Price, ratesAt, relativeCostOf, tokensCost } from "../model/prices.ts";
 import { sumOf } from "../model/statistics.ts";
 
 /** Consecutive calls that every table puts in the same row. A conversation has only a few such groups. */
@@ -134,9 +134,7 @@ export function groupCalls(
 
 /** A group's cost at its rates, which are assumed if it is not priced. */
 export function costAtRates({ usage, rates }: CallGroup): number {
-  const { input, cacheWrite, cacheWrite1h, cacheRead, output, webSearches } = usage;
-  const fresh = freshInputCost(rates, input, cacheWrite, cacheWrite1h);
-  return fresh + cacheRead * rates.cacheRead + output * rates.output + webSearches * rates.webSearch;
+  return tokensCost(rates, usage) + usage.webSearches * rates.webSearch;
 }
 
 /** Sums dollars over the groups that have a price. Null if there are groups and none has. */

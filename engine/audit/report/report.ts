@@ -57,6 +57,7 @@ export interface AuditReport extends Coverage, Bill, Shares {
 const MAX_ADVICE = 6;
 
 interface Part extends Analysis {
+  readonly totals: Totals;
   readonly attribution: Attribution;
   readonly window: WindowReport | null;
   readonly suggestions: readonly Suggestion[];
@@ -66,29 +67,29 @@ function partOf(analysis: Analysis): Part {
   const { history, prices, model, groups, cost } = analysis;
   const attribution = attribute(history, prices);
   const window = model ? sweepWindows(model) : null;
-  const { calls, processed } = totalsOf(groups);
+  const totals = totalsOf(groups);
+  const { calls, processed } = totals;
   const canAdvise = model && window && calls >= MIN_CALLS;
   const suggestions = canAdvise
     ? suggest({ model, window, attribution, blocksOf: pricedBlocksOf(model), processed, cost })
     : [];
-  return { ...analysis, attribution, window: window && abridged(window), suggestions };
+  return { ...analysis, totals, attribution, window: window && abridged(window), suggestions };
 }
 
 /** The few changes that would save most. */
 function adviceOf(parts: readonly Part[]): Advice[] {
   const wholeCost = sumOf(parts, ({ cost }) => cost);
   return parts
-    .flatMap(({ coverage: { harness }, suggestions, groups, cost }) => {
-      const { usd } = totalsOf(groups);
-      return suggestions
+    .flatMap(({ coverage: { harness }, suggestions, totals: { usd }, cost }) =>
+      suggestions
         .filter(({ saving }) => saving >= MIN_SAVING)
         .map(({ saving, ...suggestion }) => ({
           ...suggestion,
           harness,
           saving: saving * ratio(cost, wholeCost),
           usd: usd === null ? null : saving * usd,
-        }));
-    })
+        })),
+    )
     .sort((a, b) => b.saving - a.saving)
     .slice(0, MAX_ADVICE);
 }
@@ -135,7 +136,7 @@ export async function audit(request: AuditRequest): Promise<AuditReport> {
     usdUnrecorded: sumOf(parts, unrecordedUsd),
     prices: pricesOf(first, groups),
     harnesses: parts
-      .map(({ coverage: { harness }, groups: own, window }) => ({ harness, ...totalsOf(own), window }))
+      .map(({ coverage: { harness }, totals, window }) => ({ harness, ...totals, window }))
       .filter(({ calls }) => calls > 0)
       .sort(byPrice),
     by,

@@ -6,8 +6,8 @@ import { statIfPresent } from "../../base/files/read.ts";
 import { groupBy } from "../../base/group.ts";
 import { clip, fewOf } from "../../base/text.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
-import { PROSE_BYTES_PER_TOKEN, type SentPart } from "../../harness/transcript-events.ts";
-import type { Context, HookRun } from "../model/history.ts";
+import { PROSE_BYTES_PER_TOKEN, type SentKind, type SentPart } from "../../harness/transcript-events.ts";
+import type { HookRun } from "../model/history.ts";
 import type { ReplayModel, Trace } from "../model/replay-model.ts";
 import { hasServerOf } from "../model/router-settings.ts";
 import { standingTokenCost } from "../model/savings.ts";
@@ -42,7 +42,7 @@ interface StandingPart extends SentPart {
 }
 
 /** The parts that are still sent, each no larger than it is now. */
-function standingParts(model: ReplayModel, kind: keyof Context["sent"]): StandingPart[] {
+function standingParts(model: ReplayModel, kind: SentKind): StandingPart[] {
   const latest = latestSessions(model);
   return model.traces.flatMap((trace) => {
     const parts = trace.conversation.context.sent[kind];

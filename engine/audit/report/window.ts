@@ -114,7 +114,7 @@ function caveatOf({ traces }: ReplayModel): string | null {
   return `${basis}. Each one also loses detail.`;
 }
 
-const callsOf = (traces: readonly Trace[]): number => sumOf(traces, ({ conversation }) => conversation.calls);
+export const callsOf = (traces: readonly Trace[]): number => sumOf(traces, ({ conversation }) => conversation.calls);
 
 /** The group of conversations that made the most calls. */
 function busiest(traces: readonly Trace[], keyOf: (trace: Trace) => string): Trace[] {

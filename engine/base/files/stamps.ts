@@ -15,7 +15,7 @@ export function isSettled(changedAtMs: number, nowMs = Date.now()): boolean {
   return nowMs - changedAtMs > (changedAtMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS);
 }
 
-function stampOf(stats: Stats | undefined): string {
+export function stampOf(stats: Stats | undefined): string {
   return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}` : ABSENT;
 }
 

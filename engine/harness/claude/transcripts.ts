@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
+import { projectFolderOf } from "../transcript-projects.ts";
 import { claudeDir } from "./files.ts";
 import { CLAUDE_TUNING } from "./tuning.ts";
 
@@ -16,7 +17,7 @@ const transcriptFolder = (machine: Machine): string => join(claudeDir(machine), 
  * the working folder in each transcript decides.
  */
 function isFolderOf(project: string, folder: string): boolean {
-  const name = project.replace(/[^A-Za-z0-9]/g, "-");
+  const name = projectFolderOf(project);
   const start = name.endsWith("-") ? name : `${name}-`;
   return folder === name || folder.startsWith(start.slice(0, MAX_FOLDER_CHARS));
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
+import { underscoredPattern } from "../transcript-tools.ts";
 import { codexDir } from "./files.ts";
 import { CODEX_TUNING, SHELL_TOOLS } from "./tuning.ts";
 
@@ -36,6 +37,6 @@ export const CODEX_TRANSCRIPTS: TranscriptFormat = {
     agents: ["spawn_agent", "wait_agent"],
   },
   // Codex writes `_` for a hyphen in the name of a server or a tool.
-  patternOf: (server, tool) => `mcp:${server}/${tool}`.replace(/_+/g, "*"),
+  patternOf: underscoredPattern,
   tuning: CODEX_TUNING,
 };

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { dirname, isAbsolute, join } from "node:path";
-import { isWithin } from "../../base/files/project.ts";
+import { dirname, join } from "node:path";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { objectOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
+import { isCovered } from "../transcript-projects.ts";
 import { looselySplitPattern } from "../transcript-tools.ts";
 import { geminiDir } from "./settings.ts";
 import { CHAT_PREFIX } from "./transcript-names.ts";
@@ -65,13 +65,11 @@ async function chatsIn(dir: string, known: readonly string[], find: FindFiles): 
 async function list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {
   const chats: TranscriptFile[][] = [];
   for (const dir of stateDirs(machine)) chats.push(await chatsIn(dir, [machine.cwd, ...projects], find));
-  const isCovered = ({ projectFolder = "" }: TranscriptFile): boolean =>
-    projects.length === 0 || (isAbsolute(projectFolder) && projects.some((it) => isWithin(it, projectFolder)));
   // An upgrade copies chats, to a new folder or from `.json` to `.jsonl`, and a resumed session goes on in the copy.
   // A call counts where it is first seen, so the newer file comes first, which keeps a session in one piece.
   return chats
     .flat()
-    .filter(isCovered)
+    .filter(({ projectFolder = "" }) => isCovered(projects, projectFolder))
     .sort((a, b) => b.modifiedMs - a.modifiedMs);
 }
 

@@ -4,6 +4,7 @@ import { SourceFiles } from "../../base/files/source-files.ts";
 import { stringOf } from "../../base/formats/json.ts";
 import { type Machine, resolveUserPath } from "../../base/machine.ts";
 import type { FindFiles, FoundFile, TranscriptFile, TranscriptFormat } from "../transcript-format.ts";
+import { underscoredPattern } from "../transcript-tools.ts";
 
 const EXTENSION = ".jsonl";
 const TIME_PREFIX = /^\d{4}-\d\d-\d\dT[\d-]+Z_/;
@@ -63,5 +64,5 @@ export const PI_TRANSCRIPTS: TranscriptFormat = {
     agents: ["subagent"],
   },
   // Pi writes `_` for any other character than a letter or a digit.
-  patternOf: (server, tool) => `mcp:${server}/${tool}`.replace(/_+/g, "*"),
+  patternOf: underscoredPattern,
 };

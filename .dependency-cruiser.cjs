@@ -8,7 +8,7 @@ const ENGINE = [
   ["secrets"],
   ["harness", "accounts", "auth"],
   ["workspace", "downstream"],
-  ["search", "results", "audit"],
+  ["search", "results", "script", "audit"],
   ["catalog"],
   ["setup"],
   ["runtime"],

@@ -61,7 +61,8 @@ function parseFlags(
   const lists: Record<string, string[]> = {};
   const switches = new Set<string>();
   for (const token of tokens) {
-    if (token.kind === "positional" && token.value !== "-") {
+    // Only in place of a file does a lone dash mean something: stdin.
+    if (token.kind === "positional" && (token.value !== "-" || command.words === "<file>")) {
       words.push(token.value);
       continue;
     }

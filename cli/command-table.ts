@@ -154,6 +154,16 @@ export const COMMANDS: readonly Command[] = [
     load: () => import("./commands/call.ts"),
   },
   {
+    name: "run",
+    words: "<file>",
+    group: "use",
+    summary: "Run a script that makes many calls.",
+    details:
+      "The file holds the body of an async JavaScript function, which has call(id, arguments) and find(query). What it returns is printed. With - it is read from stdin.",
+    flags: JSON_FLAG,
+    load: () => import("./commands/run.ts"),
+  },
+  {
     name: "allow",
     words: "[patterns...]",
     group: "use",

@@ -11,6 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 import { digest } from "../engine/base/digest.ts";
 import { configJsonSchema } from "../engine/config/schema.ts";
@@ -115,6 +116,7 @@ rmSync(draft, { recursive: true, force: true });
 mkdirSync(draft, { recursive: true });
 await Promise.all([buildKernels(root, draft), buildProgram(draft)]);
 copyFileSync(join(root, "engine", "setup", "launcher", "launcher.sh"), join(draft, "launcher.sh"));
+copyFileSync(fileURLToPath(import.meta.resolve("quickjs-wasi/quickjs.wasm")), join(draft, "quickjs.wasm"));
 writeFileSync(join(draft, "prices.json"), JSON.stringify(await priceList(root)));
 const buildName = nameAfterContent(draft);
 // An unchanged build keeps its folder, so a router that runs from it is not disturbed.

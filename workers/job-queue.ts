@@ -1,6 +1,6 @@
 // piscina does not start a thread for its queued jobs when another is ended or crashes, and does not say which job a
 // thread that failed to start was meant for. So jobs wait here, and each thread has a piscina of its own.
-import type { ResourceLimits } from "node:worker_threads";
+import type { MessagePort, ResourceLimits } from "node:worker_threads";
 import { Piscina } from "piscina";
 import { messageOf, RouterError } from "../engine/base/errors.ts";
 import { limitsForNewThread, threadsThatFit } from "./thread-room.ts";
@@ -18,8 +18,8 @@ export interface QueueOptions {
 export interface JobOptions {
   /** Aborting it takes the job from the queue, or ends the job's thread. */
   readonly signal?: AbortSignal;
-  /** These buffers are moved to the thread, not copied. The job then cannot be run a second time. */
-  readonly transferList?: ArrayBuffer[];
+  /** These are moved to the thread, not copied. The job then cannot be run a second time. */
+  readonly transferList?: (ArrayBuffer | MessagePort)[];
   /** Called each time the job leaves the queue for a thread. */
   readonly onStart?: () => void;
 }
@@ -205,7 +205,7 @@ export class JobQueue {
   }
 }
 
-/** A buffer that has been moved is empty. */
+/** A buffer that has been moved is empty. A port does not tell, so it counts as moved. */
 function isIntact({ transferList = [] }: QueuedJob): boolean {
-  return transferList.every(({ byteLength }) => byteLength > 0);
+  return transferList.every((moved) => "byteLength" in moved && moved.byteLength > 0);
 }

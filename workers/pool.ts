@@ -9,6 +9,7 @@ import type countTokens from "./jobs/count-tokens.ts";
 import type countTranscripts from "./jobs/count-transcripts.ts";
 import type filter from "./jobs/filter.ts";
 import type scanTranscripts from "./jobs/scan-transcripts.ts";
+import type script from "./jobs/script.ts";
 import type spill from "./jobs/spill.ts";
 
 /** Each job is the file of that name in `jobs/`, bundled alone so that a thread loads only what it runs. */
@@ -16,6 +17,7 @@ interface Jobs {
   "build-snapshot": typeof buildSnapshot;
   "count-tokens": typeof countTokens;
   filter: typeof filter;
+  script: typeof script;
   spill: typeof spill;
   "count-transcripts": typeof countTranscripts;
   "scan-transcripts": typeof scanTranscripts;
@@ -28,16 +30,23 @@ type OutputOf<Name extends keyof Jobs> = Jobs[Name] extends Job<never, infer Out
 const THREAD_IDLE_MS = 60_000;
 const MAX_THREADS = 4;
 const MAX_WAITING_JOBS = 1024;
-/** A filter is a model's own program and may never end, so filters have threads that no other job needs. */
-const FILTER_QUEUE: QueueOptions = { maxThreads: 2, maxWaiting: 64, idleMs: THREAD_IDLE_MS };
+/**
+ * Filters and scripts are a model's own programs and may never end, so they have threads that no other job needs. A script
+ * mostly waits for its calls, so more of those run at once.
+ */
+const OWN_QUEUES: Partial<Record<keyof Jobs, QueueOptions>> = {
+  filter: { maxThreads: 2, maxWaiting: 64, idleMs: THREAD_IDLE_MS },
+  script: { maxThreads: 8, maxWaiting: 256, idleMs: THREAD_IDLE_MS },
+};
 
 /** The worker pool. It has no thread, and piscina is not loaded, until the first job. */
 export class Pool {
-  #queues: { readonly filters: JobQueue; readonly others: JobQueue } | undefined;
+  /** By job. The others share the queue of `undefined`. */
+  readonly #queues = new Map<keyof Jobs | undefined, JobQueue>();
   #embeddings: Promise<EmbeddingWorker> | undefined;
   readonly #options: Partial<QueueOptions>;
 
-  /** `options` apply to every job but filters. */
+  /** `options` apply to every job but filters and scripts. */
   constructor(options: Partial<QueueOptions> = {}) {
     this.#options = options;
   }
@@ -47,7 +56,7 @@ export class Pool {
     const file = `job-${name}.cjs`;
     const filename = builtFile(file);
     try {
-      return valueOfOutcome((await this.#run(name === "filter", filename, input, options)) as Outcome<OutputOf<Name>>);
+      return valueOfOutcome((await this.#run(name, filename, input, options)) as Outcome<OutputOf<Name>>);
     } catch (error) {
       // An upgrade during the job is the better explanation of its failure.
       builtFile(file);
@@ -62,29 +71,29 @@ export class Pool {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#queues?.filters.close(), this.#queues?.others.close(), (await this.#embeddings)?.close()]);
+    const queues = [...this.#queues.values()].map((queue) => queue.close());
+    await Promise.all([...queues, (await this.#embeddings)?.close()]);
   }
 
-  async #run(isFilter: boolean, filename: string, input: unknown, options?: JobOptions): Promise<unknown> {
+  async #run(name: keyof Jobs, filename: string, input: unknown, options?: JobOptions): Promise<unknown> {
     const { JobQueue, NoThreadError } = await import("./job-queue.ts");
-    this.#queues ??= {
-      filters: new JobQueue(FILTER_QUEUE),
-      others: new JobQueue({
-        maxThreads: Math.min(MAX_THREADS, Math.max(2, availableParallelism())),
-        maxWaiting: MAX_WAITING_JOBS,
-        idleMs: THREAD_IDLE_MS,
-        ...this.#options,
-      }),
+    const own = OWN_QUEUES[name];
+    const shared = {
+      maxThreads: Math.min(MAX_THREADS, Math.max(2, availableParallelism())),
+      maxWaiting: MAX_WAITING_JOBS,
+      idleMs: THREAD_IDLE_MS,
+      ...this.#options,
     };
-    const { filters, others } = this.#queues;
+    const queue = this.#queues.get(own && name) ?? new JobQueue(own ?? shared);
+    this.#queues.set(own && name, queue);
     try {
-      return await (isFilter ? filters : others).run(filename, input, options);
+      return await queue.run(filename, input, options);
     } catch (error) {
       if (!(error instanceof NoThreadError)) throw error;
     }
     // Any other job ends by itself, so this thread can run it, though it answers nothing else meanwhile.
-    if (!isFilter) return process.getBuiltinModule("node:module").createRequire(filename)(filename).default(input);
-    await others.endIdleThreads();
-    return filters.run(filename, input, options);
+    if (!own) return process.getBuiltinModule("node:module").createRequire(filename)(filename).default(input);
+    await Promise.all([...this.#queues.values()].map((other) => other.endIdleThreads()));
+    return queue.run(filename, input, options);
   }
 }

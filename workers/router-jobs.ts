@@ -8,6 +8,7 @@ export function routerJobs(pool: Pool): Jobs {
     ...resultJobs(pool),
     buildSnapshot: (order) => lendingCache((lent) => pool.run("build-snapshot", { order, lent })),
     embeddings: () => pool.embeddings(),
+    runScript: async (...job) => (await import("./script-job.ts")).runScriptIn(pool, ...job),
     countTokens: (texts, signal) => pool.run("count-tokens", texts, { signal }),
   };
 }

@@ -13,6 +13,7 @@ const BY_NAME = new Map<string, Completes>([
   ["servers", "servers"],
   ["id", "ids"],
   ["patterns", "patterns"],
+  ["file", "files"],
   ["key=value", "arguments"],
   ["command", "commands"],
   ["--server", "servers and plugins"],

@@ -34,3 +34,6 @@ export function serverOfId(id: string): string | undefined {
 export function serverNameInIds(name: string): string {
   return name.replace(/[/\p{Cc}\u2028\u2029]/gu, "-");
 }
+
+/** How the id of a saved result starts. */
+export const SAVED_RESULT = "result:";

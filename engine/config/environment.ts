@@ -40,6 +40,7 @@ const OVERRIDABLE: Readonly<Record<string, Reader>> = {
   activation: asChoice,
   promptMode: asChoice,
   allowAddServer: isSwitchOn,
+  scripts: isSwitchOn,
   autoAdopt: isSwitchOn,
   autoAdoptProject: isSwitchOn,
   spillOverTokens: Number,

@@ -84,6 +84,7 @@ export const configSchema = z.object({
   activation: setting(z.enum(["lazy", "eager", "off"]), "lazy", "When a tool becomes a real tool."),
   promptMode: setting(z.enum(["commands", "all", "none"]), "commands", "What is offered as prompts."),
   allowAddServer: setting(flag, false, "Whether the model may register servers."),
+  scripts: setting(flag, true, "Whether the model may make many calls in one script."),
   autoAdopt: setting(flag, true, "Whether servers newly added to a harness are adopted."),
   autoAdoptProject: setting(flag, true, "Whether the current repository is routed."),
   spillOverTokens: setting(amount, 3000, "A result over this many tokens is saved. 0 means never."),

@@ -75,6 +75,8 @@ export interface ClientTraits {
   readonly acceptsEmptyForms: boolean;
   /** It has no project, and the folder in which it starts a server means nothing. */
   readonly hasNoProject: boolean;
+  /** Its model can make many calls in a script of the client's own, which checks each of them. */
+  readonly hasOwnScripts: boolean;
 }
 
 /** A program that can start the router as its MCP server. */
@@ -157,6 +159,10 @@ export interface Permissions {
   routerBan?(context: HarnessContext): string | undefined;
   /** Names a hook or a rule on arguments that checks `call_capability`, and that `call_allowed` would get past. */
   checkOnCallOnly?(context: HarnessContext, router: string): string | undefined;
+  /** Names a hook, a rule or an agent that checks the router's calls one by one, and that a script would get past. */
+  checkOnEachCall?(context: HarnessContext, router: string): string | undefined;
+  /** Whether the harness may prompt for an allowed tool because of its arguments, which it does not see in a script. */
+  checksArgumentsOf?(tool: Capability): boolean;
   /** Whether the harness asks the router, through a hook, if a call needs a prompt. */
   consultsRouter?(context: HarnessContext): boolean;
   /**

@@ -80,6 +80,23 @@ export function hookOnCallOnly(
   return hook && `the ${hook.event} hook in ${hook.path}`;
 }
 
+/** The router's tools that make one call, whose id and arguments a hook or a rule can read. */
+export const SINGLE_CALL_TOOLS = ["call_capability", "call_allowed"];
+export const SCRIPT_TOOL = "run_script";
+
+/**
+ * Names a hook that sees each call, and so would miss those in a script. One that names the script tool, and fires for
+ * it, was written with scripts in mind. `firesOnTool` takes a tool's name in the router.
+ */
+export function hookOnEachCall(
+  hooks: readonly HookGroup[],
+  firesOnTool: (hook: HookGroup, tool: string) => boolean,
+): string | undefined {
+  const knowsScripts = (hook: HookGroup): boolean => hook.text.includes(SCRIPT_TOOL) && firesOnTool(hook, SCRIPT_TOOL);
+  const hook = hooks.find((it) => SINGLE_CALL_TOOLS.some((tool) => firesOnTool(it, tool)) && !knowsScripts(it));
+  return hook && `the ${hook.event} hook in ${hook.path}`;
+}
+
 /** Describes a hook that calls a server's tool, and so needs the harness's own connection to that server. */
 export function callingHook(hooks: readonly HookGroup[], name: string): string | undefined {
   const hook = hooks.find(({ handlers }) => handlers.some(({ server }) => server === name));

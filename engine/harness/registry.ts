@@ -84,6 +84,7 @@ export function clientTraits(name: string, version: string): ClientTraits {
     splitsPromptArguments: has("splitsPromptArguments"),
     acceptsEmptyForms: has("acceptsEmptyForms"),
     hasNoProject: has("hasNoProject"),
+    hasOwnScripts: has("hasOwnScripts"),
   };
 }
 

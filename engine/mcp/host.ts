@@ -67,6 +67,8 @@ export class Host extends Peer {
       if (!isBelowLevel) this.tell(method, params);
     },
   };
+  /** What the model must learn of calls that it cancelled. The next result carries it. */
+  undelivered: string[] = [];
   #roots: readonly JsonObject[] = [];
 
   /** Takes in the `initialize` request, and returns the protocol revision to speak. */
@@ -94,7 +96,7 @@ export class Host extends Peer {
       isByModel: true,
       howToConfirm:
         "If the user wants it, repeat it through call_capability with the same arguments and confirm: true.",
-      askPerson: this.#canAskPerson ? (question) => this.#askPerson(question, signal) : undefined,
+      askPerson: this.#canAskPerson ? (question, until = signal) => this.#askPerson(question, until) : undefined,
       upstream: this.upstream,
       meta,
       onProgress:

@@ -6,6 +6,7 @@ import { type JsonObject, listOf, stringOf } from "../base/formats/json.ts";
 import { notice } from "../base/notice.ts";
 import { oneLine } from "../base/text.ts";
 import { isGuarded } from "../capability/guards.ts";
+import { SAVED_RESULT } from "../capability/id.ts";
 import { claudeToolName } from "../harness/claude/names.ts";
 import { mayDemandPrompt, otherHook } from "../harness/claude/permissions.ts";
 import { filesAllowing, replaceRule } from "../harness/claude/saved-rule.ts";
@@ -16,7 +17,6 @@ import type { Callee } from "../workspace/types.ts";
 import type { HostRequest } from "./host.ts";
 import type { ToolList } from "./promotion/tool-list.ts";
 import { isSet } from "./tools/input.ts";
-import { SAVED_RESULT } from "./tools/result.ts";
 
 /** What the hook says of one use of a tool. `tool` is its name in the router, and `id` what it would call. */
 interface HookEvent {

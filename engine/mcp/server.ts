@@ -2,7 +2,7 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
 import { type Timer, waitAtMost } from "../base/clock.ts";
 import { messageOf, type Problem, problemOf } from "../base/errors.ts";
-import { isObject, type JsonObject, objectOf, stringOf } from "../base/formats/json.ts";
+import { isObject, type JsonObject, listOf, objectOf, stringOf } from "../base/formats/json.ts";
 import type { Reword } from "../base/notice.ts";
 import { VERSION } from "../base/version.ts";
 import { LOG_LEVELS } from "../downstream/protocol/constants.ts";
@@ -10,6 +10,7 @@ import { ProtocolError } from "../downstream/protocol/protocol.ts";
 import { claude } from "../harness/claude/descriptor.ts";
 import { ROUTER_HOOK_TOOL } from "../harness/hooks.ts";
 import { harnessOfClient } from "../harness/registry.ts";
+import { textBlock } from "../results/tool-result.ts";
 import type { Session } from "../session/session.ts";
 import { Host, type HostRequest } from "./host.ts";
 import { acceptableToSdk } from "./host-transport.ts";
@@ -121,7 +122,11 @@ export async function serve(
           meta: isObject(meta) ? meta : undefined,
           consent,
         });
-      return hook ? (await hook).settle(stringOf(toolUseId) ?? "", tool, objectOf(input), call) : call();
+      const result = await (hook
+        ? (await hook).settle(stringOf(toolUseId) ?? "", tool, objectOf(input), call)
+        : call());
+      if (signal.aborted || host.undelivered.length === 0) return result;
+      return { ...result, content: [...listOf(result.content), ...host.undelivered.splice(0).map(textBlock)] };
     },
     async "prompts/list"() {
       // This may scan skill folders, so a tool list that was asked for at the same time goes first.

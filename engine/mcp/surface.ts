@@ -11,10 +11,19 @@ import { describeTool } from "./tools/describe.ts";
 import { findTool } from "./tools/find.ts";
 import { objectInput } from "./tools/input.ts";
 import { errorResult, unknownTool } from "./tools/result.ts";
+import { scriptTool } from "./tools/script.ts";
 import type { RouterTool, ToolContext } from "./tools/tool.ts";
 
 /** The router's own tools, in the order in which they are listed. */
-const TOOLS: readonly RouterTool[] = [findTool, describeTool, callTool, callAllowedTool, activateTool, addServerTool];
+const TOOLS: readonly RouterTool[] = [
+  findTool,
+  describeTool,
+  callTool,
+  callAllowedTool,
+  activateTool,
+  scriptTool,
+  addServerTool,
+];
 
 /** Sent with every request of every session. */
 export function instructions({ exposesAll }: Mode): string {

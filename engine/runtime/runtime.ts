@@ -10,12 +10,13 @@ import type { LaunchableServer } from "../config/server-spec.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import type { ResultJobs } from "../results/result-store.ts";
+import type { ScriptJobs } from "../script/messages.ts";
 import type { EmbeddingJobs } from "../search/embedding/service.ts";
 import { withoutPluginVariables } from "../workspace/harness-variables.ts";
 import type { SignIns } from "./sign-ins.ts";
 
 /** The work that the engine hands to the worker pool. */
-export interface Jobs extends ResultJobs {
+export interface Jobs extends ResultJobs, ScriptJobs {
   readonly buildSnapshot: BuildSnapshot;
   readonly countTokens: CountTokens;
   readonly embeddings: () => Promise<EmbeddingJobs>;

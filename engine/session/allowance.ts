@@ -1,3 +1,4 @@
+import type { Problem } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import type { Effect } from "../capability/asset-rules.ts";
 import { type GuardPatterns, hasEffect, isGuarded, runsUnprompted, toolNamed } from "../capability/guards.ts";
@@ -10,6 +11,9 @@ import type { Callee, Workspace } from "../workspace/types.ts";
 import type { Pinning } from "./pinning.ts";
 
 const NO_RULES: RouterRules = {};
+
+/** How a call came, as far as a harness's rules depend on that. */
+export type Route = "id" | "real name" | "script";
 
 /** Says what may run in one session without a prompt from its harness. */
 export class Allowance {
@@ -42,11 +46,14 @@ export class Allowance {
   }
 
   /** Whether the router must put a call to a person itself. */
-  needsQuestion(callee: Callee, guards: GuardPatterns, isByRealName: boolean): boolean {
+  needsQuestion(callee: Callee, guards: GuardPatterns, route: Route): boolean {
     const { capability } = callee;
+    const isByRealName = route === "real name";
     const { byRouter, byHarness } = this.#asks(callee, guards);
     const isAskedByName = !isByRealName && this.hasRealNameRule("ask", capability);
     if (byRouter || !(byHarness || isAskedByName)) return byRouter;
+    // A harness's prompt for a script is no prompt for each of its calls.
+    if (route === "script") return true;
     const { sure, all } = possibleNames(capability);
     const routes = isByRealName ? (sure ? [sure] : all) : ["call_capability"];
     const isPrompted = (tool: Capability): boolean =>
@@ -72,6 +79,32 @@ export class Allowance {
     // A harness that ran this server itself has said whether it prompts for a read-only tool.
     const isOwn = server?.allowances.has(this.harness.name);
     return !isOwn && this.#isReadOnly(capability) ? undefined : this.objectionTo(callee);
+  }
+
+  /** Why no call may be made from a script, if none may. */
+  objectionToScripts(): Problem | undefined {
+    const { barredBy, checkOnEachCall } = this.#rules;
+    if (barredBy) return { message: `No script can run, since ${barredBy.replace(/\.$/, "")}.` };
+    const check = checkOnEachCall?.();
+    if (!check) return undefined;
+    return {
+      message: `No script can run, since ${check} checks each call, and would not see a script's.`,
+      fix: "Use call_capability. The user can make that check name run_script too.",
+    };
+  }
+
+  /**
+   * What becomes of a call in a script, which the harness does not see: it runs if the model could have made it without
+   * a prompt. A person is asked if the model could have made it with one.
+   */
+  effectInScript(callee: Callee): Effect {
+    if (!this.harness) return "allow";
+    const { policies = [] } = this.#rules;
+    const has = (effect: "deny" | "ask", tool: string): boolean => hasEffect(effect, policies, toolNamed(tool));
+    const isAllowed = !this.objectionTo(callee) && !has("deny", "call_allowed");
+    if (!isAllowed && has("deny", "call_capability")) return "deny";
+    if (this.harness.permissions?.checksArgumentsOf?.(callee.capability)) return "ask";
+    return (isAllowed && !has("ask", "call_allowed")) || this.runsUnprompted("call_capability") ? "allow" : "ask";
   }
 
   /** Whether the harness's rules let it call this tool of the router without a prompt. */

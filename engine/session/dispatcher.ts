@@ -4,7 +4,7 @@ import type { Capability } from "../capability/types.ts";
 import type { Lease, RequestOptions } from "../downstream/connections.ts";
 import type { Callee, RoutedServer, Workspace } from "../workspace/types.ts";
 import type { Attempt, Origin } from "./attempts.ts";
-import { type CallOutcome, callAsset, callServer, type Passing, saysToolIsUnknown } from "./call.ts";
+import { type CallOutcome, callAsset, callServer, type Passing, saysToolIsUnknown, sourceOf } from "./call.ts";
 import type { Consent, Gate, Permit } from "./gate.ts";
 import type { LargeResults } from "./large-results.ts";
 import type { LoginGuard } from "./login-guard.ts";
@@ -82,6 +82,7 @@ export class Dispatcher {
     const { lookup, results, links, workspace } = this.#parts;
     const lease = await this.#parts.lease();
     const { capability } = permit;
+    const { id, name } = capability;
     const checkList = async (failure: unknown): Promise<void> => {
       if (capability.kind === "tool" && saysToolIsUnknown(failure))
         await lookup.noteUnknown(workspace(), server, capability, caller);
@@ -92,7 +93,7 @@ export class Dispatcher {
         attempt.got(result);
         return result;
       },
-      present: (raw) => results.present(raw, capability, caller.autoMode),
+      present: (raw) => results.present(raw, { id, name, source: sourceOf(capability) }, caller.autoMode),
     }).catch(async (error: unknown) => {
       await checkList(error);
       throw error;

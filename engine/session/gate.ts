@@ -3,7 +3,7 @@ import { canonicalDigest } from "../base/digest.ts";
 import { type Problem, RouterError } from "../base/errors.ts";
 import { stringifyExact } from "../base/formats/exact-json.ts";
 import type { JsonObject } from "../base/formats/json.ts";
-import { oneLine } from "../base/text.ts";
+import { commandFor, oneLine } from "../base/text.ts";
 import { type GuardPatterns, isGuarded } from "../capability/guards.ts";
 import type { Capability } from "../capability/types.ts";
 import type { Callee } from "../workspace/types.ts";
@@ -22,10 +22,12 @@ export interface Consent {
   readonly isUnprompted?: boolean;
   /** The call came by a real tool's name, so the harness has applied its own rules for that name. */
   readonly isByRealName?: boolean;
+  /** Set for a script's call, which the harness has not seen. It has a person's answers so far, by tool and server. */
+  readonly scriptApprovals?: Map<string, Promise<boolean>>;
   /** How this caller confirms, for the refusal to say. */
   readonly howToConfirm: string;
   /** Puts a question to a person. Absent where nobody can be asked. */
-  readonly askPerson?: (question: string) => Promise<boolean>;
+  readonly askPerson?: (question: string, signal?: AbortSignal) => Promise<boolean>;
 }
 
 declare const granted: unique symbol;
@@ -72,6 +74,19 @@ async function askForApproval(capability: Capability, args: JsonObject, { askPer
     throw refusal("declined", capability, "was not approved, and was not run.");
 }
 
+/** One answer covers a tool's calls until the script ends. */
+async function askForScript({ capability, server }: Callee, args: JsonObject, consent: Consent): Promise<void> {
+  const { askPerson, scriptApprovals } = consent;
+  const id = oneLine(capability.id);
+  const fix = `Use call_capability. For scripts, the user can run: ${commandFor("allow", id)}`;
+  if (!askPerson) throw refusal("not-allowed", capability, "needs a prompt, and nobody can be asked here.", fix);
+  const key = JSON.stringify([capability.id, server?.key]);
+  const question = `Let this script call ${id} until it ends? Its first call has ${oneLine(stringifyExact(args))}.`;
+  const answer = scriptApprovals?.get(key) ?? askPerson(question);
+  scriptApprovals?.set(key, answer);
+  if (!(await answer)) throw refusal("declined", capability, "was not approved for this script, and was not run.", fix);
+}
+
 /** Decides every call of one session, whatever its route. */
 export class Gate {
   readonly #pinning: Pinning;
@@ -101,13 +116,15 @@ export class Gate {
     if (flag?.isHeld) throw new Refusal("changed", flag);
     const objection = consent.isUnprompted && this.#allowance.objectionTo(callee);
     if (objection) throw refusal("not-allowed", capability, `${objection}, and was not run.`, "Use call_capability.");
+    const inScript = consent.scriptApprovals && this.#effectInScript(callee);
     if (isGuarded("confirm", capability, guards, server) && consent.confirmation !== "person") {
       const request = [capability.id, server?.name, server?.key, args];
       if (!this.redeem(request, consent.confirmation === "repeat"))
         throw refusal("confirm", capability, "needs confirmation, and was not run.", consent.howToConfirm);
     }
-    if (this.#allowance.needsQuestion(callee, guards, !!consent.isByRealName))
-      await askForApproval(capability, args, consent);
+    const route = inScript ? "script" : consent.isByRealName ? "real name" : "id";
+    if (this.#allowance.needsQuestion(callee, guards, route)) await askForApproval(capability, args, consent);
+    else if (inScript === "ask") await askForScript(callee, args, consent);
     return { capability, server, args, flag } as Permit;
   }
 
@@ -118,5 +135,13 @@ export class Gate {
     this.#refused.add(key);
     dropOldest(this.#refused, MAX_OPEN_REFUSALS);
     return false;
+  }
+
+  #effectInScript(callee: Callee): "allow" | "ask" {
+    const objection = this.#allowance.objectionToScripts();
+    if (objection) throw new Refusal("not-allowed", objection);
+    const effect = this.#allowance.effectInScript(callee);
+    if (effect !== "deny") return effect;
+    throw refusal("denied", callee.capability, "is not allowed, and the harness denies call_capability.");
   }
 }

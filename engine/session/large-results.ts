@@ -9,10 +9,15 @@ import { type ResultJobs, ResultStore } from "../results/result-store.ts";
 import { sweep } from "../results/session-folder.ts";
 import { isWithinBytes, type ToolResult, toolResultOf } from "../results/tool-result.ts";
 import type { Workspace } from "../workspace/types.ts";
-import { labelOf, sourceOf } from "./call.ts";
+import { labelOf } from "./call.ts";
 
-function overrideFor(capability: Capability, overrides: Readonly<Record<string, number>>): number | undefined {
-  for (const pattern in overrides) if (matchesPattern(pattern, capability)) return overrides[pattern];
+/** Where a result came from. `source` is what it is labelled with. */
+interface ResultOrigin extends Pick<Capability, "id" | "name"> {
+  readonly source: string;
+}
+
+function overrideFor(origin: ResultOrigin, overrides: Readonly<Record<string, number>>): number | undefined {
+  for (const pattern in overrides) if (matchesPattern(pattern, origin)) return overrides[pattern];
   return undefined;
 }
 
@@ -29,21 +34,16 @@ export class LargeResults {
   /** The result of a tool or resource, or its card. A caller without an `autoMode` always gets the whole result. */
   async present(
     raw: JsonObject | UnparsedResult,
-    capability: Capability,
+    origin: ResultOrigin,
     autoMode?: "file" | "page",
   ): Promise<ToolResult> {
     const { resultsMode, spillOverTokens, spillOverrides } = this.#workspace().settings;
     const mode = resultsMode === "auto" ? autoMode : resultsMode;
-    const thresholdTokens = overrideFor(capability, spillOverrides) ?? spillOverTokens;
+    const thresholdTokens = overrideFor(origin, spillOverrides) ?? spillOverTokens;
     if (!autoMode || !mode || mode === "off" || thresholdTokens === 0) return toolResultOf(parsed(raw));
     const result = raw instanceof UnparsedResult ? undefined : toolResultOf(raw);
     if (result && isWithinBytes(result, thresholdTokens)) return result;
-    return this.#store.present(raw, {
-      label: labelOf(sourceOf(capability)),
-      name: capability.name,
-      thresholdTokens,
-      mode,
-    });
+    return this.#store.present(raw, { label: labelOf(origin.source), name: origin.name, thresholdTokens, mode });
   }
 
   read(handle: string, args: JsonObject, signal?: AbortSignal): Promise<ToolResult> {

@@ -19,7 +19,7 @@ import { SnapshotStore } from "../catalog/snapshot-store.ts";
 import type { Lease } from "../downstream/connections.ts";
 import type { Upstream } from "../downstream/protocol/upstream.ts";
 import type { Footprint } from "../processes/process-table.ts";
-import type { ToolResult } from "../results/tool-result.ts";
+import { type ToolResult, textBlock } from "../results/tool-result.ts";
 import { type ActivityEvent, SEARCH } from "../runtime/activity/event.ts";
 import { ActivityWriter } from "../runtime/activity/writer.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -46,6 +46,7 @@ import { Resolver } from "./resolver.ts";
 import { ResourceLinks } from "./resource-links.ts";
 import { Retention } from "./retention.ts";
 import { type Scope, type ScopeOptions, scopeOf } from "./scope.ts";
+import type { ScriptOutcome } from "./script-run.ts";
 import { ServerInstructions } from "./server-instructions.ts";
 
 export interface SessionOptions extends LiveOptions {
@@ -299,6 +300,17 @@ export class Session {
     attempt.end(outcome.isError ? "error" : "ok");
     if (!outcome.isError) this.#learner.called(this.workspace, outcome.capability.id);
     return outcome;
+  }
+
+  /** Runs the body of an async function, whose calls pass the gate one by one. Its own failure is part of the outcome. */
+  async runScript(code: string, caller: Caller): Promise<ScriptOutcome> {
+    return (await import("./script-run.ts")).runScript(this, this.#runtime.jobs, code, caller);
+  }
+
+  /** A text that no server gave, such as a script's, as a result: whole, or as a card if it is large. */
+  presentOutput(source: string, text: string, { autoMode }: Caller): Promise<ToolResult> {
+    const content = text ? [textBlock(text)] : [];
+    return this.#results.present({ content }, { id: source, name: source, source }, autoMode);
   }
 
   /** Logs a call that a front end has turned away itself, since it knows no tool, prompt or link of that name. */

@@ -56,6 +56,8 @@ export interface RouterRules extends Restrictions {
   readonly consultsRouter?: boolean;
   /** Names a hook or a rule that only a call through `call_capability` would pass. */
   readonly checkOnCallOnly?: string;
+  /** Names what would miss the calls in a script. It reads more files, and throws if it cannot. */
+  readonly checkOnEachCall?: () => string | undefined;
 }
 
 /** `imported` are the servers that have been read already, among which the router's entry usually is. */
@@ -67,11 +69,17 @@ export function routerRulesOf(
   try {
     const entry = imported.find((it) => harnessOfSource(it.source) === harness && isRouter(it));
     const { policies, allows } = entry ?? harness.judge?.(context)(ROUTER_NAME, { state: "off" }, true) ?? {};
+    const router = entry?.name ?? ROUTER_NAME;
+    let onEachCall: [string | undefined] | undefined;
     return {
       policies,
       allows,
       consultsRouter: harness.permissions?.consultsRouter?.(context),
-      checkOnCallOnly: harness.permissions?.checkOnCallOnly?.(context, entry?.name ?? ROUTER_NAME),
+      checkOnCallOnly: harness.permissions?.checkOnCallOnly?.(context, router),
+      checkOnEachCall() {
+        onEachCall ??= [harness.permissions?.checkOnEachCall?.(context, router)];
+        return onEachCall[0];
+      },
     };
   } catch (error) {
     return { barredBy: `the rules of ${harness.title} cannot be read: ${messageOf(error)}` };

@@ -126,6 +126,7 @@ export function withKeptRules(views: Views, lostFiles: () => readonly LostFile[]
         ...present,
         barredBy: present.barredBy ?? former.barredBy,
         checkOnCallOnly: present.checkOnCallOnly ?? former.checkOnCallOnly,
+        checkOnEachCall: () => present.checkOnEachCall?.() ?? former.checkOnEachCall?.(),
         policies,
         allows: present.allows && both(former.allows, present.allows),
       };

@@ -36,6 +36,7 @@ test("with six servers the surface is within 600 tokens, and showing it launches
       ["call_capability", undefined, true],
       ["call_allowed", undefined, true],
       ["activate_capabilities", undefined, true],
+      ["run_script", undefined, true],
     ],
   );
   assert.ok(tools[0].description.endsWith(`Servers: ${SIX.join(", ")}.`));
@@ -44,7 +45,7 @@ test("with six servers the surface is within 600 tokens, and showing it launches
 });
 
 test("the surface is within 600 tokens whatever the servers are named", () => {
-  const mode = { exposesAll: false, canPromote: true, canAddServers: false, canAllow: true };
+  const mode = { exposesAll: false, canPromote: true, canAddServers: false, canRunScripts: true, canAllow: true };
   const names = fc.array(fc.oneof(fc.string({ size: "medium" }), fc.string({ unit: "grapheme" })), { maxLength: 40 });
   check(
     fc.property(names, (servers) => {

@@ -30,6 +30,9 @@ const SPELLINGS = [
 let attempts = 0;
 const unique = (text) => `${text} ${++attempts}`;
 const args = (table) => ({ table: unique(table), confirm: true });
+/** Makes a call twice, as one that confirms does. */
+const script = (id, input) =>
+  `await call(${JSON.stringify(id)}, ${JSON.stringify(input)}, { confirm: true }).catch(String);\n`.repeat(2);
 const TOOL_ROUTES = {
   call_capability: ({ fresh }) => fresh.call(ID, args("call"), { confirm: true }),
   call_allowed: ({ fresh }) => fresh.tool("call_allowed", { id: ID, arguments: args("allowed"), confirm: true }),
@@ -49,6 +52,10 @@ const TOOL_ROUTES = {
   alwaysExpose: ({ promoted }) => promoted.tool("db__drop_view", args("standing")),
   'expose: "all"': ({ all }) => all.tool(NAME, args("all")),
   auto: ({ fresh }) => fresh.find("drop_table", { auto: true, arguments: args("auto"), confirm: true }),
+  "a script": ({ fresh }) => fresh.tool("run_script", { code: script(ID, args("script")), confirm: true }),
+  "a script, with other spellings": ({ fresh }) =>
+    fresh.tool("run_script", { code: SPELLINGS.map((id) => script(id, args(id))).join("\n") }),
+  "a script at the command line": ({ box }) => box.run(["run", "-"], { input: script(ID, args("run")) }),
   "the command line": ({ box }) => box.run(["call", ID, "--args", JSON.stringify(args("cli"))]),
 };
 const COMMAND_ROUTES = {
@@ -58,6 +65,8 @@ const COMMAND_ROUTES = {
     fresh.call("command:demo:purge", { arguments: unique("b") }, { confirm: true }),
   "call_allowed on a command": ({ fresh }) =>
     fresh.tool("call_allowed", { id: "command:demo:purge", arguments: { arguments: unique("c") }, confirm: true }),
+  "a script on a command": ({ fresh }) =>
+    fresh.tool("run_script", { code: `return call("command:demo:purge", { arguments: "${unique("d")}" })` }),
   "the command line on a command": ({ box }) => box.run(["call", "command:demo:purge"]),
 };
 

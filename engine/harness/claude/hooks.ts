@@ -4,7 +4,7 @@ import { memoize } from "../../base/memoize.ts";
 import type { ToolRule } from "../../capability/guards.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
 import type { HarnessContext } from "../harness.ts";
-import { firesOn, type HookGroup, hookGroups, parseMatcher } from "../hooks.ts";
+import { firesOn, type HookGroup, hookGroups, parseMatcher, SINGLE_CALL_TOOLS } from "../hooks.ts";
 import { type Layer, serverLayers } from "../layers.ts";
 import { readClaudeSettings } from "./files.ts";
 import { claudeToolName, permissionParts } from "./names.ts";
@@ -12,7 +12,7 @@ import { enabledPlugins, type Plugin } from "./plugins.ts";
 
 /** The events at which a hook can refuse a call, or change what the model sees of its result. */
 const GUARD_EVENTS = new Set(["PreToolUse", "PermissionRequest", "PostToolUse"]);
-const CALLING_TOOLS = ["call_capability", "call_allowed"].map((tool) => claudeToolName(ROUTER_NAME, tool));
+const CALLING_TOOLS = SINGLE_CALL_TOOLS.map((tool) => claudeToolName(ROUTER_NAME, tool));
 
 function pluginLayers(context: HarnessContext, { root, manifest, manifestPath }: Plugin): Layer[] {
   const named = stringsOf(manifest.hooks).map((path) => resolve(root, path));

@@ -5,7 +5,7 @@ import { resolveUserPath } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
 import type { HarnessContext } from "../harness.ts";
-import { callingHook, firesOn, type HookGroup, missedBy } from "../hooks.ts";
+import { callingHook, firesOn, type HookGroup, missedBy, SCRIPT_TOOL, SINGLE_CALL_TOOLS } from "../hooks.ts";
 import { agentFiles, blockingAgent, blockingHook, filesUnder, wordsOf } from "../obstacles.ts";
 import { assetFolders, fieldOf, listsTool, subagents } from "./agents.ts";
 import { claudeHooks, conditionGlobs, guardHooks } from "./hooks.ts";
@@ -125,6 +125,15 @@ export function unenforcedRestriction(
       hasBlockingHook(hooks, server, tools) || tools.some((tool) => listsTool(denied, server, tool)),
   );
   return file && `the ${file.title} restricts its tools`;
+}
+
+/** Describes a subagent or skill that denies or checks the router's single calls, and not its scripts. */
+export function fileOnEachCall(context: HarnessContext, router: string): string | undefined {
+  const file = restrictingFiles(context).find(({ denied, hooks }) => {
+    const covers = (tool: string): boolean => listsTool(denied, router, tool) || hooks.includes(tool);
+    return SINGLE_CALL_TOOLS.some(covers) && !covers(SCRIPT_TOOL);
+  });
+  return file && `the ${file.title}`;
 }
 
 export function claudeObstacles(

@@ -5,13 +5,21 @@ import { matchesGlob } from "../../capability/pattern.ts";
 import type { Capability } from "../../capability/types.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
 import type { HarnessContext, PermissionSetting, Permissions } from "../harness.ts";
-import { firesOn, type HookGroup, hookOnCallOnly, isRouterHook, ROUTER_HOOK_TOOL } from "../hooks.ts";
+import {
+  firesOn,
+  type HookGroup,
+  hookOnCallOnly,
+  hookOnEachCall,
+  isRouterHook,
+  ROUTER_HOOK_TOOL,
+  SINGLE_CALL_TOOLS,
+} from "../hooks.ts";
 import type { Layer } from "../layers.ts";
 import { claudeSettingsPath, claudeStatePath, readClaudeRecords, readClaudeSettings } from "./files.ts";
 import { claudeHooks, guardHooks } from "./hooks.ts";
 import { lockIn } from "./managed-settings.ts";
 import { claudeToolName, restrictionGlob } from "./names.ts";
-import { skillGrants } from "./obstacles.ts";
+import { fileOnEachCall, skillGrants } from "./obstacles.ts";
 import { restrictionsIn } from "./rules.ts";
 import { pluginsOnlyIn } from "./server-lists.ts";
 import { claudeJudge } from "./servers.ts";
@@ -157,21 +165,36 @@ function losses(context: HarnessContext): ReturnType<NonNullable<Permissions["lo
   };
 }
 
-function checkOnCallOnly(context: HarnessContext, router: string): string | undefined {
+/** The deny and ask rules on the arguments of one of the router's tools. */
+function argumentRules(context: HarnessContext, router: string, name: string): ReturnType<typeof restrictionsIn> {
   const { lastingRules, sessionRules } = readClaudeRecords(context);
-  const covers = (tool: string, name: string): boolean =>
-    matchesGlob(restrictionGlob(tool, router), claudeToolName(router, name));
-  const conditional = restrictionsIn([...lastingRules, ...sessionRules]).filter(({ condition }) => condition);
-  const rule = conditional.find(
-    ({ tool, condition }) =>
-      covers(tool, "call_capability") &&
-      !conditional.some((it) => it.condition === condition && covers(it.tool, "call_allowed")),
+  return restrictionsIn([...lastingRules, ...sessionRules]).filter(
+    ({ tool, condition }) => condition && matchesGlob(restrictionGlob(tool, router), claudeToolName(router, name)),
   );
-  // A PermissionRequest hook never saw the calls that need no prompt.
-  const hooks = guardHooks(context).filter(({ event }) => event !== "PermissionRequest");
+}
+
+/** A PermissionRequest hook never saw the calls that need no prompt. */
+function callHooks(context: HarnessContext): HookGroup[] {
+  return guardHooks(context).filter(({ event }) => event !== "PermissionRequest");
+}
+
+function checkOnCallOnly(context: HarnessContext, router: string): string | undefined {
+  const onAllowed = argumentRules(context, router, "call_allowed").map(({ condition }) => condition);
+  const rule = argumentRules(context, router, "call_capability").find(
+    ({ condition }) => !onAllowed.includes(condition),
+  );
   return rule
     ? `the rule ${rule.title}`
-    : hookOnCallOnly(hooks, ({ matcher }, tool) => firesOn(matcher, claudeToolName(router, tool)));
+    : hookOnCallOnly(callHooks(context), ({ matcher }, tool) => firesOn(matcher, claudeToolName(router, tool)));
+}
+
+function checkOnEachCall(context: HarnessContext, router: string): string | undefined {
+  const [rule] = SINGLE_CALL_TOOLS.flatMap((tool) => argumentRules(context, router, tool));
+  if (rule) return `the rule ${rule.title}`;
+  return (
+    hookOnEachCall(callHooks(context), ({ matcher }, tool) => firesOn(matcher, claudeToolName(router, tool))) ??
+    fileOnEachCall(context, router)
+  );
 }
 
 export const claudePermissions: Permissions = {
@@ -185,5 +208,6 @@ export const claudePermissions: Permissions = {
     return ownSettings.some(hasRouterHook) && commandLine.sources?.includes("user") !== false && !hookSwitch(context);
   },
   checkOnCallOnly,
+  checkOnEachCall,
   losses,
 };

@@ -35,7 +35,7 @@ export const codex: Harness = {
   client: {
     name: "codex-mcp-client",
     pattern: /codex/i,
-    traits: () => ({ readsFiles: true, hidesTextBehindStructure: true, acceptsEmptyForms: true }),
+    traits: () => ({ readsFiles: true, hidesTextBehindStructure: true, acceptsEmptyForms: true, hasOwnScripts: true }),
   },
 
   servers: codexServers,

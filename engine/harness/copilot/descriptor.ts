@@ -3,7 +3,7 @@ import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
 import { COMMON_CAPABILITIES, raisingKey } from "../carried.ts";
 import type { Harness, HarnessContext, RequestCost } from "../harness.ts";
-import { firesOn, type HookGroup, hookOnCallOnly } from "../hooks.ts";
+import { firesOn, type HookGroup, hookOnCallOnly, hookOnEachCall } from "../hooks.ts";
 import { serverLayers } from "../layers.ts";
 import { agentFiles, blockingAgent, blockingHook, filesUnder } from "../obstacles.ts";
 import { definition } from "../request-cost.ts";
@@ -20,6 +20,10 @@ const BUILT_IN_SERVER = "github-mcp-server";
 /** In Copilot CLI a matcher that is a regular expression must match a tool's whole name. */
 function anchored(hook: HookGroup): HookGroup {
   return /^[\w|*-]*$/.test(hook.matcher) ? hook : { ...hook, matcher: `^(?:${hook.matcher})$` };
+}
+
+function firesOnToolOf(router: string): (hook: HookGroup, tool: string) => boolean {
+  return (hook, tool) => firesOn(anchored(hook).matcher, copilotToolName(router, tool));
 }
 
 function obstacles(context: HarnessContext): (name: string, tools: readonly string[]) => string | undefined {
@@ -124,9 +128,11 @@ export const copilot: Harness = {
   primer: (machine) => ({ path: join(copilotDir(machine), "copilot-instructions.md") }),
   permissions: {
     ...copilotPermissions,
-    checkOnCallOnly: (context, router) =>
-      hookOnCallOnly(copilotHooks(context).map(anchored), ({ matcher }, tool) =>
-        firesOn(matcher, copilotToolName(router, tool)),
+    checkOnCallOnly: (context, router) => hookOnCallOnly(copilotHooks(context), firesOnToolOf(router)),
+    checkOnEachCall: (context, router) =>
+      hookOnEachCall(
+        copilotHooks(context).filter(({ event }) => /ToolUse$/i.test(event)),
+        firesOnToolOf(router),
       ),
   },
 

@@ -7,7 +7,7 @@ import type { Capability } from "../../capability/types.ts";
 import { hooksIn } from "../copilot/rules.ts";
 import { replacingEntry } from "../editor-entry.ts";
 import type { Harness, HarnessContext, Judge, Permissions } from "../harness.ts";
-import { firesOn, type HookGroup, hookOnCallOnly, missedBy } from "../hooks.ts";
+import { firesOn, type HookGroup, hookOnCallOnly, hookOnEachCall, missedBy } from "../hooks.ts";
 import { type Layer, ruleLayers, serverLayers } from "../layers.ts";
 import { cursorServerFiles, SERVERS_KEY } from "./servers.ts";
 
@@ -171,6 +171,7 @@ export const cursorPermissions: Permissions = {
       }),
 
   checkOnCallOnly: (context) => hookOnCallOnly(callHooks(context), fires),
+  checkOnEachCall: (context) => hookOnEachCall(callHooks(context), fires),
 
   losses(context) {
     const lists = allowLists(context);

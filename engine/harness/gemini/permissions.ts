@@ -2,7 +2,7 @@ import type { JsonObject } from "../../base/formats/json.ts";
 import { fewOf } from "../../base/text.ts";
 import type { Capability } from "../../capability/types.ts";
 import type { HarnessContext, PermissionSetting, Permissions } from "../harness.ts";
-import { hookOnCallOnly } from "../hooks.ts";
+import { hookOnCallOnly, hookOnEachCall, SINGLE_CALL_TOOLS } from "../hooks.ts";
 import { firesOnRoute, toolHooks } from "./hooks.ts";
 import { geminiPolicy, replacesUserPolicies, routerPolicyPath, routersRules } from "./policy.ts";
 import {
@@ -120,11 +120,20 @@ function lossesIn(
   };
 }
 
-function checkOnCallOnly(context: HarnessContext, router: string): string | undefined {
-  const conditional = geminiPolicy(context).rules.filter(
-    (it) => it.condition && it.effect !== "allow" && !it.isRouters,
+/** The user's deny and ask rules on the arguments of one of the router's tools. */
+function argumentRules(context: HarnessContext, router: string, tool: string): Rule[] {
+  return geminiPolicy(context).rules.filter(
+    (it) => it.condition && it.effect !== "allow" && !it.isRouters && isFor(it, callOf(router, tool)),
   );
-  const on = (tool: string): Rule[] => conditional.filter((rule) => isFor(rule, callOf(router, tool)));
+}
+
+function checkOnEachCall(context: HarnessContext, router: string): string | undefined {
+  const [rule] = SINGLE_CALL_TOOLS.flatMap((tool) => argumentRules(context, router, tool));
+  return rule?.source ?? hookOnEachCall(toolHooks(context), (hook, tool) => firesOnRoute(hook, router, tool));
+}
+
+function checkOnCallOnly(context: HarnessContext, router: string): string | undefined {
+  const on = (tool: string): Rule[] => argumentRules(context, router, tool);
   const [onCall, onAllowed] = [on("call_capability"), on("call_allowed")];
   // The conditions are not compared, so a rule that is repeated for call_allowed is known only by the count.
   const rule = onCall.length > onAllowed.length ? onCall.find((it) => !onAllowed.includes(it)) : undefined;
@@ -141,5 +150,7 @@ export const geminiPermissions: Permissions = {
     ...(isAllowed && ALLOWED_MARK),
   }),
   checkOnCallOnly,
+  checkOnEachCall,
+  checksArgumentsOf: ({ server = "", name, schemaText }) => editsFiles(callOf(server, name).name, schemaText),
   losses: lossesIn,
 };

@@ -7,6 +7,7 @@ import type { Effect } from "../../capability/asset-rules.ts";
 import { hasEffect, toolNamed } from "../../capability/guards.ts";
 import { ANY_REAL_NAME } from "../../capability/tool-names.ts";
 import type { Harness, HarnessContext, Permissions } from "../harness.ts";
+import { SCRIPT_TOOL, SINGLE_CALL_TOOLS } from "../hooks.ts";
 import { agentsOf, listedPlugins, toolPlugins } from "./agents.ts";
 import { type ConfigLayer, configLayers, opencodeUserFiles } from "./config.ts";
 import { consoleConfig } from "./data.ts";
@@ -207,6 +208,21 @@ function realToolRules(context: HarnessContext, router: string, server: string):
   return respelt.some(([, effect]) => effect === "allow") ? [...new Map(respelt)] : [];
 }
 
+/** The router is not told which agent calls, so one that may script what it may not call stops scripts for all. */
+function checkOnEachCall(context: HarnessContext, router: string): string | undefined {
+  const layers = configLayers(context);
+  const plugin = toolPlugins(context, layers).find(({ code }) => !code.includes(SCRIPT_TOOL));
+  if (plugin) return `the plugin ${plugin.path}`;
+  const shared = rulesOf(context, layers);
+  const agent = agentsOf(context, layers).find(({ rules }) => {
+    const level = (some: readonly Rule[], tool: string): number => strictness(effectOf(some, toolName(router, tool)));
+    const its = [...shared, ...rules];
+    const isTightened = (tool: string): boolean => level(its, tool) > level(shared, tool);
+    return SINGLE_CALL_TOOLS.some(isTightened) && effectOf(its, toolName(router, SCRIPT_TOOL)) !== "deny";
+  });
+  return agent?.title;
+}
+
 export const opencodePermissions: Permissions = {
   settings(context, router, tools, standing) {
     const [file] = opencodeFiles(context.machine);
@@ -226,5 +242,6 @@ export const opencodePermissions: Permissions = {
       : undefined,
   promptAnswersAsk: true,
   routerBan,
+  checkOnEachCall,
   losses,
 };

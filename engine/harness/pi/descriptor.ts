@@ -9,7 +9,7 @@ export const pi: Client & Audited = {
     name: "pi",
     // pi-mcp-adapter calls itself `pi-mcp-SERVER`, and does not fetch a changed tool list.
     pattern: /^pi($|-)/i,
-    traits: ({ name }) => ({ readsFiles: true, refetchesTools: name.toLowerCase() === "pi" }),
+    traits: ({ name }) => ({ readsFiles: true, refetchesTools: name.toLowerCase() === "pi", hasOwnScripts: true }),
   },
   transcripts: PI_TRANSCRIPTS,
 };

@@ -13,7 +13,7 @@ import { copilotHooks, namesServer } from "../copilot/rules.ts";
 import { unreadPolicy } from "../device-policy.ts";
 import { replacingEntry } from "../editor-entry.ts";
 import type { Harness, HarnessContext, Judge, Permissions } from "../harness.ts";
-import { type HookGroup, missedBy } from "../hooks.ts";
+import { type HookGroup, hookOnEachCall, missedBy } from "../hooks.ts";
 import { type Layer, ruleLayers } from "../layers.ts";
 import { agentFiles, blockingAgent, filesUnder } from "../obstacles.ts";
 import { allowByMark, isMarkedReadOnly } from "../read-only-marks.ts";
@@ -160,7 +160,13 @@ export const vscodeObstacles: Harness["obstacles"] = (context) => {
 
 export const vscodePermissions: Permissions = {
   ...allowByMark,
-  routerHints: { ...allowByMark.routerHints, call_capability: { openWorldHint: true } },
+  routerHints: {
+    ...allowByMark.routerHints,
+    call_capability: { openWorldHint: true },
+    run_script: { openWorldHint: true },
+  },
+  // VS Code's reference gives a hook no matcher, so every hook counts.
+  checkOnEachCall: (context) => hookOnEachCall(callHooks(context), () => true),
 
   losses: () => (_name, tools) => {
     const reads = tools.filter((tool) => isMarkedReadOnly(tool) && isOpenWorld(tool)).map(({ name }) => name);

@@ -13,6 +13,7 @@ export interface Mode {
   readonly exposesAll: boolean;
   readonly canPromote: boolean;
   readonly canAddServers: boolean;
+  readonly canRunScripts: boolean;
   /** Whether anything can be allowed: the client is a harness, or our config allows something. */
   readonly canAllow: boolean;
   /** The annotations that this harness needs on the router's own tools, by name. */
@@ -54,7 +55,8 @@ export class ToolList {
     const canPromote = refetchesTools(this.#host.traits, machine.env) && !exposesAll && settings.activation !== "off";
     const canAllow = !!this.#session.allowance.harness || settings.allow.length > 0 || settings.allowReadOnly;
     const hints = this.#session.allowance.harness?.permissions?.routerHints;
-    return { exposesAll, canPromote, canAddServers: settings.allowAddServer, canAllow, hints };
+    const canRunScripts = settings.scripts && !this.#host.traits.hasOwnScripts;
+    return { exposesAll, canPromote, canAddServers: settings.allowAddServer, canRunScripts, canAllow, hints };
   }
 
   /** Made on first use, since it depends on the handshake. */

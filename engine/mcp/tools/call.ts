@@ -1,5 +1,6 @@
 import { hasCode } from "../../base/errors.ts";
 import { type JsonObject, listOf, objectOf } from "../../base/formats/json.ts";
+import { SAVED_RESULT } from "../../capability/id.ts";
 import { ServerRefusal, URL_REQUIRED } from "../../downstream/failures.ts";
 import { ProtocolError } from "../../downstream/protocol/protocol.ts";
 import { labelledQuestion } from "../../downstream/protocol/upstream.ts";
@@ -9,7 +10,7 @@ import type { Consent } from "../../session/gate.ts";
 import type { Caller } from "../../session/session.ts";
 import type { HostRequest } from "../host.ts";
 import { callInput, isSet, objectInput, requiredText } from "./input.ts";
-import { callResult, errorResult, SAVED_RESULT } from "./result.ts";
+import { callResult, errorResult } from "./result.ts";
 import { FLAG, OPEN_OBJECT, type RouterTool, TEXT, type ToolContext } from "./tool.ts";
 
 interface Call {

@@ -2,11 +2,12 @@ import { RouterError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { notice, problemText, reworded } from "../../base/notice.ts";
 import { isGuarded } from "../../capability/guards.ts";
+import { SAVED_RESULT } from "../../capability/id.ts";
 import { descriptionText } from "../../session/description.ts";
 import { assertOpenToModels } from "../../session/gate.ts";
 import { allowedNotice } from "./allowed-notice.ts";
 import { requiredText } from "./input.ts";
-import { SAVED_RESULT, textResult } from "./result.ts";
+import { textResult } from "./result.ts";
 import { type RouterTool, TEXT, type ToolContext } from "./tool.ts";
 
 async function describe(context: ToolContext, id: string): Promise<JsonObject> {

@@ -19,14 +19,18 @@ const MAX_BROWSED_CHARS = 4000;
 
 const MAX_NAMED_SERVERS = 12;
 const MAX_NAME_CHARS = 32;
-/** A token is at least a byte, so this bounds the tokens of the names in any script. */
-const MAX_NAMES_BYTES = 125;
+const MAX_NAMES_TOKENS = 74;
+
+/** A token is at least a byte, and three lowercase letters are at most two, unless one is as rare as j, q, x or z. */
+function mostTokensOf(text: string): number {
+  return Buffer.byteLength(text) - (text.match(/[a-ik-pr-wy]{3}/g)?.length ?? 0);
+}
 
 /** With the names in the description, a host's own tool search finds the router by a server's name. */
 function namesText(servers: readonly string[]): string {
   if (servers.length === 0) return "";
   const named = servers.slice(0, MAX_NAMED_SERVERS).map((name) => clip(oneLine(name), MAX_NAME_CHARS));
-  while (Buffer.byteLength(named.join(", ")) > MAX_NAMES_BYTES) named.pop();
+  while (mostTokensOf(named.join(", ")) > MAX_NAMES_TOKENS) named.pop();
   const more = servers.length - named.length;
   return ` Servers: ${named.join(", ")}${more > 0 ? ` and ${more} more` : ""}.`;
 }

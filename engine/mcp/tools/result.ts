@@ -6,9 +6,6 @@ import type { ClientTraits } from "../../harness/harness.ts";
 import { type ToolResult, textBlock, withStructureInText } from "../../results/tool-result.ts";
 import { labelOf } from "../../session/call.ts";
 
-/** How the id of a saved result starts. */
-export const SAVED_RESULT = "result:";
-
 export function textResult(text: string): JsonObject {
   return { content: [textBlock(text)] };
 }

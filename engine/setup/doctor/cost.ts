@@ -42,6 +42,7 @@ interface RouterMode {
   readonly exposesAll: boolean;
   readonly canPromote: boolean;
   readonly canAddServers: boolean;
+  readonly canRunScripts: boolean;
   readonly canAllow: boolean;
 }
 
@@ -68,11 +69,13 @@ export function listedRouter(
   client: string,
 ): SentServer {
   const exposesAll = settings.expose === "all";
-  const isDynamic = refetchesTools(clientTraits(client, RECENT_VERSION), machine.env);
+  const traits = clientTraits(client, RECENT_VERSION);
+  const isDynamic = refetchesTools(traits, machine.env);
   const mode = {
     exposesAll,
     canPromote: isDynamic && !exposesAll && settings.activation !== "off",
     canAddServers: settings.allowAddServer,
+    canRunScripts: settings.scripts && !traits.hasOwnScripts,
     canAllow: true,
   };
   const tools = routerTools([...servers.keys()], mode).map(({ name, description, inputSchema }) => ({

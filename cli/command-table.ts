@@ -477,8 +477,14 @@ export const COMMANDS: readonly Command[] = [
   {
     name: "serve",
     group: "about",
-    summary: "Run the MCP server on stdio, as a harness does.",
-    details: '"autorouter" alone does the same, unless stdin is a terminal.',
+    summary: "Run the MCP server, on stdio or over HTTP.",
+    details: '"autorouter" alone serves stdio too, unless stdin is a terminal.',
+    flags: {
+      http: "Serve this folder's project at /mcp, to clients that have the token",
+      "port N": "With --http: the port (default 7471; 0 picks a free one)",
+      "host HOST": "With --http: the address to listen on (default 127.0.0.1)",
+      "allow-host HOST...": "With --http: another name by which clients know this machine",
+    },
     load: () => import("./commands/serve.ts"),
   },
   {

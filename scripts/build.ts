@@ -42,6 +42,20 @@ const WITHOUT_PUBLIC_SUFFIXES: Plugin = {
   },
 };
 
+/** Each of these gets a file of its own, so that a router on stdio does not even read it. */
+const LOADED_APART = {
+  "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js": "http-sessions",
+  "@modelcontextprotocol/server": "http-stateless",
+};
+
+const REQUIRING_APART: Plugin = {
+  name: "requiring-apart",
+  setup({ onResolve }) {
+    for (const [name, file] of Object.entries(LOADED_APART))
+      onResolve({ filter: new RegExp(`^${name}$`) }, () => ({ path: `./${file}.cjs`, external: true }));
+  },
+};
+
 // The `dependencies` find files of their own at run time. Every other package is bundled.
 const BUNDLING = {
   absWorkingDir: root,
@@ -86,7 +100,9 @@ async function buildProgram(folder: string): Promise<void> {
       outExtension: {},
       banner: { js: "(function (module, require, __dirname) {" },
       footer: { js: "})" },
+      plugins: [...BUNDLING.plugins, REQUIRING_APART],
     }),
+    bundle(folder, { entryPoints: Object.entries(LOADED_APART).map(([name, out]) => ({ in: name, out })) }),
     bundle(folder, { entryPoints: jobs }),
     bundle(folder, { entryPoints: ["workers/keychain-process.ts", "workers/holder-process.ts"] }),
     // It imports the model's library, an ES module, from wherever that was installed.

@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import { type Problem, problemOf } from "../../engine/base/errors.ts";
+import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
 import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
@@ -49,9 +49,17 @@ function exitWithoutStderr(stdout: Writable): void {
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { machine, terminal, pool } = invocation;
-  const { stdin, stdout } = terminal.streams;
   const diagnostics = new Diagnostics(terminal);
   const log = (problem: Problem): void => diagnostics.log(problem);
+  if (invocation.switches.has("http")) {
+    endOnSignal((await (await import("../serve-http.ts")).serveHttp(invocation, log)).runtime);
+    // It serves until a signal ends the process.
+    return new Promise(() => {});
+  }
+  const [stray] = Object.keys({ ...invocation.values, ...invocation.lists });
+  if (stray) throw new RouterError("usage", `--${stray} needs --http.`);
+
+  const { stdin, stdout } = terminal.streams;
   // The line itself is left out, since it may hold a call's arguments.
   const onNoise = (line: Buffer): void => {
     if (line.subarray(0, 80).toString().trim())

@@ -47,6 +47,7 @@ const OVERRIDABLE: Readonly<Record<string, Reader>> = {
   resultsMode: asChoice,
   resultsDir: asText,
   idleTimeoutSec: Number,
+  httpSessionTimeoutSec: Number,
   prestart: isSwitchOn,
   activity: isSwitchOn,
   cacheTtlSec: Number,

@@ -29,3 +29,12 @@ export function isRouterCommand(spec: ServerSpec): boolean {
 export function isRouter({ parsed }: Pick<DeclaredServer, "parsed">): boolean {
   return parsed.state === "ready" && isRouterCommand(parsed.spec);
 }
+
+/**
+ * Whether a harness's entry is its way to `serve --http`. Only the name tells. Such an entry may well be unusable here,
+ * since the token's variable is not set for us.
+ */
+export function isRouterOverHttp({ name, source, parsed }: DeclaredServer): boolean {
+  const isRemote = parsed.state === "ready" ? parsed.spec.transport !== "stdio" : parsed.state === "unusable";
+  return name === ROUTER_NAME && source !== "config" && isRemote;
+}

@@ -92,6 +92,11 @@ export const configSchema = z.object({
   resultsMode: setting(z.enum(["auto", "file", "page", "off"]), "auto", "How a large result is handed over."),
   resultsDir: setting(text, "", "Where large results are saved. Empty means in the cache."),
   idleTimeoutSec: setting(amount.check(z.maximum(2_000_000)), 600, "A server idle this long stops. 0 means never."),
+  httpSessionTimeoutSec: setting(
+    z.number().check(z.minimum(1)),
+    1800,
+    "With serve --http, a session with no open request for this long ends.",
+  ),
   sharing: setting(
     z.record(text, z.enum(SHARE_MODES)),
     {},

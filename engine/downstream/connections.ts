@@ -241,7 +241,7 @@ export class ConnectionPool {
     for (let [isRetry, isReplaced] = [false, false]; ; ) {
       signal?.throwIfAborted();
       const entry = this.#acquire(server, user);
-      const request = { lessee, isSent: false };
+      const request = { lessee, upstream: user.call?.options.upstream, isSent: false };
       entry.requests.add(request);
       let client: Client | undefined;
       try {

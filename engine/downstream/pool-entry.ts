@@ -10,7 +10,7 @@ import type { Connection } from "./connection.ts";
 import type { LiveList } from "./live-list.ts";
 import type { Client } from "./protocol/client.ts";
 import type { Upstream } from "./protocol/upstream.ts";
-import { scopeOfSharing } from "./sharing/scope.ts";
+import { scopeOfSharing, sharingOf } from "./sharing/scope.ts";
 import type { ShareScope } from "./sharing/wire.ts";
 
 /** What the pool needs to know of a session's settings. */
@@ -54,7 +54,7 @@ export interface Entry {
   /** The lessees that have only had it started early. Each promise resolves with that lessee's first call. */
   readonly early: Map<Lessee, Deferred>;
   /** Its requests under way. A listing for the catalog belongs to no session. */
-  readonly requests: Set<{ readonly lessee?: Lessee; isSent?: boolean }>;
+  readonly requests: Set<{ readonly lessee?: Lessee; readonly upstream?: Upstream; isSent?: boolean }>;
   /** The first to call it, and whether another has called it too. */
   firstCaller?: Lessee;
   isShared?: boolean;
@@ -82,6 +82,7 @@ export function fittingAmong(running: readonly Entry[], server: LaunchableServer
     const { firstCaller, isShared, lessees, list, offered, roots: given, scope } = entry;
     if (scope !== scopeOfSharing(server) || (scope === "project" && entry.server.projectDir !== server.projectDir))
       return false;
+    if (sharingOf(server).isKeptPrivate && (firstCaller ?? lessee) !== lessee) return false;
     // Only a server that nobody else uses can be given new roots.
     const isOnlyCaller = !mayBeShared(entry) && !isShared && (firstCaller ?? lessee) === lessee;
     if (!(isOnlyCaller ? !given === !roots : isDeepStrictEqual(given, roots))) return false;
@@ -114,16 +115,18 @@ export function addresseeOf({ requests, firstCaller, isShared, early }: Entry): 
   );
   if (another || !caller?.upstream || caller.isClosed) return undefined;
   const firstCall = early.get(caller);
-  return firstCall ? askedOnlyAfter(firstCall.promise, caller.upstream) : caller.upstream;
+  if (firstCall) return askedOnlyAfter(firstCall.promise, caller, caller.upstream);
+  // Over HTTP a host is reached through one of its open calls.
+  return [...requests].findLast(({ upstream }) => upstream)?.upstream ?? caller.upstream;
 }
 
 /** Nobody is asked about a server that may go unused. Its questions wait, since a refusal would change what it does. */
-function askedOnlyAfter(firstCall: Promise<void>, upstream: Upstream): Upstream {
+function askedOnlyAfter(firstCall: Promise<void>, caller: Lessee, upstream: Upstream): Upstream {
   return {
     ...upstream,
     async request(method, params, signal) {
       await unlessAborted(firstCall, signal);
-      return upstream.request(method, params, signal);
+      return (caller.upstream ?? upstream).request(method, params, signal);
     },
   };
 }

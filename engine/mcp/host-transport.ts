@@ -14,9 +14,8 @@ function escaped(id: unknown): RequestId {
   return isSafe ? (id as RequestId) : ESCAPE + stringifyExact(id ?? null);
 }
 
-function unescaped(message: JSONRPCMessage): JSONRPCMessage {
-  if ("method" in message || typeof message.id !== "string" || !message.id.startsWith(ESCAPE)) return message;
-  return { ...message, id: parseExact(message.id.slice(1)) as RequestId };
+function unescaped<Id extends RequestId | undefined>(id: Id): Id {
+  return typeof id === "string" && id.startsWith(ESCAPE) ? (parseExact(id.slice(1)) as Id) : id;
 }
 
 /** The SDK also drops a message whose `_meta` does not fit its schema. So its keys move out of it. */
@@ -38,7 +37,10 @@ function acceptable(message: JSONRPCMessage): JSONRPCMessage {
 export function acceptableToSdk(transport: Transport): Transport {
   const adapted: Transport = {
     start: () => transport.start(),
-    send: (message, options) => transport.send(unescaped(message), options),
+    send: (message, options) =>
+      "method" in message
+        ? transport.send(message, { relatedRequestId: unescaped(options?.relatedRequestId) })
+        : transport.send({ ...message, id: unescaped(message.id) } as JSONRPCMessage),
     close: () => transport.close(),
   };
   transport.onclose = () => adapted.onclose?.();

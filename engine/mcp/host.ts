@@ -2,6 +2,7 @@ import { fileURLToPath } from "node:url";
 import {
   LATEST_PROTOCOL_VERSION,
   McpError,
+  type RequestId,
   ResultSchema,
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/sdk/types.js";
@@ -16,9 +17,17 @@ import type { Asker } from "../search/selector/types.ts";
 import type { Consent } from "../session/gate.ts";
 import type { Caller } from "../session/session.ts";
 
+/** A way to reach the host. Over HTTP each request has its own. */
+export interface Channel {
+  ask(method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject>;
+  /** Sends a notification without waiting. */
+  tell(method: string, params: JsonObject): void;
+}
+
 /** One request of the host's. */
 export interface HostRequest {
   readonly signal: AbortSignal;
+  readonly channel: Channel;
   readonly progressToken?: unknown;
   /** What of its `_meta` is for the server. */
   readonly meta?: JsonObject;
@@ -51,22 +60,15 @@ function asTheHostPutIt(error: unknown): never {
  */
 export class Host extends Peer {
   name = "";
+  /** Without a session of its own, its tool list may not depend on what it has called. */
+  readonly hasSession: boolean = true;
   /** What it does that the protocol has no way to declare. Its name and version tell. */
   traits = clientTraits("", "");
   capabilities: JsonObject = {};
   /** Every remedy that its model reads goes through this. */
   reword: Reword = (remedy) => remedy;
-  /** The host as servers reach it. */
-  readonly upstream: Upstream & { capabilities: JsonObject; logLevel?: string } = {
-    capabilities: {},
-    rootAt: (folder) => this.#roots.find((root) => localPath(root) === folder),
-    request: (method, params, signal) => this.#ask(method, params, signal).catch(asTheHostPutIt),
-    notify: (method, params) => {
-      const isBelowLevel =
-        method === "notifications/message" && severityOf(params.level) < severityOf(this.upstream.logLevel);
-      if (!isBelowLevel) this.tell(method, params);
-    },
-  };
+  /** The lowest level of log messages that it has asked for. */
+  logLevel: string | undefined;
   /** What the model must learn of calls that it cancelled. The next result carries it. */
   undelivered: string[] = [];
   #roots: readonly JsonObject[] = [];
@@ -76,7 +78,6 @@ export class Host extends Peer {
     this.name = stringOf(objectOf(clientInfo).name) ?? "";
     this.traits = clientTraits(this.name, stringOf(objectOf(clientInfo).version) ?? "");
     this.capabilities = objectOf(capabilities);
-    this.upstream.capabilities = offeredToServers(this.capabilities);
     return SUPPORTED_PROTOCOL_VERSIONS.find((known) => known === protocolVersion) ?? LATEST_PROTOCOL_VERSION;
   }
 
@@ -88,21 +89,37 @@ export class Host extends Peer {
     return this.#roots.map(localPath);
   }
 
+  /** The host as servers reach it. */
+  upstream(channel: Channel): Upstream {
+    return {
+      capabilities: offeredToServers(this.capabilities),
+      logLevel: this.logLevel,
+      rootAt: (folder) => this.#roots.find((root) => localPath(root) === folder),
+      request: (method, params, signal) => channel.ask(method, params, signal).catch(asTheHostPutIt),
+      notify: (method, params) => {
+        const isBelowLevel = method === "notifications/message" && severityOf(params.level) < severityOf(this.logLevel);
+        if (!isBelowLevel) channel.tell(method, params);
+      },
+    };
+  }
+
   /** What it offers the gate and the servers for one request. `notices` collects what the model is to be told. */
-  caller({ signal, progressToken, meta }: HostRequest, notices: string[] = []): Caller {
+  caller({ signal, channel, progressToken, meta }: HostRequest, notices: string[] = []): Caller {
     return {
       signal,
       client: this.name,
       isByModel: true,
       howToConfirm:
         "If the user wants it, repeat it through call_capability with the same arguments and confirm: true.",
-      askPerson: this.#canAskPerson ? (question, until = signal) => this.#askPerson(question, until) : undefined,
-      upstream: this.upstream,
+      askPerson: this.#canAskPerson
+        ? (question, until = signal) => this.#askPerson(channel, question, until)
+        : undefined,
+      upstream: this.upstream(channel),
       meta,
       onProgress:
         progressToken === undefined
           ? undefined
-          : (progress) => this.tell("notifications/progress", { ...progress, progressToken }),
+          : (progress) => channel.tell("notifications/progress", { ...progress, progressToken }),
       onNotice: (text) => notices.push(text),
       autoMode: this.traits.readsFiles ? "file" : "page",
     };
@@ -118,26 +135,31 @@ export class Host extends Peer {
     return isObject(elicitation) && (elicitation.form !== undefined || elicitation.url === undefined);
   }
 
-  async #askPerson(message: string, signal: AbortSignal): Promise<boolean> {
+  async #askPerson(channel: Channel, message: string, signal: AbortSignal): Promise<boolean> {
     const fields = { properties: { run: { type: "boolean", title: "Run it" } }, required: ["run"] };
     const requestedSchema = { type: "object", ...(this.traits.acceptsEmptyForms ? fields : { properties: {} }) };
-    const { action, content } = await this.#ask("elicitation/create", { message, requestedSchema }, signal);
+    const { action, content } = await channel.ask("elicitation/create", { message, requestedSchema }, signal);
     return action === "accept" && objectOf(content).run !== false;
   }
 
   /** What the selector needs to know of it. */
-  get asker(): Asker {
+  asker({ channel }: HostRequest): Asker {
     const sample = (params: JsonObject, signal: AbortSignal): Promise<JsonObject> =>
-      this.#ask("sampling/createMessage", params, signal);
+      channel.ask("sampling/createMessage", params, signal);
     return { name: this.name, sample: this.capabilities.sampling ? sample : undefined };
   }
 
   /** Sends a notification without waiting. */
-  tell(method: string, params: JsonObject): void {
-    if (this.transport) this.notification({ method, params }).catch((error) => this.onerror?.(error));
+  tell(method: string, params: JsonObject, relatedRequestId?: RequestId): void {
+    if (this.transport)
+      this.notification({ method, params }, { relatedRequestId }).catch((error) => this.onerror?.(error));
   }
 
-  #ask(method: string, params: JsonObject, signal: AbortSignal): Promise<JsonObject> {
-    return this.request({ method, params }, ResultSchema, { signal, timeout: MAX_TIMER_MS });
+  channelOf(relatedRequestId: RequestId): Channel {
+    return {
+      ask: (method, params, signal) =>
+        this.request({ method, params }, ResultSchema, { signal, timeout: MAX_TIMER_MS, relatedRequestId }),
+      tell: (method, params) => this.tell(method, params, relatedRequestId),
+    };
   }
 }

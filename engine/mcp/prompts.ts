@@ -95,9 +95,9 @@ export class Prompts {
     }
   }
 
-  async #find(query: string, { signal }: HostRequest): Promise<JsonObject> {
+  async #find(query: string, request: HostRequest): Promise<JsonObject> {
     if (!query) throw new RouterError("usage", `Say what you want to do after "${FIND}".`);
-    const found = await this.#session.find(query, { asker: this.#host.asker, signal });
+    const found = await this.#session.find(query, { asker: this.#host.asker(request), signal: request.signal });
     const lead = notice("These capabilities may serve. Use the one that fits, through call_capability.");
     return textBlock(`${query}\n\n${lead}\n${searchText(found.value, found)}`);
   }

@@ -7,6 +7,7 @@ import type { Reword } from "../base/notice.ts";
 import { VERSION } from "../base/version.ts";
 import { LOG_LEVELS } from "../downstream/protocol/constants.ts";
 import { ProtocolError } from "../downstream/protocol/protocol.ts";
+import { offeredToServers } from "../downstream/protocol/upstream.ts";
 import { claude } from "../harness/claude/descriptor.ts";
 import { ROUTER_HOOK_TOOL } from "../harness/hooks.ts";
 import { harnessOfClient } from "../harness/registry.ts";
@@ -16,16 +17,32 @@ import { Host, type HostRequest } from "./host.ts";
 import { acceptableToSdk } from "./host-transport.ts";
 import { readLink } from "./links.ts";
 import type { PermissionHook } from "./permission-hook.ts";
-import { ToolList } from "./promotion/tool-list.ts";
+import { type Mode, ToolList } from "./promotion/tool-list.ts";
 import { Prompts } from "./prompts.ts";
 import { answerToolCall, instructions, routerTools } from "./surface.ts";
 import { textResult } from "./tools/result.ts";
 
-type Method = (params: JsonObject, signal: AbortSignal) => JsonObject | Promise<JsonObject>;
+type Request = Pick<HostRequest, "signal" | "channel">;
+type Method = (params: JsonObject, request: Request) => JsonObject | Promise<JsonObject>;
 
 /** A host that declares roots and then does not give them holds up the first tool call no longer than this. */
 const ROOTS_WAIT_MS = 2000;
 const REFRESH_AFTER_MS = 100;
+
+export const SERVER_INFO = { name: "autorouter", version: VERSION };
+export const CAPABILITIES = { tools: { listChanged: true }, prompts: { listChanged: true }, logging: {} };
+
+/** The router's MCP methods for one session, whatever carries the requests. */
+export interface Front {
+  readonly mode: Mode;
+  /** Takes what a host says of itself, as in `initialize`. Returns the revision to speak. */
+  greet(params: JsonObject): string;
+  has(method: string): boolean;
+  /** `params` is as `acceptableToSdk` leaves it. */
+  answer(method: string, params: JsonObject, request: Request): Promise<JsonObject>;
+  followRoots(): void;
+  close(): void;
+}
 
 export interface ServeOptions {
   readonly reword?: Reword;
@@ -33,14 +50,13 @@ export interface ServeOptions {
   readonly onGreeted?: (client: string) => void;
 }
 
-/** Serves `session` until the transport closes. The handshake and the tool list wait for no index, worker or child. */
-export async function serve(
+/** The handshake and the tool list wait for no index, worker or child. */
+export function openFront(
   session: Session,
-  transport: Transport,
+  host: Host,
   log: (problem: Problem) => void,
   { reword, onGreeted }: ServeOptions = {},
-): Promise<void> {
-  const host = new Host();
+): Front {
   if (reword) host.reword = reword;
   const toolList = new ToolList(session, host, routerTools, log);
   const prompts = new Prompts(session, host);
@@ -53,6 +69,8 @@ export async function serve(
   let rootsAsked = 0;
 
   function followRoots(): void {
+    // A remote client's folders are not this machine's, and must not choose an account.
+    if (session.isRemote) return;
     const asked = ++rootsAsked;
     let isAnswered = false;
     const apply = (change: () => void): void => {
@@ -90,24 +108,31 @@ export async function serve(
     refreshSoon();
   }
 
+  function greet(params: JsonObject): string {
+    const protocolVersion = host.greet(params);
+    session.allowance.harness = harnessOfClient(host.name);
+    onGreeted?.(host.name);
+    session.offer(offeredToServers(host.capabilities));
+    return protocolVersion;
+  }
+
   const methods: Readonly<Record<string, Method>> = {
-    initialize(params) {
-      const protocolVersion = host.greet(params);
-      session.allowance.harness = harnessOfClient(host.name);
-      onGreeted?.(host.name);
-      session.offer(host.upstream.capabilities);
-      return {
-        protocolVersion,
-        capabilities: { tools: { listChanged: true }, prompts: { listChanged: true }, logging: {} },
-        serverInfo: { name: "autorouter", version: VERSION },
-        instructions: instructions(toolList.mode),
-      };
-    },
+    initialize: (params) => ({
+      protocolVersion: greet(params),
+      capabilities: CAPABILITIES,
+      serverInfo: SERVER_INFO,
+      instructions: instructions(toolList.mode),
+    }),
     "tools/list": () => ({ tools: toolList.fetch() }),
-    async "tools/call"({ name, arguments: input, progressToken, toolUseId, meta }, signal) {
+    async "tools/call"({ name, arguments: input, progressToken, toolUseId, meta }, request) {
       await rootsKnown;
       // A call that has the id of a tool use is the model's, and not the hook's.
-      if (name === ROUTER_HOOK_TOOL && toolUseId === undefined && session.allowance.harness === claude) {
+      if (
+        name === ROUTER_HOOK_TOOL &&
+        toolUseId === undefined &&
+        session.allowance.harness === claude &&
+        !session.isRemote
+      ) {
         hook ??= import("./permission-hook.ts").then(({ PermissionHook }) => new PermissionHook(session, toolList));
         return textResult(JSON.stringify(await (await hook).answer(objectOf(input))));
       }
@@ -117,7 +142,7 @@ export async function serve(
       const tool = stringOf(name) ?? "";
       const call = (consent?: HostRequest["consent"]): Promise<JsonObject> =>
         answerToolCall({ session, host, toolList }, tool, input, {
-          signal,
+          ...request,
           progressToken,
           meta: isObject(meta) ? meta : undefined,
           consent,
@@ -125,7 +150,7 @@ export async function serve(
       const result = await (hook
         ? (await hook).settle(stringOf(toolUseId) ?? "", tool, objectOf(input), call)
         : call());
-      if (signal.aborted || host.undelivered.length === 0) return result;
+      if (request.signal.aborted || host.undelivered.length === 0) return result;
       return { ...result, content: [...listOf(result.content), ...host.undelivered.splice(0).map(textBlock)] };
     },
     async "prompts/list"() {
@@ -133,37 +158,62 @@ export async function serve(
       await new Promise(setImmediate);
       return { prompts: await prompts.fetch() };
     },
-    async "prompts/get"(params, signal) {
+    async "prompts/get"(params, request) {
       await rootsKnown;
-      return prompts.get(params, { signal });
+      return prompts.get(params, request);
     },
-    "resources/read": ({ uri }, signal) => readLink(session, host.caller({ signal }), stringOf(uri) ?? ""),
+    "resources/read": ({ uri }, request) => readLink(session, host.caller(request), stringOf(uri) ?? ""),
     "logging/setLevel"({ level }) {
       const known = LOG_LEVELS.find((it) => it === level);
       if (!known)
         throw new ProtocolError(ErrorCode.InvalidParams, `The level must be one of ${LOG_LEVELS.join(", ")}.`);
-      host.upstream.logLevel = known;
+      host.logLevel = known;
       return {};
     },
   };
 
-  host.fallbackRequestHandler = async ({ method, params }, { signal }) => {
-    const answer = Object.hasOwn(methods, method) ? methods[method] : undefined;
-    // A host that opens with `server/discover` falls back to `initialize` when it gets this error.
-    if (!answer) throw new ProtocolError(ErrorCode.MethodNotFound, "Method not found");
-    return answer(objectOf(params), signal);
+  const has = (method: string): boolean => Object.hasOwn(methods, method);
+  session.events.on("workspace", onWorkspace).on("listed", refreshSoon);
+  return {
+    get mode() {
+      return toolList.mode;
+    },
+    greet,
+    has,
+    async answer(method, params, request) {
+      const answer = has(method) ? methods[method] : undefined;
+      // A host that opens with `server/discover` falls back to `initialize` when it gets this error.
+      if (!answer) throw new ProtocolError(ErrorCode.MethodNotFound, "Method not found");
+      return answer(params, request);
+    },
+    followRoots,
+    close() {
+      session.events.off("workspace", onWorkspace).off("listed", refreshSoon);
+      refreshTimer?.cancel();
+    },
   };
+}
+
+/** Serves `session` until the transport closes. */
+export async function serve(
+  session: Session,
+  transport: Transport,
+  log: (problem: Problem) => void,
+  options: ServeOptions = {},
+): Promise<void> {
+  const host = new Host();
+  const front = openFront(session, host, log, options);
+  host.fallbackRequestHandler = ({ method, params }, { signal, requestId }) =>
+    front.answer(method, objectOf(params), { signal, channel: host.channelOf(requestId) });
   host.fallbackNotificationHandler = async ({ method }) => {
-    if (method === "notifications/initialized" || method === "notifications/roots/list_changed") followRoots();
+    if (method === "notifications/initialized" || method === "notifications/roots/list_changed") front.followRoots();
   };
   host.onerror = (error) => log({ message: error.message });
 
   const closed = new Promise<void>((resolve) => {
     host.onclose = resolve;
   });
-  session.events.on("workspace", onWorkspace).on("listed", refreshSoon);
   await host.connect(acceptableToSdk(transport));
   await closed;
-  session.events.off("workspace", onWorkspace).off("listed", refreshSoon);
-  refreshTimer?.cancel();
+  front.close();
 }

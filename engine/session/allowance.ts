@@ -24,8 +24,11 @@ export class Allowance {
   #allowedAtStart: RouterRules["allows"];
   readonly #workspace: () => Workspace;
   readonly #pinning: Pinning;
+  readonly #isRemote: boolean;
 
-  constructor(workspace: () => Workspace, pinning: Pinning) {
+  /** A remote harness has rules that we cannot read. Those of this machine's copy still restrict it, and grant it nothing. */
+  constructor(workspace: () => Workspace, pinning: Pinning, isRemote = false) {
+    this.#isRemote = isRemote;
     this.#workspace = workspace;
     this.#pinning = pinning;
   }
@@ -42,7 +45,8 @@ export class Allowance {
 
   /** What the harness's whole ruleset says of a call, if it has one and runs or ran this server itself. */
   verdictOn({ capability, server }: Callee): Effect | undefined {
-    return server?.allowances.get(this.harness?.name ?? "")?.verdict?.(capability);
+    const verdict = server?.allowances.get(this.harness?.name ?? "")?.verdict?.(capability);
+    return this.#isRemote && verdict === "allow" ? undefined : verdict;
   }
 
   /** Whether the router must put a call to a person itself. */
@@ -137,13 +141,15 @@ export class Allowance {
   }
 
   get #rules(): RouterRules {
-    return this.harness ? this.#workspace().routerRules(this.harness) : NO_RULES;
+    const rules = this.harness ? this.#workspace().routerRules(this.harness) : NO_RULES;
+    return this.#isRemote ? { ...rules, allows: undefined, consultsRouter: false } : rules;
   }
 
   /** Whether an ask rule covers a call: one that the harness's own prompt answers, or one that only the router's does. */
   #asks(callee: Callee, guards: GuardPatterns): { byRouter: boolean; byHarness: boolean } {
     const { capability, server } = callee;
-    const own = server?.policies.filter(({ harness }) => harness && harness === this.harness?.name) ?? [];
+    const own =
+      server?.policies.filter(({ harness }) => harness && !this.#isRemote && harness === this.harness?.name) ?? [];
     const others = server && { aliases: server.aliases, policies: server.policies.filter((it) => !own.includes(it)) };
     const verdict = this.verdictOn(callee);
     return {
@@ -175,7 +181,7 @@ export class Allowance {
     return (
       isOnAllowList(allow, workspace, capability) ||
       (allowReadOnly && this.#isReadOnly(capability)) ||
-      !!server.allowances.get(this.harness?.name ?? "")?.(capability) ||
+      (!this.#isRemote && !!server.allowances.get(this.harness?.name ?? "")?.(capability)) ||
       this.#isAllowedByRealName(capability)
     );
   }

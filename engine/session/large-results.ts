@@ -25,8 +25,11 @@ function overrideFor(origin: ResultOrigin, overrides: Readonly<Record<string, nu
 export class LargeResults {
   readonly #workspace: () => Workspace;
   readonly #store: ResultStore;
+  readonly #isRemote: boolean;
 
-  constructor(workspace: () => Workspace, jobs: ResultJobs, clock: Clock) {
+  /** A remote client cannot open our files, so its results are paged whatever the settings say. */
+  constructor(workspace: () => Workspace, jobs: ResultJobs, clock: Clock, isRemote: boolean) {
+    this.#isRemote = isRemote;
     this.#workspace = workspace;
     this.#store = new ResultStore(() => this.#root(), jobs, clock);
   }
@@ -43,7 +46,12 @@ export class LargeResults {
     if (!autoMode || !mode || mode === "off" || thresholdTokens === 0) return toolResultOf(parsed(raw));
     const result = raw instanceof UnparsedResult ? undefined : toolResultOf(raw);
     if (result && isWithinBytes(result, thresholdTokens)) return result;
-    return this.#store.present(raw, { label: labelOf(origin.source), name: origin.name, thresholdTokens, mode });
+    return this.#store.present(raw, {
+      label: labelOf(origin.source),
+      name: origin.name,
+      thresholdTokens,
+      mode: this.#isRemote ? "page" : mode,
+    });
   }
 
   read(handle: string, args: JsonObject, signal?: AbortSignal): Promise<ToolResult> {

@@ -52,6 +52,8 @@ import { ServerInstructions } from "./server-instructions.ts";
 export interface SessionOptions extends LiveOptions {
   /** A front end's own sign-in dialogs. Without them, those of the host that made the call are used. */
   readonly signInUi?: SignInUi;
+  /** Its client may be on another machine, where our files and its harness's rules are not the same. */
+  readonly isRemote?: boolean;
 }
 
 export type { Caller };
@@ -77,6 +79,7 @@ interface SessionEvents {
 export class Session {
   readonly events = new EventEmitter<SessionEvents>();
   readonly clock: Clock;
+  readonly isRemote: boolean;
   readonly countTokens: CountTokens;
   /** What may run without a prompt. A front end tells it which harness it serves. */
   readonly allowance: Allowance;
@@ -96,7 +99,7 @@ export class Session {
   readonly #usage: UsageRecorder;
   readonly #news: Problem[] = [];
   readonly #links = new ResourceLinks();
-  readonly #instructions = new ServerInstructions();
+  #instructions = new ServerInstructions();
   readonly #lookup: Lookup;
   readonly #retention: Retention;
   readonly #detach: () => void;
@@ -111,6 +114,7 @@ export class Session {
   constructor(runtime: Runtime, options: SessionOptions = {}) {
     const { machine, jobs, lists, pins } = runtime;
     this.clock = machine.clock;
+    this.isRemote = !!options.isRemote;
     this.countTokens = jobs.countTokens;
     this.#runtime = runtime;
     this.#live = new LiveWorkspace(machine, (workspace) => this.#onWorkspace(workspace), options);
@@ -128,9 +132,9 @@ export class Session {
     this.#pinning = new Pinning(() => this.workspace, pins);
     this.#learner = new Learner(runtime.isLongLived);
     this.#finder = new Finder(runtime, (...request) => this.#read(...request), this.#pinning, this.#learner);
-    this.allowance = new Allowance(() => this.workspace, this.#pinning);
+    this.allowance = new Allowance(() => this.workspace, this.#pinning, this.isRemote);
     this.#gate = new Gate(this.#pinning, this.allowance);
-    this.#results = new LargeResults(() => this.workspace, jobs, machine.clock);
+    this.#results = new LargeResults(() => this.workspace, jobs, machine.clock, this.isRemote);
     this.#logins = new LoginGuard(runtime, options.signInUi);
     const shared = { lookup: this.#lookup, logins: this.#logins, workspace: () => this.workspace };
     this.#resolver = new Resolver({ ...shared, live: this.#live, catalog: this.#catalog, allowance: this.allowance });
@@ -227,6 +231,12 @@ export class Session {
     const fresh = problems.filter(({ message }) => !this.#told.has(message));
     this.#told = new Set(problems.map(({ message }) => message));
     return fresh;
+  }
+
+  /** Another conversation has begun, whose model has had no problem and no server's instructions. */
+  forgetWhatWasTold(): void {
+    this.#told.clear();
+    this.#instructions = new ServerInstructions();
   }
 
   /** Has the next search pass this on. */
@@ -479,9 +489,8 @@ export class Session {
   /** A harness that offers no roots gave its own servers none, even if another harness gives the same server some. */
   #rootsFor({ spec, allowances }: RoutedServer): readonly string[] | undefined {
     if (!spec.roots) return undefined;
-    return (
-      this.#roots ?? (allowances.has(this.allowance.harness?.name ?? "") ? undefined : [this.workspace.project.dir])
-    );
+    const isHarnessOwn = !this.isRemote && allowances.has(this.allowance.harness?.name ?? "");
+    return this.#roots ?? (isHarnessOwn ? undefined : [this.workspace.project.dir]);
   }
 
   async #read<Value>(

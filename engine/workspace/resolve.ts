@@ -14,7 +14,7 @@ import type { ConfigFile } from "../config/config-file.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { plainSettings, readConfigFiles, settingsOf } from "../config/load.ts";
 import { folderOfKey, ownServers, projectKeys } from "../config/own-servers.ts";
-import { isRouterCommand } from "../config/router-command.ts";
+import { isRouterCommand, isRouterOverHttp } from "../config/router-command.ts";
 import { secretsOf } from "../config/secrets.ts";
 import type { LaunchableServer, ShareMode } from "../config/server-spec.ts";
 import { userConfigPath } from "../config/user-path.ts";
@@ -223,12 +223,13 @@ function choicesFor(usual: readonly Merged[], choices: ReadonlyMap<string, Choic
 
 /** Decides which servers may start. A server from a repository becomes launchable only if it is approved. */
 function gateServers(
-  declared: readonly DeclaredServer[],
+  entries: readonly DeclaredServer[],
   context: HarnessContext,
   approvals: Approvals,
   choices: ReadonlyMap<string, Choice>,
   names?: ServerNames,
 ): GatedServers {
+  const declared = entries.filter((it) => !isRouterOverHttp(it));
   const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
   // An entry that one harness cannot use is no gap if another harness reads it well.
   const unusable = declared.flatMap(({ name, file, parsed, isHidden }) =>

@@ -285,7 +285,7 @@ describe("standing tools", { concurrency: 3 }, () => {
 
     assert.deepEqual(
       tools.slice(3).map(({ name }) => name),
-      ["call_allowed", "srv__bare", "srv__echo", "srv__long", "srv__tally"],
+      ["call_allowed", "run_script", "srv__bare", "srv__echo", "srv__long", "srv__tally"],
     );
     assert.equal(tools.find(({ name }) => name === "srv__long").description, long.description);
     assert.doesNotMatch(JSON.stringify(tools), /alwaysLoad/);

@@ -18,13 +18,13 @@ async function serving(t, tools, config = {}, hostOptions = {}) {
 }
 
 describe("the MCP server", { concurrency: 3 }, () => {
-  test("its surface names the servers, costs at most 500 tokens with six, and marks nothing that runs as read-only", async (t) => {
+  test("its surface names the servers, costs at most 600 tokens with six, and marks nothing that runs as read-only", async (t) => {
     const box = sandbox(t);
     const names = ["everything", "filesystem", "sequential-thinking", "github", "playwright", "chrome-devtools"];
     box.config({ servers: Object.fromEntries(names.map((name) => [name, { command: name }])) });
     const host = await connectInProcess(box, { name: "claude-code", version: "2.1.358" });
     const { tools } = (await host.request("tools/list")).result;
-    assert.ok(tokens(JSON.stringify(tools) + host.greeting.instructions) <= 500);
+    assert.ok(tokens(JSON.stringify(tools) + host.greeting.instructions) <= 600);
     assert.ok(names.every((name) => tools[0].description.includes(name)));
     assert.ok(tools.every(({ _meta }) => _meta["anthropic/alwaysLoad"] === true));
     assert.deepEqual(

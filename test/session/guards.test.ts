@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { connectOverHttp, httpRouter } from "../support/http-host.ts";
 import { installPlugin, listed, realNames, routed, tool } from "../support/listed.ts";
 import { connectInProcess } from "../support/mcp-host.ts";
 import { reindex } from "../support/runtime.ts";
@@ -33,6 +34,10 @@ const args = (table) => ({ table: unique(table), confirm: true });
 /** Makes a call twice, as one that confirms does. */
 const script = (id, input) =>
   `await call(${JSON.stringify(id)}, ${JSON.stringify(input)}, { confirm: true }).catch(String);\n`.repeat(2);
+const overHttp = (route, attempt) => ({
+  [`${route} in an HTTP session`]: ({ inSession }) => attempt(inSession),
+  [`${route} over HTTP without a session`]: ({ stateless }) => attempt(stateless),
+});
 const TOOL_ROUTES = {
   call_capability: ({ fresh }) => fresh.call(ID, args("call"), { confirm: true }),
   call_allowed: ({ fresh }) => fresh.tool("call_allowed", { id: ID, arguments: args("allowed"), confirm: true }),
@@ -56,6 +61,11 @@ const TOOL_ROUTES = {
   "a script, with other spellings": ({ fresh }) =>
     fresh.tool("run_script", { code: SPELLINGS.map((id) => script(id, args(id))).join("\n") }),
   "a script at the command line": ({ box }) => box.run(["run", "-"], { input: script(ID, args("run")) }),
+  ...overHttp("call_capability", (host) => host.call(ID, args("http"), { confirm: true })),
+  ...overHttp("call_allowed", (host) => host.tool("call_allowed", { id: ID, arguments: args("http") })),
+  ...overHttp("a real tool", (host) => host.tool("db__drop_view", args("http"))),
+  ...overHttp("auto", (host) => host.find("drop_table", { auto: true, arguments: args("http") })),
+  ...overHttp("a script", (host) => host.tool("run_script", { code: script(ID, args("http")) })),
   "the command line": ({ box }) => box.run(["call", ID, "--args", JSON.stringify(args("cli"))]),
 };
 const COMMAND_ROUTES = {
@@ -67,6 +77,9 @@ const COMMAND_ROUTES = {
     fresh.tool("call_allowed", { id: "command:demo:purge", arguments: { arguments: unique("c") }, confirm: true }),
   "a script on a command": ({ fresh }) =>
     fresh.tool("run_script", { code: `return call("command:demo:purge", { arguments: "${unique("d")}" })` }),
+  ...overHttp("a prompt", (host) =>
+    host.request("prompts/get", { name: "demo_purge", arguments: { arguments: unique("e") } }),
+  ),
   "the command line on a command": ({ box }) => box.run(["call", "command:demo:purge"]),
 };
 
@@ -117,7 +130,21 @@ async function sessions(t, declines) {
   const [fresh, promoted, pinned, eager, all] = await Promise.all(
     [{}, {}, {}, { AUTOROUTER_ACTIVATION: "eager" }, { AUTOROUTER_EXPOSE: "all" }].map(open),
   );
-  return { box, server, configure, fresh, promoted, pinned, eager, all, hosts: [fresh, promoted, pinned, eager, all] };
+  const { url } = await httpRouter(box);
+  const [inSession, stateless] = await Promise.all(
+    [false, true].map((isStateless) =>
+      connectOverHttp(box, url, {
+        name: "opencode",
+        refetches: true,
+        listens: true,
+        isStateless,
+        capabilities,
+        answers,
+      }),
+    ),
+  );
+  const hosts = { fresh, promoted, pinned, eager, all, inSession, stateless };
+  return { box, server, configure, ...hosts, hosts: Object.values(hosts) };
 }
 
 /** The names of the routes that got through. */

@@ -30,7 +30,7 @@ export function connectInProcess(box, { runtime, dir, ...options } = {}) {
  * as `roots/list`, to functions that give their results, or `{ error }`. A host that `refetches` asks for the tool list at the start, and
  * whenever it is told of a change.
  */
-async function hostOf(
+export async function hostOf(
   box,
   child,
   exited,

@@ -8,7 +8,7 @@ const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
 // A double holds any number of up to 15 digits whose exponent has at most two.
 const MAYBE_INEXACT = /[\d.]{16}|[\d.][eE][+-]?\d{3}/;
 
-/** Set while `stringifyExact` runs. */
+/** Set while `writeMarked` runs. */
 let writing: { marked: boolean } | undefined;
 
 /** A JSON number that would not come back from a double as it was written. It does not survive a thread boundary. */
@@ -53,11 +53,27 @@ export function parseIfJson(text: string): unknown {
 }
 
 export function stringifyExact(value: unknown, indent?: number): string {
+  const { text, marked } = writeMarked(value, indent);
+  return marked ? text.replace(MARKED, "$1") : text;
+}
+
+/** For a library that writes `value` with `JSON.stringify`. What it writes must go through `withoutMarks`. */
+export function withNumbersMarked(value: unknown): unknown {
+  const { text, marked } = writeMarked(value);
+  return marked ? JSON.parse(text) : value;
+}
+
+export function withoutMarks({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  const bytes = Buffer.from(buffer, byteOffset, length);
+  return bytes.includes(MARK) ? Buffer.from(bytes.toString().replace(MARKED, "$1")) : bytes;
+}
+
+function writeMarked(value: unknown, indent?: number): { text: string; marked: boolean } {
   const state = { marked: false };
   writing = state;
   try {
     const text = JSON.stringify(value, undefined, indent);
-    return state.marked ? text.replace(MARKED, "$1") : text;
+    return { text, marked: state.marked };
   } catch (cause) {
     throw cause instanceof RangeError ? beyondEngine(cause) : cause;
   } finally {

@@ -10,6 +10,8 @@ export interface Sharing {
   readonly scope?: ShareScope;
   /** Why it is shared only within its project, although `user` was wanted. */
   readonly whyProject?: string;
+  /** It is set to `off`, so not even the sessions of one process use it together. */
+  readonly isKeptPrivate?: boolean;
 }
 
 /** The word of a launch that names something in the project's folder, and would name nothing in another. */
@@ -30,7 +32,7 @@ export const sharingOf = memoize(({ spec, share, folder, isFromRepository }: Lau
   // The setting is for the entries that `share` does not edit.
   const chosen = isFromRepository || spec.account ? (share ?? spec.share) : (spec.share ?? share);
   const mode = chosen ?? (reviewedPackageOf(spec) ? "user" : "off");
-  if (mode === "off") return {};
+  if (mode === "off") return chosen ? { isKeptPrivate: true } : {};
   if (mode === "project") return { scope: mode };
   if (isFromRepository) return { scope: "project", whyProject: "it comes from a repository" };
   const path = spec.cwd === undefined && folder !== undefined ? projectPathIn(spec, folder) : undefined;

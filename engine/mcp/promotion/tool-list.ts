@@ -52,11 +52,17 @@ export class ToolList {
   get mode(): Mode {
     const { settings, machine } = this.#session.workspace;
     const exposesAll = settings.expose === "all";
-    const canPromote = refetchesTools(this.#host.traits, machine.env) && !exposesAll && settings.activation !== "off";
+    const canPromote =
+      this.#host.hasSession &&
+      refetchesTools(this.#host.traits, machine.env) &&
+      !exposesAll &&
+      settings.activation !== "off";
+    // A client in a container must not be able to start a program outside it.
+    const canAddServers = settings.allowAddServer && !this.#session.isRemote;
     const canAllow = !!this.#session.allowance.harness || settings.allow.length > 0 || settings.allowReadOnly;
     const hints = this.#session.allowance.harness?.permissions?.routerHints;
     const canRunScripts = settings.scripts && !this.#host.traits.hasOwnScripts;
-    return { exposesAll, canPromote, canAddServers: settings.allowAddServer, canRunScripts, canAllow, hints };
+    return { exposesAll, canPromote, canAddServers, canRunScripts, canAllow, hints };
   }
 
   /** Made on first use, since it depends on the handshake. */

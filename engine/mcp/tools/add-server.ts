@@ -70,8 +70,9 @@ export const addServerTool: RouterTool = {
   required: "name",
   isListed: ({ canAddServers }) => canAddServers,
 
-  async run({ session }, input) {
-    if (!session.readWorkspace().settings.allowAddServer) throw unknownTool("add_server");
+  async run({ session, toolList }, input) {
+    session.readWorkspace();
+    if (!toolList.mode.canAddServers) throw unknownTool("add_server");
     return addServer(session, input);
   },
 };

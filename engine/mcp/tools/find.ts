@@ -73,7 +73,7 @@ export const findTool: RouterTool = {
       ...scope,
       // `auto` compares the top hit with the next ones, so a low limit must not cut those.
       limit: isAuto ? Math.max(limit ?? session.workspace.settings.selector.maxResults, MIN_JUDGED_HITS) : limit,
-      asker: host.asker,
+      asker: host.asker(request),
       signal: request.signal,
     });
 
@@ -99,7 +99,7 @@ export const findTool: RouterTool = {
     const [top] = capabilities;
     const instructions =
       (top && isServed(top.kind) && !request.signal.aborted && session.takeInstructions(top.server)) || [];
-    if (!request.signal.aborted) session.prestart(query, found, host.upstream);
+    if (!request.signal.aborted) session.prestart(query, found, host.upstream(request.channel));
     return textResult([...opening, text, ...closing, instructions].flat().join("\n"));
   },
 };

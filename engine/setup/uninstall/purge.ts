@@ -12,7 +12,7 @@ import { journalDir } from "../../harness/adopt-records.ts";
 // docs/formats.md has the layout.
 
 const STATE_FILES =
-  /^\.?(adopted|launcher|pins|oauth|kept-grants|grant-key|accounts|embeddings|activity|usage|run|shared|learned\.jsonl|(keychain|disabled|restarts|trust|approvals|adoption|projects)\.json)(\.autorouter-draft|\.lock)?$/;
+  /^\.?(adopted|launcher|pins|oauth|kept-grants|grant-key|http-token|accounts|embeddings|activity|usage|run|shared|learned\.jsonl|(keychain|disabled|restarts|trust|approvals|adoption|projects)\.json)(\.autorouter-draft|\.lock)?$/;
 const RESULT_FOLDER = /^s-[0-9a-f]{12}$/;
 /** By their paths in the cache. A file that is being written has a further ending. */
 const CACHE_FILES = [

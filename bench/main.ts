@@ -11,9 +11,11 @@ import { largeResult } from "./calls/large-result.ts";
 import { withRigs } from "./calls/rig.ts";
 import { concurrency, memory, overhead, realOverhead } from "./calls/small-calls.ts";
 import { type BenchOptions, type Finding, isMissed, row, rowOf } from "./finding.ts";
+import { httpLoad } from "./http/load.ts";
 import { audit, auditTenfold } from "./peers/audit.ts";
 import { auditPrices } from "./peers/audit-prices.ts";
 import { index } from "./peers/index-race.ts";
+import { scriptSpeed, scriptTokens } from "./scripts/findings.ts";
 import { meaning, meaningLacks } from "./semantic/findings.ts";
 import { prestart } from "./sessions/prestart.ts";
 import { sharing, sharingLacks } from "./sessions/sharing.ts";
@@ -37,6 +39,8 @@ const PARTS: Readonly<Record<string, Part>> = {
   calls: { measure: () => withRigs(overhead, realOverhead, concurrency, memory) },
   results: { measure: () => withRigs(largeResult) },
   faults: { measure: () => withRigs(crash, neighbour, orphans) },
+  scripts: { measure: () => withRigs(scriptTokens, scriptSpeed) },
+  http: { measure: () => withRigs(httpLoad) },
   sharing: { measure: sharing, lacks: sharingLacks },
   status: { measure: status },
   prestart: { measure: prestart },

@@ -6,6 +6,7 @@ import { compactSchema, resolvePointer, subschemasOf } from "./schema-compaction
 
 type Check = (value: unknown) => boolean;
 
+export const HEADER_MARK = "x-mcp-header";
 const TYPES = new Set<unknown>(["object", "array", "string", "number", "integer", "boolean", "null"]);
 const NOT_AT_ROOT = ["oneOf", "anyOf", "allOf", "not", "enum", "const", "$ref"];
 const ARGUMENT_NAME = /^[\w.-]{1,64}$/;
@@ -103,5 +104,7 @@ export function apiSchema(schemaText: string): { schema: JsonObject } | { fault:
   if (bare.length > 0 && schemas.some((inner) => "unevaluatedItems" in inner))
     return { fault: "an array has no items" };
   for (const inner of bare) inner.items = {};
+  // This asks a client to repeat an argument in an HTTP header. The router does that for the server, and wants none itself.
+  for (const inner of schemas) delete inner[HEADER_MARK];
   return { schema };
 }

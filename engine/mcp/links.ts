@@ -13,7 +13,7 @@ export async function readLink(session: Session, caller: Caller, uri: string): P
   const id = session.idOfLink(uri);
   if (!id) {
     session.noteUnknown(caller);
-    throw new ProtocolError(RESOURCE_NOT_FOUND, "No result has linked to this resource.");
+    throw new ProtocolError(RESOURCE_NOT_FOUND, "No result has linked to this resource.", { uri });
   }
   try {
     const { content, _meta } = await session.call(

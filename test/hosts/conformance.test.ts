@@ -1,14 +1,12 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { promisify } from "node:util";
 import { shellWord } from "../../engine/base/text.ts";
 import { builtSandbox, ROOT } from "../support/sandbox.ts";
-import { HOSTS, NODE_22 } from "./programs.ts";
+import { HOSTS } from "./programs.ts";
+import { runSuite, scenariosOf } from "./support/conformance.ts";
 
-const SUITE = join(HOSTS, "node_modules", "@modelcontextprotocol", "conformance", "dist", "index.js");
 const clientFor = (scenario) => {
   const file = scenario.startsWith("auth/") ? "conformance-login-client.ts" : "conformance-client.ts";
   return [process.execPath, "--import", "tsx", join(HOSTS, file)].map(shellWord).join(" ");
@@ -16,13 +14,11 @@ const clientFor = (scenario) => {
 /** The manual says why. */
 const NOT_APPLICABLE = ["auth/client-credentials-", "auth/enterprise-", "auth/dpop", "auth/wif-", "sep-2640-"];
 
-const run = (args, env) =>
-  promisify(execFile)(NODE_22, [SUITE, ...args], { cwd: ROOT, env: { ...env, NO_COLOR: "1" } });
 /** Sign-in does not depend on the revision, and the newest has the most checks. */
 const revisionsToRun = (name, versions) => (name.startsWith("auth/") ? versions.slice(-1) : versions);
-const scenarios = [...(await run(["list", "--client"])).stdout.matchAll(/^ {2}- (\S+) \[(.+)\]$/gm)]
-  .filter(([, name]) => !NOT_APPLICABLE.some((prefix) => name.startsWith(prefix)))
-  .flatMap(([, name, versions]) => revisionsToRun(name, versions.split(",")).map((version) => ({ name, version })));
+const scenarios = (await scenariosOf("--client"))
+  .filter(({ name }) => !NOT_APPLICABLE.some((prefix) => name.startsWith(prefix)))
+  .flatMap(({ name, versions }) => revisionsToRun(name, versions).map((version) => ({ name, version })));
 
 describe("the protocol's conformance suite, with the router as the client", { concurrency: 2 }, () => {
   test("the manual names every scenario, as run or as not applicable", () => {
@@ -45,7 +41,7 @@ describe("the protocol's conformance suite, with the router as the client", { co
         "--timeout",
         "120000",
       ];
-      const { stdout, stderr } = await run(args, builtSandbox(t).env).catch((error) =>
+      const { stdout, stderr } = await runSuite(args, builtSandbox(t).env).catch((error) =>
         assert.fail(error.stdout + error.stderr),
       );
       assert.match(stdout + stderr, /Passed: ([1-9]\d*)\/\1, 0 failed, 0 warnings/);

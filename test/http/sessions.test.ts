@@ -263,6 +263,25 @@ describe("over HTTP", { concurrency: 2 }, () => {
     assert.equal(server.got("tools/call").length, 1);
   });
 
+  test("a question that is not answered is asked again, and answers to no question are ignored", async (t) => {
+    const { url } = await serving(t, { ask: ["srv/*"] });
+    const answering = ({ requestState }, inputResponses) =>
+      resultOf(url, { ...callOf("pid"), params: { ...callOf("pid").params, requestState, inputResponses } });
+    const yes = { action: "accept" };
+    const first = await resultOf(url, callOf("pid"));
+    const second = await answering(first, { other: yes });
+    assert.deepEqual(second.inputRequests, first.inputRequests);
+    assert.equal((await answering(second, { other: yes, [Object.keys(first.inputRequests)[0]]: yes })).isError, false);
+  });
+
+  test("a real tool asks for no header that its server wants", async (t) => {
+    const { box } = await routed(t, [tool("get", "Get", { region: { type: "string", "x-mcp-header": "Region" } })], {
+      expose: "all",
+    });
+    const { tools } = await resultOf((await httpRouter(box)).url, { method: "tools/list" });
+    assert.deepEqual(tools.at(-1).inputSchema.properties, { region: { type: "string" } });
+  });
+
   test("a call whose question is never answered is cancelled", async (t) => {
     const clock = manualClock();
     const { url, server } = await serving(t, { httpSessionTimeoutSec: 20 }, { clock });

@@ -3,8 +3,8 @@
 
 import { isObject, type JsonObject } from "../../base/formats/json.ts";
 import { HEADER_NAME } from "../../base/http/headers.ts";
+import { HEADER_MARK } from "../../capability/api-schema.ts";
 
-const MARK = "x-mcp-header";
 const MIRRORED_TYPES: readonly unknown[] = ["string", "integer", "boolean"];
 const PLAIN_VALUE = /^(?!=\?base64\?.*\?=$)[!-~]([\t -~]*[!-~])?$/;
 /** Keywords whose value is data, in which the mark means nothing. */
@@ -33,10 +33,10 @@ export function mirroredHeaders(method: string, params: JsonObject, inputSchema:
 export function mirrorFault(inputSchema: unknown): string | undefined {
   const seen = new Set<string>();
   for (const { header, type, path } of mirrorsIn(inputSchema, [])) {
-    if (typeof header !== "string" || !HEADER_NAME.test(header)) return `its ${MARK} is not a header name`;
+    if (typeof header !== "string" || !HEADER_NAME.test(header)) return `its ${HEADER_MARK} is not a header name`;
     if (!path?.length || !MIRRORED_TYPES.includes(type))
-      return `its ${MARK} is not on a string, integer or boolean argument`;
-    if (seen.has(header.toLowerCase())) return `it has the same ${MARK} twice`;
+      return `its ${HEADER_MARK} is not on a string, integer or boolean argument`;
+    if (seen.has(header.toLowerCase())) return `it has the same ${HEADER_MARK} twice`;
     seen.add(header.toLowerCase());
   }
   return undefined;
@@ -46,7 +46,7 @@ function* mirrorsIn(schema: unknown, path: Mirror["path"]): Generator<Mirror> {
   if (Array.isArray(schema)) for (const branch of schema) yield* mirrorsIn(branch, undefined);
   if (!isObject(schema)) return;
   for (const [keyword, value] of Object.entries(schema)) {
-    if (keyword === MARK) yield { header: value, type: schema.type, path };
+    if (keyword === HEADER_MARK) yield { header: value, type: schema.type, path };
     else if (keyword === "properties" && isObject(value)) {
       for (const [name, property] of Object.entries(value)) yield* mirrorsIn(property, path && [...path, name]);
     } else if (!DATA_KEYWORDS.includes(keyword)) yield* mirrorsIn(value, undefined);

@@ -4,8 +4,9 @@ import { runWithinAddressLimit } from "./restart.ts";
 
 runWithinAddressLimit(() => {
   const argv = process.argv.slice(2);
-  // Neither `serve --http` nor `status`, which no command means at a terminal, must be saved as the bytecode of `serve`.
-  const command = argv.includes("--http") ? "http" : (argv[0] ?? (process.stdin.isTTY ? "bare" : "serve"));
+  // At a terminal, no command means `status` and more, which must not be saved as the bytecode of `serve`.
+  const command = argv[0] ?? (process.stdin.isTTY ? "bare" : "serve");
   const { program, saveBytecode } = loadProgram(import.meta.dirname, command);
-  void program.main(argv, saveBytecode);
+  // Nor must that of `serve --http`, which runs other code under other V8 flags.
+  void program.main(argv, argv.includes("--http") ? undefined : saveBytecode);
 });

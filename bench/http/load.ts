@@ -20,8 +20,8 @@ const REQUESTS_EACH = 100;
 const TOOLS = 2000;
 const QUERIES = 200;
 const TOKEN = "a-token-for-the-benchmark";
-/** By then V8 has shrunk the heap of an idle process. */
-const RESTED_MS = 30_000;
+/** Memory is read this long after the last request, which is before V8 shrinks an idle heap. */
+const RESTED_MS = 2000;
 const MAX_SESSION_MIB = 2;
 
 interface Client {

@@ -22,7 +22,7 @@ export interface JoinTask {
 const CODE = `const { entities } = (await call("mcp:crm/read_graph")).data;
 const open = {};
 for (const { name, observations: [tier] } of entities) {
-  const { text } = await call("mcp:files/read_text_file", { path: name + ".json" });
+  const { text } = await call("mcp:files/read_text_file", { path: "orders/" + name + ".json" });
   for (const order of JSON.parse(text)) if (order.status === "open") open[tier] = (open[tier] ?? 0) + order.cents;
 }
 return open;`;
@@ -60,11 +60,11 @@ export function joinTask(dir: string, ordersEach = 20): JoinTask {
   return {
     servers: {
       crm: { command: process.execPath, args: [official("memory")], env: { MEMORY_FILE_PATH: memory } },
-      files: { command: process.execPath, args: [official("filesystem"), folder] },
+      files: { command: process.execPath, args: [official("filesystem"), dir] },
     },
     calls: [
       { id: "mcp:crm/read_graph", arguments: {} },
-      ...customers.map(({ name }) => ({ id: "mcp:files/read_text_file", arguments: { path: `${name}.json` } })),
+      ...customers.map(({ name }) => ({ id: "mcp:files/read_text_file", arguments: { path: `orders/${name}.json` } })),
     ],
     code: CODE,
     expected: Object.fromEntries(byTier.map(([tier, orders]) => [tier, sumOf(orders, ({ cents }) => cents)])),

@@ -4,7 +4,7 @@ import type { Listing } from "../capability/listing.ts";
 import type { Capability } from "../capability/types.ts";
 import type { RoutedServer, Uncovered, Workspace } from "../workspace/types.ts";
 import { scanAssets } from "./asset-scan.ts";
-import { type Failure, readRecord, type StoredLists } from "./listing-store.ts";
+import type { Failure, StoredLists } from "./listing-store.ts";
 import { servedCapabilities } from "./server-capabilities.ts";
 import type { ServerLists } from "./server-lists.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -26,7 +26,15 @@ export interface Offer {
 }
 
 export function offerOf({ settings }: Workspace, server: RoutedServer, listing: Listing): Offer {
-  return { listing, byId: servedCapabilities(server, listing, settings) };
+  let byId: Offer["byId"] | undefined;
+  return {
+    listing,
+    // A search wants only the server's instructions.
+    get byId() {
+      byId ??= servedCapabilities(server, listing, settings);
+      return byId;
+    },
+  };
 }
 
 /** However many servers are still queued, a search answers well within a host's timeout. */
@@ -55,7 +63,7 @@ export class Catalog {
   readonly #snapshots: SnapshotStore;
   readonly #onProgress: (done: number, total: number) => void;
   /** Each server's list, and the file that it was read from. A changed config makes new server objects. */
-  readonly #decoded = new WeakMap<RoutedServer, Offer & { readonly listPath: string }>();
+  readonly #decoded = new WeakMap<RoutedServer, { readonly offer: Offer; readonly listPath: string }>();
 
   constructor(lists: ServerLists, snapshots: SnapshotStore, onProgress: (done: number, total: number) => void) {
     this.#lists = lists;
@@ -100,10 +108,10 @@ export class Catalog {
     const listPath = lists.pathFor(server);
     if (listPath === undefined) return undefined;
     const decoded = this.#decoded.get(server);
-    if (decoded?.listPath === listPath) return decoded;
-    const listing = readRecord<Listing>(listPath);
+    if (decoded?.listPath === listPath) return decoded.offer;
+    const listing = this.#lists.read(listPath);
     const offer = listing && offerOf(workspace, server, listing);
-    if (offer) this.#decoded.set(server, { ...offer, listPath });
+    if (offer) this.#decoded.set(server, { offer, listPath });
     return offer;
   }
 

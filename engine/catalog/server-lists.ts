@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { hasGrantChangedSince } from "../auth/store/grant-paths.ts";
+import { dropOldest } from "../base/bounded.ts";
 import { modifiedAtMs } from "../base/cache/folder.ts";
 import { hasCode, problemOf } from "../base/errors.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
@@ -32,6 +33,7 @@ interface ServerListsOptions {
 }
 
 const MAX_LAUNCHES = 6;
+const MAX_DECODED = 1000;
 /** A server that has never given a list is left alone this long after a failure. */
 const RETRY_AFTER_MS = 10 * 60_000;
 /** A remote server is cheap to try, and often fails only for a moment. Its pause starts at this, and doubles. */
@@ -51,6 +53,8 @@ export class ServerLists {
   readonly #conditionsOf = memoize((server: LaunchableServer) => launchConditions(server, this.#options.machine.env));
   /** The file that each list was saved as. */
   readonly #paths = new WeakMap<Listing, string | undefined>();
+  /** By path, the lists that some session still holds. */
+  readonly #decoded = new Map<string, WeakRef<Listing>>();
   #isClosed = false;
 
   constructor(options: ServerListsOptions) {
@@ -61,6 +65,13 @@ export class ServerLists {
 
   stored(): StoredLists {
     return this.#store.survey();
+  }
+
+  /** The list in a stored file. Such a file never changes, so sessions get the same copy. */
+  read(path: string): Listing | undefined {
+    const listing = this.#decoded.get(path)?.deref() ?? readRecord<Listing>(path);
+    if (listing) dropOldest(this.#decoded.set(path, new WeakRef(listing)), MAX_DECODED);
+    return listing;
   }
 
   /** Why a server has no list, unless it is being listed now. If it was not tried here, that is another session's failure. */

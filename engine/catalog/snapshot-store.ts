@@ -14,15 +14,40 @@ const MAX_SPARE_SNAPSHOTS = 16;
 /** The same for those in memory, while the cache cannot be written. */
 const MAX_SPARE_HELD = 4;
 
-/** The snapshots on disk, each named after its inputs, and the one that is open. */
+/** The snapshots that a process's sessions have open. Each caches what its searches have read, so one serves them all. */
+export class OpenSnapshots {
+  /** By path, those that a session may still take up. */
+  readonly #current = new Map<string, Snapshot>();
+  readonly #users = new Map<Snapshot, number>();
+
+  open(path: string): Snapshot {
+    const snapshot = this.#current.get(path) ?? new Snapshot(path);
+    this.#current.set(path, snapshot);
+    this.#users.set(snapshot, (this.#users.get(snapshot) ?? 0) + 1);
+    return snapshot;
+  }
+
+  /** With `isStale`, the next to open its path reads the file anew, even if others still use this one. */
+  release(snapshot: Snapshot, isStale: boolean): void {
+    const users = (this.#users.get(snapshot) ?? 1) - 1;
+    if ((isStale || users === 0) && this.#current.get(snapshot.path) === snapshot) this.#current.delete(snapshot.path);
+    if (users > 0) return void this.#users.set(snapshot, users);
+    this.#users.delete(snapshot);
+    snapshot.close();
+  }
+}
+
+/** The snapshots on disk, each named after its inputs, and the one that a session has open. */
 export class SnapshotStore {
   readonly #cacheDir: string;
   readonly #folder: string;
   readonly #build: BuildSnapshot;
   readonly #builds = new Map<string, Promise<void>>();
+  readonly #shared: OpenSnapshots;
   #open: Snapshot | undefined;
 
-  constructor(cacheDir: string, build: BuildSnapshot) {
+  constructor(cacheDir: string, build: BuildSnapshot, shared = new OpenSnapshots()) {
+    this.#shared = shared;
     this.#cacheDir = cacheDir;
     this.#folder = join(cacheDir, "catalogs");
     this.#build = build;
@@ -39,17 +64,17 @@ export class SnapshotStore {
     const name = digest(JSON.stringify([VERSION, SNAPSHOT_VERSION, INDEX_VERSION, { ...inputs, servers }]));
     const path = join(this.#folder, `${name}.catalog`);
     // It has since been written to the disk, and its memory can go.
-    if (this.#open?.isInMemory && !heldFile(path) && hasCacheFile(path)) this.close();
+    if (this.#open?.isInMemory && !heldFile(path) && hasCacheFile(path)) this.close({ isStale: true });
     if (this.#open?.path !== path && !hasCacheFile(path)) await this.#buildOnce(path, inputs);
     try {
       if (this.#open?.path !== path) {
         this.close();
-        this.#open = new Snapshot(path);
+        this.#open = this.#shared.open(path);
       }
       return read(this.#open);
     } catch (error) {
       if (hasCode(error, "corrupt-cache")) {
-        this.close();
+        this.close({ isStale: true });
         removeCacheFile(path);
       }
       throw error;
@@ -58,12 +83,12 @@ export class SnapshotStore {
 
   /** Removes every snapshot, so that the next read builds anew. */
   clear(): void {
-    this.close();
+    this.close({ isStale: true });
     sweep(this.#folder, 0, (name) => name.endsWith(".tmp"));
   }
 
-  close(): void {
-    this.#open?.close();
+  close({ isStale = false } = {}): void {
+    if (this.#open) this.#shared.release(this.#open, isStale);
     this.#open = undefined;
   }
 

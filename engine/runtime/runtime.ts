@@ -5,13 +5,16 @@ import type { CountTokens } from "../capability/token-counter.ts";
 import { PinStore } from "../catalog/pin-store.ts";
 import { type Listed, ServerLists } from "../catalog/server-lists.ts";
 import type { BuildSnapshot } from "../catalog/snapshot-format.ts";
+import { OpenSnapshots } from "../catalog/snapshot-store.ts";
 import { keepingCounts } from "../catalog/token-counts.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 import type { ConnectionPool } from "../downstream/connections.ts";
 import type { Footprint } from "../processes/process-table.ts";
 import type { ResultJobs } from "../results/result-store.ts";
 import type { ScriptJobs } from "../script/messages.ts";
+import type { SemanticSearch } from "../search/embedding/semantic-search.ts";
 import type { EmbeddingJobs } from "../search/embedding/service.ts";
+import type { LessonCache } from "../search/learning/lesson-cache.ts";
 import { withoutPluginVariables } from "../workspace/harness-variables.ts";
 import type { SignIns } from "./sign-ins.ts";
 
@@ -42,7 +45,7 @@ interface Closable {
 }
 
 /**
- * What the sessions of one process share: connections, servers' lists, pins and sign-ins. It knows no project and no
+ * What the sessions of one process share: connections, servers' lists, open indexes, pins and sign-ins. It knows no project and no
  * client. Making one reads nothing and launches nothing.
  */
 export class Runtime {
@@ -53,12 +56,15 @@ export class Runtime {
   readonly events = new EventEmitter<RuntimeEvents>().setMaxListeners(0);
   readonly lists: ServerLists;
   readonly pins: PinStore;
+  readonly snapshots = new OpenSnapshots();
   /** By key, what each local server held when it was listed. Only a command measures that, for its report. */
   readonly footprints = new Map<string, Footprint>();
   readonly #sessions = new Set<Closable>();
   #offered: JsonObject = {};
   #connections: Promise<ConnectionPool> | undefined;
   #signIns: Promise<SignIns> | undefined;
+  #semantic: Promise<SemanticSearch> | undefined;
+  #lessons: Promise<LessonCache> | undefined;
 
   constructor({ machine, jobs, isLongLived }: RuntimeOptions) {
     this.machine = machine;
@@ -101,6 +107,20 @@ export class Runtime {
       ([{ SignIns }, connections]) => new SignIns(this.machine, connections, this.lists),
     );
     return this.#signIns;
+  }
+
+  /** Search by meaning, with its open vectors. It is loaded only if embeddings are in use. */
+  semanticSearch(): Promise<SemanticSearch> {
+    this.#semantic ??= Promise.all([import("../search/embedding/semantic-search.ts"), this.jobs.embeddings()]).then(
+      ([{ SemanticSearch }, jobs]) => new SemanticSearch(jobs, this.machine.clock, this.isLongLived),
+    );
+    return this.#semantic;
+  }
+
+  /** The index of what searches have taught. Its code is loaded once there is a lesson. */
+  lessons(): Promise<LessonCache> {
+    this.#lessons ??= import("../search/learning/lesson-cache.ts").then(({ LessonCache }) => new LessonCache());
+    return this.#lessons;
   }
 
   /** Has `session` closed with the runtime. Returns the function that undoes this. */

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { JSException, type JSValueHandle, QuickJS, type QuickJSOptions } from "quickjs-wasi";
 import { RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
@@ -17,7 +18,9 @@ function failureOf({ name, message, stack }: JSException, code: string): RouterE
   const lines = code.trimEnd().split(/\r\n|[\n\r\u2028\u2029]/);
   // A bracket that is never closed is noticed in the line that we add.
   const number = Math.min(Number(PLACE.exec(stack ?? "")?.[1]), lines.length);
-  const place = number ? ` at line ${number} (${clip(oneLine(lines[number - 1] ?? ""), MAX_LINE_CHARS)})` : "";
+  // QuickJS places a failed destructuring in the statement before it.
+  const at = message === "Cannot convert undefined or null to object" ? "at or after" : "at";
+  const place = number ? ` ${at} line ${number} (${clip(oneLine(lines[number - 1] ?? ""), MAX_LINE_CHARS)})` : "";
   if (name === "InternalError" && message === "out of memory") {
     const limit = `its limit of ${SCRIPT_LIMITS.memoryBytes / MIB} MiB of memory`;
     return new RouterError("too-large", `The script reached ${limit}${place}.`, { fix: "Keep less at a time." });
@@ -119,9 +122,7 @@ class Sandbox {
 
   #thrown(reason: JSValueHandle): JSException {
     if (reason.isError) return new JSException(reason);
-    const value = this.#vm.dump(reason);
-    const text = JSON.stringify(value, (_, member) => (typeof member === "bigint" ? String(member) : member));
-    return new JSException(this.#vm.newError(`It threw ${text}`));
+    return new JSException(this.#vm.newError(`It threw ${inspect(this.#vm.dump(reason))}`));
   }
 
   onRejection(promise: JSValueHandle, reason: JSValueHandle, isHandled: boolean): void {

@@ -3,7 +3,6 @@ import { cacheDir } from "../base/machine.ts";
 import type { WithGaps } from "../catalog/catalog.ts";
 import type { Hit, Snapshot } from "../catalog/snapshot.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { SemanticSearch } from "../search/embedding/semantic-search.ts";
 import type { OnProgress } from "../search/embedding/service.ts";
 import type { Evidence, Semantics } from "../search/fusion.ts";
 import { headOf } from "../search/index/lexical-index.ts";
@@ -75,7 +74,6 @@ export class Finder {
   readonly #read: ReadCatalog;
   readonly #pinning: Pinning;
   readonly #learner: Learner;
-  #semantic: Promise<SemanticSearch> | undefined;
 
   constructor(runtime: Runtime, read: ReadCatalog, pinning: Pinning, learner: Learner) {
     this.#runtime = runtime;
@@ -119,7 +117,7 @@ export class Finder {
       path: snapshot.path,
       count: snapshot.count(),
     }));
-    await (await this.#semanticSearch()).complete(workspace, value.path, onProgress);
+    await (await this.#runtime.semanticSearch()).complete(workspace, value.path, onProgress);
     return value.count;
   }
 
@@ -127,7 +125,7 @@ export class Finder {
     const { embeddings, lexicalWeight } = workspace.settings;
     const read = this.#read;
     const isSemantic = embeddings.provider !== "none" && query.trim() !== "";
-    const understand = isSemantic ? (await this.#semanticSearch()).begin(workspace, query) : undefined;
+    const understand = isSemantic ? (await this.#runtime.semanticSearch()).begin(workspace, query) : undefined;
     const lessons = await this.#learner.lessons(workspace);
     const rank = (snapshot: Snapshot, { filter }: Scope, semantics?: Semantics, note?: Problem): Ranked => ({
       hits: snapshot.rank(query, { limit, lessons, semantics, lexicalWeight }, filter),
@@ -170,13 +168,5 @@ export class Finder {
     const { selections, backend, model } = outcome.choice;
     const notes = selections.length > 0 ? [] : [{ message: "The selector found none of these fit. Try other words." }];
     return { hits: reordered(hits, selections), backend, model, notes };
-  }
-
-  #semanticSearch(): Promise<SemanticSearch> {
-    const { jobs, isLongLived, machine } = this.#runtime;
-    this.#semantic ??= Promise.all([import("../search/embedding/semantic-search.ts"), jobs.embeddings()]).then(
-      ([{ SemanticSearch }, embeddingJobs]) => new SemanticSearch(embeddingJobs, machine.clock, isLongLived),
-    );
-    return this.#semantic;
   }
 }

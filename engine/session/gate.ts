@@ -3,7 +3,7 @@ import { canonicalDigest } from "../base/digest.ts";
 import { type Problem, RouterError } from "../base/errors.ts";
 import { stringifyExact } from "../base/formats/exact-json.ts";
 import type { JsonObject } from "../base/formats/json.ts";
-import { commandFor, oneLine } from "../base/text.ts";
+import { oneLine } from "../base/text.ts";
 import { type GuardPatterns, isGuarded } from "../capability/guards.ts";
 import type { Capability } from "../capability/types.ts";
 import type { Callee } from "../workspace/types.ts";
@@ -78,7 +78,7 @@ async function askForApproval(capability: Capability, args: JsonObject, { askPer
 async function askForScript({ capability, server }: Callee, args: JsonObject, consent: Consent): Promise<void> {
   const { askPerson, scriptApprovals } = consent;
   const id = oneLine(capability.id);
-  const fix = `Use call_capability. For scripts, the user can run: ${commandFor("allow", id)}`;
+  const fix = 'Use call_capability. For scripts, the user can name it with "autorouter allow".';
   if (!askPerson) throw refusal("not-allowed", capability, "needs a prompt, and nobody can be asked here.", fix);
   const key = JSON.stringify([capability.id, server?.key]);
   const question = `Let this script call ${id} until it ends? Its first call has ${oneLine(stringifyExact(args))}.`;

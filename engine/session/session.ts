@@ -118,9 +118,8 @@ export class Session {
     this.countTokens = jobs.countTokens;
     this.#runtime = runtime;
     this.#live = new LiveWorkspace(machine, (workspace) => this.#onWorkspace(workspace), options);
-    this.#catalog = new Catalog(lists, new SnapshotStore(cacheDir(machine), jobs.buildSnapshot), (done, total) =>
-      this.events.emit("indexing", done, total),
-    );
+    const snapshots = new SnapshotStore(cacheDir(machine), jobs.buildSnapshot, runtime.snapshots);
+    this.#catalog = new Catalog(lists, snapshots, (done, total) => this.events.emit("indexing", done, total));
     this.#lookup = new Lookup({
       catalog: this.#catalog,
       lists,
@@ -130,7 +129,7 @@ export class Session {
     });
     this.#retention = new Retention(this.#live, (keys) => void this.#lease?.then((lease) => lease.retain(keys)));
     this.#pinning = new Pinning(() => this.workspace, pins);
-    this.#learner = new Learner(runtime.isLongLived);
+    this.#learner = new Learner(runtime.isLongLived, () => runtime.lessons());
     this.#finder = new Finder(runtime, (...request) => this.#read(...request), this.#pinning, this.#learner);
     this.allowance = new Allowance(() => this.workspace, this.#pinning, this.isRemote);
     this.#gate = new Gate(this.#pinning, this.allowance);

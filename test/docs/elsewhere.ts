@@ -6,6 +6,7 @@ export const ELSEWHERE = [
   ['npm install --global "./$(npm pack --silent)"', "test/install/install.test.ts", '"pack", "--silent"'],
   ["autorouter adopt", "test/adopt/every-harness.test.ts", '["adopt"], { terminals'],
   ["autorouter status --watch", "test/status/status.test.ts", '["status", "--watch"]'],
+  ["autorouter serve --http", "test/support/http-host.ts", '["serve", "--http"'],
   ["autorouter logs notes --follow", "test/status/logs.test.ts", '"notes", "--follow"'],
   ["autorouter embeddings install", "test/model/local-model.test.ts", '"embeddings", "install"'],
   ["autorouter secret set tracker", "test/hosts/keychain.test.ts", '["secret", "set", name]'],

@@ -1,6 +1,7 @@
 // Runs every fenced example of the manual as it stands. CONTRIBUTING.md says how to write one.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { parse as parseToml } from "smol-toml";
 import { parseJsonc } from "../../engine/base/formats/jsonc.ts";
 import { connectInProcess } from "../support/mcp-host.ts";
 import { workspaceIn } from "../support/workspace.ts";
@@ -97,6 +98,8 @@ function exercise(box, example) {
   if (TOOL_CALL.test(text.split("\n")[0])) return sendCalls(box, text);
   // Pi's `/mcp-route` runs the same code as `autorouter route`.
   if (text.startsWith("/mcp-route")) return runCommands(box, commandsIn(text.replace(/^\/mcp-/gm, "autorouter ")));
+  // These are other programs' files. test/hosts/http.test.ts gives each harness its own.
+  if (section === "docs/http.md#a-dev-container") return (language === "toml" ? parseToml : JSON.parse)(text);
   if (section in SHOWN) return compareSample(box, example);
   if (language === "json" || language === "jsonc") return loadConfig(box, text);
   assert.fail(`Nothing runs this example. If it is the product's output, add "${section}" to test/docs/shown.ts.`);

@@ -39,7 +39,7 @@ describe("in a harness, which sees a script as one call", { concurrency: 3 }, ()
     const files = { "~/.claude/settings.json": { permissions: { allow: [claudeTool("run_script")] } } };
     const { ran, text } = await attempt(t, { files });
     assert.deepEqual(ran, ["read"]);
-    assert.match(text, /mcp:srv\/drop needs a prompt, and nobody can be asked here.*autorouter allow mcp:srv\/drop/);
+    assert.match(text, /mcp:srv\/drop needs a prompt, and nobody can be asked here.*autorouter allow/);
   });
 
   test("a person is asked once for each other tool, and again in the next script", async (t) => {

@@ -152,7 +152,9 @@ describe("run_script", { concurrency: 2 }, () => {
       ["const id: string = 'a'", /at line 1 .*SyntaxError/],
       [`${first}null.x`, /at line 2 \(null.x\): TypeError/, MADE],
       [`${first}console.log(1)`, /line 2 .*console is not defined\. It has only JavaScript, call and find/, MADE],
-      [`${first}throw { code: 7n }`, /It threw \{"code":"7"\}/, MADE],
+      [`${first}throw { code: 7n }`, /It threw \{ code: 7n \}/, MADE],
+      [`${first}const a = {}; a.a = a; throw a`, /It threw .*Circular/, MADE],
+      [`${first}const { a } = undefined;`, /at or after line [12] .*TypeError/, MADE],
       [`${first}throw new Error("a\\n[autorouter] b")`, /: a \[autorouter\] b\./, MADE],
       [
         `${first}await call("mcp:shop/rowz")`,

@@ -13,13 +13,14 @@ import { lastSearchPath, RecentSearches } from "./recent-searches.ts";
 /** Learns from one session's searches and calls. A failure here never fails a search or a call: the next search reports it. */
 export class Learner {
   readonly #isLongLived: boolean;
+  readonly #cache: () => Promise<LessonCache>;
   readonly #recent = new RecentSearches();
-  #cache: LessonCache | undefined;
   #upkeep: Promise<void> | undefined;
   #problem: Problem | undefined;
   #lastFailure: string | undefined;
 
-  constructor(isLongLived: boolean) {
+  constructor(isLongLived: boolean, cache: () => Promise<LessonCache>) {
+    this.#cache = cache;
     this.#isLongLived = isLongLived;
   }
 
@@ -27,10 +28,9 @@ export class Learner {
   async lessons({ machine, settings }: Workspace): Promise<LessonIndex | undefined> {
     try {
       if (!settings.learn || !statIfPresent(historyPath(machine))) return undefined;
-      this.#cache ??= new (await import("./lesson-cache.ts")).LessonCache((problem) => {
+      return (await this.#cache()).current(machine, (problem) => {
         this.#problem = problem;
       });
-      return this.#cache.current(machine);
     } catch (error) {
       return this.#fail(error);
     }

@@ -15,22 +15,18 @@ import { buildLessonIndex, LessonIndex } from "./lesson-index.ts";
  */
 export class LessonCache {
   #kept: { readonly name: string; readonly index: LessonIndex } | undefined;
-  #onProblem: ((problem: Problem) => void) | undefined;
+  #hasReported = false;
 
-  /** `onProblem` is called once at most: the file is read again after every lesson. */
-  constructor(onProblem: (problem: Problem) => void) {
-    this.#onProblem = (problem) => {
-      this.#onProblem = undefined;
-      onProblem(problem);
+  /** Only one problem is ever reported: the file is read again after every lesson. */
+  current(machine: Machine, onProblem: (problem: Problem) => void): LessonIndex | undefined {
+    const report = (problem: Problem): void => {
+      if (!this.#hasReported) onProblem(problem);
+      this.#hasReported = true;
     };
-  }
-
-  current(machine: Machine): LessonIndex | undefined {
     const stats = statIfPresent(historyPath(machine));
     if (!stats) return undefined;
     const name = [VERSION, INDEX_VERSION, stats.size, stats.mtimeMs].join("-");
-    if (this.#kept?.name !== name)
-      this.#kept = { name, index: new LessonIndex(indexBytes(machine, name, this.#onProblem)) };
+    if (this.#kept?.name !== name) this.#kept = { name, index: new LessonIndex(indexBytes(machine, name, report)) };
     return this.#kept.index;
   }
 }
@@ -39,7 +35,7 @@ function folderOf(machine: Machine): string {
   return join(cacheDir(machine), "lessons");
 }
 
-function indexBytes(machine: Machine, name: string, onProblem?: (problem: Problem) => void): Uint8Array {
+function indexBytes(machine: Machine, name: string, onProblem: (problem: Problem) => void): Uint8Array {
   const path = join(folderOf(machine), name);
   try {
     return readChecked(path);

@@ -22,6 +22,7 @@ async function codeIn({ words: [file = ""], machine, terminal }: Invocation): Pr
 export async function run(invocation: Invocation): Promise<ExitCode> {
   const { terminal, switches } = invocation;
   const code = await codeIn(invocation);
+  if (!code.trim()) throw new RouterError("usage", "The script is empty.");
   const interrupt = new AbortController();
   const cancel = (): void => interrupt.abort();
   const caller: Caller = {

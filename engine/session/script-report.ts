@@ -14,7 +14,7 @@ export interface ScriptCall {
 const OUTCOMES: Readonly<Record<Outcome, string>> = {
   ok: "ok",
   error: "gave an error",
-  failed: "failed",
+  failed: "failed, and may have run",
   cancelled: "cancelled, and may have run",
   refused: "refused",
   unknown: "unknown id",

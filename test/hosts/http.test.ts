@@ -7,9 +7,10 @@ import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { launchHttpRouter, TOKEN } from "../support/http-host.ts";
 import { builtSandbox, ENTRY, ROOT } from "../support/sandbox.ts";
-import { programmed } from "../support/servers.ts";
+import { eventually, programmed } from "../support/servers.ts";
 import { claudeDriver } from "./support/claude-driver.ts";
 import { harness } from "./support/harness.ts";
 
@@ -38,14 +39,20 @@ function containerFor(t, name, url) {
 
 function withEverything(t) {
   const box = builtSandbox(t);
-  box.config({ selector: { mode: "off" }, servers: { everything: { command: process.execPath, args: [EVERYTHING] } } });
+  box.config({
+    httpSessionTimeoutSec: 1,
+    selector: { mode: "off" },
+    servers: { everything: { command: process.execPath, args: [EVERYTHING] } },
+  });
   return box;
 }
 
 async function searchAndCall(t, name, url) {
   const script = [
     { tool: "find_capabilities", input: { query: "add two numbers to get their sum" } },
-    { tool: "call_capability", input: { id: "mcp:everything/get-sum", arguments: { a: 19, b: 23 } } },
+    // A live harness keeps its session through a pause longer than the router's timeout.
+    () =>
+      sleep(2500, { tool: "call_capability", input: { id: "mcp:everything/get-sum", arguments: { a: 19, b: 23 } } }),
   ];
   const { results } = await harness(containerFor(t, name, url), name).session({ script, env, ...CLIENTS[name] });
   assert.match(results[0], /1\. mcp:everything\/get-sum/);
@@ -78,7 +85,7 @@ async function inOwnNamespace(box, routerAddress, ourAddress) {
 
 describe("serve --http", { concurrency: 2 }, () => {
   for (const name of Object.keys(CLIENTS)) {
-    test(`${name} searches and calls`, async (t) => {
+    test(`${name} searches and calls, and its server stops once it has gone`, async (t) => {
       const box = withEverything(t);
       const router = await launchHttpRouter(box);
       await searchAndCall(t, name, router.url);
@@ -89,6 +96,7 @@ describe("serve --http", { concurrency: 2 }, () => {
         `${name} mcp:everything/get-sum ok`,
         `${name} search ok`,
       ]);
+      await eventually(async () => (await box.json(["status"])).servers[0].state === "stopped");
     });
   }
 

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, readFileSync, statSync } from "node:fs";
 import { request as httpRequest } from "node:http";
+import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import fc from "fast-check";
 import { manualClock } from "../support/clock.ts";
@@ -17,8 +18,9 @@ import {
   TOKEN,
 } from "../support/http-host.ts";
 import { listed, routed, tool } from "../support/listed.ts";
+import { connect } from "../support/mcp-host.ts";
 import { check } from "../support/property.ts";
-import { sandbox } from "../support/sandbox.ts";
+import { ENTRY, sandbox } from "../support/sandbox.ts";
 import { eventually, isAlive, programmed } from "../support/servers.ts";
 
 const MIB = 1024 * 1024;
@@ -242,6 +244,23 @@ describe("the token and the address", { concurrency: 2 }, () => {
 
     assert.equal((await box.run(["uninstall", "--purge", "--yes"])).code, 0);
     assert.equal(existsSync(box.path(TOKEN_FILE)), false);
+  });
+
+  test("a router on stdio needs neither the HTTP transports nor QuickJS", async (t) => {
+    const { box } = await routed(t, [tool("echo")]);
+    await box.json(["search", "echo"]);
+    const isApart = (path) => /(http-\w+\.cjs|job-script\.cjs|quickjs\.wasm)$/.test(path);
+    const leftOut = [];
+    const filter = (path) => !path.endsWith("bytecode") && !(isApart(path) && leftOut.push(path));
+    cpSync(dirname(ENTRY), box.path("~/dist"), { recursive: true, filter });
+    const host = await connect(box, { entry: box.path("~/dist/autorouter.cjs") });
+
+    assert.equal(leftOut.length, 4);
+    assert.match((await host.find("echo")) + (await host.call("mcp:srv/echo")).text, /mcp:srv\/echo.*ran echo/s);
+    assert.doesNotMatch(
+      readFileSync(join(dirname(leftOut[0]), "program.js"), "latin1"),
+      /qjs_init|Only one SSE stream/,
+    );
   });
 
   test("a bad flag or a port in use is one clear error", async (t) => {

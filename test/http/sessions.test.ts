@@ -25,6 +25,10 @@ const SERVER = `
     const answers = [await ask("First?"), await ask("Second?")];
     return answers.map(({ result }) => result.content?.said ?? result.action).join();
   };
+  server.tools.floods = () => {
+    for (let at = 0; at < 120; at++) server.notify("notifications/message", { level: "info", data: "x".repeat(5e5) });
+    return "flooded";
+  };
   let isVisited = false;
   server.tools.page = () => {
     if (isVisited) return "paid";
@@ -337,6 +341,15 @@ describe("over HTTP", { concurrency: 2 }, () => {
     assert.match(`${refused.statusCode} ${await textOf(refused)}`, /^500 .*config\.json/);
   });
 
+  test("a client that does not read is cut off, and its session goes on", async (t) => {
+    const { box, url, server } = await serving(t);
+    const host = await connectOverHttp(box, url);
+    const unread = await open(url, { headers: host.session, body: { jsonrpc: "2.0", id: "f", ...callOf("floods") } });
+    await eventually(async () => (await box.json(["activity"])).events.length === 1);
+    await assert.rejects(textOf(unread), { code: "ECONNRESET" });
+    assert.equal(Number(last(await host.call("mcp:srv/pid"))), server.got("tools/call")[0].pid);
+  });
+
   test("a harness's entry for the router over HTTP is not taken for a server", async (t) => {
     const box = sandbox(t);
     const entry = {
@@ -351,5 +364,10 @@ describe("over HTTP", { concurrency: 2 }, () => {
     );
     assert.deepEqual((await box.json(["status"])).servers, []);
     assert.doesNotMatch(await (await connectInProcess(box)).find("anything"), /Not searched/);
+    for (const command of ["doctor", "export"]) {
+      const { code, stdout } = await box.run([command]);
+      assert.equal(code, 0);
+      assert.doesNotMatch(stdout, /127\.0\.0\.1|HTTP_TOKEN/);
+    }
   });
 });

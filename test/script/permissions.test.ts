@@ -31,6 +31,7 @@ async function attempt(t, { client = "claude-code", files = {}, settings, answer
     questions,
     text,
     run,
+    box,
   };
 }
 
@@ -118,6 +119,11 @@ describe("in a harness, which sees a script as one call", { concurrency: 3 }, ()
       "~/.claude/agents/reader.md",
       `---\nname: reader\ndescription: Reads\ndisallowedTools: ${claudeTool("call_capability")}\n---\nRead.`,
     ],
+    "the hook of Claude Code's subagent": [
+      "claude-code",
+      "~/.claude/agents/reader.md",
+      '---\nname: reader\ndescription: Reads\nhooks:\n  PreToolUse:\n    - matcher: "mcp__.*"\n      hooks: [{ type: command, command: check }]\n---\nRead.',
+    ],
     "Gemini CLI's hook": ["gemini-cli-mcp-client", "~/.gemini/settings.json", hook("mcp_.*", "BeforeTool")],
     "Gemini CLI's rule on arguments": [
       "gemini-cli-mcp-client",
@@ -161,6 +167,13 @@ describe("in a harness, which sees a script as one call", { concurrency: 3 }, ()
   test("a hook on other tools, or one that names run_script, stops no script", async (t) => {
     for (const matcher of ["Bash", "mcp__autorouter__(call_.*|run_script)"])
       assert.deepEqual((await attempt(t, { files: { "~/.claude/settings.json": hook(matcher) } })).ran, ["read"]);
+  });
+
+  test("a hook still stops scripts while its file is broken", async (t) => {
+    const path = "~/.claude/settings.json";
+    const { box, run } = await attempt(t, { files: { [path]: hook("*") } });
+    box.write(path, "");
+    assert.match(await run(), /No script can run/);
   });
 
   test("init allows no script, and its own hook stops none", async (t) => {

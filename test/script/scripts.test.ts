@@ -95,6 +95,11 @@ describe("run_script", { concurrency: 2 }, () => {
     const host = await connectInProcess(box);
     const run = async (code) => output(await host.tool("run_script", { code }));
 
+    assert.match(
+      await run('await call("mcp:srv/echo", { id: 9007199254740993 })'),
+      /"id" may have lost digits.*BigInt/,
+    );
+    assert.equal(server.calls().length, 0);
     await check(
       fc.asyncProperty(fc.bigInt({ min: -(2n ** 80n), max: 2n ** 80n }), async (id) => {
         const code = `const first = await call("mcp:srv/echo", { id: ${id}n, text: "${id}" });
@@ -104,12 +109,6 @@ describe("run_script", { concurrency: 2 }, () => {
       }),
       15,
     );
-    const before = server.calls().length;
-    assert.match(
-      await run('await call("mcp:srv/echo", { id: 9007199254740993 })'),
-      /"id" may have lost digits.*BigInt/,
-    );
-    assert.equal(server.calls().length, before);
     assert.equal(
       await run("return JSON.parse('[0.30000000000000004, 1234567890123456]').map((n) => typeof n)"),
       '["number","number"]',
@@ -358,10 +357,12 @@ describe("autorouter run", { concurrency: 2 }, () => {
   test("names the cause of a failure, and exits with 1", async (t) => {
     const { box } = await routed(t, TOOLS, { confirm: ["send_mail"] });
     box.write("utf16.js", Buffer.from("\ufeffreturn 1", "utf16le"));
+    box.write("empty.js", "\ufeff\r\n");
     box.write("long.js", " ".repeat(256 * 1024 + 1));
     box.write("mail.js", 'await call("mcp:srv/echo");\nawait call("mcp:srv/send_mail");');
     for (const [file, expected] of [
       ["missing.js", /missing\.js: does not exist/],
+      ["empty.js", /The script is empty/],
       ["utf16.js", /is not UTF-8/],
       ["long.js", /over the limit of 256 KiB/],
       [".", /is a folder/],

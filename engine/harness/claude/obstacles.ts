@@ -66,14 +66,18 @@ function answeringHook(hooks: readonly HookGroup[], name: string): string | unde
   return answering && `the ${answering.event} hook in ${answering.path} would not see its questions through the router`;
 }
 
-/** Whether the `hooks` of a front matter would miss one of a server's tools. */
-function hasBlockingHook(hooks: string, server: string, tools: readonly string[]): boolean {
-  const matchers = [...hooks.matchAll(/matcher["']?:\s*(?:"([^"]*)"|'([^']*)'|(\S+))/g)].map(
+/** The matchers in the `hooks` of a front matter. */
+function matchersIn(hooks: string): string[] {
+  return [...hooks.matchAll(/matcher["']?:\s*(?:"([^"]*)"|'([^']*)'|(\S+))/g)].map(
     ([, double, single, bare]) => double ?? single ?? bare ?? "",
   );
+}
+
+/** Whether the `hooks` of a front matter would miss one of a server's tools. */
+function hasBlockingHook(hooks: string, server: string, tools: readonly string[]): boolean {
   const misses = (matcher: string): boolean =>
     !firesOn(matcher, ROUTER_TOOL) && tools.some((tool) => firesOn(matcher, claudeToolName(server, tool)));
-  return mentionsServer(hooks, server) || matchers.some(misses);
+  return mentionsServer(hooks, server) || matchersIn(hooks).some(misses);
 }
 
 /** The front matter of each skill and command. */
@@ -130,8 +134,14 @@ export function unenforcedRestriction(
 /** Describes a subagent or skill that denies or checks the router's single calls, and not its scripts. */
 export function fileOnEachCall(context: HarnessContext, router: string): string | undefined {
   const file = restrictingFiles(context).find(({ denied, hooks }) => {
-    const covers = (tool: string): boolean => listsTool(denied, router, tool) || hooks.includes(tool);
-    return SINGLE_CALL_TOOLS.some(covers) && !covers(SCRIPT_TOOL);
+    const matchers = matchersIn(hooks);
+    // A hook without a matcher fires for every tool.
+    const isHooked = (tool: string): boolean =>
+      hooks.includes("ToolUse") &&
+      (matchers.length === 0 || matchers.some((it) => firesOn(it, claudeToolName(router, tool))));
+    if (listsTool(denied, router, SCRIPT_TOOL)) return false;
+    const missesScripts = !hooks.includes(SCRIPT_TOOL) && SINGLE_CALL_TOOLS.some(isHooked);
+    return missesScripts || SINGLE_CALL_TOOLS.some((tool) => listsTool(denied, router, tool));
   });
   return file && `the ${file.title}`;
 }

@@ -104,7 +104,8 @@ export async function listen(options: HttpOptions): Promise<HttpListener> {
 
   async function answer(incoming: IncomingMessage, outgoing: ServerResponse): Promise<Response> {
     const gone = new AbortController();
-    const closed = once(outgoing, "close").then(() => outgoing.writableFinished || gone.abort());
+    const closed = new Promise((resolve) => outgoing.once("close", resolve));
+    void closed.then(() => outgoing.writableFinished || gone.abort());
     admission.check(incoming);
     if (!["GET", "POST", "DELETE"].includes(incoming.method ?? ""))
       throw new HttpRefusal(405, "Method not allowed.", { allow: "GET, POST, DELETE" });

@@ -102,6 +102,13 @@ for (const isStateless of [false, true]) {
       assert.match(text, /n\\":9007199254740993\}/);
     });
 
+    test("a result that cannot be written is answered with an error", async (t) => {
+      const { box, url } = await serving(t);
+      const deep = `"result":{"content":[{"type":"odd","data":${"[".repeat(50_000)}${"]".repeat(50_000)}}]}`;
+      box.config({ servers: { deep: scripted(box, { "tools/list": { tools: [tool("get")] }, "tools/call": deep }) } });
+      await assert.rejects((await connect(box, url)).call("mcp:deep/get"), /nested too deep/);
+    });
+
     test("sessions share no confirmation, result or promoted tool, and results are paged", async (t) => {
       const { box, url } = await serving(t, { confirm: ["pid"], resultsMode: "file" });
       const options = { name: "gemini-cli-mcp-client", refetches: true, listens: true };

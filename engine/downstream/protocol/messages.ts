@@ -1,5 +1,5 @@
 import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/sdk/types.js";
-import { RouterError } from "../../base/errors.ts";
+import { messageOf, RouterError } from "../../base/errors.ts";
 import { MIB } from "../../base/files/read.ts";
 import { ExactNumber, parseIfJson } from "../../base/formats/exact-json.ts";
 import { isObject, type JsonObject, objectOf } from "../../base/formats/json.ts";
@@ -71,6 +71,17 @@ export function decodeMessages(bytes: Buffer, deferLong: boolean): JSONRPCMessag
 /** Fails one request from inside a transport. `failureOf` takes the failure out of `data` again. */
 export function failedResponse(id: RequestId, failure: RouterError): JSONRPCMessage {
   return { jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message: failure.message, data: failure } };
+}
+
+/** What `encode` makes of a message. A result that cannot be written becomes an error, so that its request is answered. */
+export function encoded<Form>(message: JSONRPCMessage, encode: (message: JSONRPCMessage) => Form): Form {
+  try {
+    return encode(message);
+  } catch (error) {
+    if (!("result" in message)) throw error;
+    const failure = new RouterError("too-large", `The result cannot be passed on. ${messageOf(error)}`);
+    return encode(failedResponse(message.id, failure));
+  }
 }
 
 /** A long response as text, under another id, without parsing it. Of two members with one name, the later counts. */

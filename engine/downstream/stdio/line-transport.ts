@@ -2,11 +2,10 @@ import type { Readable, Writable } from "node:stream";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { type Clock, systemClock } from "../../base/clock.ts";
-import { messageOf, RouterError } from "../../base/errors.ts";
 import { stringifyExact } from "../../base/formats/exact-json.ts";
 import { UnparsedResult } from "../../base/formats/unparsed-result.ts";
 import { MessageBuffer } from "../protocol/message-buffer.ts";
-import { decodeMessages, failedResponse, refusing, withId } from "../protocol/messages.ts";
+import { decodeMessages, encoded, refusing, withId } from "../protocol/messages.ts";
 import { OpenRequests } from "./open-requests.ts";
 import { SendQueue } from "./send-queue.ts";
 
@@ -133,14 +132,7 @@ export class LineTransport implements Transport {
   }
 }
 
-/** A result that is nested too deep to be written becomes an error response, so that its request does not wait for ever. */
 function encode(message: JSONRPCMessage): string {
   if ("result" in message && message.result instanceof UnparsedResult) return withId(message.result, message.id);
-  try {
-    return stringifyExact(message);
-  } catch (error) {
-    if (!("result" in message)) throw error;
-    const failure = new RouterError("too-large", `The result cannot be passed on. ${messageOf(error)}`);
-    return stringifyExact(failedResponse(message.id, failure));
-  }
+  return encoded(message, stringifyExact);
 }

@@ -34,6 +34,7 @@ export class HeldCall implements Channel {
   async proceed(round: ServerContext["mcpReq"]): Promise<{ result: JsonObject } | { inputRequests: JsonObject }> {
     this.#round = round;
     round.signal.addEventListener("abort", this.cancel);
+    if (round.signal.aborted) this.cancel();
     try {
       for (const [key, answer] of Object.entries(round.inputResponses ?? {})) {
         if (!isObject(answer)) continue;

@@ -37,7 +37,10 @@ export interface HttpListener {
   close(): Promise<void>;
 }
 
-/** The key of the session that a request belongs to. It is opened if the request may open one. Each revision's SDK is loaded by its first client. */
+/**
+ * The key of the session that a request belongs to. It is opened if the request may open one. Each revision's SDK is
+ * loaded by its first client.
+ */
 async function sessionFor(
   incoming: IncomingMessage,
   body: unknown,
@@ -46,10 +49,9 @@ async function sessionFor(
 ): Promise<string> {
   const { headers, method, socket, url } = incoming;
   const meta = objectOf(valueAt(body, ["params", "_meta"]));
-  const version = meta[`${PROTOCOL_PREFIX}protocolVersion`] ?? headers["mcp-protocol-version"];
+  const version = String(headers["mcp-protocol-version"]);
   const isStateless =
-    `${PROTOCOL_PREFIX}protocolVersion` in meta ||
-    (/^\d{4}-\d\d-\d\d$/.test(String(version)) && String(version) >= STATELESS_VERSION);
+    `${PROTOCOL_PREFIX}protocolVersion` in meta || (/^\d{4}-\d\d-\d\d$/.test(version) && version >= STATELESS_VERSION);
   if (isStateless) {
     const { StatelessEndpoint } = await import("./stateless-endpoint.ts");
     const [clientInfo, capabilities] = ["clientInfo", "clientCapabilities"].map((key) => meta[PROTOCOL_PREFIX + key]);

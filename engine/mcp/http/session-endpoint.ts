@@ -6,6 +6,7 @@ import type { JSONRPCMessage, RequestId } from "@modelcontextprotocol/sdk/types.
 import { messageOf, type Problem, problemOf } from "../../base/errors.ts";
 import { withNumbersMarked } from "../../base/formats/exact-json.ts";
 import { listOf, objectOf } from "../../base/formats/json.ts";
+import { encoded } from "../../downstream/protocol/messages.ts";
 import { serve } from "../server.ts";
 import type { OpenEndpoint } from "./clients.ts";
 
@@ -19,7 +20,7 @@ export function sessionEndpoint(sessionId: string, log: (problem: Problem) => vo
       start: () => http.start(),
       close: () => http.close(),
       async send(message, { relatedRequestId } = {}) {
-        const marked = withNumbersMarked(message) as JSONRPCMessage;
+        const marked = encoded(message, withNumbersMarked) as JSONRPCMessage;
         // What belongs to a request that is over goes on the session's own stream.
         if ("method" in message) return http.send(marked, open.has(relatedRequestId) ? { relatedRequestId } : {});
         const isAwaited = open.delete(message.id);

@@ -15,7 +15,10 @@ const MAX_UNDELIVERED = 8;
 async function runScript({ session, host }: ToolContext, code: string, request: HostRequest): Promise<JsonObject> {
   const said: string[] = [];
   const servers = new Map<string, string | undefined>();
-  const caller = { ...host.caller(request, said), onInstructions: servers.set.bind(servers) };
+  const caller = {
+    ...host.caller(request, said),
+    onInstructions: (name: string, text?: string) => void servers.set(name, text),
+  };
   const { returned, failure, calls } = await session.runScript(code, caller);
 
   const notices = [...new Set(said)].map(host.reword);

@@ -39,10 +39,16 @@ const OWN_QUEUES: Partial<Record<keyof Jobs, QueueOptions>> = {
   script: { maxThreads: 8, maxWaiting: 256, idleMs: THREAD_IDLE_MS },
 };
 
+function defaultQueue(): QueueOptions {
+  const maxThreads = Math.min(MAX_THREADS, Math.max(2, availableParallelism()));
+  return { maxThreads, maxWaiting: MAX_WAITING_JOBS, idleMs: THREAD_IDLE_MS };
+}
+
 /** The worker pool. It has no thread, and piscina is not loaded, until the first job. */
 export class Pool {
-  /** By job. The others share the queue of `undefined`. */
-  readonly #queues = new Map<keyof Jobs | undefined, JobQueue>();
+  readonly #queues = new Map<keyof Jobs | "others", JobQueue>();
+  /** Imported once, since separate imports can resolve in any order, and jobs must reach their queue in theirs. */
+  #queueModule: Promise<typeof import("./job-queue.ts")> | undefined;
   #embeddings: Promise<EmbeddingWorker> | undefined;
   readonly #options: Partial<QueueOptions>;
 
@@ -76,16 +82,12 @@ export class Pool {
   }
 
   async #run(name: keyof Jobs, filename: string, input: unknown, options?: JobOptions): Promise<unknown> {
-    const { JobQueue, NoThreadError } = await import("./job-queue.ts");
+    this.#queueModule ??= import("./job-queue.ts");
+    const { JobQueue, NoThreadError } = await this.#queueModule;
     const own = OWN_QUEUES[name];
-    const shared = {
-      maxThreads: Math.min(MAX_THREADS, Math.max(2, availableParallelism())),
-      maxWaiting: MAX_WAITING_JOBS,
-      idleMs: THREAD_IDLE_MS,
-      ...this.#options,
-    };
-    const queue = this.#queues.get(own && name) ?? new JobQueue(own ?? shared);
-    this.#queues.set(own && name, queue);
+    const key = own ? name : "others";
+    const queue = this.#queues.get(key) ?? new JobQueue(own ?? { ...defaultQueue(), ...this.#options });
+    this.#queues.set(key, queue);
     try {
       return await queue.run(filename, input, options);
     } catch (error) {

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { type Problem, RouterError, unlessItFails } from "../engine/base/errors.ts";
+import { isLoopback } from "../engine/base/http/network.ts";
 import { ENDPOINT, hostnameOf } from "../engine/mcp/http/admission.ts";
 import { type HttpListener, listen } from "../engine/mcp/http/listener.ts";
 import { httpToken, TOKEN_VARIABLE } from "../engine/mcp/http/token.ts";
@@ -67,7 +68,7 @@ export async function serveHttp(
 
   const url = `http://${host}:${listener.address.port}${ENDPOINT}`;
   for (const problem of [...own.workspace.problems, ...(token.warning ? [token.warning] : [])]) log(problem);
-  if (!/^(127\.|::1$|::ffff:127\.)/.test(listener.address.address)) {
+  if (!isLoopback(new URL(`http://${hostnameOf(listener.address.address)}`))) {
     log({
       message:
         "Warning: this address is beyond loopback, and there is no TLS. Whoever can read the traffic gets the token.",

@@ -5,7 +5,12 @@ import { StdioClient } from "../stdio-client.ts";
 
 const ROOT = join(import.meta.dirname, "..", "..");
 export const ENTRY = join(ROOT, "dist", "autorouter.cjs");
-export const EVERYTHING = join(ROOT, "node_modules", "@modelcontextprotocol", "server-everything", "dist", "index.js");
+/** The program of one of the protocol's reference servers, such as `memory`. */
+export function officialServer(name: string): string {
+  return join(ROOT, "node_modules", "@modelcontextprotocol", `server-${name}`, "dist", "index.js");
+}
+
+export const EVERYTHING = officialServer("everything");
 export const UNRULY = join(ROOT, "test", "fixtures", "unruly-server.cjs");
 
 /** The cheapest possible proxy: it copies bytes between the client and the server without parsing them. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { sumOf } from "../../engine/audit/model/statistics.ts";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { groupBy } from "../../engine/base/group.ts";
-import { EVERYTHING } from "../calls/rig.ts";
+import { officialServer } from "../calls/rig.ts";
 import { Random } from "../generated/random.ts";
 
 const CUSTOMERS = 19;
@@ -52,15 +52,14 @@ export function joinTask(dir: string, ordersEach = 20): JoinTask {
   }));
   writeFileSync(memory, entities.map((entity) => JSON.stringify(entity)).join("\n"));
 
-  const official = (name: string): string => EVERYTHING.replace("server-everything", `server-${name}`);
   const open = customers.flatMap(({ tier, orders }) =>
     orders.flatMap((it) => (it.status === "open" ? { tier, ...it } : [])),
   );
   const byTier = [...groupBy(open, ({ tier }) => tier)];
   return {
     servers: {
-      crm: { command: process.execPath, args: [official("memory")], env: { MEMORY_FILE_PATH: memory } },
-      files: { command: process.execPath, args: [official("filesystem"), dir] },
+      crm: { command: process.execPath, args: [officialServer("memory")], env: { MEMORY_FILE_PATH: memory } },
+      files: { command: process.execPath, args: [officialServer("filesystem"), dir] },
     },
     calls: [
       { id: "mcp:crm/read_graph", arguments: {} },

@@ -9,7 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { findHolders, retireHolder } from "../../engine/downstream/sharing/holders.ts";
 import { family, readProcessTable } from "../../engine/processes/process-table.ts";
-import { ENTRY, EVERYTHING, type Rig, withRigs } from "../calls/rig.ts";
+import { ENTRY, EVERYTHING, officialServer, type Rig, withRigs } from "../calls/rig.ts";
 import { echoing } from "../calls/small-calls.ts";
 import { type BenchOptions, type Finding, ratio } from "../finding.ts";
 import { type Call, directly, ECHO_SERVER, echoMs, throughRouter } from "../speed/call-speed.ts";
@@ -45,7 +45,6 @@ export function sharingLacks(): string | undefined {
 
 /** Notion's server gets a stand-in for its service on loopback. */
 function usesIn({ home }: Rig, installDir: string, service: Server): Record<string, Use> {
-  const official = (name: string): string => EVERYTHING.replace("server-everything", `server-${name}`);
   const installed = (path: string): string => join(installDir, "node_modules", path);
   home.env.BASE_URL = `http://127.0.0.1:${(service.address() as AddressInfo).port}`;
   home.env.MEMORY_FILE_PATH = join(home.dir, "memory.jsonl");
@@ -54,12 +53,12 @@ function usesIn({ home }: Rig, installDir: string, service: Server): Record<stri
   return {
     everything: { args: [EVERYTHING], query: "add two numbers", tool: "get-sum", input: { a: 1, b: 2 } },
     filesystem: {
-      args: [official("filesystem"), home.dir],
+      args: [officialServer("filesystem"), home.dir],
       query: "list a directory",
       tool: "list_directory",
       input: { path: home.dir },
     },
-    memory: { args: [official("memory")], query: "read the knowledge graph", tool: "read_graph", input: {} },
+    memory: { args: [officialServer("memory")], query: "read the knowledge graph", tool: "read_graph", input: {} },
     notion: {
       args: [installed("@notionhq/notion-mcp-server/bin/cli.mjs")],
       query: "list notion users",

@@ -46,7 +46,7 @@ export class SnapshotStore {
   readonly #shared: OpenSnapshots;
   #open: Snapshot | undefined;
 
-  constructor(cacheDir: string, build: BuildSnapshot, shared = new OpenSnapshots()) {
+  constructor(cacheDir: string, build: BuildSnapshot, shared: OpenSnapshots) {
     this.#shared = shared;
     this.#cacheDir = cacheDir;
     this.#folder = join(cacheDir, "catalogs");

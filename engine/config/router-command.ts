@@ -31,10 +31,11 @@ export function isRouter({ parsed }: Pick<DeclaredServer, "parsed">): boolean {
 }
 
 /**
- * Whether a harness's entry is its way to `serve --http`. Only the name tells. Such an entry may well be unusable here,
- * since the token's variable is not set for us.
+ * Whether an entry starts the router, or is a harness's way to `serve --http`. Of the latter only the name tells, and it
+ * may well be unusable here, since the token's variable is not set for us.
  */
-export function isRouterOverHttp({ name, source, parsed }: DeclaredServer): boolean {
+export function leadsToRouter(server: DeclaredServer): boolean {
+  const { name, source, parsed } = server;
   const isRemote = parsed.state === "ready" ? parsed.spec.transport !== "stdio" : parsed.state === "unusable";
-  return name === ROUTER_NAME && source !== "config" && isRemote;
+  return isRouter(server) || (name === ROUTER_NAME && source !== "config" && isRemote);
 }

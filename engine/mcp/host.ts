@@ -24,10 +24,14 @@ export interface Channel {
   tell(method: string, params: JsonObject): void;
 }
 
-/** One request of the host's. */
-export interface HostRequest {
+/** What a transport knows of a request: how it is cancelled, and how its host is reached. */
+export interface RequestContext {
   readonly signal: AbortSignal;
   readonly channel: Channel;
+}
+
+/** One request of the host's. */
+export interface HostRequest extends RequestContext {
   readonly progressToken?: unknown;
   /** What of its `_meta` is for the server. */
   readonly meta?: JsonObject;
@@ -65,6 +69,8 @@ export class Host extends Peer {
   /** What it does that the protocol has no way to declare. Its name and version tell. */
   traits = clientTraits("", "");
   capabilities: JsonObject = {};
+  /** The part of those that servers can use through the router. */
+  offered: JsonObject = {};
   /** Every remedy that its model reads goes through this. */
   reword: Reword = (remedy) => remedy;
   /** The lowest level of log messages that it has asked for. */
@@ -78,6 +84,7 @@ export class Host extends Peer {
     this.name = stringOf(objectOf(clientInfo).name) ?? "";
     this.traits = clientTraits(this.name, stringOf(objectOf(clientInfo).version) ?? "");
     this.capabilities = objectOf(capabilities);
+    this.offered = offeredToServers(this.capabilities);
     return SUPPORTED_PROTOCOL_VERSIONS.find((known) => known === protocolVersion) ?? LATEST_PROTOCOL_VERSION;
   }
 
@@ -92,7 +99,7 @@ export class Host extends Peer {
   /** The host as servers reach it. */
   upstream(channel: Channel): Upstream {
     return {
-      capabilities: offeredToServers(this.capabilities),
+      capabilities: this.offered,
       logLevel: this.logLevel,
       rootAt: (folder) => this.#roots.find((root) => localPath(root) === folder),
       request: (method, params, signal) => channel.ask(method, params, signal).catch(asTheHostPutIt),

@@ -2,7 +2,7 @@ import type { Problem } from "../base/errors.ts";
 import { MAX_FAILURE_CHARS, notice, problemText, type Reword, reworded } from "../base/notice.ts";
 import { clip, clipMiddle, counted, linesWithin, oneLine } from "../base/text.ts";
 import type { Capability } from "../capability/types.ts";
-import { uncoveredCause, uncoveredRemedy } from "../session/coverage-text.ts";
+import { notSearched } from "../session/coverage-text.ts";
 import type { Found } from "../session/finder.ts";
 import type { Uncovered } from "../workspace/types.ts";
 import { type ShownInput, shownInputs } from "./schema-budget.ts";
@@ -52,7 +52,7 @@ export function searchText(
     ...notices(flags.map(text), (rest) => `${counted(rest, "more tool")} changed. ${seeAll()}`),
     ...notes.map((note) => notice(clip(text(note), MAX_NOTICE_CHARS))),
     ...notices(
-      gaps.uncovered.map((gap) => `Not searched: ${uncoveredCause(gap)} ${reword(uncoveredRemedy(gap) ?? "")}`.trim()),
+      gaps.uncovered.map((gap) => notSearched(gap, reword)),
       (rest) => `Not searched: ${counted(rest, "more server")}. ${seeAll()}`,
       MAX_GAP_CHARS,
     ),

@@ -7,13 +7,12 @@ import type { Reword } from "../base/notice.ts";
 import { VERSION } from "../base/version.ts";
 import { LOG_LEVELS } from "../downstream/protocol/constants.ts";
 import { ProtocolError } from "../downstream/protocol/protocol.ts";
-import { offeredToServers } from "../downstream/protocol/upstream.ts";
 import { claude } from "../harness/claude/descriptor.ts";
 import { ROUTER_HOOK_TOOL } from "../harness/hooks.ts";
 import { harnessOfClient } from "../harness/registry.ts";
 import { textBlock } from "../results/tool-result.ts";
 import type { Session } from "../session/session.ts";
-import { Host, type HostRequest } from "./host.ts";
+import { Host, type HostRequest, type RequestContext } from "./host.ts";
 import { acceptableToSdk } from "./host-transport.ts";
 import { readLink } from "./links.ts";
 import type { PermissionHook } from "./permission-hook.ts";
@@ -22,8 +21,7 @@ import { Prompts } from "./prompts.ts";
 import { answerToolCall, instructions, routerTools } from "./surface.ts";
 import { textResult } from "./tools/result.ts";
 
-type Request = Pick<HostRequest, "signal" | "channel">;
-type Method = (params: JsonObject, request: Request) => JsonObject | Promise<JsonObject>;
+type Method = (params: JsonObject, request: RequestContext) => JsonObject | Promise<JsonObject>;
 
 /** A host that declares roots and then does not give them holds up the first tool call no longer than this. */
 const ROOTS_WAIT_MS = 2000;
@@ -39,7 +37,7 @@ export interface Front {
   greet(params: JsonObject): string;
   has(method: string): boolean;
   /** `params` is as `acceptableToSdk` leaves it. */
-  answer(method: string, params: JsonObject, request: Request): Promise<JsonObject>;
+  answer(method: string, params: JsonObject, request: RequestContext): Promise<JsonObject>;
   followRoots(): void;
   close(): void;
 }
@@ -112,7 +110,7 @@ export function openFront(
     const protocolVersion = host.greet(params);
     session.allowance.harness = harnessOfClient(host.name);
     onGreeted?.(host.name);
-    session.offer(offeredToServers(host.capabilities));
+    session.offer(host.offered);
     return protocolVersion;
   }
 

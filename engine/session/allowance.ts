@@ -27,7 +27,7 @@ export class Allowance {
   readonly #isRemote: boolean;
 
   /** A remote harness has rules that we cannot read. Those of this machine's copy still restrict it, and grant it nothing. */
-  constructor(workspace: () => Workspace, pinning: Pinning, isRemote = false) {
+  constructor(workspace: () => Workspace, pinning: Pinning, isRemote: boolean) {
     this.#isRemote = isRemote;
     this.#workspace = workspace;
     this.#pinning = pinning;
@@ -45,8 +45,7 @@ export class Allowance {
 
   /** What the harness's whole ruleset says of a call, if it has one and runs or ran this server itself. */
   verdictOn({ capability, server }: Callee): Effect | undefined {
-    const verdict = server?.allowances.get(this.harness?.name ?? "")?.verdict?.(capability);
-    return this.#isRemote && verdict === "allow" ? undefined : verdict;
+    return server?.allowances.get(this.harness?.name ?? "")?.verdict?.(capability);
   }
 
   /** Whether the router must put a call to a person itself. */

@@ -37,6 +37,13 @@ function jsonBytes(result: unknown): number {
   }
 }
 
+/** The outcome of a search or call that threw. */
+export function outcomeOfError(error: unknown, signal: AbortSignal | undefined): Outcome {
+  const code = error instanceof RouterError ? error.code : undefined;
+  if (signal?.aborted) return "cancelled";
+  return code === "refused" ? code : code === "unknown-id" ? "unknown" : "failed";
+}
+
 /** One search or call, from its start to its outcome. */
 export class Attempt {
   readonly #workspace: () => Workspace;
@@ -101,11 +108,9 @@ export class Attempt {
 
   /** An error's text may quote arguments or a result, so only its code is kept. */
   fail(error: unknown): void {
-    const code = error instanceof RouterError ? error.code : undefined;
-    if (this.#signal?.aborted) this.end("cancelled");
-    else if (code === "refused") this.end(code, error instanceof Refusal ? error.reason : undefined);
-    else if (code === "unknown-id") this.end("unknown");
-    else this.end("failed", code);
+    const outcome = outcomeOfError(error, this.#signal);
+    if (outcome === "refused" && error instanceof Refusal) this.end(outcome, error.reason);
+    else this.end(outcome, outcome === "failed" && error instanceof RouterError ? error.code : undefined);
   }
 
   /** Ends it as a refusal if the config keeps `id` back. The caller of an excluded id is told only that it is unknown. */

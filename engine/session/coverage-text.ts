@@ -1,4 +1,4 @@
-import { briefMessage } from "../base/notice.ts";
+import { briefMessage, type Reword } from "../base/notice.ts";
 import { oneLine } from "../base/text.ts";
 import type { Uncovered } from "../workspace/types.ts";
 
@@ -20,4 +20,9 @@ export function uncoveredCause({ server, state, message }: Uncovered): string {
 
 export function uncoveredRemedy({ fix }: Uncovered): string | undefined {
   return fix && oneLine(fix.startsWith("autorouter ") ? `Run: ${fix}` : fix);
+}
+
+/** Tells a model that a search has left a server out, and what would mend that. */
+export function notSearched(gap: Uncovered, reword: Reword = (remedy) => remedy): string {
+  return `Not searched: ${uncoveredCause(gap)} ${reword(uncoveredRemedy(gap) ?? "")}`.trim();
 }

@@ -52,6 +52,8 @@ type ReadCatalog = <Value>(
   read: (snapshot: Snapshot, scope: Scope) => Value,
 ) => Promise<WithGaps<Value>>;
 
+/** A model gets no more hits than this, whatever limit it gives. */
+export const MAX_HITS = 50;
 /** However low the limit, this many hits are ranked. */
 export const MIN_JUDGED_HITS = 8;
 

@@ -1,3 +1,4 @@
+import { groupBy } from "../base/group.ts";
 import { counted, oneLine } from "../base/text.ts";
 import type { Outcome } from "../runtime/activity/event.ts";
 
@@ -21,12 +22,8 @@ const OUTCOMES: Readonly<Record<Outcome, string>> = {
 };
 
 function tally(calls: readonly ScriptCall[]): string[] {
-  const counts = new Map<string, number>();
-  for (const { id, outcome } of calls) {
-    const key = `${id}: ${OUTCOMES[outcome]}`;
-    counts.set(key, (counts.get(key) ?? 0) + 1);
-  }
-  const lines = [...counts].map(([key, count]) => `  ${count} × ${key}`);
+  const groups = groupBy(calls, ({ id, outcome }) => `${id}: ${OUTCOMES[outcome]}`);
+  const lines = [...groups].map(([key, { length }]) => `  ${length} × ${key}`);
   const rest = lines.splice(MAX_COUNTED_IDS).length;
   return rest > 0 ? [...lines, `  and ${rest} more, which "autorouter activity" lists`] : lines;
 }

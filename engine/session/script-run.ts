@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 import { eitherSignal } from "../base/abort.ts";
 import { type Clock, limitTimer, type Timer } from "../base/clock.ts";
 import { type Deferred, deferred } from "../base/deferred.ts";
-import { hasCode, type Problem, problemOf, RouterError } from "../base/errors.ts";
+import { type Problem, problemOf, RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
 import { parseExact, stringifyExact } from "../base/formats/exact-json.ts";
 import { isObject, type JsonObject, listOf, stringOf } from "../base/formats/json.ts";
@@ -23,14 +23,14 @@ import {
   type ScriptValue,
 } from "../script/messages.ts";
 import type { Callee } from "../workspace/types.ts";
-import { uncoveredCause, uncoveredRemedy } from "./coverage-text.ts";
+import { outcomeOfError } from "./attempts.ts";
+import { notSearched } from "./coverage-text.ts";
 import type { Caller } from "./dispatcher.ts";
-import type { FindOptions, Found } from "./finder.ts";
+import { type FindOptions, type Found, MAX_HITS } from "./finder.ts";
 import type { ScriptCall } from "./script-report.ts";
 
 /** The next call starts only once the script has taken an answer, which bounds the results that wait in memory. */
 const MAX_OPEN_CALLS = 16;
-const MAX_HITS = 50;
 const MAX_ID_CHARS = 200;
 const MAX_ARGUMENT_CHARS = 200;
 const PROGRESS_EVERY_MS = 500;
@@ -192,8 +192,7 @@ class ScriptRun {
         ? await session.readResult(id.slice(SAVED_RESULT.length), args, caller)
         : await session.call(await session.resolve(id, caller), args, caller);
     } catch (error) {
-      if (!this.signal.aborted)
-        call.outcome = hasCode(error, "refused") ? "refused" : hasCode(error, "unknown-id") ? "unknown" : "failed";
+      call.outcome = outcomeOfError(error, this.signal);
       throw error;
     }
     call.outcome = result.isError ? "error" : "ok";
@@ -206,7 +205,7 @@ class ScriptRun {
     const { client, onNotice } = this.#caller;
     const asker = client === undefined ? undefined : { name: client };
     const found = await this.#session.find(query, { ...findOptions(options), isRaw: true, asker, signal: this.signal });
-    for (const gap of found.uncovered) onNotice?.(`Not searched: ${uncoveredCause(gap)} ${uncoveredRemedy(gap) ?? ""}`);
+    for (const gap of found.uncovered) onNotice?.(notSearched(gap));
     for (const problem of [...found.value.flags, ...this.#session.untold(found.problems)])
       onNotice?.(problemText(problem));
     return { json: stringifyExact(found.value.hits.map(({ capability }) => hitOf(capability))) };

@@ -1,4 +1,5 @@
 import { messageOf } from "../base/errors.ts";
+import { memoize } from "../base/memoize.ts";
 import type { Allows } from "../capability/guards.ts";
 import type { DeclaredServer, Restrictions } from "../config/declared-server.ts";
 import { isRouter, ROUTER_NAME } from "../config/router-command.ts";
@@ -70,16 +71,13 @@ export function routerRulesOf(
     const entry = imported.find((it) => harnessOfSource(it.source) === harness && isRouter(it));
     const { policies, allows } = entry ?? harness.judge?.(context)(ROUTER_NAME, { state: "off" }, true) ?? {};
     const router = entry?.name ?? ROUTER_NAME;
-    let onEachCall: [string | undefined] | undefined;
+    const onEachCall = memoize((its: HarnessContext) => harness.permissions?.checkOnEachCall?.(its, router));
     return {
       policies,
       allows,
       consultsRouter: harness.permissions?.consultsRouter?.(context),
       checkOnCallOnly: harness.permissions?.checkOnCallOnly?.(context, router),
-      checkOnEachCall() {
-        onEachCall ??= [harness.permissions?.checkOnEachCall?.(context, router)];
-        return onEachCall[0];
-      },
+      checkOnEachCall: () => onEachCall(context),
     };
   } catch (error) {
     return { barredBy: `the rules of ${harness.title} cannot be read: ${messageOf(error)}` };

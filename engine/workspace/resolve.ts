@@ -14,7 +14,7 @@ import type { ConfigFile } from "../config/config-file.ts";
 import type { DeclaredServer } from "../config/declared-server.ts";
 import { plainSettings, readConfigFiles, settingsOf } from "../config/load.ts";
 import { folderOfKey, ownServers, projectKeys } from "../config/own-servers.ts";
-import { isRouterCommand, isRouterOverHttp } from "../config/router-command.ts";
+import { leadsToRouter } from "../config/router-command.ts";
 import { secretsOf } from "../config/secrets.ts";
 import type { LaunchableServer, ShareMode } from "../config/server-spec.ts";
 import { userConfigPath } from "../config/user-path.ts";
@@ -229,7 +229,7 @@ function gateServers(
   choices: ReadonlyMap<string, Choice>,
   names?: ServerNames,
 ): GatedServers {
-  const declared = entries.filter((it) => !isRouterOverHttp(it));
+  const declared = entries.filter((it) => !leadsToRouter(it));
   const ready = declared.flatMap((it) => (it.parsed.state === "ready" ? { spec: it.parsed.spec, ...it } : []));
   // An entry that one harness cannot use is no gap if another harness reads it well.
   const unusable = declared.flatMap(({ name, file, parsed, isHidden }) =>
@@ -239,7 +239,7 @@ function gateServers(
   );
   const withheld = distinct(unusable, entryKey).map(({ name, file, reason }) => notRouted(name, file, reason));
   const candidates = withApprovals(
-    ready.filter(({ spec }) => !isRouterCommand(spec) && !opensDesktopApp(spec, context.machine, context.files)),
+    ready.filter(({ spec }) => !opensDesktopApp(spec, context.machine, context.files)),
     approvals,
   );
   const { fault } = approvals;

@@ -8,7 +8,7 @@ import { MIB } from "../../base/files/read.ts";
 import { parseExact } from "../../base/formats/exact-json.ts";
 
 export const ENDPOINT = "/mcp";
-export const MAX_BODY_BYTES = 32 * MIB;
+const MAX_BODY_BYTES = 32 * MIB;
 const SERVER_ERROR = -32000;
 
 /** Nobody else can have these resolve to us: `.internal` is not in the public DNS. Containers use the last two for their host. */

@@ -2,7 +2,7 @@ import { type Clock, type Timer, timerMs } from "../../base/clock.ts";
 import type { Session } from "../../session/session.ts";
 import { HttpRefusal } from "./admission.ts";
 
-export const MAX_SESSIONS = 256;
+const MAX_SESSIONS = 256;
 /** Most clients never say that they have gone. At the limit, one that has been silent for this long makes way. */
 const SPARE_AFTER_MS = 5 * 60_000;
 

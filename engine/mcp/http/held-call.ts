@@ -3,7 +3,7 @@ import { unlessAborted } from "../../base/abort.ts";
 import { deferred } from "../../base/deferred.ts";
 import { messageOf, RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/formats/json.ts";
-import type { Channel, HostRequest } from "../host.ts";
+import type { Channel, RequestContext } from "../host.ts";
 
 interface Question {
   readonly request: { readonly method: string; readonly params: JsonObject };
@@ -24,9 +24,9 @@ export class HeldCall implements Channel {
   #isOver = false;
   /** The HTTP request that is being answered, if any. */
   #round: ServerContext["mcpReq"] | undefined;
-  readonly #start: (request: Pick<HostRequest, "signal" | "channel">) => Promise<JsonObject>;
+  readonly #start: (request: RequestContext) => Promise<JsonObject>;
 
-  constructor(start: (request: Pick<HostRequest, "signal" | "channel">) => Promise<JsonObject>) {
+  constructor(start: (request: RequestContext) => Promise<JsonObject>) {
     this.#start = start;
   }
 

@@ -12,7 +12,7 @@ import { URL_REQUIRED } from "../../downstream/failures.ts";
 import { LOG_LEVELS } from "../../downstream/protocol/constants.ts";
 import { ProtocolError } from "../../downstream/protocol/protocol.ts";
 import type { Session } from "../../session/session.ts";
-import { Host, type HostRequest } from "../host.ts";
+import { Host, type RequestContext } from "../host.ts";
 import { CAPABILITIES, type Front, openFront, SERVER_INFO } from "../server.ts";
 import { instructions } from "../surface.ts";
 import type { Endpoint } from "./clients.ts";
@@ -83,7 +83,8 @@ export class StatelessEndpoint implements Endpoint {
   }
 
   async #answer(method: string, { _meta, ...params }: JsonObject, round: ServerContext["mcpReq"]): Promise<JsonObject> {
-    const subject = canonicalDigest([method, params]);
+    // Most calls ask no question, and their arguments need not be hashed.
+    const subject = (): string => canonicalDigest([method, params]);
     const state = round.requestState();
     const level = objectOf(round.envelope)[`${PROTOCOL_PREFIX}logLevel`];
     this.#host.logLevel = LOG_LEVELS.find((it) => it === level) ?? this.#host.logLevel;
@@ -91,26 +92,22 @@ export class StatelessEndpoint implements Endpoint {
     const call =
       state === undefined
         ? new HeldCall((request) => this.#call(method, given, request))
-        : this.#held.get(String(state))?.subject === subject && this.#take(String(state));
+        : this.#held.get(String(state))?.subject === subject() && this.#take(String(state));
     if (!call) throw new ProtocolError(ErrorCode.InvalidParams, "This requestState is not that of a call that waits.");
     const step = await call.proceed(round);
     if ("result" in step) return step.result;
-    return { resultType: "input_required", ...step, requestState: this.#hold(call, subject) };
+    return { resultType: "input_required", ...step, requestState: this.#hold(call, subject()) };
   }
 
   /** This revision has no error by which a server turns a call away until pages are visited. So the pages become questions. */
-  async #call(
-    method: string,
-    params: JsonObject,
-    request: Pick<HostRequest, "signal" | "channel">,
-  ): Promise<JsonObject> {
+  async #call(method: string, params: JsonObject, request: RequestContext): Promise<JsonObject> {
     for (;;) {
       try {
         return await this.#front.answer(method, params, request);
       } catch (error) {
         if (!(error instanceof ProtocolError) || error.code !== URL_REQUIRED) throw error;
         const pages = listOf(objectOf(error.data).elicitations).map(objectOf);
-        const ask = (page: JsonObject): unknown => request.channel?.ask("elicitation/create", page, request.signal);
+        const ask = (page: JsonObject): unknown => request.channel.ask("elicitation/create", page, request.signal);
         const answers = await Promise.all(pages.map(ask));
         if (pages.length === 0 || answers.some((answer) => objectOf(answer).action !== "accept"))
           throw new ProtocolError(ErrorCode.InternalError, error.message);

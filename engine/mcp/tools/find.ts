@@ -2,7 +2,7 @@ import { notice } from "../../base/notice.ts";
 import { clip, oneLine } from "../../base/text.ts";
 import { isServed } from "../../capability/id.ts";
 import { KINDS } from "../../capability/types.ts";
-import { MIN_JUDGED_HITS } from "../../session/finder.ts";
+import { MAX_HITS, MIN_JUDGED_HITS } from "../../session/finder.ts";
 import type { ScopeOptions } from "../../session/scope.ts";
 import { searchText } from "../search-text.ts";
 import { allowedNotice } from "./allowed-notice.ts";
@@ -11,7 +11,6 @@ import { isSet, objectInput, optionalChoice, optionalCount, optionalText, requir
 import { textResult } from "./result.ts";
 import { FLAG, OPEN_OBJECT, type RouterTool, TEXT, type ToolContext } from "./tool.ts";
 
-const MAX_HITS = 50;
 /** Bounds the work of suggesting the nearest server for an unknown name. */
 const MAX_SERVER_CHARS = 1000;
 const MAX_BROWSED = 200;

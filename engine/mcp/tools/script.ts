@@ -2,7 +2,7 @@ import { RouterError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { notice, problemText, reworded } from "../../base/notice.ts";
 import { counted } from "../../base/text.ts";
-import { textBlock } from "../../results/tool-result.ts";
+import { type ToolResult, textBlock } from "../../results/tool-result.ts";
 import type { HostRequest } from "../host.ts";
 import { requiredText } from "./input.ts";
 import { callResult } from "./result.ts";
@@ -25,14 +25,14 @@ async function runScript({ session, host }: ToolContext, code: string, request: 
   const dropped = notices.splice(MAX_NOTICES).length;
   if (dropped > 0) notices.push(`${counted(dropped, "more notice")} left out.`);
   if (!failure && !returned) notices.push(`The script returned nothing, after ${counted(calls.length, "call")}.`);
-  let result = await session.presentOutput(SOURCE, returned?.text ?? "", caller);
+  let result: ToolResult;
   if (failure) {
     const { callsMade } = await import("../../session/script-report.ts");
     const report = notice(`${problemText(reworded(failure, host.reword))} ${callsMade(calls)}`);
     result = { content: [textBlock(report)], isError: true };
     // The answer to a cancelled call reaches nobody, and the model must learn what has been done.
     if (request.signal.aborted) host.undelivered = [...host.undelivered, report].slice(-MAX_UNDELIVERED);
-  }
+  } else result = await session.presentOutput(SOURCE, returned?.text ?? "", caller);
   const instructions = request.signal.aborted
     ? []
     : [...servers].flatMap((it) => session.takeInstructions(...it) ?? []);

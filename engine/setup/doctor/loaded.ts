@@ -4,7 +4,7 @@ import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
 import { readAsset } from "../../catalog/asset.ts";
 import { type AssetFile, scanAssets } from "../../catalog/asset-scan.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
-import { isRouter, isRouterOverHttp } from "../../config/router-command.ts";
+import { leadsToRouter } from "../../config/router-command.ts";
 import { claudeDir, readClaudeRecords } from "../../harness/claude/files.ts";
 import { nameInClaude, serversOf } from "../../harness/claude/plugin-servers.ts";
 import { enabledPlugins, type Plugin } from "../../harness/claude/plugins.ts";
@@ -33,11 +33,7 @@ export function directServers(context: PlanContext, plugins: readonly Plugin[]):
     serversOf(here, plugin).map((it) => ({ ...it, name: nameInClaude(plugin, it.name.slice(plugin.name.length + 1)) })),
   );
   return [...harness.servers(here), ...ofPlugins].filter(
-    (it) =>
-      it.parsed.state !== "off" &&
-      !isRouter(it) &&
-      !isRouterOverHttp(it) &&
-      !(it.fromRepository && hidden.includes(it.name)),
+    (it) => it.parsed.state !== "off" && !leadsToRouter(it) && !(it.fromRepository && hidden.includes(it.name)),
   );
 }
 

@@ -6,7 +6,7 @@ import type { ToolPolicy } from "../../capability/guards.ts";
 import type { ConfigFile } from "../../config/config-file.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { ownEntryReader } from "../../config/own-servers.ts";
-import { isRouter, isRouterOverHttp } from "../../config/router-command.ts";
+import { leadsToRouter } from "../../config/router-command.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import { type ServerEntry, serverEntrySchema } from "../../config/server-entry.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
@@ -129,7 +129,7 @@ function declaredIn({ context, own, project }: Scope, { path, config }: ConfigFi
     .filter(({ name }) => harnessOfSource(name))
     .flatMap((source) => importFrom(context, source).servers)
     .filter((it) => !it.fromRepository && !!it.isPrivate === isPrivate && it.parsed.state !== "off" && !isOff(it.name));
-  return [...underHarnessRules(context, ours), ...imported].filter((it) => !isRouter(it) && !isRouterOverHttp(it));
+  return [...underHarnessRules(context, ours), ...imported].filter((it) => !leadsToRouter(it));
 }
 
 /** Whether a plugin's server runs files of the plugin, which a teammate gets only by installing it. */

@@ -5,7 +5,7 @@ import { type Project, pointee, realPathIfPresent } from "../../base/files/proje
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
 import { shellWord } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
-import { isRouter, isRouterOverHttp } from "../../config/router-command.ts";
+import { leadsToRouter } from "../../config/router-command.ts";
 import { hasOldProjectOverride, projectRecordPath } from "../../harness/adopt-records.ts";
 import { claude } from "../../harness/claude/descriptor.ts";
 import {
@@ -152,12 +152,7 @@ export function projectServers({ here }: PlanContext): DeclaredServer[] {
   return claude
     .servers(here)
     .filter(
-      (it) =>
-        it.fromRepository &&
-        basename(it.file) === ".mcp.json" &&
-        !isRouter(it) &&
-        !isRouterOverHttp(it) &&
-        !hidden.includes(it.name),
+      (it) => it.fromRepository && basename(it.file) === ".mcp.json" && !leadsToRouter(it) && !hidden.includes(it.name),
     );
 }
 

@@ -4,13 +4,13 @@ import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../engine/base/errors.ts";
-import { type JsonObject, listOf, objectOf } from "../../engine/base/formats/json.ts";
+import type { JsonObject } from "../../engine/base/formats/json.ts";
 import { userConfigPath } from "../../engine/config/user-path.ts";
 import { ENTRY, type Rig } from "../calls/rig.ts";
 import { type Finding, median } from "../finding.ts";
 import { generateCatalog, generateQueries } from "../generated/catalog.ts";
 import { Random } from "../generated/random.ts";
-import { ECHO_SERVER } from "../speed/call-speed.ts";
+import { ECHO_SERVER, lastText } from "../speed/call-speed.ts";
 import { elapsedMs, residentMib } from "../speed/measurement.ts";
 import { seedCatalog } from "../speed/router-speed.ts";
 import { HttpClient } from "./client.ts";
@@ -28,10 +28,10 @@ interface Client {
   request(method: string, params: JsonObject): Promise<JsonObject>;
 }
 
-async function lastText(client: Client, name: string, input: JsonObject): Promise<string> {
-  const { content, isError } = await client.request("tools/call", { name, arguments: input });
-  const text = String(objectOf(listOf(content).at(-1)).text);
-  if (isError) throw new Error(text);
+async function answerOf(client: Client, name: string, input: JsonObject): Promise<string> {
+  const result = await client.request("tools/call", { name, arguments: input });
+  const text = lastText(result);
+  if (result.isError) throw new Error(text);
   return text;
 }
 
@@ -43,10 +43,10 @@ async function prepare(rig: Rig): Promise<[query: string, answer: string][]> {
   // What is learnt would change later answers.
   home.configure({ ...JSON.parse(readFileSync(userConfigPath(home.machine), "utf8")), learn: false });
   const reference = await rig.direct([ENTRY]);
-  await lastText(reference, "call_capability", { id: "mcp:echo/echo", arguments: { text: "listed" } });
+  await answerOf(reference, "call_capability", { id: "mcp:echo/echo", arguments: { text: "listed" } });
   const answers: [string, string][] = [];
   for (const query of generateQueries(tools, QUERIES, 1))
-    answers.push([query, await lastText(reference, "find_capabilities", { query })]);
+    answers.push([query, await answerOf(reference, "find_capabilities", { query })]);
   await reference.close();
   return answers;
 }
@@ -69,8 +69,8 @@ export async function httpLoad(rig: Rig): Promise<Finding[]> {
     const [query, hits] = random.pick(searches);
     const text = `client ${clients.indexOf(client)}, ${random.next()}`;
     const answer = await (isSearch
-      ? lastText(client, "find_capabilities", { query })
-      : lastText(client, "call_capability", { id: "mcp:echo/echo", arguments: { text } })
+      ? answerOf(client, "find_capabilities", { query })
+      : answerOf(client, "call_capability", { id: "mcp:echo/echo", arguments: { text } })
     ).catch(messageOf);
     if (answer !== (isSearch ? hits : text)) faults.push(answer);
   }

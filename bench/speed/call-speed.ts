@@ -21,7 +21,7 @@ const CALLS_PER_RUN = 250;
 /** Calls a tool, and gives the text of the last block of its result. */
 export type Call = (tool: string, args?: JsonObject) => Promise<string>;
 
-function lastText({ content }: JsonObject): string {
+export function lastText({ content }: JsonObject): string {
   return String(objectOf(listOf(content).at(-1)).text);
 }
 

@@ -128,7 +128,7 @@ export function pluginAssets(plugin: Plugin, attempt: Attempt): AssetPlace[] {
       });
       return found;
     });
-  // If two paths lead to one command, the nearer names it.
+  // If two paths lead to one command, the nearer names it, as it nearly always does in Claude Code.
   const depthOf = ({ inHarness }: AssetPlace): number => inHarness?.prefix.split(":").length ?? 0;
   return [
     ...skillsOf(plugin, attempt),

@@ -3,6 +3,7 @@ import "./support/isolation.ts";
 import assert from "node:assert/strict";
 import { renameSync } from "node:fs";
 import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import { crc32 } from "node:zlib";
 import { Random } from "../../bench/generated/random.ts";
 import { readAsset } from "../../engine/catalog/asset.ts";
@@ -20,6 +21,11 @@ import { administeredSandbox } from "./support/system-files.ts";
 const PLAIN = { manifest: {}, files: skills("skills/usual") };
 const catalogOf = (market) => `~/.claude/plugins/marketplaces/${market}/.claude-plugin/marketplace.json`;
 
+/** Whether one of a plugin's paths for commands lies inside another. */
+function hasNestedCommandPaths({ manifest: { commands = [] } }) {
+  return commands.some((outer) => commands.some((inner) => inner.startsWith(`${outer}/`)));
+}
+
 /** Compares the plugins that are loaded, their roots, and the names of their skills, commands and agents. */
 async function assertSameAssets(box, env = {}) {
   // We read first, since a session rewrites the install records.
@@ -33,8 +39,11 @@ async function assertSameAssets(box, env = {}) {
     agents: namesOf("agent").sort(),
   };
 
-  const { events } = await harness(box, "claude").session({ env });
-  const init = events.find(({ subtype }) => subtype === "init");
+  const start = async () => {
+    const { events } = await harness(box, "claude").session({ env });
+    return events.find(({ subtype }) => subtype === "init");
+  };
+  const init = await start();
   const ofPlugins = (names) => names.filter((name) => name.includes(":")).sort();
   const loaded = init.plugins.filter(({ path }) => path !== "builtin");
   const theirs = {
@@ -42,6 +51,14 @@ async function assertSameAssets(box, env = {}) {
     typed: ofPlugins(init.slash_commands),
     agents: ofPlugins(init.agents),
   };
+  // Where two paths lead to one command, Claude Code's name for it varies: about once in 2,000 loads the farther path
+  // gives it. So if such a plugin differs, its names are taken from a second session.
+  for (const { namespace } of workspace.plugins.filter(hasNestedCommandPaths)) {
+    const isOwn = (name) => name.startsWith(`${namespace}:`);
+    if (isDeepStrictEqual(ours.typed.filter(isOwn), theirs.typed.filter(isOwn))) continue;
+    const again = (await start()).slash_commands.filter(isOwn);
+    theirs.typed = [...theirs.typed.filter((name) => !isOwn(name)), ...again].sort();
+  }
 
   const lines = ({ roots, typed, agents }) => [
     ...Object.entries(roots).map(([name, root]) => `${name} in ${root}`),

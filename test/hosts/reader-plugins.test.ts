@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import { crc32 } from "node:zlib";
 import { Random } from "../../bench/generated/random.ts";
+import { isWithin } from "../../engine/base/files/project.ts";
 import { readAsset } from "../../engine/catalog/asset.ts";
 import { scanAssets } from "../../engine/catalog/asset-scan.ts";
 import { resolveWorkspace } from "../../engine/workspace/resolve.ts";
@@ -23,7 +24,7 @@ const catalogOf = (market) => `~/.claude/plugins/marketplaces/${market}/.claude-
 
 /** Whether one of a plugin's paths for commands lies inside another. */
 function hasNestedCommandPaths({ manifest: { commands = [] } }) {
-  return commands.some((outer) => commands.some((inner) => inner.startsWith(`${outer}/`)));
+  return commands.some((outer) => commands.some((inner) => inner !== outer && isWithin(outer, inner)));
 }
 
 /** Compares the plugins that are loaded, their roots, and the names of their skills, commands and agents. */

@@ -209,7 +209,7 @@ test("--follow ends quietly when its pipe is closed", async (t) => {
   const box = sandbox(t);
   const file = box.write(FIRST_FILE, linesOf([event(box)]));
   const child = box.spawn(["activity", "--follow"]);
-  box.defer(() => child.kill());
+  box.killAtEnd(child);
   const stderr = child.stderr.toArray();
   await once(child.stdout, "data");
   child.stdout.destroy();

@@ -53,7 +53,7 @@ async function runShell(box, script) {
     env: box.env,
     stdio: ["ignore", "pipe", "inherit"],
   });
-  box.defer(() => child.kill());
+  box.killAtEnd(child);
   let [output, unread] = ["", ""];
   const signIns = [];
   child.stdout.setEncoding("utf8").on("data", (chunk) => {

@@ -173,7 +173,7 @@ test("a router whose stderr is never read goes on answering, and exits at the en
   const box = sandbox(t);
   box.config({});
   const router = box.spawn(["serve"]);
-  box.defer(() => router.kill("SIGKILL"));
+  box.killAtEnd(router);
   router.stdin.write("noise\n".repeat(20_000) + lineOf({ id: 1, method: "ping" }));
   assert.equal(JSON.parse(String(await once(router.stdout, "data"))).id, 1);
   router.stdin.end();

@@ -190,7 +190,7 @@ describe("opencode", () => {
     const opencode = harness(box, "opencode");
     const first = await opencode.session({ script: [cached(read(box)), { text: "Read." }] });
     const server = spawn(LAUNCHES.opencode.program, ["serve"], { cwd: box.project, env: opencode.environment() });
-    box.defer(() => server.kill("SIGKILL"));
+    box.killAtEnd(server);
     let printed = "";
     server.stdout.on("data", (chunk) => {
       printed += chunk;

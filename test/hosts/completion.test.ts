@@ -1,16 +1,15 @@
 // Presses Tab in real shells, then Enter, and compares the arguments that the program gets.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { promisify } from "node:util";
 import { findProgram } from "../../engine/base/programs.ts";
 import { ODD_NAMES } from "../support/odd-names.ts";
 import { offering, tool } from "../support/offering.ts";
 import { ENTRY, sandbox } from "../support/sandbox.ts";
 import { eventually, logged } from "../support/servers.ts";
 import { gitRepository } from "../support/workspace.ts";
+import { startInTmux } from "./support/tmux.ts";
 
 const program = (name) => findProgram(name, process.env) ?? assert.fail(`These tests need ${name}.`);
 const PROMPT = "ready>";
@@ -67,11 +66,7 @@ async function prepare(t) {
 }
 
 async function openShell({ box, runs }, start) {
-  const options = { env: { ...box.env, LANG: "C.UTF-8" }, cwd: box.project };
-  const own = ["-u", "-S", join(box.dir, "tmux"), "-f", "/dev/null"];
-  const tmux = async (...args) => (await promisify(execFile)(program("tmux"), [...own, ...args], options)).stdout;
-  await tmux("new-session", "-d", "-x", "120", "-y", "70", ...(await start(box)), "-i");
-  box.defer(() => tmux("kill-server"));
+  const tmux = await startInTmux(box, [...(await start(box)), "-i"], box.env);
   const screen = async () => (await tmux("capture-pane", "-p")).trimEnd();
   const until = (condition) => eventually(condition, 30_000).catch(async () => assert.fail(await screen()));
   const atPrompt = () => until(async () => (await screen()).endsWith(PROMPT));

@@ -115,7 +115,7 @@ async function everythingOver(t, box, type) {
   await once(server.close(), "close");
   const env = { ...box.env, FLAVOUR: "rye", PORT: new URL(origin).port };
   const child = spawn(launch.command, launch.args, { env, stdio: ["ignore", "ignore", "pipe"] });
-  box.defer(() => child.kill("SIGKILL"));
+  box.killAtEnd(child);
   let output = "";
   child.stderr.on("data", (chunk) => (output += chunk));
   await eventually(() => output.includes("on port"));

@@ -62,7 +62,7 @@ async function searchAndCall(t, name, url) {
 /** Has the sandbox launch the router in a network namespace of its own, joined to this one by a veth pair. */
 async function inOwnNamespace(box, routerAddress, ourAddress) {
   const holder = spawn("unshare", ["--net", "sh", "-c", "echo; exec cat"], { env: TOOLS });
-  box.defer(() => holder.kill());
+  box.killAtEnd(holder);
   await once(holder.stdout, "data");
   const inside = ["--target", String(holder.pid), "--net"];
   const ip = (words) => execFileSync("ip", words.split(" "), { env: TOOLS });

@@ -1,28 +1,20 @@
 import "./support/isolation.ts";
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { promisify } from "node:util";
-import { findProgram } from "../../engine/base/programs.ts";
 import { issuer, protectedServer } from "../support/issuer.ts";
 import { signInAt } from "../support/person.ts";
 import { eventually } from "../support/servers.ts";
 import { assertFrees, call, PACKAGE, PIS, portIn, preparePi, routed, SESSION, WAIT_MS } from "./support/pi.ts";
-
-const TMUX = findProgram("tmux", process.env) ?? assert.fail("These tests need tmux.");
+import { startInTmux } from "./support/tmux.ts";
 
 /** Pi's terminal UI, in a tmux server of its own. Its browser only notes each address. */
 async function openTerminal(box, version, script) {
   const opened = join(box.dir, "opened");
   box.program("browser", `echo "$1" >> ${opened}`);
-  const { env } = await preparePi(box, script, { DISPLAY: ":0", BROWSER: "browser", LANG: "C.UTF-8" });
-  const own = ["-S", join(box.dir, "tmux"), "-f", "/dev/null"];
-  const tmux = async (...args) =>
-    (await promisify(execFile)(TMUX, [...own, ...args], { env, cwd: box.project })).stdout;
-  await tmux("new-session", "-d", "-x", "120", "-y", "70", ...PIS[version], ...SESSION, "-e", PACKAGE);
-  box.defer(() => tmux("kill-server"));
+  const { env } = await preparePi(box, script, { DISPLAY: ":0", BROWSER: "browser" });
+  const tmux = await startInTmux(box, [...PIS[version], ...SESSION, "-e", PACKAGE], env);
   const screen = () => tmux("capture-pane", "-p");
   const until = (condition, what) =>
     eventually(condition, WAIT_MS / 4).catch(async () => assert.fail(`Waited for ${what}:\n${await screen()}`));

@@ -51,7 +51,7 @@ test("every row is read once and whole while a writer rewrites rows and checkpoi
     require("node:fs").writeSync(1, "ready");
     for (let turn = 0; ; turn++) write((turn * 7919) % ${ROWS}, (turn * 31) % 3000);`;
   const writer = spawn(NODE_22, onDatabase(path, code), { env: box.env });
-  box.defer(() => writer.kill("SIGKILL") && once(writer, "close"));
+  box.killAtEnd(writer);
   await once(writer.stdout, "data");
 
   const totalSizes = new Set();

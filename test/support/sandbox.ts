@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
@@ -26,7 +27,8 @@ export function sandbox(t, { project: projectPath = "project" } = {}) {
   const cleanups = [];
   t.after(async () => {
     for (const cleanup of cleanups.reverse()) await cleanup();
-    rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+    // A harness's own children may still write as they end. `rm` lists a folder again at each retry, and `rmSync` does not.
+    await rm(dir, { recursive: true, force: true, maxRetries: 5 });
   });
 
   const box = {
@@ -39,6 +41,9 @@ export function sandbox(t, { project: projectPath = "project" } = {}) {
 
     /** Runs `cleanup` when the test ends, before the folders are removed. */
     defer: (cleanup) => cleanups.push(cleanup),
+
+    /** Kills a child process when the test ends, and waits for it to exit before the folders are removed. */
+    killAtEnd: (child) => box.defer(() => child.kill("SIGKILL") && once(child, "exit")),
 
     /** `~/x` is in the home folder, and a relative path in the project. */
     path: (path) => (path.startsWith("~/") ? join(home, path.slice(2)) : resolve(project, path)),

@@ -29,7 +29,7 @@ export async function tinyproxy(box, lines = []) {
   const file = box.write(join(box.dir, `tinyproxy-${port}.conf`), `${config.join("\n")}\n`);
   const child = spawn("/usr/bin/tinyproxy", ["-d", "-c", file], { env: {}, stdio: "ignore" });
   await once(child, "spawn");
-  box.defer(() => child.kill("SIGKILL"));
+  box.killAtEnd(child);
   await eventually(() => {
     const socket = connect(port, "127.0.0.1");
     return once(socket, "connect").then(

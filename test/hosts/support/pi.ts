@@ -96,7 +96,7 @@ export async function spawnPi(box, version, args, options = {}) {
   const { model, env } = await preparePi(box, options.script, options.env);
   const [node, entry] = PIS[version];
   const child = spawn(node, [entry, ...args], { cwd: options.cwd ?? box.project, env });
-  box.defer(() => child.kill("SIGKILL"));
+  box.killAtEnd(child);
   return { child, model };
 }
 

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import type { Machine } from "../engine/base/machine.ts";
+import { type Machine, windowsProgram } from "../engine/base/machine.ts";
 
 const TIMEOUT_MS = 3000;
 const ON_DESKTOPS: readonly (readonly [string, ...string[]])[] = [
@@ -11,7 +11,8 @@ const ON_DESKTOPS: readonly (readonly [string, ...string[]])[] = [
 
 /** Tries each of the platform's clipboard programs, and returns whether one of them succeeded. */
 export async function copyToClipboard({ env, platform }: Machine, text: string): Promise<boolean> {
-  const programs = platform === "darwin" ? ([["pbcopy"]] as const) : ON_DESKTOPS;
+  const own = platform === "darwin" ? "pbcopy" : platform === "win32" ? windowsProgram(env, "clip.exe") : undefined;
+  const programs = own ? [[own] as const] : ON_DESKTOPS;
   // These programs leave a background process that holds the selection. If their output were piped, we would wait for
   // that process to end.
   return programs.some(

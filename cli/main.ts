@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { systemClock } from "../engine/base/clock.ts";
 import { RouterError } from "../engine/base/errors.ts";
 import type { Machine } from "../engine/base/machine.ts";
@@ -23,7 +23,8 @@ function workingFolder(): string {
 
 function thisMachine(): Machine {
   const { env, platform } = process;
-  return { env, platform, clock: systemClock, cwd: workingFolder(), home: resolve(env.AUTOROUTER_HOME || homedir()) };
+  const home = resolve(env.AUTOROUTER_HOME || homedir());
+  return { env, platform, clock: systemClock, cwd: workingFolder(), home, nodeFolder: dirname(process.execPath) };
 }
 
 /** `entry` is the command line's file in the same package. */

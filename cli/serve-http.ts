@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { withVariables } from "../engine/base/environment.ts";
 import { type Problem, RouterError, unlessItFails } from "../engine/base/errors.ts";
 import { isLoopback } from "../engine/base/http/network.ts";
 import { ENDPOINT, hostnameOf } from "../engine/mcp/http/admission.ts";
@@ -36,8 +37,8 @@ export async function serveHttp(
   const allowedHosts = [hostname(), ...(lists["allow-host"] ?? []).map((name) => hostOf("allow-host", name))];
   const token = await httpToken(machine);
   // Servers inherit the environment, and with the token one could call all the others.
-  const { [TOKEN_VARIABLE]: _, ...env } = machine.env;
-  const runtime = new Runtime({ machine: { ...machine, env }, jobs: routerJobs(pool), isLongLived: true });
+  const withoutToken = withVariables(machine, { [TOKEN_VARIABLE]: undefined });
+  const runtime = new Runtime({ machine: withoutToken, jobs: routerJobs(pool), isLongLived: true });
   const options = { dir: defaultProjectDir(machine), isRemote: true };
   let listener: HttpListener;
   // This session has no client. It stands for all of them in `status`, and carries out `disable` and `restart`.

@@ -104,7 +104,7 @@ async function buildProgram(folder: string): Promise<void> {
     }),
     bundle(folder, { entryPoints: Object.entries(LOADED_APART).map(([name, out]) => ({ in: name, out })) }),
     bundle(folder, { entryPoints: jobs }),
-    bundle(folder, { entryPoints: ["workers/keychain-process.ts", "workers/holder-process.ts"] }),
+    bundle(folder, { entryPoints: ["keychain", "holder", "watchdog"].map((name) => `workers/${name}-process.ts`) }),
     // It imports the model's library, an ES module, from wherever that was installed.
     bundle(folder, { entryPoints: ["workers/embedding-thread.ts"], supported: {} }),
   ]);

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { windowsProgram } from "../../engine/base/machine.ts";
 import { median } from "../finding.ts";
 import type { ScratchHome } from "../scratch-home.ts";
 
@@ -52,6 +53,9 @@ export function residentMib(pid: number): number {
   if (process.platform === "linux")
     return kib(/VmRSS:\s*(\d+)/, readFileSync(join("/proc", `${pid}`, "status"), "utf8"));
   if (process.platform === "win32")
-    return kib(/"([^"]*)"\s*$/, output("tasklist", "/fo", "csv", "/fi", `PID eq ${pid}`));
+    return kib(
+      /"([^"]*)"\s*$/,
+      output(windowsProgram(process.env, "tasklist.exe"), "/fo", "csv", "/fi", `PID eq ${pid}`),
+    );
   return kib(/(\d+)/, output("ps", "-o", "rss=", "-p", `${pid}`));
 }

@@ -1,4 +1,5 @@
 import { accountsAt, checkRouting, readRouting } from "../../engine/accounts/routing.ts";
+import { withVariables } from "../../engine/base/environment.ts";
 import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { hasPiWarned } from "./built-in-mcp.ts";
@@ -63,8 +64,7 @@ export class Extension {
   constructor(pi: Pi, machine: Machine, argv: readonly string[], entry: string) {
     this.#pi = pi;
     // Pi may have been started from a Claude Code session, whose project is not this one.
-    const { CLAUDE_PROJECT_DIR, ...env } = machine.env;
-    this.#machine = { ...machine, env };
+    this.#machine = withVariables(machine, { CLAUDE_PROJECT_DIR: undefined });
     this.#argv = argv;
     this.#entry = entry;
     this.#mcpConfig = mcpConfigIn(argv);

@@ -2,6 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { waitAtMost } from "../../engine/base/clock.ts";
+import { joinedEnv } from "../../engine/base/environment.ts";
 import { cacheDir } from "../../engine/base/machine.ts";
 import type { Failure } from "../../engine/catalog/listing-store.ts";
 import { loggedExcerpt, logsDir } from "../../engine/downstream/stdio/server-log.ts";
@@ -47,7 +48,7 @@ export async function withHealthChecker<Result>(
   use: (checker: HealthChecker, session: Session) => Promise<Result>,
 ): Promise<Result> {
   const cache = isDryRun ? mkdtempSync(join(tmpdir(), "autorouter-dry-run-")) : cacheDir(machine);
-  const env = { ...machine.env, AUTOROUTER_CACHE_DIR: cache, AUTOROUTER_PIN_TOOLS: "off" };
+  const env = joinedEnv(machine, machine.env, { AUTOROUTER_CACHE_DIR: cache, AUTOROUTER_PIN_TOOLS: "off" });
   const onProgress = progressOf(surroundings.terminal, "Checking servers");
   let checker: HealthChecker | undefined;
   try {

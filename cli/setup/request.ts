@@ -1,3 +1,4 @@
+import { withVariables } from "../../engine/base/environment.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { type Machine, resolveUserPath } from "../../engine/base/machine.ts";
 import type { Harness } from "../../engine/harness/harness.ts";
@@ -43,7 +44,7 @@ function withConfigDir(machine: Machine, { takesConfigDir, homeVariable }: Harne
       HARNESSES.filter((harness) => harness.takesConfigDir),
     );
   }
-  return { ...machine, env: { ...machine.env, [homeVariable]: resolveUserPath(configDir, machine, machine.cwd) } };
+  return withVariables(machine, { [homeVariable]: resolveUserPath(configDir, machine, machine.cwd) });
 }
 
 export function requestOf(invocation: Invocation): Request {

@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { join, resolve, win32 } from "node:path";
 import type { Clock } from "./clock.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
@@ -11,6 +11,8 @@ export interface Machine {
   readonly cwd: string;
   readonly platform: NodeJS.Platform;
   readonly clock: Clock;
+  /** The folder of the Node that runs us, where npm keeps `npx` and often its global commands. */
+  readonly nodeFolder?: string;
 }
 
 /** Everything in here can be rebuilt. */
@@ -36,6 +38,11 @@ export function appSettingsDir(machine: Machine): string {
   return xdgConfigDir(machine);
 }
 
+/** Where Windows applications keep what does not roam with a person. */
+export function localAppDataDir({ env, home }: Machine): string {
+  return (!env.AUTOROUTER_HOME && env.LOCALAPPDATA) || join(home, "AppData", "Local");
+}
+
 export function xdgConfigDir({ env, home }: Machine): string {
   return (!env.AUTOROUTER_HOME && env.XDG_CONFIG_HOME) || join(home, ".config");
 }
@@ -44,4 +51,9 @@ export function xdgConfigDir({ env, home }: Machine): string {
 export function policyDir({ env, platform }: Machine, dirs: { linux: string; darwin: string; win32: string }): string {
   const dir = platform === "darwin" || platform === "win32" ? dirs[platform] : dirs.linux;
   return env.AUTOROUTER_SYSTEM_ROOT ? join(env.AUTOROUTER_SYSTEM_ROOT, dir.replace(/^\w:/, "")) : dir;
+}
+
+/** One of Windows' own programs, by its whole path. A bare name would be looked for in the working folder first. */
+export function windowsProgram(env: Env, name: string): string {
+  return win32.join(env.SystemRoot || "C:\\Windows", "System32", name);
 }

@@ -7,9 +7,10 @@ import type { Env } from "./machine.ts";
  * folder, where a repository could have put a program of that name.
  */
 export function findProgram(command: string, env: Env): string | undefined {
-  const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute);
+  // On Windows a folder of PATH may be in quotes.
+  const folders = (env.PATH ?? "").split(delimiter).map((folder) => folder.replace(/^"(.*)"$/, "$1"));
   // `which` gets whole paths, because on Windows it would search the working folder first for a bare name.
-  for (const path of isAbsolute(command) ? [command] : folders.map((folder) => join(folder, command))) {
+  for (const path of isAbsolute(command) ? [command] : folders.filter(isAbsolute).map((it) => join(it, command))) {
     const found = which.sync(path, { nothrow: true, pathExt: env.PATHEXT });
     if (found) return found;
   }

@@ -1,5 +1,5 @@
 import { canonicalDigest } from "../base/digest.ts";
-import type { Env } from "../base/machine.ts";
+import type { Machine } from "../base/machine.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 
 /**
@@ -17,9 +17,9 @@ const OF_ONE_SESSION = new RegExp(
 
 /**
  * A digest of what can make a server fail in one session and work in another that has the same key: the router's
- * variables, and the parts of the entry that are not in the key, such as its time limit.
+ * variables, its Node, and the parts of the entry that are not in the key, such as its time limit.
  */
-export function launchConditions({ spec }: LaunchableServer, env: Env): string {
+export function launchConditions({ spec }: LaunchableServer, { env, nodeFolder }: Machine): string {
   const variables = Object.entries(env).filter(([name, value]) => value !== undefined && !OF_ONE_SESSION.test(name));
-  return canonicalDigest([Object.fromEntries(variables), spec]).slice(0, 16);
+  return canonicalDigest([Object.fromEntries(variables), nodeFolder ?? null, spec]).slice(0, 16);
 }

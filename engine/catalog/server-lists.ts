@@ -50,7 +50,7 @@ export class ServerLists {
   readonly #beforeCalls = new Map<string, Promise<Listing>>();
   /** Also the jobs that have given a list, and wait for late tools. */
   readonly #unfinished = new Set<ListingJob>();
-  readonly #conditionsOf = memoize((server: LaunchableServer) => launchConditions(server, this.#options.machine.env));
+  readonly #conditionsOf = memoize((server: LaunchableServer) => launchConditions(server, this.#options.machine));
   /** The file that each list was saved as. */
   readonly #paths = new WeakMap<Listing, string | undefined>();
   /** By path, the lists that some session still holds. */

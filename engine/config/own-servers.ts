@@ -1,4 +1,5 @@
 import { basename, isAbsolute } from "node:path";
+import { joinedEnv } from "../base/environment.ts";
 import { inMainCheckout, isWithin, type Project, refuseStandIn } from "../base/files/project.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
 import type { Stamps } from "../base/files/stamps.ts";
@@ -56,7 +57,8 @@ export function ownEntryReader(
   project: Project,
 ): (entry: ServerEntry, folder?: string) => ParsedEntry {
   const { root } = project;
-  const braced = bracedVariables({ ...machine.env, workspaceFolder: root, workspaceFolderBasename: basename(root) });
+  const ofProject = { workspaceFolder: root, workspaceFolderBasename: basename(root) };
+  const braced = bracedVariables(joinedEnv(machine, machine.env, ofProject));
   const expand = (text: string): string => {
     refuseStandIn(project, text);
     return braced(text);

@@ -180,7 +180,7 @@ function stdioSpec(entry: ServerEntry, command: string, context: EntryContext): 
   const unset = Object.keys(env).filter((name) => env[name] === null);
   return {
     transport: "stdio",
-    command: command.startsWith("~/") ? resolve(machine.home, command.slice(2)) : command,
+    command: /^~[/\\]/.test(command) ? resolve(machine.home, command.slice(2)) : command,
     args: (entry.args ?? []).map((arg) => expand(String(arg))),
     env: Object.fromEntries(expanded(entry.env, expand)),
     ...fetchedOf(entry.env, expand),

@@ -1,6 +1,7 @@
 import { join, relative, sep } from "node:path";
 import { locateProject } from "../base/files/project.ts";
 import type { Machine } from "../base/machine.ts";
+import { findProgram } from "../base/programs.ts";
 import type { HarnessContext } from "./harness.ts";
 
 const GIT_TIMEOUT_MS = 5000;
@@ -11,14 +12,14 @@ export function runGit(
   root: string,
   args: readonly string[],
 ): { status: number | null; stdout: string } {
-  const { PATH, HOME, SystemRoot } = machine.env;
+  const { PATH = "/usr/bin:/bin", PATHEXT, HOME, USERPROFILE, SystemRoot } = machine.env;
+  const git = findProgram("git", { PATH, PATHEXT });
+  if (!git) return { status: null, stdout: "" };
+  const env = { PATH, HOME, USERPROFILE, SystemRoot };
   // Loaded here, because nothing else on the way to a search needs child processes.
-  return process.getBuiltinModule("node:child_process").spawnSync(
-    "git",
-    ["-C", root, "-c", "core.fsmonitor=false", ...args],
-    // Run from the home folder, because Windows looks for `git` in the working folder first.
-    { cwd: machine.home, env: { PATH, HOME, SystemRoot }, encoding: "utf8", timeout: GIT_TIMEOUT_MS },
-  );
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
+  const options = { cwd: machine.home, env, encoding: "utf8", timeout: GIT_TIMEOUT_MS, windowsHide: true } as const;
+  return spawnSync(git, ["-C", root, "-c", "core.fsmonitor=false", ...args], options);
 }
 
 /**

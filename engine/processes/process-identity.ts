@@ -55,14 +55,17 @@ export function hasEnded({ pid, startTicks }: ProcessIdentity): boolean {
 
 /** By id, how long each of these processes has run. Undefined if the system will not say. */
 async function agesMs(platform: NodeJS.Platform, pids: readonly number[]): Promise<Map<number, number> | undefined> {
+  if (platform === "win32") {
+    const { readProcessTable } = await import("./process-table.ts");
+    const askedAtMs = Date.now();
+    const table = await readProcessTable(platform);
+    return table && new Map(table.map(({ pid, startedAtMs = 0 }) => [pid, askedAtMs - startedAtMs]));
+  }
   const { execFile } = await import("node:child_process");
-  const query = `Get-Process -Id ${pids} -ErrorAction Ignore | % { '{0} {1:dd\\-hh\\:mm\\:ss}' -f $_.Id, ((Get-Date).ToUniversalTime() - $_.StartTime.ToUniversalTime()) }`;
-  const [command, args] =
-    platform === "win32"
-      ? ["powershell.exe", ["-NoProfile", "-Command", query]]
-      : ["/bin/ps", ["-o", "pid=", "-o", "etime=", "-p", pids.join()]];
   const output = await new Promise<string>((resolve) =>
-    execFile(command, args, { timeout: 5000, windowsHide: true }, (_error, stdout) => resolve(stdout)),
+    execFile("/bin/ps", ["-o", "pid=", "-o", "etime=", "-p", pids.join()], { timeout: 5000 }, (_error, stdout) =>
+      resolve(stdout),
+    ),
   );
   const rows = [...output.matchAll(/^\s*(\d+)\s+(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)/gm)].map((match) => {
     const [pid = 0, days = 0, hours = 0, minutes = 0, seconds = 0] = match.slice(1).map((it) => Number(it ?? 0));

@@ -2,12 +2,17 @@ import { readdirSync, readFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import { MIB } from "../base/files/read.ts";
+import { listWindowsProcesses } from "../base/windows-processes.ts";
 
 export interface ProcessRow {
   readonly pid: number;
   readonly parent: number;
   /** Zero on Windows, which has no process groups. */
   readonly group: number;
+  /** Only on Windows, where a parent that has ended keeps its place here, and its id may be another's by now. */
+  readonly startedAtMs?: number;
+  /** Only on Windows: a time just before the table was read. */
+  readonly listedAtMs?: number;
   residentBytes(): number;
 }
 
@@ -18,8 +23,6 @@ export interface Footprint {
 }
 
 const FILES_PER_TURN = 100;
-const WINDOWS_QUERY =
-  "Get-CimInstance Win32_Process | % { '{0} {1} 0 {2} R' -f $_.ProcessId, $_.ParentProcessId, ($_.WorkingSetSize -shr 10) }";
 const PS_COLUMNS = ["pid", "ppid", "pgid", "rss", "stat"].flatMap((column) => ["-o", `${column}=`]);
 const KIB = 1024;
 
@@ -27,8 +30,8 @@ const KIB = 1024;
 export async function readProcessTable(platform: NodeJS.Platform): Promise<ProcessRow[] | undefined> {
   try {
     if (platform === "linux") return await fromProc();
-    if (platform === "win32") return await fromCommand("powershell.exe", ["-NoProfile", "-Command", WINDOWS_QUERY]);
-    return await fromCommand("/bin/ps", ["-A", ...PS_COLUMNS]);
+    if (platform === "win32") return await fromPowerShell();
+    return await fromPs();
   } catch {
     return undefined;
   }
@@ -42,9 +45,14 @@ export function family(
 ): ProcessRow[] {
   const found = new Set(table.filter((row) => row.pid === root || groups.has(row.group)));
   for (const member of found) {
-    for (const row of table) if (row.parent === member.pid) found.add(row);
+    for (const row of table)
+      if (row.parent === member.pid && (row.startedAtMs ?? 0) >= (member.startedAtMs ?? 0)) found.add(row);
   }
   return [...found];
+}
+
+export function footprintOf(rows: readonly ProcessRow[] | undefined): Footprint | undefined {
+  return rows && { processes: rows.length, bytes: rows.reduce((sum, row) => sum + row.residentBytes(), 0) };
 }
 
 async function fromProc(): Promise<ProcessRow[]> {
@@ -71,13 +79,12 @@ function procFile(pid: string, name: string): string {
   }
 }
 
-async function fromCommand(command: string, args: readonly string[]): Promise<ProcessRow[]> {
+async function fromPs(): Promise<ProcessRow[]> {
   // Loaded here, since Linux does without it.
   const { execFile } = await import("node:child_process");
-  const { stdout } = await promisify(execFile)(command, args, {
+  const { stdout } = await promisify(execFile)("/bin/ps", ["-A", ...PS_COLUMNS], {
     maxBuffer: 16 * MIB,
     timeout: 5000,
-    windowsHide: true,
   });
   return [...stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(\d+)\s+[^Z\s]/gm)].map(([, pid, parent, group, kib]) => ({
     pid: Number(pid),
@@ -85,4 +92,9 @@ async function fromCommand(command: string, args: readonly string[]): Promise<Pr
     group: Number(group),
     residentBytes: () => KIB * Number(kib),
   }));
+}
+
+async function fromPowerShell(): Promise<ProcessRow[]> {
+  const { listedAtMs, processes } = await listWindowsProcesses(process.env);
+  return processes.map(({ bytes, ...row }) => ({ ...row, group: 0, listedAtMs, residentBytes: () => bytes }));
 }

@@ -2,13 +2,13 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import spawn from "cross-spawn";
 import { unlessAborted } from "../base/abort.ts";
 import { waitAtMost } from "../base/clock.ts";
+import { joinedEnv } from "../base/environment.ts";
 import type { Env, Machine } from "../base/machine.ts";
 import { redact } from "../base/redact.ts";
 import { looksSecret } from "../config/secrets.ts";
-import { ProcessTree } from "./process-tree.ts";
+import { startProgram } from "./program-start.ts";
 import { Watchdog } from "./watchdog.ts";
 
 // Runs a program once, outside any project: a harness for the selector or to check its config, or a secret's command.
@@ -49,10 +49,10 @@ export async function inScratchFolder<Result>(name: string, work: (dir: string) 
 export async function runProgram(machine: Machine, run: ProgramRun, signal: AbortSignal): Promise<Exit> {
   signal.throwIfAborted();
   const { path, args, cwd, input, maxOutputChars } = run;
-  const env = { ...machine.env, CLAUDE_PROJECT_DIR: undefined, PWD: cwd, ...run.env };
-  const child = spawn(path, args, { cwd, env, detached: machine.platform !== "win32", windowsHide: true });
-  const watchdog = new Watchdog();
-  const processes = new ProcessTree(child, machine.platform, watchdog);
+  const env = joinedEnv(machine, machine.env, { CLAUDE_PROJECT_DIR: undefined, PWD: cwd }, run.env);
+  // On Windows a watchdog costs a Node and a run of PowerShell, which is too much for a program that ends by itself.
+  const watchdog = machine.platform === "win32" ? undefined : new Watchdog();
+  const { child, processes } = startProgram({ command: path, args, env, cwd }, machine, watchdog);
   const output = { stdout: "", stderr: "" };
   for (const pipe of ["stdout", "stderr"] as const) {
     child[pipe]?.setEncoding("utf8").on("data", (text: string) => {
@@ -70,7 +70,7 @@ export async function runProgram(machine: Machine, run: ProgramRun, signal: Abor
   } finally {
     await processes.end();
     for (const pipe of [child.stdout, child.stderr]) pipe?.destroy();
-    watchdog.close();
+    watchdog?.close();
   }
 }
 

@@ -4,6 +4,7 @@ import { builtFile } from "../../wasm/built-files.ts";
 import { eitherSignal } from "../base/abort.ts";
 import { timeoutSignal, timerMs } from "../base/clock.ts";
 import { digest } from "../base/digest.ts";
+import { AS_PLAIN_NODE, joinedEnv } from "../base/environment.ts";
 import { hasCode, messageOf, RouterError } from "../base/errors.ts";
 import { MIB } from "../base/files/read.ts";
 import { tryParse } from "../base/formats/json.ts";
@@ -66,8 +67,7 @@ function runOf(machine: Machine, request: KeychainRequest): ProgramRun {
   return {
     path: process.execPath,
     args: [script],
-    // Pi may be a compiled Bun program, and an editor's Node is Electron. These make each run the script.
-    env: { BUN_BE_BUN: "1", ELECTRON_RUN_AS_NODE: "1" },
+    env: AS_PLAIN_NODE,
     cwd: dirname(script),
     input: JSON.stringify(request),
     maxOutputChars: MIB,
@@ -119,7 +119,7 @@ export function askKeychainNow(machine: Machine, request: KeychainRequest): Keyc
   // Loaded here, since `status` reads grants and starts no process.
   const { spawnSync } = process.getBuiltinModule("node:child_process");
   const { stdout, error } = spawnSync(path, args, {
-    env: { ...machine.env, ...env },
+    env: joinedEnv(machine, machine.env, env),
     cwd,
     input,
     encoding: "utf8",

@@ -1,3 +1,4 @@
+import { withVariables } from "../base/environment.ts";
 import type { Machine } from "../base/machine.ts";
 
 /** The project's folder, unless a host names another through its roots. */
@@ -7,6 +8,5 @@ export function defaultProjectDir({ env, cwd }: Machine): string {
 
 /** Removes the variables that Claude Code sets when the router runs as a plugin, so other servers do not get them. */
 export function withoutPluginVariables(machine: Machine): Machine {
-  const { CLAUDE_PLUGIN_ROOT, CLAUDE_PLUGIN_DATA, ...env } = machine.env;
-  return { ...machine, env };
+  return withVariables(machine, { CLAUDE_PLUGIN_ROOT: undefined, CLAUDE_PLUGIN_DATA: undefined });
 }

@@ -61,7 +61,8 @@ describe("time limits", () => {
 });
 
 describe("the env of settings", () => {
-  const environment = (box, env) => environmentOf(workspaceIn(box, { env }).spec("db"), { ...box.env, ...env });
+  const environment = (box, env) =>
+    environmentOf(workspaceIn(box, { env }).spec("db"), { env: { ...box.env, ...env } });
 
   test("reaches a server before and after an adopt, and changes neither its key nor our config", async (t) => {
     const box = declared(t, { db: DB });

@@ -47,7 +47,9 @@ test("a server gets the CA variables as absolute paths, and of .env only what it
   const env = { NODE_EXTRA_CA_CERTS: "ca.pem", PIP_CERT: "/pip", SSL_CERT_FILE: "", NODE_REPL_AUTH_TOKEN: "x" };
   const { HOME, PATH, TMPDIR } = box.env;
   const expected = { HOME, PATH, TMPDIR, NAMED: "file", NODE_EXTRA_CA_CERTS: box.path("ca.pem"), Pip_Cert: "own" };
-  await beforeAndAfter(box, env, (spec) => assert.deepEqual(environmentOf(spec, { ...box.env, ...env }), expected));
+  await beforeAndAfter(box, env, (spec) =>
+    assert.deepEqual(environmentOf(spec, { env: { ...box.env, ...env } }), expected),
+  );
 });
 
 test("a server that an earlier release moved gets the CA variables too, unless it inherits nothing", (t) => {
@@ -55,7 +57,7 @@ test("a server that an earlier release moved gets the CA variables too, unless i
   const moved = (command, inheritEnv) => ({ command, inheritEnv, adoptedFrom: { codex: { name: command } } });
   box.config({ servers: { old: moved("old", ["HOME", "PATH"]), closed: moved("closed", false) } });
   const env = { SSL_CERT_FILE: "/ca.pem" };
-  const given = (name) => environmentOf(workspaceIn(box, { env }).spec(name), env);
+  const given = (name) => environmentOf(workspaceIn(box, { env }).spec(name), { env });
   assert.deepEqual([given("old"), given("closed")], [env, {}]);
 });
 

@@ -19,7 +19,7 @@ function declared(t, mcpServers, settings) {
 
 /** The variables of a server, without the sandbox's own. */
 function variablesOf(box, name, env) {
-  const all = environmentOf(workspaceIn(box, { env }).spec(name), { ...box.env, ...env });
+  const all = environmentOf(workspaceIn(box, { env }).spec(name), { env: { ...box.env, ...env } });
   return Object.fromEntries(Object.entries(all).filter(([key]) => !(key in box.env)));
 }
 

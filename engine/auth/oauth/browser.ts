@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
-import type { Machine } from "../../base/machine.ts";
+import { type Machine, windowsProgram } from "../../base/machine.ts";
 import { isSwitchOn } from "../../config/environment.ts";
 import type { Redirect } from "./redirect.ts";
 
@@ -29,8 +29,7 @@ export function browserCommand({ env, platform }: Machine, address: string): [st
     throw new RouterError("login-failed", "The sign-in address is not http(s).");
   }
   if (env.BROWSER) return [env.BROWSER, url.href];
-  if (platform === "win32")
-    return [`${env.SystemRoot ?? "C:\\Windows"}\\System32\\rundll32.exe`, "url.dll,FileProtocolHandler", url.href];
+  if (platform === "win32") return [windowsProgram(env, "rundll32.exe"), "url.dll,FileProtocolHandler", url.href];
   return [platform === "darwin" ? "open" : "xdg-open", url.href];
 }
 
@@ -40,7 +39,9 @@ export function browserCommand({ env, platform }: Machine, address: string): [st
  */
 export function openBrowser(machine: Machine, address: string): Promise<boolean> {
   const [command, ...args] = browserCommand(machine, address);
-  const child = spawn(command, args, { env: machine.env, stdio: "ignore", detached: true });
+  // Windows looks for a program in the working folder first, and the browser would keep that folder from being removed.
+  const cwd = machine.platform === "win32" ? windowsProgram(machine.env, "") : undefined;
+  const child = spawn(command, args, { env: machine.env, cwd, stdio: "ignore", detached: true });
   child.unref();
   return once(child, "spawn").then(
     () => true,

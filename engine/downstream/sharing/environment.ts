@@ -4,7 +4,7 @@
 import { realpathSync } from "node:fs";
 import { delimiter, isAbsolute } from "node:path";
 import { statIfPresent } from "../../base/files/read.ts";
-import type { Env } from "../../base/machine.ts";
+import type { Env, Machine } from "../../base/machine.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import type { StdioSpec } from "../../config/server-spec.ts";
 import { HARNESSES } from "../../harness/registry.ts";
@@ -40,7 +40,11 @@ function commonPath(path: string): string {
 }
 
 /** The variables with which a shared server starts. */
-export function sharedEnvironment(name: string, spec: StdioSpec, env: Env): Record<string, string> {
+export function sharedEnvironment(
+  name: string,
+  spec: StdioSpec,
+  machine: Pick<Machine, "env" | "platform">,
+): Record<string, string> {
   // Without AWS_PROFILE, a server named "aws" would use another account than it does in private.
   const words = [spec.account?.server ?? name, spec.command.replace(/^.*\//, ""), ...spec.args.filter(isPackageName)];
   const prefixes = (
@@ -60,7 +64,7 @@ export function sharedEnvironment(name: string, spec: StdioSpec, env: Env): Reco
     BASE.includes(variable.toUpperCase()) ||
     prefixes.some((word) => variable.startsWith(`${word}_`));
 
-  const all = Object.entries(environmentOf(spec, env)) as [string, string][];
+  const all = Object.entries(environmentOf(spec, machine)) as [string, string][];
   const given = Object.fromEntries(all.filter(([variable]) => isGiven(variable)));
   if (given.PATH !== undefined && spec.env.PATH === undefined) given.PATH = commonPath(given.PATH);
   return given;
@@ -68,9 +72,10 @@ export function sharedEnvironment(name: string, spec: StdioSpec, env: Env): Reco
 
 /** The variables that may choose an account, and that this server inherits only while it is private. */
 export function withheldCredentials(name: string, spec: StdioSpec, env: Env): string[] {
+  const machine = { env, platform: process.platform };
   if (reviewedPackageOf(spec)) return [];
-  const given = sharedEnvironment(name, spec, env);
-  return Object.keys(environmentOf(spec, env))
+  const given = sharedEnvironment(name, spec, machine);
+  return Object.keys(environmentOf(spec, machine))
     .filter((variable) => !Object.hasOwn(given, variable) && (looksSecret(variable) || NAMES_AN_ACCOUNT.test(variable)))
     .sort();
 }

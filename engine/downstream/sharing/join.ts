@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unlessAborted } from "../../base/abort.ts";
 import { systemClock, timeoutSignal } from "../../base/clock.ts";
+import { AS_PLAIN_NODE } from "../../base/environment.ts";
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
@@ -90,8 +91,7 @@ async function startHolder(launch: SharedLaunch, socketPath: string, { machine, 
     ["-c", START_SCRIPT, "autorouter-holder", process.execPath, holderScript(), socketPath],
     {
       cwd: "/",
-      // Pi may be a compiled Bun program, and an editor's Node is Electron. These make each run the script.
-      env: { BUN_BE_BUN: "1", ELECTRON_RUN_AS_NODE: "1" },
+      env: AS_PLAIN_NODE,
       detached: true,
       stdio: ["pipe", "pipe", "ignore"],
     },

@@ -10,7 +10,7 @@ import { isObject, type JsonObject } from "../../base/formats/json.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import { VERSION } from "../../base/version.ts";
 import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
-import { locatedCommand } from "../stdio/environment.ts";
+import { resolveLaunch } from "../../processes/launch.ts";
 import { sharedEnvironment } from "./environment.ts";
 import { reviewedPackageOf } from "./reviewed-packages.ts";
 import { type HolderOrder, type Roots, rootsKey, type ShareScope } from "./wire.ts";
@@ -69,10 +69,10 @@ export function sharedLaunch(
   offered: JsonObject,
   machine: Machine,
 ): SharedLaunch {
-  const env = sharedEnvironment(name, given, machine.env);
   const { args, account, startupTimeoutSec } = given;
-  const command = locatedCommand(given.command, env, machine);
   const folder = given.cwd ?? (scope === "user" ? neutralFolder(specKey, machine) : ownFolder);
+  const wanted = { ...given, env: sharedEnvironment(name, given, machine), cwd: folder ?? machine.cwd };
+  const { command, env } = resolveLaunch(wanted, machine) as { command: string; env: Record<string, string> };
   const capabilities = capabilitiesFor(given, offered);
   const shareKey = canonicalDigest({
     launch: [command, args, env, folder ?? null],

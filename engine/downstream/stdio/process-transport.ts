@@ -1,17 +1,19 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import spawn from "cross-spawn";
 import { limitTimer, systemClock } from "../../base/clock.ts";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
+import { isWithin, locateProject, realPathIfPresent } from "../../base/files/project.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import type { LaunchableServer, StdioSpec } from "../../config/server-spec.ts";
-import { ProcessTree } from "../../processes/process-tree.ts";
+import { NOT_IN_FOLDER } from "../../processes/launch.ts";
+import type { ProcessTree } from "../../processes/process-tree.ts";
+import { startProgram } from "../../processes/program-start.ts";
 import type { Watchdog } from "../../processes/watchdog.ts";
 import { quote } from "../failures.ts";
 import type { ServerTransport } from "../protocol/protocol.ts";
-import { environmentOf, locatedCommand } from "./environment.ts";
+import { environmentOf } from "./environment.ts";
 import { LineTransport } from "./line-transport.ts";
 import { ServerLog } from "./server-log.ts";
 
@@ -35,8 +37,7 @@ export class ProcessTransport implements ServerTransport {
   constructor(server: LaunchableServer, spec: StdioSpec, machine: Machine, watchdog: Watchdog) {
     this.#server = server;
     this.#log = new ServerLog(server, machine);
-    this.#child = launch(server, spec, machine);
-    this.processes = new ProcessTree(this.#child, machine.platform, watchdog);
+    [this.#child, this.processes] = launch(server, spec, machine, watchdog);
     this.#lines = new LineTransport(this.#child.stdout, this.#child.stdin, {
       deferLong: true,
       readsToEnd: true,
@@ -106,22 +107,35 @@ export class ProcessTransport implements ServerTransport {
   }
 }
 
-function launch(server: LaunchableServer, spec: StdioSpec, machine: Machine): ChildProcessWithoutNullStreams {
+/**
+ * Whether a program in the server's own folder may be started by its bare name. A project's folder holds whatever its
+ * repository brought, so there that takes an approval.
+ */
+function trustsFolder({ isFromRepository, projectDir }: LaunchableServer, spec: StdioSpec, machine: Machine): boolean {
+  if (isFromRepository || spec.unset?.includes(NOT_IN_FOLDER)) return true;
+  const folder = spec.cwd && realPathIfPresent(spec.cwd);
+  return !!folder && !isWithin(locateProject(projectDir ?? machine.cwd).root, folder);
+}
+
+function launch(
+  server: LaunchableServer,
+  spec: StdioSpec,
+  machine: Machine,
+  watchdog: Watchdog,
+): [ChildProcessWithoutNullStreams, ProcessTree] {
   const cwd = server.folder ?? machine.cwd;
   // The system reports a missing folder as a missing command.
   if (!statIfPresent(cwd)?.isDirectory()) throw cannotStart(server, spec, new Error(`${cwd} is not a folder`));
   try {
     // Claude Code creates this folder before it starts a plugin's server.
     if (spec.env.CLAUDE_PLUGIN_DATA) mkdirSync(spec.env.CLAUDE_PLUGIN_DATA, { recursive: true });
-    const env = environmentOf(spec, machine.env);
-    const child = spawn(locatedCommand(spec.command, env, machine), spec.args, {
-      cwd,
-      env,
-      detached: machine.platform !== "win32",
-      windowsHide: true,
-    });
-    if (child.stdout) return child as ChildProcessWithoutNullStreams;
+    const { command, args } = spec;
+    const isTrusted = machine.platform === "win32" && trustsFolder(server, spec, machine);
+    const given = { command, args, cwd, env: environmentOf(spec, machine), trustsFolder: isTrusted };
+    const { child, processes } = startProgram(given, machine, watchdog);
+    if (child.stdout) return [child as ChildProcessWithoutNullStreams, processes];
     child.once("error", () => child.unref());
+    void processes.end();
     throw new Error("too many files are open");
   } catch (error) {
     throw cannotStart(server, spec, error);

@@ -1,3 +1,4 @@
+import { joinedEnv } from "../../base/environment.ts";
 import { isObject, type JsonObject, listOf, stringsOf } from "../../base/formats/json.ts";
 import type { Env } from "../../base/machine.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
@@ -142,8 +143,8 @@ export function policyBan(
   const denials = [...ofAdministrator, ...unmanaged].filter(({ document }) => document.deniedMcpServers);
   const lists = server.skipsAllowList ? [] : allowLists(records);
   if (denials.length === 0 && lists.length === 0) return undefined;
-  const env = { ...machine.env, ...variablesOf(ofAdministrator) };
-  const widerEnv = { ...variablesOf(unmanaged.filter(({ folder }) => folder === undefined)), ...env };
+  const env = joinedEnv(machine, machine.env, variablesOf(ofAdministrator));
+  const widerEnv = joinedEnv(machine, variablesOf(unmanaged.filter(({ folder }) => folder === undefined)), env);
   const denying = denials.find((layer) =>
     entriesOf(layer, "deniedMcpServers").some((entry) => matchesEntry(entry, server, widerEnv, true)),
   );

@@ -1,3 +1,4 @@
+import { joinedEnv, unsetting } from "../../base/environment.ts";
 import { objectOf } from "../../base/formats/json.ts";
 import type { Env } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
@@ -40,24 +41,25 @@ function isOn(env: Env, name: string): boolean {
 }
 
 export const claudeVariables = memoize((context: HarnessContext): ClaudeVariables => {
-  const { env } = context.machine;
+  const { machine } = context;
+  const { env } = machine;
   const { state, unmanaged, managed, canGrant } = readClaudeRecords(context);
   const layers = [state, ...unmanaged, ...managed.inForce].filter((layer) => setIn(layer).length > 0);
   // A variable such as NODE_OPTIONS runs code, so a repository's file counts only where it could approve a server.
   const applied = layers.filter((layer) => layer === state || canGrant(layer));
   const setByAll = (some: readonly Layer[]): Env => Object.fromEntries(some.flatMap(setIn));
-  const ofEntries = { ...env, ...setByAll(applied.filter(({ folder }) => folder === undefined)) };
-  for (const name of LAUNCH_VARIABLES) delete ofEntries[name];
+  const ofUser = setByAll(applied.filter(({ folder }) => folder === undefined));
+  const ofEntries = joinedEnv(machine, env, ofUser, unsetting(LAUNCH_VARIABLES));
 
   // A process under Claude Code has been given the settings already, those of a repository included.
   const added = env.CLAUDECODE ? {} : setByAll(applied);
-  const ofSession = { ...env, ...added };
+  const ofSession = joinedEnv(machine, env, added);
   const isRemoved = isOn(ofSession, ALLOWLIST_SWITCH) ? (name: string) => !ALLOWLIST.test(name) : isUninherited;
   const removed = Object.keys(ofSession).filter(isRemoved);
   return {
     ofEntries,
     ofSession,
-    inherited: { ...added, ...Object.fromEntries(removed.map((name) => [name, undefined])) },
+    inherited: { ...added, ...unsetting(removed) },
     setBy: new Map(layers.flatMap((layer) => setIn(layer).map(([name]) => [name, layer.path]))),
   };
 });

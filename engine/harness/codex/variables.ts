@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { joinedEnv } from "../../base/environment.ts";
 import { type JsonObject, listOf, objectOf, stringOf, stringsOf } from "../../base/formats/json.ts";
 import type { NetworkRules } from "../../base/http/network.ts";
 import type { Env, Machine } from "../../base/machine.ts";
@@ -76,7 +77,8 @@ export const dotenvVariables = memoize(({ machine, files }: HarnessContext): Env
 /** The environment in which Codex runs, as far as we can tell. A router that Codex started has been given the rest. */
 export const codexEnvironment = memoize((context: HarnessContext): Env => {
   const known = Object.entries(dotenvVariables(context)).filter(([, value]) => value !== undefined);
-  return known.length > 0 ? { ...context.machine.env, ...Object.fromEntries(known) } : context.machine.env;
+  const { machine } = context;
+  return known.length > 0 ? joinedEnv(machine, machine.env, Object.fromEntries(known)) : machine.env;
 });
 
 /** What a server gets from Codex beyond the names that its entry inherits. One that was told to inherit nothing gets none. */

@@ -1,3 +1,4 @@
+import { joinedEnv } from "../../base/environment.ts";
 import { RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject, objectOf } from "../../base/formats/json.ts";
 import type { Env } from "../../base/machine.ts";
@@ -132,8 +133,7 @@ export function readGeminiEntry(context: HarnessContext, entry: JsonObject, fold
   const { machine } = context;
   const isPlain = !JSON.stringify(entry).includes("$");
   const file = isPlain ? undefined : (folder !== undefined && folderDotenv(context)) || userDotenv(context);
-  // On Windows only the environment itself ignores case, and a copy of it does not.
-  const env = file ? { ...file.variables, ...machine.env } : machine.env;
+  const env = file ? joinedEnv(machine, file.variables, machine.env) : machine.env;
   const given = isPlain && machine.platform !== "win32" ? {} : withoutWithheld(context, env);
   const launch = mapTexts(launchOf(entry), (written, isInTable) => {
     const text = shellVariables(env)(written);

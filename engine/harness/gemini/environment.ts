@@ -1,3 +1,4 @@
+import { joinedEnv } from "../../base/environment.ts";
 import { type JsonObject, objectOf } from "../../base/formats/json.ts";
 import type { Env, Machine } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
@@ -82,7 +83,7 @@ export function withoutWithheld(context: HarnessContext, env: Env): Env {
 export const inheritedVariables = memoize((context: HarnessContext): Env => {
   const { env } = context.machine;
   // If Gemini CLI started this process, the right `.env` file is in the environment already.
-  const all = env.GEMINI_CLI === "1" ? env : { ...userDotenv(context)?.variables, ...env };
+  const all = env.GEMINI_CLI === "1" ? env : joinedEnv(context.machine, userDotenv(context)?.variables, env);
   const given = withoutWithheld(context, all);
   return Object.fromEntries(Object.keys(all).map((name) => [name, valueIn(given, name)]));
 });

@@ -1,3 +1,4 @@
+import { joinedEnv } from "../../base/environment.ts";
 import { networkVariablesIn } from "../../base/http/network.ts";
 import type { HarnessContext, Ruling } from "../harness.ts";
 import { harnessNetwork } from "../harness-network.ts";
@@ -6,7 +7,7 @@ import { withoutWithheld } from "./environment.ts";
 
 /** The user's `.env` is read here too, since Gemini CLI withholds a CA file's name and a proxy that has a password. */
 export function geminiNetwork(context: HarnessContext): Pick<Ruling, "network"> {
-  return harnessNetwork({ ...userDotenv(context)?.variables, ...context.machine.env });
+  return harnessNetwork(joinedEnv(context.machine, userDotenv(context)?.variables, context.machine.env));
 }
 
 /** Names a proxy or CA variable of this project that would not reach the router. */

@@ -1,5 +1,6 @@
 import { lstatSync } from "node:fs";
 import { dirname, join, resolve, sep } from "node:path";
+import { withVariables } from "../../base/environment.ts";
 import { isWithin, realPathIfPresent } from "../../base/files/project.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
@@ -109,8 +110,9 @@ export const folderTrust = memoize((context: HarnessContext): boolean | undefine
 function loadsWorkspace(context: HarnessContext): boolean {
   const { machine } = context;
   if (!commandLineOf(machine).list("skip-trust")) return folderTrust(context) === true;
-  const env = { ...machine.env, GEMINI_CLI_TRUST_WORKSPACE: undefined };
-  return folderTrust({ ...context, machine: { ...machine, env } }) === true;
+  return (
+    folderTrust({ ...context, machine: withVariables(machine, { GEMINI_CLI_TRUST_WORKSPACE: undefined }) }) === true
+  );
 }
 
 /** The settings files, from the weakest to the strongest. Gemini CLI reads a project's only where it is started. */

@@ -3,12 +3,14 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import spawn from "cross-spawn";
+import { joinedEnv } from "../../base/environment.ts";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
 import { MIB, readText, statIfPresent } from "../../base/files/read.ts";
 import { npmEnvironment } from "../../base/http/npm-environment.ts";
 import type { Machine } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
 import { clip, oneLine } from "../../base/text.ts";
+import { resolveLaunch } from "../../processes/launch.ts";
 import { HNSW, INSTALL, runtimeDir, TRANSFORMERS } from "./model.ts";
 
 export interface Installation {
@@ -30,9 +32,10 @@ const MANIFEST = {
 async function npm(args: readonly string[], machine: Machine): Promise<string | undefined> {
   const dir = runtimeDir(machine);
   const flags = ["--prefix", dir, "--no-audit", "--no-fund", "--loglevel=error"];
-  const env = npmEnvironment(machine.env);
-  const child = spawn("npm", [...args, ...flags], { cwd: dir, env, stdio: ["ignore", "ignore", "pipe"] });
   try {
+    const wanted = { command: "npm", args: [...args, ...flags], env: npmEnvironment(machine.env), cwd: dir };
+    const { command, args: words, env } = resolveLaunch(wanted, machine);
+    const child = spawn(command, words, { cwd: dir, env, stdio: ["ignore", "ignore", "pipe"] });
     const [stderr, [code]] = await Promise.all([child.stderr ? text(child.stderr) : "", once(child, "close")]);
     return code === 0 ? undefined : clip(oneLine(redact(stderr, []).replace(/^npm (error|ERR!)/gm, "")), 300);
   } catch (error) {
@@ -67,6 +70,6 @@ export async function compileGraphLibrary({ machine, onProgress }: Installation,
   // With the headers that came with this Node, the compiler needs no download.
   const nodeDir = dirname(dirname(nodePath));
   const headers = statIfPresent(join(nodeDir, "include", "node", "node_api.h")) && { npm_config_nodedir: nodeDir };
-  await npm(["rebuild", HNSW], { ...machine, env: { ...headers, ...machine.env } });
+  await npm(["rebuild", HNSW], { ...machine, env: joinedEnv(machine, headers || undefined, machine.env) });
   return statIfPresent(addon) !== undefined;
 }

@@ -1,3 +1,4 @@
+import { joinedEnv } from "../../base/environment.ts";
 import { bareProject } from "../../base/files/project.ts";
 import { type SourceFiles, SubstitutedFiles } from "../../base/files/source-files.ts";
 import { isObject, type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
@@ -59,7 +60,8 @@ export function outgoingEntry(entry: JsonObject, machine: Machine): OutgoingEntr
   // Not every harness has variables, and this one does not change.
   const text = (value: unknown): string =>
     hasVariables ? String(value).replaceAll("${HOME}", () => machine.env.HOME ?? "${HOME}") : String(value);
-  const path = (value: string): string => (/^~($|\/)/.test(value) ? resolveUserPath(value, machine, "") : text(value));
+  const path = (value: string): string =>
+    /^~($|[/\\])/.test(value) ? resolveUserPath(value, machine, "") : text(value);
   const texts = (table: JsonObject = {}): Record<string, string> | undefined => {
     const set = Object.entries(table).filter(([, value]) => typeof value !== "object");
     return set.length > 0 ? Object.fromEntries(set.map(([name, value]) => [name, text(value)])) : undefined;
@@ -106,8 +108,7 @@ function probingEnvironments(harness: Harness, machine: Machine, entry: JsonObje
       const scheme = outgoing.url?.startsWith(`\${${name}`) ? "http://" : "";
       return [name, isUnset(fallback) ? undefined : `${scheme}${10_000 + at}`] as const;
     });
-    const all = Object.entries({ ...machine.env, ...Object.fromEntries(values) });
-    return Object.fromEntries(all.filter(([, value]) => value !== undefined));
+    return joinedEnv(machine, machine.env, Object.fromEntries(values));
   };
   return [withValues(() => false), ...(variables.some(([, fallback]) => fallback) ? [withValues(Boolean)] : [])];
 }

@@ -1,4 +1,5 @@
 import { basename, isAbsolute, resolve } from "node:path";
+import { withVariables } from "../../base/environment.ts";
 import { RouterError } from "../../base/errors.ts";
 import { realPathIfPresent } from "../../base/files/project.ts";
 import { type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
@@ -41,7 +42,7 @@ export const registrationOf = memoize(({ harness, anywhere, machine }: PlanConte
     entry: own && objectOf(valueAt(anywhere.files.document(file), [harness.key, own.name])),
     launch: { command, args },
     isOld: [command, ...args].some((word) => word.includes("autorouter-mcp")),
-    machine: { ...machine, env: { ...machine.env, ...env }, home: resolve(env.AUTOROUTER_HOME || machine.home) },
+    machine: { ...withVariables(machine, env), home: resolve(env.AUTOROUTER_HOME || machine.home) },
   };
 });
 

@@ -1,4 +1,5 @@
 import { dirname, resolve } from "node:path";
+import { withVariables } from "../../base/environment.ts";
 import type { SourceFiles } from "../../base/files/source-files.ts";
 import { objectOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
@@ -23,7 +24,7 @@ function recordedFiles(machine: Machine, files: SourceFiles): string[] {
 
 function homesOf(harness: Harness, machine: Machine, written: readonly string[], files: SourceFiles): Home[] {
   const variable = harness.homeVariable ?? SETTINGS_VARIABLE;
-  const at = (value?: string): Machine => ({ ...machine, env: { ...machine.env, [variable]: value } });
+  const at = (value?: string): Machine => withVariables(machine, { [variable]: value });
   // A journal names files, so the variable's value is found by trying the folders above each.
   const elsewhere = written.flatMap((path) =>
     ["..", "../..", "../../.."]

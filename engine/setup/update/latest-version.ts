@@ -1,22 +1,26 @@
 import spawn from "cross-spawn";
 import valid from "semver/functions/valid.js";
 import { timeoutSignal } from "../../base/clock.ts";
-import { problemOf, RouterError } from "../../base/errors.ts";
+import { problemOf, RouterError, unlessItFails } from "../../base/errors.ts";
 import { MIB } from "../../base/files/read.ts";
 import { stringOf, valueAt } from "../../base/formats/json.ts";
 import { boundedText, statusFailure, withHttpClient } from "../../base/http/client.ts";
 import { networkOf } from "../../base/http/network.ts";
 import type { Machine } from "../../base/machine.ts";
+import { resolveLaunch } from "../../processes/launch.ts";
 
 const TIMEOUT_MS = 15_000;
 const MAX_ANSWER_BYTES = 64 * MIB;
 
 /** npm runs in the home folder, so that a repository's `.npmrc` cannot choose the registry. */
-function registryOf({ env, home }: Machine): URL {
-  const ask = (): string | undefined =>
-    spawn.sync("npm", ["config", "get", "registry"], { env, cwd: home, encoding: "utf8", timeout: TIMEOUT_MS }).stdout;
+function registryOf(machine: Machine): URL {
+  const { env, home } = machine;
+  const ask = (): string | undefined => {
+    const npm = resolveLaunch({ command: "npm", args: ["config", "get", "registry"], env, cwd: home }, machine);
+    return spawn.sync(npm.command, npm.args, { env: npm.env, cwd: home, encoding: "utf8", timeout: TIMEOUT_MS }).stdout;
+  };
   const url = URL.parse(
-    (env.npm_config_registry || env.NPM_CONFIG_REGISTRY || ask() || "").trim().replace(/\/*$/, "/"),
+    (env.npm_config_registry || env.NPM_CONFIG_REGISTRY || unlessItFails(ask) || "").trim().replace(/\/*$/, "/"),
   );
   if (url) return url;
   throw new RouterError("usage", "The package registry is not known.", {

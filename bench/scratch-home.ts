@@ -1,7 +1,8 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { systemClock } from "../engine/base/clock.ts";
+import { removeTree } from "../engine/base/files/in-use.ts";
 import type { Machine } from "../engine/base/machine.ts";
 
 /** A temporary home folder, and an environment built from nothing. `close` removes the folder. */
@@ -39,6 +40,6 @@ export class ScratchHome {
   }
 
   close(): void {
-    rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
+    removeTree(this.dir);
   }
 }

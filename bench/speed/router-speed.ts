@@ -1,7 +1,8 @@
-import { rmSync, utimesSync } from "node:fs";
+import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeCacheFile } from "../../engine/base/cache/folder.ts";
+import { removeTree } from "../../engine/base/files/in-use.ts";
 import { cacheDir } from "../../engine/base/machine.ts";
 import type { Listed } from "../../engine/capability/listing.ts";
 import { pinOf } from "../../engine/capability/pin.ts";
@@ -120,7 +121,7 @@ async function indexing({ home, entry, runs, tools }: Seeded): Promise<Measureme
   const [value, floorMs] = await sideBySide(
     Math.min(runs, INDEXING_RUNS),
     () => {
-      rmSync(join(cacheDir(home.machine), "catalogs"), { recursive: true, force: true });
+      removeTree(join(cacheDir(home.machine), "catalogs"));
       return elapsedMs(() => search(home, entry, tools[0]?.name ?? ""));
     },
     () => elapsedMs(() => runNode(home, parseAll)),

@@ -1,8 +1,9 @@
-import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { waitAtMost } from "../../engine/base/clock.ts";
 import { joinedEnv } from "../../engine/base/environment.ts";
+import { removeTree } from "../../engine/base/files/in-use.ts";
 import { cacheDir } from "../../engine/base/machine.ts";
 import type { Failure } from "../../engine/catalog/listing-store.ts";
 import { loggedExcerpt, logsDir } from "../../engine/downstream/stdio/server-log.ts";
@@ -37,7 +38,7 @@ function removeUnlessNamed(cache: string, failures: readonly Failure[]): void {
   const logs = logsDir(cache);
   const isNamed = failures.some(({ message }) => message.includes(logs));
   const paths = isNamed ? readdirSync(cache).map((name) => join(cache, name)) : [cache];
-  for (const path of paths) if (path !== logs) rmSync(path, { recursive: true, force: true });
+  for (const path of paths) if (path !== logs) removeTree(path);
 }
 
 /** Runs `use` with a health checker for the request's project. A dry run uses a temporary cache and pins no tools. */

@@ -3,11 +3,13 @@
 //
 // `proper-lockfile` does not fit. It removes its lock at exit, so finished and interrupted work would look the same, and
 // several waiters can take over one stale lock.
-import { closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+
+import { closeSync, mkdirSync, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { cacheFilesIn, modifiedAtMs, setModifiedAtMs, sweep } from "../base/cache/folder.ts";
 import { sleep, systemClock, type Timer } from "../base/clock.ts";
 import { hasCode, unlessItFails } from "../base/errors.ts";
+import { removeFile, WAIT_MS } from "../base/files/in-use.ts";
 
 // These are real times, whatever the machine's clock, since they concern other processes.
 const RENEW_MS = 500;
@@ -41,7 +43,7 @@ export class Claim {
   /** The work has ended, and its result is stored if it can be. */
   release(): void {
     if (!this.#stopRenewing()) return;
-    for (const path of [...this.#replaced, this.#path]) unlessItFails(() => rmSync(path));
+    for (const path of [...this.#replaced, this.#path]) unlessItFails(() => removeFile(path, WAIT_MS.short));
   }
 
   /** The work is unfinished, and a waiting process is to take it over at once. */

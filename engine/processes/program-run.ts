@@ -1,10 +1,12 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { unlessAborted } from "../base/abort.ts";
 import { waitAtMost } from "../base/clock.ts";
 import { joinedEnv } from "../base/environment.ts";
+import { unlessItFails } from "../base/errors.ts";
+import { removeTree, WAIT_MS } from "../base/files/in-use.ts";
 import type { Env, Machine } from "../base/machine.ts";
 import { redact } from "../base/redact.ts";
 import { looksSecret } from "../config/secrets.ts";
@@ -41,7 +43,8 @@ export async function inScratchFolder<Result>(name: string, work: (dir: string) 
   try {
     return await work(dir);
   } finally {
-    rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+    // On Windows it stays for as long as a process that the program started runs in it.
+    unlessItFails(() => removeTree(dir, WAIT_MS.short));
   }
 }
 

@@ -1,8 +1,9 @@
 import { isAscii } from "node:buffer";
-import { closeSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { randomHex } from "../base/digest.ts";
 import { messageOf, RouterError } from "../base/errors.ts";
+import { removeFile, WAIT_MS } from "../base/files/in-use.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { notice } from "../base/notice.ts";
 import { fileNamePart } from "../base/text.ts";
@@ -71,7 +72,7 @@ function writeNewFile(
     try {
       writeFileSync(file, bytes);
     } catch (error) {
-      rmSync(path, { force: true });
+      removeFile(path, WAIT_MS.short);
       throw error;
     } finally {
       closeSync(file);

@@ -1,9 +1,10 @@
-import { existsSync, promises as fs, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, promises as fs, mkdirSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Clock, Timer } from "../base/clock.ts";
 import { randomHex } from "../base/digest.ts";
 import { hasCode, messageOf } from "../base/errors.ts";
+import { removeTree, WAIT_MS } from "../base/files/in-use.ts";
 import type { Destination } from "./saved.ts";
 
 const HOUR_MS = 3_600_000;
@@ -49,10 +50,10 @@ export class SessionFolder {
     this.#heartbeat?.cancel();
     for (const folder of this.#made) {
       try {
-        rmSync(folder, { recursive: true, force: true, maxRetries: 2, retryDelay: 10 });
+        removeTree(folder, WAIT_MS.short);
       } catch (error) {
-        // The folder has become read-only. A later session's sweep removes it.
-        if (!hasCode(error, "EROFS", "EACCES", "EPERM", "ENOTDIR")) throw error;
+        // The folder has become read-only, or a program has a file open. A later session's sweep removes it.
+        if (!hasCode(error, "EROFS", "EACCES", "EPERM", "EBUSY")) throw error;
       }
     }
   }

@@ -1,8 +1,9 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../base/cache/folder.ts";
 import type { Timer } from "../base/clock.ts";
 import { unlessItFails } from "../base/errors.ts";
+import { removeFile, WAIT_MS } from "../base/files/in-use.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
 import { VERSION } from "../base/version.ts";
 import { thisProcess } from "../processes/process-identity.ts";
@@ -39,7 +40,7 @@ export class SessionRecorder {
   close(): void {
     this.#sweep.cancel();
     this.#rewrite?.cancel();
-    unlessItFails(() => rmSync(this.#path, { force: true }));
+    unlessItFails(() => removeFile(this.#path, WAIT_MS.short));
   }
 
   /** A folder that has gone, as after `uninstall --purge`, is made again only once the cache is back in use. */

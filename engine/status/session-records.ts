@@ -1,10 +1,11 @@
 // Each serving process keeps one record in the cache. This file has their format, and reads them.
 
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod/mini";
 import { modifiedAtMs } from "../base/cache/folder.ts";
 import { unlessItFails } from "../base/errors.ts";
+import { removeFile, WAIT_MS } from "../base/files/in-use.ts";
 import { MIB, readText } from "../base/files/read.ts";
 import { cacheDir, type Machine } from "../base/machine.ts";
 import { hasEnded, stillRunning, thisPlace } from "../processes/process-identity.ts";
@@ -65,7 +66,7 @@ export function sweepRecords(machine: Machine): LiveSessions {
     const record = name.endsWith(".json") ? unlessItFails(read) : undefined;
     const isOver =
       record?.place === place ? hasEnded(record) : machine.clock.now() - modifiedAtMs(path) > STALE_AFTER_MS;
-    if (isOver) unlessItFails(() => rmSync(path, { force: true }));
+    if (isOver) unlessItFails(() => removeFile(path, WAIT_MS.short));
     else if (record?.place === place) sessions.push(record);
     else if (record) unchecked++;
   }

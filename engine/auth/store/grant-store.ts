@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { dirname } from "node:path";
 import { lock } from "proper-lockfile";
 import { cannotWrite, OWNER_ONLY } from "../../base/files/edit.ts";
+import { removeFile } from "../../base/files/in-use.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Grant } from "./grant.ts";
 import { grantWriter } from "./grant-file.ts";
@@ -76,7 +77,7 @@ async function leaveEarlierGrants(place: GrantPlace): Promise<void> {
       if (!place.isAt(path)) return;
       const { keptBy, lostBy } = place.keepersAt(path);
       const others = keptBy.filter((login) => !isSameLogin(login, place.login));
-      if (others.length === 0) fs.rmSync(path);
+      if (others.length === 0) removeFile(path);
       saveKeepers(place.machine, path, others.length > 0 ? { keptBy: others, lostBy } : undefined);
     });
   }
@@ -94,6 +95,6 @@ export async function forgetGrant(place: GrantPlace): Promise<boolean> {
   await leaveEarlierGrants(place);
   // A damaged file may still hold a token, so it goes too.
   const [own] = place.paths;
-  if (statIfPresent(own)?.isFile()) await withGrantLock(own, () => fs.rmSync(own, { force: true }));
+  if (statIfPresent(own)?.isFile()) await withGrantLock(own, () => removeFile(own));
   return hadGrant;
 }

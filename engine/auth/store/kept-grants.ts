@@ -1,8 +1,9 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod/mini";
 import { hasCode, RouterError } from "../../base/errors.ts";
 import { cannotWrite, OWNER_ONLY, replaceFile } from "../../base/files/edit.ts";
+import { removeFile } from "../../base/files/in-use.ts";
 import { MIB, readText } from "../../base/files/read.ts";
 import { distinctData } from "../../base/formats/json.ts";
 import { parseJsonc } from "../../base/formats/jsonc.ts";
@@ -69,6 +70,6 @@ export function keepersOf(machine: Machine, grantPath: string, users: () => read
 /** Replaces the record, or removes it. The caller holds the grant's lock. */
 export function saveKeepers(machine: Machine, grantPath: string, keepers: Keepers | undefined): void {
   const path = recordPath(machine, grantPath);
-  if (!keepers) rmSync(path, { force: true });
+  if (!keepers) removeFile(path);
   else replaceFile(path, recordText(keepers), OWNER_ONLY);
 }

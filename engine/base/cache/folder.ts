@@ -3,7 +3,6 @@ import {
   mkdirSync,
   readdirSync,
   renameSync,
-  rmSync,
   type Stats,
   statSync,
   utimesSync,
@@ -11,12 +10,26 @@ import {
 } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { hasCode, messageOf, type Problem } from "../errors.ts";
+import { mayBeInUse, moveFile, removeFile, removeTree, WAIT_MS } from "../files/in-use.ts";
 import { type HeldFile, heldChanges, heldFile, heldUnder, hold, release, sizeOf } from "./held-files.ts";
 
 /** A failed write may first fill what room there is, so a large file is tried less often: 1 MiB once a second. */
 const RETRY_BYTES_PER_MS = 1024;
 
 const retryAtMs = new WeakMap<HeldFile, number>();
+
+/** Another session may read a file for as long as it runs. Windows then lets us move that file, but not replace it. */
+function putInPlace(draft: string, path: string): void {
+  try {
+    renameSync(draft, path);
+  } catch (error) {
+    if (!mayBeInUse(error)) throw error;
+    const aside = draft.replace(/\.tmp$/, ".old.tmp");
+    if (statOnDisk(path)?.isFile()) failureOf(() => moveFile(path, aside, WAIT_MS.short));
+    failureOf(() => removeFile(aside, 0));
+    moveFile(draft, path, WAIT_MS.short);
+  }
+}
 
 /** Replaces a file in one step, or throws. Only its owner can read it. */
 export function writeAtomically(path: string, data: Uint8Array | string, modifiedAtMs?: number): void {
@@ -25,9 +38,9 @@ export function writeAtomically(path: string, data: Uint8Array | string, modifie
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(draft, data, { mode: 0o600 });
     if (modifiedAtMs !== undefined) utimesSync(draft, modifiedAtMs / 1000, modifiedAtMs / 1000);
-    renameSync(draft, path);
+    putInPlace(draft, path);
   } catch (error) {
-    failureOf(() => rmSync(draft, { force: true }));
+    failureOf(() => removeFile(draft, WAIT_MS.short));
     throw error;
   }
 }
@@ -72,7 +85,7 @@ export function writeCacheFile(path: string, data: Uint8Array | string, modified
 /** Removes a file or a folder. Files that the disk will not remove are hidden. */
 export function removeCacheFile(path: string): void {
   for (const inner of [path, ...heldUnder(path).keys()]) release(inner);
-  const cause = failureOf(() => rmSync(path, { force: true, recursive: true }));
+  const cause = failureOf(() => removeTree(path, WAIT_MS.short));
   const stats = cause === undefined ? undefined : statOnDisk(path);
   const hide = (file: string): void => hold(file, { bytes: undefined, modifiedAtMs: Date.now(), cause: cause ?? "" });
   if (stats?.isDirectory()) for (const name of cacheFilesIn(path)) removeCacheFile(join(path, name));
@@ -141,7 +154,7 @@ function putOnDisk(path: string, { bytes, modifiedAtMs }: HeldFile): void {
   // Another process has written it since.
   if ((statOnDisk(path)?.mtimeMs ?? -1) > modifiedAtMs) return;
   if (bytes) writeAtomically(path, bytes, modifiedAtMs);
-  else rmSync(path, { force: true });
+  else removeFile(path, WAIT_MS.short);
 }
 
 /** One problem for as long as any of the cache is held in memory. */

@@ -11,11 +11,11 @@ import {
   openSync,
   realpathSync,
   renameSync,
-  rmSync,
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { hasCode, messageOf, RouterError } from "../errors.ts";
+import { mayBeInUse, onceFree, removeFile } from "./in-use.ts";
 import { MAX_CONFIG_BYTES, MIB, readVerbatim, sizeLimit, statIfPresent, withoutBom } from "./read.ts";
 
 export interface Edit {
@@ -61,9 +61,12 @@ export async function withLock<Result>(path: string, work: () => Result | Promis
 
 export function cannotWrite(path: string, error: unknown): RouterError {
   if (error instanceof RouterError) return error;
-  const cause = hasCode(error, "ENOSPC", "EDQUOT") ? "the disk is full" : messageOf(error);
-  const fix = hasCode(error, "ELOCKED") ? `If no program is writing it, remove ${path}.lock.` : undefined;
-  return new RouterError("cannot-write", `${path}: cannot be saved (${cause}).`, { cause: error, fix });
+  const because = (cause: string, fix?: string): RouterError =>
+    new RouterError("cannot-write", `${path}: cannot be saved (${cause}).`, { cause: error, fix });
+  if (hasCode(error, "ENOSPC", "EDQUOT")) return because("the disk is full");
+  if (hasCode(error, "ELOCKED")) return because(messageOf(error), `If no program is writing it, remove ${path}.lock.`);
+  if (!mayBeInUse(error)) return because(messageOf(error));
+  return because("another program has it open, or you may not change it", "Close that program, and try again.");
 }
 
 export function refuseBrokenLink(path: string): void {
@@ -104,7 +107,7 @@ export function replaceFile(path: string, text: string, mode?: number, isWanted 
   const old = statIfPresent(path);
   const draft = draftPath(path);
   const finalMode = mode ?? (old && old.mode & 0o7777);
-  rmSync(draft, { force: true });
+  removeFile(draft);
   try {
     const file = openSync(draft, "wx", finalMode === undefined ? 0o666 : OWNER_ONLY);
     try {
@@ -116,18 +119,21 @@ export function replaceFile(path: string, text: string, mode?: number, isWanted 
     } finally {
       closeSync(file);
     }
-    if (!isWanted()) return false;
-    renameSync(draft, path);
-    return true;
+    // A program that has the file open may be writing it, so each try asks again.
+    return onceFree(() => {
+      if (!isWanted()) return false;
+      renameSync(draft, path);
+      return true;
+    });
   } finally {
-    rmSync(draft, { force: true });
+    removeFile(draft);
   }
 }
 
 function rewriteLocked(target: string, rewrite: Rewrite, mode: number | undefined): boolean {
   const read = (): string | undefined => readVerbatim(target, MAX_CONFIG_BYTES);
   // A killed run may have left its draft, which this one would not overwrite if it only deletes the file.
-  rmSync(draftPath(target), { force: true });
+  removeFile(draftPath(target));
   // Most harnesses take no lock, so the file is read once more just before it is replaced.
   for (let races = 0; races < MAX_LOST_RACES; races++) {
     const before = read();
@@ -135,7 +141,7 @@ function rewriteLocked(target: string, rewrite: Rewrite, mode: number | undefine
     if (after === before) return false;
     refuseReadOnly(target);
     refuseOversize(target, after ?? "");
-    if (after === undefined) rmSync(target);
+    if (after === undefined) removeFile(target);
     if (after === undefined || replaceFile(target, after, mode, () => read() === before)) return true;
   }
   throw cannotWrite(target, "another program keeps changing it");

@@ -1,5 +1,6 @@
 import { readFileSync, type Stats, statSync } from "node:fs";
 import { hasCode, isMissing, messageOf, RouterError } from "../errors.ts";
+import { onceFree, WAIT_MS } from "./in-use.ts";
 
 export const MIB = 1024 * 1024;
 export const MAX_CONFIG_BYTES = 128 * MIB;
@@ -30,7 +31,8 @@ export function readVerbatim(path: string, maxBytes: number): string | undefined
   const limit = sizeLimit(path, maxBytes);
   if (stats.size > limit) throw new RouterError("too-large", `${path}: is over the limit of ${limit / MIB} MiB.`);
   try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
+    const bytes = onceFree(() => readFileSync(path), WAIT_MS.long, ["EBUSY"]);
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch (error) {
     if (hasCode(error, "ERR_ENCODING_INVALID_ENCODED_DATA")) {
       throw new RouterError("bad-file", `${path}: is not UTF-8 text.`, { fix: "Save it as UTF-8." });

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, lstatSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, lstatSync, readdirSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { uptime } from "node:os";
 import { dirname, join } from "node:path";
@@ -8,6 +8,7 @@ import type { JSONRPCMessage, JSONRPCNotification, JSONRPCRequest } from "@model
 import { limitTimer, systemClock, type Timer, timerMs, waitAtMost } from "../../base/clock.ts";
 import { deferred } from "../../base/deferred.ts";
 import { messageOf, type Problem, problemOf } from "../../base/errors.ts";
+import { removeTree } from "../../base/files/in-use.ts";
 import { type JsonObject, objectOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { STARTUP_TIMEOUT_SEC } from "../../config/server-spec.ts";
@@ -251,6 +252,6 @@ function sweepSockets(dir: string): void {
   const bootedAtMs = systemClock.now() - uptime() * 1000;
   for (const path of readdirSync(dir).flatMap((name) => (name.includes(".sock") ? join(dir, name) : []))) {
     const modifiedAtMs = lstatSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Number.POSITIVE_INFINITY;
-    if (modifiedAtMs < bootedAtMs) rmSync(path, { force: true, recursive: true });
+    if (modifiedAtMs < bootedAtMs) removeTree(path);
   }
 }

@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { lstatSync, mkdirSync, rmSync } from "node:fs";
+import { lstatSync, mkdirSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,6 +10,7 @@ import { unlessAborted } from "../../base/abort.ts";
 import { systemClock, timeoutSignal } from "../../base/clock.ts";
 import { AS_PLAIN_NODE } from "../../base/environment.ts";
 import { hasCode, messageOf } from "../../base/errors.ts";
+import { removeFile } from "../../base/files/in-use.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import type { LaunchableServer } from "../../config/server-spec.ts";
 import { initializeParams } from "../protocol/client.ts";
@@ -127,7 +128,7 @@ async function startUnlessLocked(
     const socket = await connected(path);
     if (socket) return socket;
     try {
-      rmSync(path, { force: true });
+      removeFile(path);
     } catch (cause) {
       throw new Error(`${path} is stale, and cannot be removed`, { cause });
     }

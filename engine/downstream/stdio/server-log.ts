@@ -1,9 +1,10 @@
-import { appendFileSync, mkdirSync, readFileSync, renameSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { modifiedAtMs, sweep } from "../../base/cache/folder.ts";
 import type { Clock } from "../../base/clock.ts";
 import { digest } from "../../base/digest.ts";
+import { moveFile, WAIT_MS } from "../../base/files/in-use.ts";
 import { MIB, statIfPresent } from "../../base/files/read.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import { notice } from "../../base/notice.ts";
@@ -134,7 +135,7 @@ export class ServerLog {
       mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
       const size = statIfPresent(this.#path)?.size;
       if (size === undefined) this.#sweep();
-      else if (size > MAX_FILE_BYTES) renameSync(this.#path, `${this.#path}.1`);
+      else if (size > MAX_FILE_BYTES) moveFile(this.#path, `${this.#path}.1`, WAIT_MS.short);
       appendFileSync(this.#path, text, { mode: 0o600 });
       return true;
     } catch {

@@ -1,8 +1,9 @@
 // The log is a row of numbered files, and every process appends to the last. No file is ever renamed or rewritten, so
 // there is no lock to wait for or to leave behind, and a reader can follow each file by its offset.
 
-import { closeSync, constants, fchmodSync, lstatSync, openSync, readdirSync, rmSync, writeSync } from "node:fs";
+import { closeSync, constants, fchmodSync, lstatSync, openSync, readdirSync, writeSync } from "node:fs";
 import { join } from "node:path";
+import { removeFile, WAIT_MS } from "../../base/files/in-use.ts";
 import { MIB } from "../../base/files/read.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 
@@ -30,7 +31,7 @@ function removeOldest(folder: string, names: readonly string[]): void {
   for (const name of names.toReversed()) {
     const stats = lstatSync(join(folder, name), { throwIfNoEntry: false });
     bytes += stats?.size ?? 0;
-    if (bytes > OLDER_FILES_BYTES && stats?.isFile()) rmSync(join(folder, name), { force: true });
+    if (bytes > OLDER_FILES_BYTES && stats?.isFile()) removeFile(join(folder, name), WAIT_MS.short);
   }
 }
 

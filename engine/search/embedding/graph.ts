@@ -1,10 +1,11 @@
-import { createReadStream, renameSync, statSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { readChecked, withChecksums } from "../../base/cache/checked-file.ts";
 import { removeCacheFile, writeCacheFile } from "../../base/cache/folder.ts";
+import { moveFile } from "../../base/files/in-use.ts";
 import { findPackage, HNSW } from "./model.ts";
 import { rowOf } from "./vector.ts";
 import { bytesOf, keysIn, type VectorFile } from "./vector-file.ts";
@@ -121,7 +122,7 @@ export class Graph {
       if (statSync(draft).size < this.#labels.length * this.#file.dimensions * Float32Array.BYTES_PER_ELEMENT)
         return false;
       const checksum = bytesOf(Uint32Array.of(await checksumOf(draft)));
-      renameSync(draft, this.#graphPath);
+      moveFile(draft, this.#graphPath);
       writeCacheFile(this.#labelsPath, withChecksums([checksum, Buffer.from(this.#labels.join(""), "hex")]));
       return true;
     } catch {

@@ -1,10 +1,11 @@
 import { once } from "node:events";
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import spawn from "cross-spawn";
 import { joinedEnv } from "../../base/environment.ts";
 import { hasCode, messageOf, RouterError } from "../../base/errors.ts";
+import { removeTree } from "../../base/files/in-use.ts";
 import { MIB, readText, statIfPresent } from "../../base/files/read.ts";
 import { npmEnvironment } from "../../base/http/npm-environment.ts";
 import type { Machine } from "../../base/machine.ts";
@@ -50,7 +51,7 @@ export async function installPackages({ machine, isForced, onProgress }: Install
   const stamp = join(dir, "node_modules", ".installed");
   if (!isForced && readText(stamp, MIB) === manifest) return;
   onProgress(`Installing ${TRANSFORMERS}`);
-  for (const name of ["node_modules", "package-lock.json"]) rmSync(join(dir, name), { recursive: true, force: true });
+  for (const name of ["node_modules", "package-lock.json"]) removeTree(join(dir, name));
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   writeFileSync(join(dir, "package.json"), manifest);
   const failure = await npm(["install", "--ignore-scripts", "--include=optional"], machine);

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { copyFileSync, rmSync } from "node:fs";
+import { copyFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { messageOf, RouterError } from "../../base/errors.ts";
+import { removeFile } from "../../base/files/in-use.ts";
 import { clip, oneLine } from "../../base/text.ts";
 import { type Embedder, findPackage, INSTALL, type LocalModel, TRANSFORMERS } from "./model.ts";
 
@@ -39,7 +40,7 @@ function loadAddon(runtimePath: string): void {
       require.cache[path] = require.cache[copy];
     } finally {
       // Windows does not let go of a library that is loaded.
-      if (process.platform !== "win32") rmSync(copy);
+      if (process.platform !== "win32") removeFile(copy);
     }
   }
 }

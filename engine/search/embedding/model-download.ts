@@ -1,7 +1,8 @@
-import { createWriteStream, mkdirSync, renameSync, rmSync } from "node:fs";
+import { createWriteStream, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { problemOf, RouterError } from "../../base/errors.ts";
+import { moveFile, removeTree } from "../../base/files/in-use.ts";
 import { MIB, statIfPresent } from "../../base/files/read.ts";
 import { type HttpClient, statusFailure, withHttpClient } from "../../base/http/client.ts";
 import { networkOf } from "../../base/http/network.ts";
@@ -53,7 +54,7 @@ export async function installModel(name: string, installation: Installation): Pr
   if (!isHubName(name) || (statIfPresent(folder) && !installation.isForced)) return;
   const { env, clock } = installation.machine;
   const draft = `${folder}.download`;
-  rmSync(draft, { recursive: true, force: true });
+  removeTree(draft);
   try {
     for (const choices of [...TOKENIZER_FILES.map((file) => [file]), WEIGHT_FILES]) {
       let isFound = false;
@@ -69,9 +70,9 @@ export async function installModel(name: string, installation: Installation): Pr
         fix: "Name a public model that has ONNX weights. For a folder, give a path that starts with ./, ~/ or /.",
       });
     }
-    rmSync(folder, { recursive: true, force: true });
-    renameSync(draft, folder);
+    removeTree(folder);
+    moveFile(draft, folder);
   } finally {
-    rmSync(draft, { recursive: true, force: true });
+    removeTree(draft);
   }
 }

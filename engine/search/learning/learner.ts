@@ -1,6 +1,6 @@
-import { rmSync } from "node:fs";
 import { removeCacheFile } from "../../base/cache/folder.ts";
 import { hasCode, type Problem, problemOf } from "../../base/errors.ts";
+import { removeFile } from "../../base/files/in-use.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import type { Machine } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
@@ -89,7 +89,7 @@ export class Learner {
 
 /** Removes all that was learnt, and what was derived from it. */
 export async function forgetLessons(machine: Machine): Promise<void> {
-  if (statIfPresent(historyPath(machine))) rmSync(historyPath(machine));
+  if (statIfPresent(historyPath(machine))) removeFile(historyPath(machine));
   removeCacheFile(lastSearchPath(machine));
   (await import("./lesson-cache.ts")).removeLessonCache(machine);
 }

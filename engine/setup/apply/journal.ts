@@ -1,7 +1,8 @@
-import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { RouterError } from "../../base/errors.ts";
 import { cannotWrite, OWNER_ONLY, refuseOversize, replaceFile, withLock } from "../../base/files/edit.ts";
+import { moveFile, removeFile } from "../../base/files/in-use.ts";
 import { MAX_CONFIG_BYTES, readText, statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { ofVersion } from "../../base/formats/document.ts";
@@ -123,14 +124,14 @@ export function retireJournal(machine: Machine, path: string): void {
   const folder = restoredDir(machine);
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    renameSync(path, join(folder, basename(path)));
+    moveFile(path, join(folder, basename(path)));
   } catch (error) {
     throw cannotWrite(path, error);
   }
 }
 
 export function discardJournal(path: string): void {
-  rmSync(path, { force: true });
+  removeFile(path);
 }
 
 /** Runs `work` while no other adopt or restore does. */

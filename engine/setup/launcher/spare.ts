@@ -1,4 +1,5 @@
 // A global package is removed with its Node version. The spare is a copy of what the router needs at run time.
+
 import {
   constants,
   copyFileSync,
@@ -7,13 +8,12 @@ import {
   readdirSync,
   readFileSync,
   realpathSync,
-  renameSync,
-  rmSync,
   writeFileSync,
 } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { digest } from "../../base/digest.ts";
+import { moveFile, removeTree } from "../../base/files/in-use.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { objectOf } from "../../base/formats/json.ts";
@@ -94,7 +94,7 @@ export function isSpareWhole(spare: string): boolean {
 export function writeSpare(spare: string, copy: string): void {
   const root = rootOf(spare);
   const draft = join(dirname(root), "spare-draft");
-  rmSync(draft, { recursive: true, force: true });
+  removeTree(draft);
   try {
     const sizes = sourcesOf(copy).map(([path, source]) => {
       mkdirSync(dirname(join(draft, path)), { recursive: true, mode: 0o700 });
@@ -102,15 +102,15 @@ export function writeSpare(spare: string, copy: string): void {
       return [path, statIfPresent(source)?.size];
     });
     writeFileSync(join(draft, LIST), JSON.stringify(Object.fromEntries(sizes)));
-    rmSync(root, { recursive: true, force: true });
-    renameSync(draft, root);
+    removeTree(root);
+    moveFile(draft, root);
   } finally {
-    rmSync(draft, { recursive: true, force: true });
+    removeTree(draft);
   }
 }
 
 export function removeOtherSpares(spare: string): void {
   const root = rootOf(spare);
   const others = readdirSync(dirname(root)).filter((name) => name.startsWith("spare-") && name !== basename(root));
-  for (const name of others) rmSync(join(dirname(root), name), { recursive: true, force: true });
+  for (const name of others) removeTree(join(dirname(root), name));
 }

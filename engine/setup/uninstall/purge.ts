@@ -1,7 +1,8 @@
-import { lstatSync, readdirSync, rmSync } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { routingPath } from "../../accounts/routing.ts";
 import { cannotWrite } from "../../base/files/edit.ts";
+import { removeTree } from "../../base/files/in-use.ts";
 import { isWithin } from "../../base/files/project.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { cacheDir, type Machine, stateDir } from "../../base/machine.ts";
@@ -94,7 +95,7 @@ export function purgeable(machine: Machine, { configs, spared, resultsDir, cache
 export function deleteAll(paths: readonly string[]): void {
   for (const path of paths) {
     try {
-      rmSync(path, { recursive: true, force: true, maxRetries: 2 });
+      removeTree(path);
     } catch (error) {
       throw cannotWrite(path, error);
     }

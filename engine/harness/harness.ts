@@ -302,6 +302,8 @@ export interface Harness extends Source, Client {
   /** Whether `--config-dir` may set `homeVariable`. */
   readonly takesConfigDir?: true;
   privateTables?(context: HarnessContext): PrivateTable[];
+  /** Where a folder's private table belongs in its file. */
+  privateTableOf?(machine: Machine, dir: string): readonly string[];
   /** The folders that it has been used in. */
   knownProjects?(context: HarnessContext): string[];
   /** The names of a repository's servers that it has been told not to start. */

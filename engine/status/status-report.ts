@@ -5,7 +5,7 @@ import { briefMessage } from "../base/notice.ts";
 import { commandFor } from "../base/text.ts";
 import { ListingStore, type StoredLists } from "../catalog/listing-store.ts";
 import { missingVariablesProblem } from "../config/missing-variables.ts";
-import { scopeOfSharing } from "../downstream/sharing/scope.ts";
+import { scopeOfSharing, sharingOf } from "../downstream/sharing/scope.ts";
 import type { ShareScope } from "../downstream/sharing/wire.ts";
 import { logPathOf } from "../downstream/stdio/server-log.ts";
 import type { ProcessRow } from "../processes/process-table.ts";
@@ -161,7 +161,7 @@ function routedStatus(sources: Sources, server: RoutedServer): ServerStatus {
     fromRepository: server.isFromRepository || undefined,
     transport: spec.transport,
     share: scopeOfSharing(server),
-    whyPrivate: use.connections.find(({ whyPrivate }) => whyPrivate)?.whyPrivate,
+    whyPrivate: use.connections.find(({ whyPrivate }) => whyPrivate)?.whyPrivate ?? sharingOf(server).whyPrivate,
     signIn: signIn && { signedIn: signIn.isSignedIn, identity: signIn.identity, note: signIn.note },
     missing: spec.missing?.length ? spec.missing : undefined,
     problem: gap ? { message: gap.message, fix: gap.fix } : withRemedy(known),

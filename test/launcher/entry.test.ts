@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { HARNESSES } from "../../engine/harness/registry.ts";
-import { canUseLauncher, launcherFiles, readLauncher } from "../../engine/setup/launcher/files.ts";
+import { launcherFiles, readLauncher } from "../../engine/setup/launcher/files.ts";
 import { data, FILES, LAUNCHER, launcherEntry, outline, ROUTER, read } from "../adopt/support.ts";
 import { offering } from "../support/offering.ts";
 import { ENTRY, sandbox } from "../support/sandbox.ts";
@@ -40,7 +40,6 @@ test("every harness gets the launcher, which is then known as the router", async
   assert.deepEqual(data(box, FILES.cursor).mcpServers.autorouter, launcherEntry(box));
   assert.deepEqual(data(box, FILES.opencode).mcp.autorouter.command, Object.values(launcherEntry(box)).flat());
   assert.deepEqual(await box.json(["list"]), []);
-  assert.equal(canUseLauncher({ ...box.machine, platform: "win32" }), false);
 
   assert.equal(launcherFiles(box.machine).length, 2);
   await box.json(["uninstall"]);

@@ -1,3 +1,4 @@
+import { usualSpelling } from "../../harness/folder-keys.ts";
 import { type CompactionNote, EventKind, type HookNote, type Usage } from "../../harness/transcript-events.ts";
 import type { TranscriptFormat } from "../../harness/transcript-format.ts";
 import {
@@ -138,7 +139,10 @@ export class HistoryBuilder {
     this.calls.deduplicate({ events, clues, blocks, sources: this.sources.all, contexts: this.#contexts });
     const threadsById = new Map(this.threads.map((thread) => [thread.id, thread]));
     for (const thread of this.threads) thread.disownCopies(events, threadsById);
-    for (const context of this.#contexts) context.sessionId = this.#rootSession(context.sessionId);
+    for (const context of this.#contexts) {
+      context.sessionId = this.#rootSession(context.sessionId);
+      context.project = usualSpelling(context.project);
+    }
     for (const { firstEvent } of this.#contexts.filter(({ project }) => !hasProject(project))) {
       for (let event = firstEvent; event !== NO_EVENT; event = events.next[event] ?? NO_EVENT) events.counts[event] = 0;
     }

@@ -1,7 +1,8 @@
 // Decides which project each session belongs to, and whether `--project` covers it.
+
 import { realPathIfPresent } from "../../base/files/project.ts";
 import type { TranscriptFile } from "../../harness/transcript-format.ts";
-import { isCovered, projectFolderOf } from "../../harness/transcript-projects.ts";
+import { isCovered, projectFolderOf, withCapitalDrive } from "../../harness/transcript-projects.ts";
 import type { FileImporter } from "./file-importer.ts";
 
 /** The folder to cover, as given and with links resolved. Empty to cover all. */
@@ -14,8 +15,9 @@ export function spellingsOf(project: string | undefined): string[] {
  * not fit, the project has moved and taken its transcripts along, so the session belongs where it is filed.
  */
 function projectOf(projectFolder: string, recorded: string, projects: readonly string[]): string {
-  if (projectFolderOf(recorded) === projectFolder || isCovered(projects, recorded)) return recorded || projectFolder;
-  return projects.find((project) => projectFolderOf(project) === projectFolder) ?? (recorded || projectFolder);
+  const isFiledThere = (folder: string): boolean => projectFolderOf(folder) === withCapitalDrive(projectFolder);
+  if (isFiledThere(recorded) || isCovered(projects, recorded)) return recorded || projectFolder;
+  return projects.find(isFiledThere) ?? (recorded || projectFolder);
 }
 
 /**

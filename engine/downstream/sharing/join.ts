@@ -47,7 +47,6 @@ function isOurs(path: string): boolean {
 
 /** The folder's mode is all that keeps other users out, since not every system honours a socket's. */
 function socketPathOf({ shareKey }: SharedLaunch, machine: Machine): string {
-  if (machine.platform === "win32") throw new Error("sharing needs Unix sockets, which Windows lacks");
   const dir = socketDir(machine);
   const path = join(dir, shareKey.slice(0, NAME_CHARS) + SOCKET_SUFFIX);
   const excess = Buffer.byteLength(path) - MAX_PATH_BYTES[machine.platform === "linux" ? "linux" : "other"];

@@ -10,9 +10,14 @@ export interface Sharing {
   readonly scope?: ShareScope;
   /** Why it is shared only within its project, although `user` was wanted. */
   readonly whyProject?: string;
+  /** Why it is not shared at all, although that was wanted. */
+  readonly whyPrivate?: string;
   /** It is set to `off`, so not even the sessions of one process use it together. */
   readonly isKeptPrivate?: boolean;
 }
+
+/** Any user may create a named pipe of any name, and Node can neither restrict one nor tell who is at its other end. */
+export const CAN_SHARE = process.platform !== "win32";
 
 /** The word of a launch that names something in the project's folder, and would name nothing in another. */
 function projectPathIn(spec: StdioSpec, folder: string): string | undefined {
@@ -33,6 +38,7 @@ export const sharingOf = memoize(({ spec, share, folder, isFromRepository }: Lau
   const chosen = isFromRepository || spec.account ? (share ?? spec.share) : (spec.share ?? share);
   const mode = chosen ?? (reviewedPackageOf(spec) ? "user" : "off");
   if (mode === "off") return chosen ? { isKeptPrivate: true } : {};
+  if (!CAN_SHARE) return chosen ? { whyPrivate: "Windows has no socket that only you can open" } : {};
   if (mode === "project") return { scope: mode };
   if (isFromRepository) return { scope: "project", whyProject: "it comes from a repository" };
   const path = spec.cwd === undefined && folder !== undefined ? projectPathIn(spec, folder) : undefined;

@@ -11,16 +11,16 @@ import { importWarnings } from "../vscode/elsewhere.ts";
 import { claudeDesktopLeaving } from "./leaving.ts";
 import {
   DESKTOP_KEYS,
-  desktopDir,
   desktopExtensions,
   desktopObstacles,
+  desktopPath,
   forwardValues,
   readDesktopEntry,
   translateDesktopEntry,
 } from "./servers.ts";
 
 function claudeDesktopFiles(machine: Machine): [string] {
-  return [join(desktopDir(machine), "claude_desktop_config.json")];
+  return [desktopPath(machine, "claude_desktop_config.json")];
 }
 
 const MANAGED_DIRS = { linux: "/etc/claude-desktop", darwin: "", win32: "" };

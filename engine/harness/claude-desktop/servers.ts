@@ -1,7 +1,9 @@
+import { existsSync, readdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
+import { unlessItFails } from "../../base/errors.ts";
 import { type JsonObject, objectOf, stringOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import { networkVariablesIn, PROXY_VARIABLES, proxySecrets } from "../../base/http/network.ts";
-import { appSettingsDir, type Machine } from "../../base/machine.ts";
+import { appSettingsDir, localAppDataDir, type Machine } from "../../base/machine.ts";
 import { type ParsedEntry, readEntry } from "../../config/declared-server.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import { userConfigPath } from "../../config/user-path.ts";
@@ -16,8 +18,25 @@ const INHERITED = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 /** The longest that Claude Desktop has been reported to wait for a call. It has no setting for this. */
 const CALL_TIMEOUT_SEC = 240;
 
-export function desktopDir(machine: Machine): string {
-  return join(appSettingsDir(machine), "Claude");
+/** The private folders of its MSIX packages, which is how its present installer for Windows sets it up. */
+function packagedDirs(machine: Machine): string[] {
+  if (machine.platform !== "win32") return [];
+  const packages = join(localAppDataDir(machine), "Packages");
+  const names = unlessItFails(() => readdirSync(packages)) ?? [];
+  return names
+    .filter((name) => /^Claude_\w+$/i.test(name))
+    .map((name) => join(packages, name, "LocalCache", "Roaming", "Claude"));
+}
+
+/**
+ * A file or folder of its settings. Windows shows a packaged program its private copy, or if there is none the file in the
+ * usual place. A new file goes among the private ones.
+ */
+export function desktopPath(machine: Machine, name: string): string {
+  const usual = join(appSettingsDir(machine), "Claude", name);
+  const packaged = packagedDirs(machine).map((dir) => join(dir, name));
+  const [first = usual] = packaged;
+  return packaged.find(existsSync) ?? (first === usual || existsSync(usual) ? usual : first);
 }
 
 function converted(entry: JsonObject, { platform }: Machine): JsonObject {
@@ -58,7 +77,7 @@ export function forwardValues(entry: JsonObject, names: readonly string[], { env
 }
 
 export const desktopObstacles: Harness["obstacles"] = ({ machine, files }) => {
-  const [config, toggles] = [userConfigPath(machine), join(desktopDir(machine), "mcp-user-tool-toggles.json")];
+  const [config, toggles] = [userConfigPath(machine), desktopPath(machine, "mcp-user-tool-toggles.json")];
   const owners = files.attempt(() => objectOf(files.document(toggles).owners), undefined);
   const switchedOff = Object.values(owners ?? {}).flatMap(stringsOf);
   return (name, tools) => {
@@ -75,11 +94,15 @@ export const desktopObstacles: Harness["obstacles"] = ({ machine, files }) => {
 
 /** The extensions that are installed and not turned off. Each brings a server. */
 export function desktopExtensions({ machine, files }: HarnessContext): Uncarried[] {
-  const dir = join(desktopDir(machine), "Claude Extensions");
+  const dir = desktopPath(machine, "Claude Extensions");
   const read = (path: string): JsonObject => files.attempt(() => files.document(path), {});
   return files.names(dir).flatMap((id) => {
     const file = join(dir, id, "manifest.json");
-    if (!files.watch(file) || read(join(`${dir} Settings`, `${id}.json`)).isEnabled === false) return [];
+    if (
+      !files.watch(file) ||
+      read(desktopPath(machine, join("Claude Extensions Settings", `${id}.json`))).isEnabled === false
+    )
+      return [];
     return { kind: "plugin", name: stringOf(read(file).name) ?? id, file };
   });
 }

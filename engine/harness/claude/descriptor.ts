@@ -7,7 +7,14 @@ import type { Harness, HarnessContext, ReadPermission, SelectorCli } from "../ha
 import { claudeConfigCheck } from "./config-check.ts";
 import { claudeEntry } from "./entry.ts";
 import { CLAUDE_ENTRY_KEYS } from "./entry-schema.ts";
-import { claudeDir, claudeSettingsPath, claudeStatePath, hiddenProjectServers, readClaudeRecords } from "./files.ts";
+import {
+  claudeDir,
+  claudeSettingsPath,
+  claudeStatePath,
+  hiddenProjectServers,
+  projectKey,
+  readClaudeRecords,
+} from "./files.ts";
 import { claudeLeaving } from "./leaving.ts";
 import { raiseClaudeLimits } from "./limits.ts";
 import { claudeMoveObstacles } from "./move-obstacles.ts";
@@ -91,6 +98,7 @@ export const claude: Harness = {
     Object.entries(projectStates(context))
       .filter(([, state]) => Object.keys(objectOf(objectOf(state).mcpServers)).length > 0)
       .map(([dir]) => ({ dir, within: ["projects", dir] })),
+  privateTableOf: (machine, dir) => ["projects", projectKey(machine, dir)],
   knownProjects: (context) => Object.keys(projectStates(context)),
   hiddenServers: (context) => hiddenProjectServers(readClaudeRecords(context)),
   instructionFiles: ({ machine, project }) => [

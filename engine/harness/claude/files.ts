@@ -4,6 +4,7 @@ import { statIfPresent } from "../../base/files/read.ts";
 import { type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
+import { keysOfFolder } from "../folder-keys.ts";
 import { isUntracked } from "../git-tracking.ts";
 import type { HarnessContext } from "../harness.ts";
 import { type Layer, ruleLayers } from "../layers.ts";
@@ -111,9 +112,22 @@ export function hiddenProjectServers({ projectStates, settings }: ClaudeRecords)
   return documents.flatMap((document) => stringsOf(document[HIDDEN_SERVERS_KEY]));
 }
 
-/** What the state file has for one folder. On Windows it writes these paths with either kind of slash. */
-export function statesOfFolder({ projects }: JsonObject, dir: string): JsonObject[] {
-  return [...new Set([dir, dir.replaceAll("\\", "/")])].flatMap((key) => listOf(objectOf(projects)[key])).map(objectOf);
+/** The key under which Claude Code files a folder. */
+export function projectKey({ platform }: Machine, dir: string): string {
+  return platform === "win32" ? dir.replaceAll("\\", "/") : dir;
+}
+
+/**
+ * What the state file has for one folder, weakest first. On Windows it is `c:/…` under VS Code and `C:/…` in a terminal,
+ * and the spelling that this session was started with comes last.
+ */
+export function statesOfFolder(machine: Machine, { projects }: JsonObject, dir: string): JsonObject[] {
+  const started = projectKey(machine, machine.env.CLAUDE_PROJECT_DIR || machine.cwd);
+  const rankOf = (key: string): number => Number(key.slice(0, 3) === started.slice(0, 3));
+  return keysOfFolder(machine, objectOf(projects), dir)
+    .sort((a, b) => rankOf(a) - rankOf(b))
+    .flatMap((key) => listOf(objectOf(projects)[key]))
+    .map(objectOf);
 }
 
 export const readClaudeRecords = memoize((context: HarnessContext): ClaudeRecords => {
@@ -121,7 +135,7 @@ export const readClaudeRecords = memoize((context: HarnessContext): ClaudeRecord
   const path = claudeStatePath(machine);
   const document = files.document(path);
   const statesOf = (dirs: readonly string[]): JsonObject[] =>
-    [...new Set(dirs)].flatMap((dir) => statesOfFolder(document, dir));
+    [...new Set(dirs)].flatMap((dir) => statesOfFolder(machine, document, dir));
   const hasTrust = (state: JsonObject): boolean => state.hasTrustDialogAccepted === true;
   const projectStates = statesOf([project.mainRoot, ...project.folders]);
   const isTrusted = projectStates.some(hasTrust);

@@ -65,9 +65,13 @@ export function hasPrivateServer({ projectStates }: ClaudeRecords, name: string)
 }
 
 /** The folder whose private server of this name Claude Code starts here. */
-function privateFolder({ project }: HarnessContext, { state }: ClaudeRecords, name: string): string | undefined {
+function privateFolder(
+  { machine, project }: HarnessContext,
+  { state }: ClaudeRecords,
+  name: string,
+): string | undefined {
   const dirs = [...new Set([project.mainRoot, ...project.folders])];
-  return dirs.findLast((dir) => hasServer(statesOfFolder(state.document, dir), name));
+  return dirs.findLast((dir) => hasServer(statesOfFolder(machine, state.document, dir), name));
 }
 
 const repositoryFiles = memoize((context: HarnessContext) =>

@@ -17,9 +17,10 @@ const transcriptFolder = (machine: Machine): string => join(claudeDir(machine), 
  * the working folder in each transcript decides.
  */
 function isFolderOf(project: string, folder: string): boolean {
-  const name = projectFolderOf(project);
+  // Windows ignores case, and names a folder as it was first typed.
+  const [name, given] = [projectFolderOf(project).toLowerCase(), folder.toLowerCase()];
   const start = name.endsWith("-") ? name : `${name}-`;
-  return folder === name || folder.startsWith(start.slice(0, MAX_FOLDER_CHARS));
+  return given === name || given.startsWith(start.slice(0, MAX_FOLDER_CHARS));
 }
 
 async function list(machine: Machine, projects: readonly string[], find: FindFiles): Promise<TranscriptFile[]> {

@@ -5,6 +5,7 @@ import { type Machine, policyDir } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
 import { devicePolicyPlace } from "../device-policy.ts";
+import { keysOfFolder } from "../folder-keys.ts";
 import type { HarnessContext } from "../harness.ts";
 import { type Layer, ruleLayers } from "../layers.ts";
 import { type CommandLine, codexCommandLine } from "./command-line.ts";
@@ -96,13 +97,12 @@ export function outsideProject(layers: readonly Layer[]): Layer[] {
 
 /** The layers that Codex applies. It ignores those of a project that the user has not marked as trusted. */
 export function activeLayers({ machine, project }: HarnessContext, layers: readonly Layer[]): Layer[] {
-  const spelt = (path: string): string => (machine.platform === "win32" ? path.toLowerCase() : path);
   const isTrusted = (folder: string): boolean => {
-    const projects = Object.entries(mergedAt(outsideProject(layers), ["projects"]));
-    const levels = [folder, project.root, project.mainRoot].map(
-      (dir) => objectOf(projects.find(([key]) => spelt(key) === spelt(dir))?.[1]).trust_level,
-    );
-    return levels.find(Boolean) === "trusted";
+    const projects = mergedAt(outsideProject(layers), ["projects"]);
+    const levelsOf = (dir: string): unknown[] =>
+      keysOfFolder(machine, projects, dir).flatMap((key) => objectOf(projects[key]).trust_level || []);
+    const nearest = [folder, project.root, project.mainRoot].map(levelsOf).find((levels) => levels.length > 0);
+    return !!nearest?.every((level) => level === "trusted");
   };
   return layers.filter(({ folder }) => folder === undefined || isTrusted(folder));
 }

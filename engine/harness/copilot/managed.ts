@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { type JsonObject, listOf, objectOf, stringsOf } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
+import { localAppDataDir } from "../../base/machine.ts";
 import type { Effect } from "../../capability/asset-rules.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
 import type { ParsedEntry } from "../../config/declared-server.ts";
@@ -72,11 +73,12 @@ function lockdown({ path, document }: Layer): string | undefined {
   return isLocked ? `strictPluginOnlyCustomization in ${path} allows only the servers of plugins` : undefined;
 }
 
-function cacheDir({ env, home, platform }: Machine): string {
+function cacheDir(machine: Machine): string {
+  const { env, home, platform } = machine;
   if (env.COPILOT_CACHE_HOME) return env.COPILOT_CACHE_HOME;
   if (platform === "darwin") return join(home, "Library", "Caches", "copilot");
-  const named = env.AUTOROUTER_HOME ? undefined : platform === "win32" ? env.LOCALAPPDATA : env.XDG_CACHE_HOME;
-  return join(named || join(home, platform === "win32" ? "AppData/Local" : ".cache"), "copilot");
+  if (platform === "win32") return join(localAppDataDir(machine), "copilot");
+  return join((!env.AUTOROUTER_HOME && env.XDG_CACHE_HOME) || join(home, ".cache"), "copilot");
 }
 
 /** The settings that an enterprise sets on GitHub leave a cache, in a format that is not documented. */

@@ -4,6 +4,7 @@ import { listOf, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts
 import type { Allows } from "../../capability/guards.ts";
 import { matchesGlob } from "../../capability/pattern.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
+import { keysOfFolder } from "../folder-keys.ts";
 import type { HarnessContext, Permissions } from "../harness.ts";
 import type { Layer } from "../layers.ts";
 import { allowByMark, isMarkedReadOnly } from "../read-only-marks.ts";
@@ -40,7 +41,10 @@ export function copilotAllows(context: HarnessContext, server: string): Allows {
     const list = managedAllowList(context);
     if (list) return isOnManagedList(list, server, name);
     // A worktree shares the approvals of its main checkout.
-    const saved = listOf(valueAt(savedLocations(context), [project.mainRoot, "tool_approvals"])).map(objectOf);
+    const locations = savedLocations(context);
+    const saved = keysOfFolder(machine, locations, project.mainRoot)
+      .flatMap((key) => listOf(valueAt(locations, [key, "tool_approvals"])))
+      .map(objectOf);
     return (
       isMarkedReadOnly(capability) ||
       saved.some(

@@ -18,7 +18,8 @@ function isEnabled({ machine, project, files }: HarnessContext, root: string, na
   if (chosen.length > 0) return chosen.some((it) => it.toLowerCase() === name.toLowerCase());
   const overrides = stringsOf(valueAt(files.document(join(root, "extension-enablement.json")), [name, "overrides"]));
   const here = `/${project.dir.replaceAll("\\", "/")}/`.replace(/^\/+/, "/");
-  return !overrides.findLast((rule) => matchesGlob(rule.replace(/^!/, ""), here))?.startsWith("!");
+  const spelt = (path: string): string => (machine.platform === "win32" ? path.toLowerCase() : path);
+  return !overrides.findLast((rule) => matchesGlob(spelt(rule.replace(/^!/, "")), spelt(here)))?.startsWith("!");
 }
 
 /** The extensions that are active in the project. They can restrict any server, so a broken one throws. */

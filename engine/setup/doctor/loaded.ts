@@ -1,4 +1,5 @@
 import { basename, dirname } from "node:path";
+import { realPathIfPresent } from "../../base/files/project.ts";
 import { objectOf, valueAt } from "../../base/formats/json.ts";
 import { isGuarded, NO_PATTERNS } from "../../capability/guards.ts";
 import { readAsset } from "../../catalog/asset.ts";
@@ -86,7 +87,7 @@ function claudeAssets(
 
 /** The servers of other projects cost nothing in this one. */
 export function isHere({ here }: PlanContext, { project }: Step): boolean {
-  return !project || project === here.project.mainRoot;
+  return !project || realPathIfPresent(project) === here.project.mainRoot;
 }
 
 /** What the harness would load once `steps` have been taken. */

@@ -8,7 +8,7 @@ import { readAsset } from "../../catalog/asset.ts";
 import { scanAssets } from "../../catalog/asset-scan.ts";
 import { missingVariablesProblem } from "../../config/missing-variables.ts";
 import type { ShareMode } from "../../config/server-spec.ts";
-import { scopeOfSharing } from "../../downstream/sharing/scope.ts";
+import { CAN_SHARE, scopeOfSharing } from "../../downstream/sharing/scope.ts";
 import { HARNESSES } from "../../harness/registry.ts";
 import { definition } from "../../harness/request-cost.ts";
 import { stillLoadedProblems } from "../../workspace/folder-servers.ts";
@@ -71,7 +71,7 @@ function healthOf(server: RoutedServer, checker: HealthChecker): ServerHealth {
   const { name, origin } = server;
   const health = checker.healthOf(server);
   if (health && !health.failure) {
-    const share = server.spec.transport === "stdio" ? (scopeOfSharing(server) ?? "off") : undefined;
+    const share = server.spec.transport === "stdio" && CAN_SHARE ? (scopeOfSharing(server) ?? "off") : undefined;
     const [tools, bytes, message] = [health.tools.length, health.footprint?.bytes, health.listing.warnings[0]];
     return { name, origin, state: "ok", tools, share, bytes, message };
   }

@@ -1,10 +1,14 @@
-// The files that a harness's entry starts: one script, shared by all harnesses, and one spare copy of the router.
+// The files that a harness's entry starts: one script, shared by all harnesses, one spare copy of the router, and on
+// Windows a copy of Node.
+
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { cannotWrite, replaceFile } from "../../base/files/edit.ts";
+import { realPathIfPresent } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
 import type { Launch } from "../../harness/harness.ts";
+import { copyNode, isNodeCopied, nodeCopyIn, refusesNodeCopy } from "./node-copy.ts";
 import { type LauncherRecord, locatingVariables, recordIn, scriptOf } from "./script.ts";
 import { isSpare, isSpareWhole, removeOtherSpares, spareFor, writeSpare } from "./spare.ts";
 
@@ -16,16 +20,17 @@ export function launcherDir(machine: Machine): string {
 
 /** Every release tells the router's entry by this file's name, and so never routes to itself. */
 export function launcherPath(machine: Machine): string {
-  return join(launcherDir(machine), "autorouter");
+  return join(launcherDir(machine), machine.platform === "win32" ? "autorouter.cjs" : "autorouter");
 }
 
-export function canUseLauncher({ platform }: Machine): boolean {
-  return platform !== "win32" && existsSync(SHELL);
+export function canUseLauncher(machine: Machine): boolean {
+  return machine.platform === "win32" ? !refusesNodeCopy(launcherDir(machine)) : existsSync(SHELL);
 }
 
 /** The shell is named, so that the script also runs from a home folder that is mounted `noexec`. */
 export function throughLauncher(machine: Machine): Launch {
-  return { command: SHELL, args: [launcherPath(machine), "serve"] };
+  const command = machine.platform === "win32" ? nodeCopyIn(launcherDir(machine)) : SHELL;
+  return { command, args: [launcherPath(machine), "serve"] };
 }
 
 function readScript(machine: Machine): string {
@@ -42,15 +47,21 @@ export function readLauncher(machine: Machine): LauncherRecord | undefined {
 export function recordFor(machine: Machine, { command: node, args: [entry = ""] }: Launch): LauncherRecord {
   const before = readLauncher(machine);
   return {
-    node,
+    // On Windows a version manager starts Node through a link, which may be for one shell or come to lead to an old Node.
+    node: (machine.platform === "win32" && realPathIfPresent(node)) || node,
     copy: isSpare(entry) ? (before?.copy ?? "") : entry,
     spare: spareFor(launcherDir(machine), entry),
     variables: { ...before?.variables, ...locatingVariables(machine.env) },
   };
 }
 
+function lacksNode(machine: Machine, { node }: LauncherRecord): boolean {
+  return machine.platform === "win32" && !isNodeCopied(launcherDir(machine), node);
+}
+
 export function isLauncherAs(machine: Machine, record: LauncherRecord): boolean {
-  return readScript(machine) === scriptOf(record) && isSpareWhole(record.spare);
+  const isWritten = readScript(machine) === scriptOf(record, machine.platform) && isSpareWhole(record.spare);
+  return isWritten && !lacksNode(machine, record);
 }
 
 /**
@@ -61,15 +72,16 @@ export function writeLauncher(machine: Machine, launch: Launch): void {
   const record = recordFor(machine, launch);
   try {
     mkdirSync(launcherDir(machine), { recursive: true, mode: 0o700 });
+    if (lacksNode(machine, record)) copyNode(launcherDir(machine), record.node);
     if (!isSpareWhole(record.spare)) writeSpare(record.spare, launch.args[0] ?? "");
-    replaceFile(launcherPath(machine), scriptOf(record), 0o700);
+    replaceFile(launcherPath(machine), scriptOf(record, machine.platform), 0o700);
     removeOtherSpares(record.spare);
   } catch (error) {
     throw cannotWrite(launcherPath(machine), error);
   }
 }
 
-/** The script and the spare's folder, where they exist. */
+/** All that is in the launcher's folder. */
 export function launcherFiles(machine: Machine): string[] {
   const folder = launcherDir(machine);
   return existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];

@@ -1,4 +1,5 @@
-// The launcher is a shell script: a few lines about this machine, made here, and then launcher.sh.
+// The launcher is a shell script: a few lines about this machine, made here, and then launcher.sh. On Windows it is a
+// script for the launcher's own Node.
 import { readFileSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { builtFile } from "../../../wasm/built-files.ts";
@@ -43,12 +44,30 @@ const VERSION_FOLDERS: Readonly<Record<string, readonly string[]>> = {
   NODENV_ROOT: ["versions"],
 };
 
-const LAST_LINE = "# end\n";
-const RECORD_LINE = /^# record: ([^\n]*)$/m;
+const LAST_LINE = /\n(#|\/\/) end\n$/;
+const RECORD_LINE = /\n(?:# record: |const record = )([^\n]*?);?\n/;
+const ABOUT =
+  "Starts autorouter, even after the Node or the copy that it names is removed. autorouter rewrites this file.";
+
+/** With the recorded Node as `execPath`, the router finds `npx` beside it, and renews the copy when it is upgraded. */
+const ON_WINDOWS = `const { existsSync } = require("node:fs");
+const copy = [record.copy, record.spare].find(existsSync);
+if (!copy) {
+  console.error("autorouter is no longer installed, and its spare copy is gone. Install it again, then run: autorouter init --target HARNESS");
+  process.exit(1);
+}
+if (existsSync(record.node)) process.execPath = record.node;
+process.argv[1] = copy;
+process.env.AUTOROUTER_PRIVATE_ENV = "";
+require(copy);
+// end
+`;
 
 /** The folder of versions that holds this Node or global package, if a version manager keeps it. */
 export function versionFolderOf(path: string): string | undefined {
-  return /^(.+)\/v?\d+\.\d+\.\d+(\/installation)?\/(bin\/node$|lib\/node_modules\/)/s.exec(path)?.[1];
+  const onWindows = /^(.+)\\(v?\d+\.\d+\.\d+(\\installation)?|fnm_multishells\\\w+)\\(node\.exe$|node_modules\\)/i;
+  return (/^(.+)\/v?\d+\.\d+\.\d+(\/installation)?\/(bin\/node$|lib\/node_modules\/)/s.exec(path) ??
+    onWindows.exec(path))?.[1];
 }
 
 export function locatingVariables(env: Env): Record<string, string> {
@@ -69,12 +88,14 @@ function versionFolderWords({ node, variables }: LauncherRecord): string[] {
   return [...new Set([shellWord(versionFolderOf(node) ?? ""), ...words])];
 }
 
-export function scriptOf(record: LauncherRecord): string {
+export function scriptOf(record: LauncherRecord, platform?: NodeJS.Platform): string {
   const { node, copy, spare, variables } = record;
+  if (platform === "win32")
+    return `// ${ABOUT}\nconst record = ${JSON.stringify({ node, copy, spare })};\n${ON_WINDOWS}`;
   const values = { node, copy, spare, package: PACKAGE_NAME, system: variables.AUTOROUTER_SYSTEM_ROOT ?? "" };
   return [
     "#!/bin/sh",
-    "# Starts autorouter, even after the Node or the copy that it names is removed. autorouter rewrites this file.",
+    `# ${ABOUT}`,
     `# record: ${JSON.stringify({ node, copy, spare, variables })}`,
     ...Object.entries(values).map(([name, value]) => `autorouter_${name}=${shellWord(value)}`),
     "with_version_folders() {",
@@ -82,7 +103,7 @@ export function scriptOf(record: LauncherRecord): string {
     "}",
     "",
     readFileSync(builtFile("launcher.sh"), "utf8"),
-    LAST_LINE,
+    "# end\n",
   ].join("\n");
 }
 
@@ -98,6 +119,6 @@ export function recordIn(script: string): LauncherRecord | undefined {
   const fields = objectOf(parsed);
   const [node, copy = "", spare] = [fields.node, fields.copy, fields.spare].map(stringOf);
   const variables = Object.entries(objectOf(fields.variables)).map(([name, value]) => [name, stringOf(value)]);
-  if (!node || !spare || !script.endsWith(`\n${LAST_LINE}`)) return undefined;
+  if (!node || !spare || !LAST_LINE.test(script)) return undefined;
   return { node, copy, spare, variables: locatingVariables(Object.fromEntries(variables)) };
 }

@@ -11,9 +11,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { digest } from "../../base/digest.ts";
-import { moveFile, removeTree } from "../../base/files/in-use.ts";
+import { unlessItFails } from "../../base/errors.ts";
+import { moveFile, removeTree, WAIT_MS } from "../../base/files/in-use.ts";
 import { statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { objectOf } from "../../base/formats/json.ts";
@@ -40,7 +41,7 @@ function rootOf(entry: string): string {
 }
 
 function filesIn(folder: string, ...patterns: RegExp[]): string[] {
-  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" });
+  const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((path) => path.replaceAll(sep, "/"));
   return paths.filter((path) => patterns.some((pattern) => pattern.test(path)));
 }
 
@@ -54,7 +55,7 @@ function packageFiles(importer: string, name: string, pattern: RegExp): [path: s
     name === KEYRING ? Object.keys(objectOf(new SourceFiles().document(manifest).optionalDependencies)) : [];
   return [
     ...filesIn(folder, pattern, PACKAGE_FILES).map((path): [string, string] => [
-      join("node_modules", name, path),
+      `node_modules/${name}/${path}`,
       join(folder, path),
     ]),
     ...natives.flatMap((native) => packageFiles(manifest, native, NATIVE_FILES)),
@@ -64,7 +65,7 @@ function packageFiles(importer: string, name: string, pattern: RegExp): [path: s
 /** For each file of the spare, its path in there and the file that it is a copy of. */
 function sourcesOf(entry: string): [path: string, source: string][] {
   const root = rootOf(entry);
-  const own = ["package.json", ...filesIn(dirname(entry), OWN_FILES).map((path) => join("dist", path))];
+  const own = ["package.json", ...filesIn(dirname(entry), OWN_FILES).map((path) => `dist/${path}`)];
   const dependencies = Object.entries(DEPENDENCY_FILES).flatMap(([name, pattern]) =>
     packageFiles(entry, name, pattern),
   );
@@ -79,7 +80,7 @@ export function spareFor(folder: string, copy: string): string {
 }
 
 export function isSpare(entry: string): boolean {
-  return /\/launcher\/spare-\w+$/.test(rootOf(entry));
+  return /[/\\]launcher[/\\]spare-\w+$/.test(rootOf(entry));
 }
 
 export function isSpareWhole(spare: string): boolean {
@@ -112,5 +113,6 @@ export function writeSpare(spare: string, copy: string): void {
 export function removeOtherSpares(spare: string): void {
   const root = rootOf(spare);
   const others = readdirSync(dirname(root)).filter((name) => name.startsWith("spare-") && name !== basename(root));
-  for (const name of others) removeTree(join(dirname(root), name));
+  // On Windows, one from which a router has loaded the keychain's library stays until the next upgrade.
+  for (const name of others) unlessItFails(() => removeTree(join(dirname(root), name), WAIT_MS.short));
 }

@@ -11,7 +11,7 @@ import { isRouter, ROUTER_NAME } from "../../config/router-command.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import type { HarnessContext, Launch, Ruling } from "../../harness/harness.ts";
 import { resolveWorkspace } from "../../workspace/resolve.ts";
-import { throughLauncher } from "../launcher/files.ts";
+import { launcherPath, throughLauncher } from "../launcher/files.ts";
 import { type PlanContext, projectsOf } from "./plan-context.ts";
 import { isSameData } from "./same-data.ts";
 
@@ -92,10 +92,10 @@ export const launchToWrite = memoize((context: PlanContext): Launch => {
 export function startsOtherCopy(context: PlanContext): boolean {
   const registration = registrationOf(context);
   const [program = ""] = context.launch.args;
-  if (!registration?.entry) return false;
+  if (!registration?.entry || registration.launch.args.includes(launcherPath(context.machine))) return false;
   return [registration.launch.command, ...registration.launch.args]
     .flatMap((word) => (isAbsolute(word) && realPathIfPresent(word)) || [])
-    .some((path) => path !== program && basename(path) === basename(program));
+    .some((path) => path !== realPathIfPresent(program) && basename(path) === basename(program));
 }
 
 /** Why the harness forbids the router in a project, if it does: as it is registered, or as an adopt would register it. */

@@ -201,7 +201,7 @@ function isDirectLaunch({ command, args: [program = "", ...rest] }: Launch): boo
   const arePaths = isAbsolute(command) && isAbsolute(program);
   return (
     arePaths &&
-    /^node(js)?(-?\d+)?$/.test(basename(command)) &&
+    /^node(js)?(-?\d+)?(\.exe)?$/.test(basename(command)) &&
     basename(program) === "autorouter.cjs" &&
     isSameData(rest, ["serve"])
   );
@@ -219,7 +219,8 @@ function planSwitch(context: PlanContext, registration: Registration): Plan {
 export function planLauncher(context: PlanContext): Plan {
   const registration = registrationOf(context);
   if (!registration?.entry || registration.isOld) return NO_PLAN;
-  const isMoved = isDirectLaunch(registration.launch) && runsLauncher(context, launchToWrite(context));
+  const isDirect = isDirectLaunch(registration.launch) && !runsLauncher(context, registration.launch);
+  const isMoved = isDirect && runsLauncher(context, launchToWrite(context));
   return isMoved ? planSwitch(context, registration) : withLauncher(context, registration.launch, NO_PLAN);
 }
 

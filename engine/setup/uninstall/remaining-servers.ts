@@ -40,8 +40,8 @@ export function hasServer(disk: Disk, home: Home, server: OwnServer): boolean {
   return value !== undefined && !!readBack(home.harness, context, { name: server.name, value }, server.entry);
 }
 
-function placeIn({ harness }: Home, { project }: OwnServer, name: string): Path {
-  return [...(project === undefined ? [] : ["projects", project]), harness.key, name];
+function placeIn({ harness, machine }: Home, { project }: OwnServer, name: string): Path {
+  return [...(project === undefined ? [] : (harness.privateTableOf?.(machine, project) ?? [])), harness.key, name];
 }
 
 /** Why a harness cannot have the server for just the folders that had it. */

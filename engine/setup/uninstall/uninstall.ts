@@ -17,6 +17,7 @@ import { undoRecorded } from "../apply/project-restore.ts";
 import { withRouterEntry } from "../apply/renewed-entry.ts";
 import { keepServers, undoJournal, undoneOutcome } from "../apply/restore.ts";
 import { launcherDir, launcherFiles } from "../launcher/files.ts";
+import { removeNodeCopies } from "../launcher/node-copy.ts";
 import type { Change } from "../plan/change.ts";
 import { outsideProjects } from "../plan/handover.ts";
 import { restoredProject, updateKeepList } from "../plan/keep-list.ts";
@@ -271,7 +272,13 @@ class Uninstall {
     const launcher = isRouterLeft || launcherFiles(machine).length === 0 ? [] : [launcherDir(machine)];
     const paths = this.#options.isPurging ? await this.#purgeable(isRouterLeft) : launcher;
     this.#steps.push(...paths.map((name): Step => ({ action: "remove", kind: "file", name })));
-    await disk.act(() => deleteAll(paths));
+    await disk.act(() => {
+      for (const path of isRouterLeft ? [] : removeNodeCopies(launcherDir(machine))) {
+        const message = `The launcher's Node is still running, so it was moved to ${path}.`;
+        this.#notes.push({ message, fix: "Delete it once you have closed your harnesses." });
+      }
+      deleteAll(paths);
+    });
   }
 
   /** A router that stays registered must not take again what has been given back. */

@@ -5,7 +5,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 
 /** Each of their files has a process to itself, since it may start itself again in a network namespace. */
-const SLOW_SUITES = ["hosts", "install", "model"].map((name) => join("test", name));
+const SLOW_SUITES = ["hosts", "install", "model", "windows"].map((name) => join("test", name));
 /** Their files start few processes and take much memory, which would make every later fork slower. */
 const STARTED_LAST = ["audit", "fuzz", "harness", "results", "search", "wasm", "workers"].map((name) =>
   join("test", name),

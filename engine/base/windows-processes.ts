@@ -1,5 +1,6 @@
 // Lists the processes of Windows. Only PowerShell can on every version, and it takes about a second to start.
 
+import type { Socket } from "node:net";
 import { joinedEnv } from "./environment.ts";
 import { type Env, windowsProgram } from "./machine.ts";
 
@@ -34,13 +35,18 @@ function outputOf(query: string, given: Env): Promise<string> {
   const env = joinedEnv({ platform: "win32" }, given, { PSModulePath: undefined });
   const program = windowsProgram(env, "WindowsPowerShell\\v1.0\\powershell.exe");
   const args = ["-NoProfile", "-NonInteractive", "-Command", query];
-  const options = { env, cwd: windowsProgram(env, ""), timeout: QUERY_LIMIT_MS, maxBuffer: MAX_OUTPUT_BYTES };
+  const options = { env, cwd: windowsProgram(env, ""), maxBuffer: MAX_OUTPUT_BYTES, windowsHide: true };
   const { execFile } = process.getBuiltinModule("node:child_process");
-  return new Promise((resolve, reject) =>
-    execFile(program, args, { ...options, windowsHide: true }, (error, stdout) =>
-      error ? reject(error) : resolve(stdout),
-    ).stdin?.end(),
-  );
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, options, (error, stdout) => {
+      clearTimeout(limit);
+      if (error) reject(error);
+      else resolve(stdout);
+    });
+    const limit = setTimeout(() => child.kill(), QUERY_LIMIT_MS);
+    child.stdin?.end();
+    for (const part of [limit, child, child.stdout as Socket | null, child.stderr as Socket | null]) part?.unref();
+  });
 }
 
 async function list(env: Env): Promise<WindowsListing> {
@@ -56,10 +62,11 @@ async function list(env: Env): Promise<WindowsListing> {
   return { listedAtMs, processes };
 }
 
-/** Every live process. All who ask while PowerShell runs share its answer. */
-export function listWindowsProcesses(env: Env): Promise<WindowsListing> {
+/** Every live process. All who ask while PowerShell runs share its answer. In the background it keeps no router from ending. */
+export function listWindowsProcesses(env: Env, isBackground: boolean): Promise<WindowsListing> {
   running ??= list(env).finally(() => {
     running = undefined;
   });
-  return running;
+  const keepAlive = isBackground ? undefined : setInterval(() => {}, QUERY_LIMIT_MS);
+  return running.finally(() => clearInterval(keepAlive));
 }

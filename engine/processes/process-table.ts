@@ -27,10 +27,13 @@ const PS_COLUMNS = ["pid", "ppid", "pgid", "rss", "stat"].flatMap((column) => ["
 const KIB = 1024;
 
 /** Every live process, or undefined if the system does not let us list them. */
-export async function readProcessTable(platform: NodeJS.Platform): Promise<ProcessRow[] | undefined> {
+export async function readProcessTable(
+  platform: NodeJS.Platform,
+  { isBackground = false } = {},
+): Promise<ProcessRow[] | undefined> {
   try {
     if (platform === "linux") return await fromProc();
-    if (platform === "win32") return await fromPowerShell();
+    if (platform === "win32") return await fromPowerShell(isBackground);
     return await fromPs();
   } catch {
     return undefined;
@@ -94,7 +97,7 @@ async function fromPs(): Promise<ProcessRow[]> {
   }));
 }
 
-async function fromPowerShell(): Promise<ProcessRow[]> {
-  const { listedAtMs, processes } = await listWindowsProcesses(process.env);
+async function fromPowerShell(isBackground: boolean): Promise<ProcessRow[]> {
+  const { listedAtMs, processes } = await listWindowsProcesses(process.env, isBackground);
   return processes.map(({ bytes, ...row }) => ({ ...row, group: 0, listedAtMs, residentBytes: () => bytes }));
 }

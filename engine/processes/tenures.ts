@@ -10,20 +10,30 @@ export interface Tenure {
   readonly fromMs: number;
   /** Absent while that process is known to run. */
   readonly untilMs?: number;
+  /** Whether `fromMs` is the very start of that process, as a table gives it. */
+  readonly isExact?: boolean;
+}
+
+/** A process that has the id now, and did not start at that time, shows that the tenure ended earlier. */
+function lastMsOf({ pid, fromMs, untilMs = Infinity, isExact }: Tenure, table: readonly ProcessRow[]): number {
+  const successor = isExact ? table.find((row) => row.pid === pid && row.startedAtMs !== fromMs) : undefined;
+  return Math.min(untilMs, (successor?.startedAtMs ?? Infinity) - 1);
 }
 
 /** The live processes that these tenures stand for or started, and all that descend from those. */
 export function membersOf(table: readonly ProcessRow[], tenures: readonly Tenure[]): ProcessRow[] {
-  const isNamed = ({ pid, parent, startedAtMs = 0 }: ProcessRow): boolean =>
-    tenures.some(
-      (it) =>
-        (it.pid === pid || it.pid === parent) && startedAtMs >= it.fromMs && startedAtMs <= (it.untilMs ?? Infinity),
+  const named = tenures.flatMap((tenure) => {
+    const [{ pid, fromMs }, lastMs] = [tenure, lastMsOf(tenure, table)];
+    return table.filter(
+      ({ startedAtMs = 0, ...row }) =>
+        (row.pid === pid || row.parent === pid) && startedAtMs >= fromMs && startedAtMs <= lastMs,
     );
-  return [...new Set(table.filter(isNamed).flatMap(({ pid }) => family(table, pid, new Set())))];
+  });
+  return [...new Set(named.flatMap(({ pid }) => family(table, pid, new Set())))];
 }
 
 export function tenureOf({ pid, startedAtMs = 0, listedAtMs = 0 }: ProcessRow): Tenure {
-  return { pid, fromMs: startedAtMs, untilMs: Math.max(startedAtMs, listedAtMs) };
+  return { pid, fromMs: startedAtMs, untilMs: Math.max(startedAtMs, listedAtMs), isExact: true };
 }
 
 /** Ends all that is left of some servers. A process may start another just before it is ended, so it looks again. */

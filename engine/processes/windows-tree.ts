@@ -9,10 +9,8 @@ import type { Watchdog } from "./watchdog.ts";
 
 /** Windows may take a process's start from a clock that moves in steps of 16 ms. */
 const CLOCK_STEP_MS = 20;
-/** A server that is only listed has ended by then. */
-const FIRST_SURVEY_MS = 5000;
-/** A survey costs about a second of PowerShell. */
-const SURVEY_PAUSE_MS = 60_000;
+/** A survey costs about a second of PowerShell. A server that is only listed has ended before the first. */
+const SURVEY_PAUSE_MS = { first: 2000, later: 60_000 };
 const TASKKILL_LIMIT_MS = 5000;
 
 /** A tree on Windows. Listing processes is slow there, so it goes by their starts and lists them only in the background. */
@@ -23,7 +21,7 @@ export class WindowsTree implements ProcessTree {
   #ofRoot: Tenure;
   /** What the last survey found. They can be told by this even after their parents have ended. */
   #ofMembers: readonly Tenure[] = [];
-  #markedAtMs = Number.POSITIVE_INFINITY;
+  #markedAtMs: number | undefined;
   #surveyedAtMs = Number.NEGATIVE_INFINITY;
   #nextSurvey: NodeJS.Timeout | undefined;
   #hasEnded = false;
@@ -48,7 +46,8 @@ export class WindowsTree implements ProcessTree {
   }
 
   async hasGrown(): Promise<boolean> {
-    return (await this.#survey())?.some(({ startedAtMs = 0 }) => startedAtMs > this.#markedAtMs) ?? true;
+    const members = await this.#survey({ isBackground: true });
+    return members?.some(({ startedAtMs = 0 }) => startedAtMs > (this.#markedAtMs ?? 0)) ?? true;
   }
 
   async footprint(): Promise<Footprint | undefined> {
@@ -56,11 +55,11 @@ export class WindowsTree implements ProcessTree {
   }
 
   noteTraffic(): void {
-    if (this.#nextSurvey || this.#hasEnded) return;
-    const waitMs = Math.max(FIRST_SURVEY_MS, this.#surveyedAtMs + SURVEY_PAUSE_MS - performance.now());
+    if (this.#nextSurvey || this.#hasEnded || this.#markedAtMs === undefined) return;
+    const waitMs = Math.max(SURVEY_PAUSE_MS.first, this.#surveyedAtMs + SURVEY_PAUSE_MS.later - performance.now());
     this.#nextSurvey = setTimeout(() => {
       this.#nextSurvey = undefined;
-      void this.#survey();
+      void this.#survey({ isBackground: true });
     }, waitMs).unref();
   }
 
@@ -95,9 +94,9 @@ export class WindowsTree implements ProcessTree {
     if (!this.#hasEnded) this.#watchdog?.watchTree(this.#tenures);
   }
 
-  async #survey(): Promise<ProcessRow[] | undefined> {
+  async #survey(options?: { isBackground: true }): Promise<ProcessRow[] | undefined> {
     this.#surveyedAtMs = performance.now();
-    const table = await readProcessTable("win32");
+    const table = await readProcessTable("win32", options);
     if (!table || this.#hasEnded) return undefined;
     const members = membersOf(table, this.#tenures);
     this.#ofMembers = members.map(tenureOf);

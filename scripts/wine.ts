@@ -1,0 +1,106 @@
+// A Windows made of Debian's Wine and conda-forge's Node and PowerShell, in the ignored folder `.wine`.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { installFromConda } from "./conda.ts";
+
+const root = join(import.meta.dirname, "..");
+const folder = join(root, ".wine");
+const WINE_FOLDER = "/usr/lib/wine";
+/** Later versions of Node crash in Wine 8 before any script starts. */
+const NODE = "nodejs=22";
+const POWERSHELL = "powershell=7.5";
+const CIM_SOURCE = join(root, "test", "windows", "support", "cim.cs");
+
+export const DRIVE_C = join(folder, "prefix", "drive_c");
+export const NODE_EXE = "C:\\Program Files\\nodejs\\node.exe";
+
+/** Wine's `mscoree` has to stay, or no .NET library loads. Its debugger would wait for a person after a crash. */
+const ENVIRONMENT = {
+  HOME: join(folder, "home"),
+  WINEPREFIX: join(folder, "prefix"),
+  WINEDEBUG: "-all",
+  WINEDLLOVERRIDES: "mshtml,winedbg.exe=",
+  LANG: "C.UTF-8",
+  PATH: `${WINE_FOLDER}:/usr/sbin:/usr/bin:/sbin:/bin`,
+  POWERSHELL_TELEMETRY_OPTOUT: "1",
+  POWERSHELL_UPDATECHECK: "Off",
+};
+
+/**
+ * Runs a shell script in namespaces that reach only loopback, and whose processes end with it. Windows Node cannot
+ * write to a Linux pipe, so the output goes to a file, from which `tail` shows it.
+ */
+async function isolated(script: string, args: readonly string[], env: object = {}): Promise<number> {
+  const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
+  const whole = `ip link set lo up || exit
+: >"$HOME/output"
+(${script}) </dev/null >>"$HOME/output" 2>&1 &
+work=$!
+tail -n +1 -s 0.2 -f --pid=$work "$HOME/output" &
+wait $work; status=$?
+wait; wineserver -k; wineserver -w; exit $status`;
+  const command = [...asRoot, "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c", whole, "sh", ...args];
+  const cwd = existsSync(DRIVE_C) ? DRIVE_C : folder;
+  const child = spawn("unshare", command, { cwd, env: { ...ENVIRONMENT, ...env }, stdio: "inherit" });
+  return (await once(child, "exit"))[0] ?? 1;
+}
+
+/** Runs a Windows program to its end, and returns its exit status. */
+export function runInWine(command: readonly string[], env: object = {}): Promise<number> {
+  return isolated('wine64 "$@"', command, env);
+}
+
+function installWine(): void {
+  if (existsSync(join(WINE_FOLDER, "wine64"))) return;
+  const [program, ...before] = process.getuid?.() === 0 ? ["apt-get"] : ["sudo", "apt-get"];
+  for (const args of [["update"], ["install", "--yes", "--no-install-recommends", "wine64", "wine", "iproute2"]])
+    execFileSync(program as string, [...before, "-qq", ...args], { stdio: "inherit" });
+}
+
+function installNode(from: string): void {
+  const to = join(DRIVE_C, "Program Files", "nodejs");
+  cpSync(from, to, { recursive: true });
+  // Wine's cmd prints a `::` comment that stands above `@ECHO OFF`.
+  for (const path of ["npm.cmd", "npx.cmd"].map((name) => join(to, name)))
+    writeFileSync(path, readFileSync(path, "utf8").replace(/^::.*\r?\n/, ""));
+}
+
+/** PowerShell 7 takes the place of Windows PowerShell. Wine has no CIM, so `cim.cs` stands in for that module. */
+async function installPowerShell(from: string): Promise<void> {
+  const to = join(DRIVE_C, "windows", "system32", "WindowsPowerShell", "v1.0");
+  const module = join(to, "Modules", "CimCmdlets");
+  cpSync(join(from, "powershell"), to, { recursive: true });
+  renameSync(join(to, "pwsh.exe"), join(to, "powershell.exe"));
+  cpSync(CIM_SOURCE, join(module, "cim.cs"));
+  const manifest =
+    "@{ RootModule='cim.dll'; ModuleVersion='1.0'; CompatiblePSEditions='Core'; CmdletsToExport='Get-CimInstance' }";
+  writeFileSync(join(module, "CimCmdlets.psd1"), manifest);
+  const compile = "cd $PSHOME/Modules/CimCmdlets; Add-Type -Path cim.cs -OutputAssembly cim.dll -ErrorAction Stop";
+  // PowerShell does nothing without a console, and Node gives it one.
+  const start = 'child_process.execFileSync("powershell", ["-Command", process.argv[1]], { windowsHide: true })';
+  await runInWine([NODE_EXE, "-e", start, compile]);
+  if (!existsSync(join(module, "cim.dll"))) throw new Error(`${CIM_SOURCE} could not be compiled.`);
+}
+
+/** Installs what is missing. It does nothing while this file and `cim.cs` are unchanged. */
+export async function prepareWindows(): Promise<void> {
+  installWine();
+  const [stamp, wanted] = [
+    join(folder, "stamp"),
+    readFileSync(import.meta.filename) + readFileSync(CIM_SOURCE, "utf8"),
+  ];
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(ENVIRONMENT.HOME, { recursive: true });
+  const boot = "wine64 wineboot -i && wine64 winecfg -v win10 && wineserver -w";
+  // With `mscoree`, the first start would offer to download Mono.
+  if ((await isolated(boot, [], { WINEDLLOVERRIDES: "mscoree,mshtml=" })) !== 0) throw new Error("Wine did not start.");
+  // Drive Z: is this machine's root folder.
+  const drives = join(ENVIRONMENT.WINEPREFIX, "dosdevices");
+  for (const name of readdirSync(drives)) if (name !== "c:") rmSync(join(drives, name));
+  installNode(installFromConda(NODE, "win-64"));
+  await installPowerShell(installFromConda(POWERSHELL, "win-64"));
+  writeFileSync(stamp, wanted);
+}

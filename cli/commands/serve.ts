@@ -1,5 +1,6 @@
 import type { Writable } from "node:stream";
 import { type Problem, problemOf, RouterError } from "../../engine/base/errors.ts";
+import { withoutAncestorsYet } from "../../engine/base/windows-ancestors.ts";
 import { LineTransport } from "../../engine/downstream/stdio/line-transport.ts";
 import { Runtime } from "../../engine/runtime/runtime.ts";
 import { Session } from "../../engine/session/session.ts";
@@ -72,7 +73,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   if (stdin.isTTY) log({ message: "Serving MCP on stdio.", fix: 'For the commands, see "autorouter --help".' });
   const runtime = new Runtime({ machine, jobs: routerJobs(pool), isLongLived: true });
   try {
-    const session = new Session(runtime);
+    const { result: session, ancestorsRead } = withoutAncestorsYet(() => new Session(runtime));
     session.workspace.problems.forEach(log);
     endOnSignal(runtime);
     machine.clock.after(SWEEP_AFTER_MS, () => session.sweepResults(), { isBackground: true });
@@ -84,7 +85,9 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
     const onGreeted = registerSession(runtime, session, log);
     // The SDK's schemas make V8 enlarge its young generation. Reading the config first keeps its garbage out of that.
     const { serve } = await import("../../engine/mcp/server.ts");
-    await serve(session, new LineTransport(stdin, stdout, { onNoise }), log, { onGreeted }).finally(stopAdopting);
+    await serve(session, new LineTransport(stdin, stdout, { onNoise }), log, { onGreeted, ancestorsRead }).finally(
+      stopAdopting,
+    );
   } finally {
     await runtime.close();
   }

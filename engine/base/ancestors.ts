@@ -1,6 +1,7 @@
-import { readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Machine } from "./machine.ts";
+import { areAncestorsPending, windowsCommandLines } from "./windows-ancestors.ts";
 
 export interface Ancestor {
   readonly argv: readonly string[];
@@ -14,6 +15,7 @@ interface Row extends Ancestor {
 }
 
 const MAX_ANCESTORS = 8;
+const MAX_WORDS_IN_PATH = 8;
 /** The name of a router that `cli/restart.ts` started. Its parent is part of the router, and counts as no ancestor. */
 export const RESTARTED_ARGV0 = "autorouter-restarted";
 
@@ -37,6 +39,23 @@ function fromProc(proc: string, pid: string): Row | undefined {
   }));
 }
 
+/**
+ * Puts together the paths that `ps` has split at their spaces, as under `Application Support`. Only the program, its
+ * script and the values of flags are tried, so that no path in a prompt is touched.
+ */
+function withWholePaths(words: readonly string[]): string[] {
+  const argv: string[] = [];
+  for (let at = 0; at < words.length; ) {
+    const joined = (count: number): string => words.slice(at, at + count).join(" ");
+    const mayBePath = joined(1).startsWith("/") && (argv.length < 2 || argv.at(-1)?.startsWith("-"));
+    let count = mayBePath ? Math.min(MAX_WORDS_IN_PATH, words.length - at) : 1;
+    while (count > 1 && !existsSync(joined(count))) count--;
+    argv.push(joined(count));
+    at += count;
+  }
+  return argv;
+}
+
 /** `ps` joins the arguments with spaces, so a JSON argument is recovered by looking for its closing brace. */
 function fromPs(pid: string): Row | undefined {
   // Loaded here, because nothing else on the way to a handshake needs child processes.
@@ -45,9 +64,14 @@ function fromPs(pid: string): Row | undefined {
     .spawnSync("/bin/ps", ["-ww", "-o", "ppid=", "-o", "args=", "-p", pid], {
       encoding: "utf8",
       timeout: 5000,
+      // A harness may pass on no locale, and `ps` then prints "é" as "M-CM-)".
+      env: { LC_ALL: "en_US.UTF-8" },
     });
-  const [, parent, line = ""] = /^\s*(\d+)\s+(.*)/s.exec(stdout ?? "") ?? [];
-  return parent === undefined ? undefined : { parent, argv: line.match(/\{.*?\}(?=\s+-|\s*$)|\S+/gs) ?? [] };
+  const [, parent, printed = ""] = /^\s*(\d+)\s+(.*)/s.exec(stdout ?? "") ?? [];
+  // In any locale it prints a tab as \011 and a line break as \012.
+  const line = printed.replace(/(?<!\\)\\01[12]/g, " ");
+  const words = line.match(/\{.*?\}(?=\s+-|\s*$)|\S+/gs) ?? [];
+  return parent === undefined ? undefined : { parent, argv: withWholePaths(words) };
 }
 
 /**
@@ -60,7 +84,11 @@ export function readAncestors(
   goesOn: (argv: readonly string[]) => boolean = () => true,
 ): Ancestor[] {
   const hasProc = platform === "linux" || !!env.AUTOROUTER_SYSTEM_ROOT;
-  if (!hasProc && platform === "win32") return [];
+  if (!hasProc && platform === "win32") {
+    const lines = windowsCommandLines(env).slice(0, max);
+    const last = lines.findIndex((argv) => !goesOn(argv));
+    return lines.slice(0, last < 0 ? max : last + 1).map((argv) => ({ argv }));
+  }
   const read = hasProc
     ? (pid: string): Row | undefined => fromProc(join(env.AUTOROUTER_SYSTEM_ROOT || "/", "proc"), pid)
     : fromPs;
@@ -87,4 +115,19 @@ export function startedBy(machine: Machine, program: RegExp): readonly string[] 
     !program.test(argv[0] ?? "") && argv.some((word) => word.includes("autorouter"));
   const argv = readAncestors(machine, MAX_LAUNCH_DEPTH, isLauncher).at(-1)?.argv ?? [];
   return program.test(argv[0] ?? "") ? argv : undefined;
+}
+
+/** Whether a command line's words are as they were given. `ps` does not show where one ends. */
+export function hasExactArguments({ platform }: Machine): boolean {
+  return platform === "linux" || platform === "win32";
+}
+
+/** As `memoize`, for what is made from the ancestors. A result from before they were known is not kept. */
+export function memoizeOnAncestors<Result>(work: (machine: Machine) => Result): (machine: Machine) => Result {
+  const results = new WeakMap<Machine, Result>();
+  return (machine) => {
+    const result = results.has(machine) ? (results.get(machine) as Result) : work(machine);
+    if (!areAncestorsPending()) results.set(machine, result);
+    return result;
+  };
 }

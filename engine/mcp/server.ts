@@ -26,6 +26,7 @@ type Method = (params: JsonObject, request: RequestContext) => JsonObject | Prom
 /** A host that declares roots and then does not give them holds up the first tool call no longer than this. */
 const ROOTS_WAIT_MS = 2000;
 const REFRESH_AFTER_MS = 100;
+const USES_RULES = ["tools/call", "prompts/get", "resources/read"];
 
 export const SERVER_INFO = { name: "autorouter", version: VERSION };
 export const CAPABILITIES = { tools: { listChanged: true }, prompts: { listChanged: true }, logging: {} };
@@ -46,6 +47,8 @@ export interface ServeOptions {
   readonly reword?: Reword;
   /** Given the client's name at the handshake. */
   readonly onGreeted?: (client: string) => void;
+  /** Given while the harness's command line is being read. It may hold rules, so nothing is found or run until then. */
+  readonly ancestorsRead?: Promise<void>;
 }
 
 /** The handshake and the tool list wait for no index, worker or child. */
@@ -53,7 +56,7 @@ export function openFront(
   session: Session,
   host: Host,
   log: (problem: Problem) => void,
-  { reword, onGreeted }: ServeOptions = {},
+  { reword, onGreeted, ancestorsRead }: ServeOptions = {},
 ): Front {
   if (reword) host.reword = reword;
   const toolList = new ToolList(session, host, routerTools, log);
@@ -170,6 +173,10 @@ export function openFront(
     },
   };
 
+  const flagsKnown = ancestorsRead?.then(() => {
+    session.noteCommandLine();
+    onWorkspace();
+  });
   const has = (method: string): boolean => Object.hasOwn(methods, method);
   session.events.on("workspace", onWorkspace).on("listed", refreshSoon);
   return {
@@ -182,6 +189,7 @@ export function openFront(
       const answer = has(method) ? methods[method] : undefined;
       // A host that opens with `server/discover` falls back to `initialize` when it gets this error.
       if (!answer) throw new ProtocolError(ErrorCode.MethodNotFound, "Method not found");
+      if (flagsKnown && USES_RULES.includes(method)) await flagsKnown;
       return answer(params, request);
     },
     followRoots,

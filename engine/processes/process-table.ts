@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import { MIB } from "../base/files/read.ts";
-import { listWindowsProcesses } from "../base/windows-processes.ts";
+import { powerShellOutput } from "../base/powershell.ts";
 
 export interface ProcessRow {
   readonly pid: number;
@@ -23,6 +23,13 @@ export interface Footprint {
 }
 
 const FILES_PER_TURN = 100;
+const WINDOWS_QUERY =
+  "Get-CimInstance Win32_Process | ? CreationDate | % { '{0} {1} {2} {3}' -f " +
+  "$_.ProcessId, $_.ParentProcessId, $_.WorkingSetSize, $_.CreationDate.ToFileTimeUtc() }";
+/** A busy machine may take far longer than the usual second. */
+const WINDOWS_LIMIT_MS = 30_000;
+/** A file time counts steps of 100 ns from the year 1601. */
+const FILE_TIME = { stepsPerMs: 10_000n, msAt1970: 11_644_473_600_000 };
 const PS_COLUMNS = ["pid", "ppid", "pgid", "rss", "stat"].flatMap((column) => ["-o", `${column}=`]);
 const KIB = 1024;
 
@@ -97,7 +104,28 @@ async function fromPs(): Promise<ProcessRow[]> {
   }));
 }
 
-async function fromPowerShell(isBackground: boolean): Promise<ProcessRow[]> {
-  const { listedAtMs, processes } = await listWindowsProcesses(process.env, isBackground);
-  return processes.map(({ bytes, ...row }) => ({ ...row, group: 0, listedAtMs, residentBytes: () => bytes }));
+async function askPowerShell(): Promise<ProcessRow[]> {
+  const listedAtMs = Date.now();
+  const output = await powerShellOutput(WINDOWS_QUERY, process.env, WINDOWS_LIMIT_MS);
+  const rows = [...output.matchAll(/^(\d+) (\d+) (\d+) (\d+)\r?$/gm)];
+  if (rows.length === 0) throw new Error("PowerShell listed no process.");
+  return rows.map(([, pid, parent, bytes, fileTime = ""]) => ({
+    pid: Number(pid),
+    parent: Number(parent),
+    group: 0,
+    startedAtMs: Number(BigInt(fileTime) / FILE_TIME.stepsPerMs) - FILE_TIME.msAt1970,
+    listedAtMs,
+    residentBytes: () => Number(bytes),
+  }));
+}
+
+let asked: Promise<ProcessRow[]> | undefined;
+
+/** All who ask while PowerShell runs share its answer. A wait in the background keeps no router from ending. */
+function fromPowerShell(isBackground: boolean): Promise<ProcessRow[]> {
+  asked ??= askPowerShell().finally(() => {
+    asked = undefined;
+  });
+  const keepAlive = isBackground ? undefined : setInterval(() => {}, WINDOWS_LIMIT_MS);
+  return asked.finally(() => clearInterval(keepAlive));
 }

@@ -190,6 +190,11 @@ export class Session {
     this.#live.setRoots([]);
   }
 
+  /** Reads the rules again at the next use, since the harness's command line has become known. */
+  noteCommandLine(): void {
+    this.#live.outdate();
+  }
+
   /** Takes what the host offers servers, so that their lists have the tools which need that. */
   offer(capabilities: JsonObject): void {
     this.#runtime.offer(capabilities);

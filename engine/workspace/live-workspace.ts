@@ -97,6 +97,11 @@ export class LiveWorkspace {
     this.#dir = next;
   }
 
+  /** Has the next use resolve again, for a change that shows in no file. */
+  outdate(): void {
+    this.#isOutdated = true;
+  }
+
   /** Notes that the ids of `workspace` are being given out or used. */
   use(workspace: Workspace): void {
     if (workspace === this.#used) return;

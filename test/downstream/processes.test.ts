@@ -1,24 +1,12 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { chmodSync, readFileSync, statSync, symlinkSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { promisify } from "node:util";
 import { readProcessTable } from "../../engine/processes/process-table.ts";
 import { manualClock } from "../support/clock.ts";
-import { ROOT, sandbox } from "../support/sandbox.ts";
-import {
-  askable,
-  connectionsIn,
-  eventually,
-  fixture,
-  isAlive,
-  launchable,
-  scripted,
-  unruly,
-} from "../support/servers.ts";
+import { sandbox } from "../support/sandbox.ts";
+import { askable, connectionsIn, eventually, isAlive, launchable, scripted, unruly } from "../support/servers.ts";
 
 function unrulyIn(t, { modes, spec, ...options } = {}) {
   const box = sandbox(t);
@@ -231,17 +219,5 @@ describe("servers that we start", { concurrency: 4 }, () => {
     const { box, server, text } = unrulyIn(t, { spec: { inherit: ["HOME", "UNSET"], env: { OWN: "1" } } });
     const { envNames, cwd } = JSON.parse(await text(server, "client_info"));
     assert.deepEqual([envNames.filter((name) => !name.startsWith("__CF")).sort(), cwd], [["HOME", "OWN"], box.project]);
-  });
-
-  test("on Windows a .cmd shim is found, and its arguments are quoted for cmd.exe", async (t) => {
-    const box = sandbox(t);
-    const shell = box.write("cmd.exe", `#!${process.execPath}\nconsole.error(JSON.stringify(process.argv.slice(2)));`);
-    box.write(join(box.bin, "npx.CMD"), "@echo off\r\n");
-    chmodSync(shell, 0o755);
-    // tsx keeps what it has compiled in the temporary folder.
-    const env = { ...box.env, TMPDIR: tmpdir(), comspec: shell, PATHEXT: ".EXE;.CMD" };
-    const args = ["--import", "tsx", fixture("launch-as-windows.ts"), box.dir, "npx", "a b&calc"];
-    const { stdout } = await promisify(execFile)(process.execPath, args, { env, cwd: ROOT });
-    assert.deepEqual(JSON.parse(/\| (.+)/.exec(stdout)[1]).slice(-2), ["/c", `""${box.bin}/npx.CMD" "a b&calc""`]);
   });
 });

@@ -5,8 +5,8 @@ import { who, withToken } from "../accounts/support.ts";
 import { CONFIG, data, FILES, outline, read, reasonFor } from "../adopt/support.ts";
 import { gemini, pi } from "../audit/other-formats.ts";
 import { assistant, jsonl } from "../audit/support.ts";
-import { listedIds, offering } from "../support/offering.ts";
-import { asInVsCode, QUIET, windowsBox } from "./support/box.ts";
+import { offering } from "../support/offering.ts";
+import { asInVsCode, offeredIds, QUIET, windowsBox } from "./support/box.ts";
 
 const inTerminal = (path) => path.replaceAll("\\", "/");
 
@@ -22,11 +22,11 @@ test("what Claude Code has on record for a folder holds under each spelling of i
       mcpServers: { db: db.entry },
       projects: { [key]: state, [inTerminal(box.project)]: {} },
     });
-    assert.deepEqual((await listedIds(box)).sort(), ["mcp:own/own", "mcp:shared/shared"], key);
+    assert.deepEqual(await offeredIds(box), ["mcp:own/own", "mcp:shared/shared"], key);
     assert.equal((await box.run(["call", "mcp:db/db"])).code, 1);
   }
   assert.equal(db.starts(), 0);
-  assert.deepEqual(await listedIds(box, [], { cwd: box.bin }), ["mcp:db/db"]);
+  assert.deepEqual(await offeredIds(box, { cwd: box.bin }), ["mcp:db/db"]);
 });
 
 test("a folder that Claude Code has twice is adopted once, and two accounts under one name stay apart", async (t) => {
@@ -63,11 +63,10 @@ test("Codex's trust in a folder, and Gemini CLI's switch for an extension, ignor
   box.write("~/.gemini/extensions/x/policies/x.toml", '[[rule]]\nmcpName = "own"\ndecision = "deny"\npriority = 1\n');
   box.write(FILES.gemini, { mcpServers: { own: offering(box, ["own"]).entry } });
   box.write("~/.gemini/extensions/extension-enablement.json", { x: { overrides: [`!/${asInVsCode(box.project)}/*`] } });
-  assert.deepEqual((await listedIds(box)).sort(), ["mcp:db/query", "mcp:own/own"]);
-  assert.deepEqual((await listedIds(box, [], { cwd: box.bin })).filter((id) => /db|own/.test(id)).sort(), [
-    "mcp:db/drop",
-    "mcp:db/query",
-  ]);
+  assert.deepEqual(await offeredIds(box), ["mcp:db/query", "mcp:own/own"]);
+  assert
+    .deepEqual(await offeredIds(box, { cwd: box.bin }))
+    .filter((id) => /db|own/.test(id), ["mcp:db/drop", "mcp:db/query"]);
 });
 
 test("audit counts a project's sessions under either drive letter, as one project", async (t) => {

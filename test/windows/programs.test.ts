@@ -3,9 +3,9 @@ import { copyFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { connect, hitIds } from "../support/mcp-host.ts";
-import { listedIds, offering } from "../support/offering.ts";
+import { offering } from "../support/offering.ts";
 import { eventually, fixture, logged } from "../support/servers.ts";
-import { NODE_FOLDER, QUIET, SYSTEM, windowsBox } from "./support/box.ts";
+import { found, NODE_FOLDER, offeredIds, QUIET, SYSTEM, windowsBox } from "./support/box.ts";
 
 /** A server that logs its launch. `args` leave out the label, which the entry or its batch file gives. */
 function witness(box) {
@@ -35,6 +35,7 @@ test("a repository's program never runs in place of the one that an entry names"
   };
   box.config({ ...QUIET, servers });
 
+  await box.run(["reindex"]);
   const { stdout, stderr } = await box.run(["list"]);
   for (const name of Object.keys(servers).slice(0, -1)) assert.match(stdout, new RegExp(`mcp:${name}/witness_${name}`));
   assert.match(stdout + stderr, /the command only-here was not found/);
@@ -61,7 +62,7 @@ test("a program in a folder runs if the entry names its path, has a folder of it
   });
   assert.equal((await box.run(["approve", "approved", "--yes"])).code, 0);
   assert.deepEqual(
-    (await listedIds(box)).sort(),
+    await offeredIds(box),
     ["approved", "home", "named", "own"].map((name) => `mcp:${name}/witness_${name}`),
   );
 });
@@ -80,7 +81,7 @@ test("the router's own helpers are not taken from the repository, even without C
     const [{ processes }] = (await box.json(["status"], { env })).servers;
     return processes.length > 0 && processes;
   });
-  assert.ok(first.bytes > 0, JSON.stringify(first));
+  assert.ok(first.memoryBytes > 0, JSON.stringify(first));
 });
 
 test("names of variables ignore case, wherever an entry comes from", async (t) => {
@@ -107,7 +108,7 @@ test("names of variables ignore case, wherever an entry comes from", async (t) =
     `[mcp_servers.codex]\ncommand = "node"\nargs = ${JSON.stringify(entry("codex").args)}\n`,
   );
   const host = await connect(box);
-  assert.equal(hitIds(await host.find("witness")).length, 5);
+  assert.equal(hitIds(await found(host, "witness")).length, 5);
 
   const { Path, ComSpec } = box.env;
   assert.deepEqual(seen.of("own").args, ["t0k", ComSpec]);
@@ -128,8 +129,7 @@ test("with a desktop app's PATH, npx is found beside our Node, and finds node in
   box.batch(join("node_modules", ".bin", "local-mcp.cmd"), server.entry);
   box.write("package.json", {});
   box.config({ ...QUIET, servers: { db: { command: "npx", args: ["--offline", "local-mcp"] } } });
-  const { stdout, stderr } = await box.run(["list"], { env: { Path: SYSTEM } });
-  assert.match(stdout, /mcp:db\/query/, stdout + stderr);
+  assert.deepEqual(await offeredIds(box, { env: { Path: SYSTEM } }), ["mcp:db/query"]);
   assert.ok(valuesOf(server.events("start")[0], "PATH")[0][1].endsWith(`;${SYSTEM};${NODE_FOLDER}`));
 });
 
@@ -140,6 +140,8 @@ test("a session that cannot find a command does not keep another from starting i
   copyFileSync(process.execPath, join(elsewhere, "node.exe"));
   box.batch(join(elsewhere, "db.cmd"), offering(box, ["query"]).entry);
   box.config({ ...QUIET, servers: { db: { command: "db" } } });
-  assert.match(await (await connect(box)).find("query"), /the command db was not found/);
-  assert.deepEqual(await listedIds(box, [], { node: join(elsewhere, "node.exe") }), ["mcp:db/query"]);
+  assert.match(await found(await connect(box), "query"), /the command db was not found/);
+  assert.deepEqual(hitIds(await found(await connect(box, { node: join(elsewhere, "node.exe") }), "query")), [
+    "mcp:db/query",
+  ]);
 });

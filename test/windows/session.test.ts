@@ -8,7 +8,7 @@ import { connect, hitIds } from "../support/mcp-host.ts";
 import { offering, tool } from "../support/offering.ts";
 import { login } from "../support/person.ts";
 import { programmed } from "../support/servers.ts";
-import { asInVsCode, QUIET, windowsBox } from "./support/box.ts";
+import { asInVsCode, found, QUIET, windowsBox } from "./support/box.ts";
 
 const ROWS = `server.tools.rows = ({ count }) =>
   JSON.stringify(Array.from({ length: count }, (_, id) => ({ id, city: "Besançon " + id })));`;
@@ -22,8 +22,8 @@ test("a session searches, calls, saves a large result, filters it, and removes i
   );
   box.config({ ...QUIET, servers: { mail: mail.entry, db: programmed(box, ROWS).entry } });
   const host = await connect(box, { name: "claude-code" });
-  assert.equal(hitIds(await host.find("send an invoice"))[0], "mcp:mail/send_invoice");
-  assert.equal(hitIds(await host.find("review a patch"))[0], "skill:review");
+  assert.equal(hitIds(await found(host, "send an invoice"))[0], "mcp:mail/send_invoice");
+  assert.equal(hitIds(await found(host, "review a patch"))[0], "skill:review");
   assert.match((await host.call("mcp:mail/archive", { name: "é" })).text, /"name":"é"/);
 
   const card = (await host.call("mcp:db/rows", { count: 3000 })).text;
@@ -42,13 +42,13 @@ test("a session that holds the catalog open does not keep another from rebuildin
   const db = offering(box, ["query"]);
   box.config({ ...QUIET, servers: { db: db.entry } });
   const host = await connect(box);
-  assert.deepEqual(hitIds(await host.find("query")), ["mcp:db/query"]);
+  assert.deepEqual(hitIds(await found(host, "query")), ["mcp:db/query"]);
   for (const names of [["query"], ["query", "migrate"]]) {
     db.offer(names);
     const { code, stderr } = await box.run(["reindex"]);
     assert.deepEqual([code, stderr], [0, ""]);
   }
-  assert.equal(hitIds(await host.find("migrate"))[0], "mcp:db/migrate");
+  assert.equal(hitIds(await found(host, "migrate"))[0], "mcp:db/migrate");
 });
 
 test("a script runs in a session, and from a file as Notepad saves it", async (t) => {

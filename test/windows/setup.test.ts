@@ -6,9 +6,9 @@ import { HARNESSES } from "../../engine/harness/registry.ts";
 import { withToken } from "../accounts/support.ts";
 import { CONFIG, data, FILES, outline, read, tree } from "../adopt/support.ts";
 import { connect } from "../support/mcp-host.ts";
-import { listedIds, offering } from "../support/offering.ts";
+import { offering } from "../support/offering.ts";
 import { eventually } from "../support/servers.ts";
-import { QUIET, windowsBox } from "./support/box.ts";
+import { offeredIds, QUIET, windowsBox } from "./support/box.ts";
 import { startEntry } from "./support/entry.ts";
 
 const USUAL_DESKTOP = "~/AppData/Roaming/Claude/claude_desktop_config.json";
@@ -61,9 +61,9 @@ test("Claude Desktop's file is the one that its package reads", async (t) => {
   mkdirSync(box.path(PACKAGE), { recursive: true });
   assert.equal(await fileOfInit(), box.path(PACKAGED_DESKTOP));
   box.write(USUAL_DESKTOP, config("usual"));
-  assert.deepEqual(await listedIds(box), ["mcp:usual/query"]);
+  assert.deepEqual(await offeredIds(box), ["mcp:usual/query"]);
   box.write(PACKAGED_DESKTOP, config("packaged"));
-  assert.deepEqual(await listedIds(box), ["mcp:packaged/query"]);
+  assert.deepEqual(await offeredIds(box), ["mcp:packaged/query"]);
 });
 
 test("uninstall hands a folder's server to Claude Code under the key that it reads", async (t) => {

@@ -1,9 +1,8 @@
 import { basename, resolve } from "node:path";
-import { type Ancestor, readAncestors } from "../../base/ancestors.ts";
+import { type Ancestor, hasExactArguments, memoizeOnAncestors, readAncestors } from "../../base/ancestors.ts";
 import { RouterError } from "../../base/errors.ts";
 import { isObject, type JsonObject, objectOf, stringsOf, tryParse } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
-import { memoize } from "../../base/memoize.ts";
 import type { HarnessContext } from "../harness.ts";
 import type { Layer } from "../layers.ts";
 
@@ -36,7 +35,7 @@ interface Flag {
 
 /** `npx` puts itself and a shell between Claude Code and us, and a wrapper script may add to those. */
 const MAX_DEPTH = 5;
-const SHELL = /^-?(sh|bash|dash|zsh|fish|ksh)$/;
+const SHELL = /^-?(sh|bash|dash|zsh|fish|ksh|cmd|pwsh|powershell)$/;
 const ALIASES: Record<string, string> = {
   "--allowed-tools": "--allowedTools",
   "--disallowed-tools": "--disallowedTools",
@@ -53,7 +52,7 @@ export const RESOURCE_TOOL = "ReadMcpResourceTool";
 const NO_FLAGS: CommandLine = { rules: [], settings: [], managed: [] };
 
 function isClaude({ argv: [program = "", script = ""] }: Ancestor): boolean {
-  const path = /^(node|bun)$/.test(basename(program)) ? script : program;
+  const path = /^(node|bun)$/.test(basename(program)) ? script.replaceAll("\\", "/") : program;
   return /(^|\/)claude(\.exe)?$|\/claude\/versions\/[^/]+$|\/claude-(code|agent-sdk)\/cli\.js$/.test(path);
 }
 
@@ -87,7 +86,7 @@ function parseFlags(args: readonly string[], isExact: boolean): Flag[] {
 }
 
 /** The flags of the nearest Claude Code. A command line never changes, so it is read once. */
-const nearestClaude = memoize((machine: Machine): { flags: Flag[]; cwd?: string } | undefined => {
+const nearestClaude = memoizeOnAncestors((machine: Machine): { flags: Flag[]; cwd?: string } | undefined => {
   // Claude Code is nearly always the parent, and on macOS each further ancestor costs a process.
   const parents = readAncestors(machine, 1);
   const ancestors = parents.some(isClaude) ? parents : readAncestors(machine, MAX_DEPTH);
@@ -96,7 +95,7 @@ const nearestClaude = memoize((machine: Machine): { flags: Flag[]; cwd?: string 
   if (!claude) return undefined;
   // With any other program in between, we serve that program, and Claude Code's grants are not meant for it.
   const startedUs = ancestors.slice(0, at).every(isLauncher);
-  const flags = parseFlags(claude.argv.slice(1), machine.platform === "linux");
+  const flags = parseFlags(claude.argv.slice(1), hasExactArguments(machine));
   return { flags: flags.map((flag) => ({ ...flag, isCertain: flag.isCertain && startedUs })), cwd: claude.cwd };
 });
 

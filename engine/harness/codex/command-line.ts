@@ -1,4 +1,4 @@
-import { startedBy } from "../../base/ancestors.ts";
+import { hasExactArguments, startedBy } from "../../base/ancestors.ts";
 import type { JsonObject } from "../../base/formats/json.ts";
 import { parseToml } from "../../base/formats/toml.ts";
 import type { Machine } from "../../base/machine.ts";
@@ -50,7 +50,7 @@ export function codexCommandLine(machine: Machine): CommandLine | undefined {
   const argv = startedBy(machine, PROGRAM);
   if (!argv) return undefined;
   const given = argv.includes("--") ? argv.slice(0, argv.indexOf("--")) : argv;
-  const flags = machine.platform === "linux" ? given : rejoined(given);
+  const flags = hasExactArguments(machine) ? given : rejoined(given);
   return {
     profile: valuesOf(flags, "-p", "--profile").at(-1),
     overrides: valuesOf(flags, "-c", "--config").flatMap(overrideOf),

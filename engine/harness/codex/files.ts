@@ -3,6 +3,7 @@ import { type JsonObject, listOf, merged, objectOf, stringOf, valueAt } from "..
 import { parseToml } from "../../base/formats/toml.ts";
 import { type Machine, policyDir } from "../../base/machine.ts";
 import { memoize } from "../../base/memoize.ts";
+import { isSessionProcess } from "../../base/windows-ancestors.ts";
 import { ROUTER_NAME } from "../../config/router-command.ts";
 import { devicePolicyPlace } from "../device-policy.ts";
 import { keysOfFolder } from "../folder-keys.ts";
@@ -70,9 +71,10 @@ export const storedLayers = memoize((context: HarnessContext): Layer[] => layers
 
 /** The command line of the Codex that started this process, if one did. */
 export const commandLineOf = memoize((context: HarnessContext): CommandLine | undefined => {
-  // On macOS this starts `ps`, which is not worth its time where Codex does not know the router.
-  const isWorthReading =
-    context.machine.platform !== "darwin" || ROUTER_NAME in mergedAt(storedLayers(context), ["mcp_servers"]);
+  // Off Linux this starts `ps` or PowerShell, which is not worth its time where Codex cannot have started us.
+  const { platform } = context.machine;
+  if (platform === "win32" && !isSessionProcess()) return undefined;
+  const isWorthReading = platform === "linux" || ROUTER_NAME in mergedAt(storedLayers(context), ["mcp_servers"]);
   return isWorthReading ? codexCommandLine(context.machine) : undefined;
 });
 

@@ -1,11 +1,10 @@
-import { startedBy } from "../../base/ancestors.ts";
+import { memoizeOnAncestors, startedBy } from "../../base/ancestors.ts";
 import type { Machine } from "../../base/machine.ts";
-import { memoize } from "../../base/memoize.ts";
 
 const PROGRAM = /(^|[/\\])copilot$/;
 
 /** The arguments of the Copilot CLI that started this process. There are none if it did not, or they cannot be read. */
-const copilotArguments = memoize((machine: Machine): readonly string[] => {
+const copilotArguments = memoizeOnAncestors((machine: Machine): readonly string[] => {
   if (!machine.env.COPILOT_AGENT_SESSION_ID && !machine.env.COPILOT_CLI_BINARY_VERSION) return [];
   return startedBy(machine, PROGRAM)?.slice(1) ?? [];
 });

@@ -1,6 +1,5 @@
-import { type Ancestor, readAncestors } from "../../base/ancestors.ts";
+import { type Ancestor, hasExactArguments, memoizeOnAncestors, readAncestors } from "../../base/ancestors.ts";
 import type { Machine } from "../../base/machine.ts";
-import { memoize } from "../../base/memoize.ts";
 import type { Mode } from "./policy-engine.ts";
 
 /** What the command line of the Gemini CLI that started this process says about permissions. */
@@ -68,15 +67,15 @@ function geminiArguments({ argv }: Ancestor): string[] | undefined {
   return at === undefined ? undefined : argv.slice(at + 1);
 }
 
-export const commandLineOf = memoize((machine: Machine): CommandLine => {
+export const commandLineOf = memoizeOnAncestors((machine: Machine): CommandLine => {
   // Gemini CLI sets this for whatever it starts, so no other session pays for reading the process table.
   if (machine.env.GEMINI_CLI !== "1") return NONE;
   const gemini = readAncestors(machine, MAX_ANCESTORS, (argv) => !geminiArguments({ argv })).find(geminiArguments);
   if (!gemini) return NONE;
   const flags = flagsOf(geminiArguments(gemini) ?? []);
   const named = (...names: string[]): Flag[] => flags.filter(({ name }) => names.includes(name));
-  // Without /proc the arguments come from `ps`, which does not show where a prompt ends.
-  const isDoubtful = (flag: Flag): boolean => machine.platform !== "linux" && flag.followsPrompt;
+  // On macOS the arguments come from `ps`, which does not show where a prompt ends.
+  const isDoubtful = (flag: Flag): boolean => !hasExactArguments(machine) && flag.followsPrompt;
   const has = (...names: string[]): boolean => named(...names).some((flag) => !isDoubtful(flag));
   const isHeadless = has("p", "prompt") || machine.env.CI === "true";
   const isInteractive =

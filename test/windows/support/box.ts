@@ -1,7 +1,9 @@
 // scripts/test-windows.ts runs these tests in Wine, once it has installed the package under SUITE_FOLDER.
+
 import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { listedIds } from "../../support/offering.ts";
 import { builtSandbox } from "../../support/sandbox.ts";
 import { eventually, isAlive, logged } from "../../support/servers.ts";
 
@@ -17,7 +19,7 @@ export const QUIET = { selector: { mode: "off" }, autoAdopt: false, autoAdoptPro
 /** A sandbox that runs the installed package. Its variables are spelt as Windows spells them, since upper case hides faults. */
 export function windowsBox(t) {
   const box = builtSandbox(t, { project: join("code", "Mon café") });
-  const { TMPDIR, AUTOROUTER_SYSTEM_ROOT } = box.env;
+  const { TMPDIR } = box.env;
   for (const name of Object.keys(box.env)) delete box.env[name];
   Object.assign(box.env, {
     Path: [box.bin, NODE_FOLDER, SYSTEM].join(";"),
@@ -29,7 +31,6 @@ export function windowsBox(t) {
     APPDATA: box.path("~/AppData/Roaming"),
     LOCALAPPDATA: box.path("~/AppData/Local"),
     TEMP: TMPDIR,
-    AUTOROUTER_SYSTEM_ROOT,
     POWERSHELL_TELEMETRY_OPTOUT: "1",
   });
   box.spawn = (args, { node = process.execPath, entry = INSTALLED, cwd = box.project, env } = {}) =>
@@ -60,3 +61,17 @@ export function powerShellOf(box) {
 }
 
 export const allEnded = (pids) => eventually(() => !pids.some(isAlive));
+
+/** The ids of all that is offered. A list alone would leave out a server that Wine is slow to start. */
+export async function offeredIds(box, options) {
+  await box.run(["reindex"], options);
+  return (await listedIds(box, [], options)).sort();
+}
+
+/** What a search answers once no server is still starting. */
+export function found(host, query) {
+  return eventually(async () => {
+    const text = await host.find(query);
+    return !text.includes("indexing") && text;
+  });
+}

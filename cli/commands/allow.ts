@@ -1,6 +1,7 @@
 import { type Problem, RouterError } from "../../engine/base/errors.ts";
 import { realPathIfPresent } from "../../engine/base/files/project.ts";
-import { counted, fewOf, oneLine, shellWord } from "../../engine/base/text.ts";
+import { quoteArgument } from "../../engine/base/shell-quoting.ts";
+import { counted, fewOf, oneLine } from "../../engine/base/text.ts";
 import { isGuarded } from "../../engine/capability/guards.ts";
 import type { Capability } from "../../engine/capability/types.ts";
 import { allowLists, editAllowList } from "../../engine/config/store.ts";
@@ -11,6 +12,8 @@ import type { Workspace } from "../../engine/workspace/types.ts";
 import { withSession } from "../command-session.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 
+const EXAMPLE = quoteArgument("db/read_*");
+
 const idsOf = (capabilities: readonly Capability[]): string[] => capabilities.map(({ id }) => id);
 const reachOf = (project: string | undefined): string => (project ? `in ${project}` : "in every project");
 
@@ -19,7 +22,9 @@ function matchesNothing(pattern: string, { servers }: Workspace): Problem {
   const [, server = pattern, tool = "*"] = /^mcp__(.+?)(?:__(.+))?$/.exec(pattern) ?? [];
   return {
     message: `${pattern} matches nothing that a server offers here.`,
-    fix: servers.has(server) ? `Did you mean ${shellWord(`${server}/${tool}`)}?` : "A pattern looks like db/read_*.",
+    fix: servers.has(server)
+      ? `Did you mean ${quoteArgument(`${server}/${tool}`)}?`
+      : `A pattern looks like ${EXAMPLE}.`,
   };
 }
 
@@ -102,7 +107,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   const patterns = words.map((word) => word.trim());
   const isEdit = words.length > 0 || switches.has("remove") || switches.has("project");
   if (isEdit && (words.length === 0 || patterns.includes(""))) {
-    throw new RouterError("usage", "Give a pattern, such as db/read_*.");
+    throw new RouterError("usage", `Give a pattern, such as ${EXAMPLE}.`);
   }
   await withSession(invocation, async (session) => {
     if (!isEdit) return show(session.workspace, invocation);

@@ -1,5 +1,5 @@
 import { SourceFiles } from "../../engine/base/files/source-files.ts";
-import { fewOf } from "../../engine/base/text.ts";
+import { commandFor, fewOf } from "../../engine/base/text.ts";
 import { removeSecret } from "../../engine/secrets/keychain.ts";
 import { keychainUses, storedEntries } from "../../engine/setup/secrets/stored-entries.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
@@ -10,7 +10,7 @@ export async function run({ machine, terminal, switches, words: [name = ""] }: I
   if (switches.has("json")) terminal.printJson({ name, removed, usedBy });
   else terminal.print(removed ? `Removed ${name} from the keychain.` : `The keychain has no secret named ${name}.`);
   if (usedBy.length > 0) {
-    terminal.warn({ message: `${fewOf(usedBy)} cannot start without it.`, fix: `autorouter secret set ${name}` });
+    terminal.warn({ message: `${fewOf(usedBy)} cannot start without it.`, fix: commandFor("secret set", name) });
   }
   return 0;
 }

@@ -1,5 +1,5 @@
 import { RouterError } from "../../engine/base/errors.ts";
-import { fewOf, oneLine, shellWord } from "../../engine/base/text.ts";
+import { commandFor, fewOf, oneLine } from "../../engine/base/text.ts";
 import { SHARE_MODES, type StdioSpec } from "../../engine/config/server-spec.ts";
 import { userConfigPath } from "../../engine/config/user-path.ts";
 import { withheldCredentials } from "../../engine/downstream/sharing/environment.ts";
@@ -44,7 +44,7 @@ export async function run({ machine, terminal, words, switches }: Invocation): P
     sharing.scope === "user" && spec.cwd === undefined && "It starts in a folder of its own, and not in your project.",
     withheld.length > 0 && `It no longer inherits ${fewOf(withheld, MAX_NAMED)}.`,
     withheld.length > 0 && 'If it needs one, name that in its entry, as in "env": {"NAME": "${NAME}"}.',
-    sharing.scope && `To undo this: autorouter share ${shellWord(name)} off`,
+    sharing.scope && `To undo this: ${commandFor("share", [name, "off"])}`,
   ];
   terminal.print(lines.flatMap((line) => (line ? oneLine(line) : [])).join("\n"));
   return 0;

@@ -1,7 +1,7 @@
 import { realPathIfPresent } from "../../engine/base/files/project.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { findProgram } from "../../engine/base/programs.ts";
-import { shellWord } from "../../engine/base/text.ts";
+import { quoteArgument, quoteCommand, rewriteQuoted } from "../../engine/base/shell-quoting.ts";
 import { flagsOf } from "../command.ts";
 import { COMMANDS } from "../command-table.ts";
 import { MCP_CONFIG } from "./mcp-config.ts";
@@ -17,12 +17,9 @@ const PI_COMMANDS: readonly (readonly [pattern: string, inPi: string])[] = [
   ["route", "/mcp-route"],
   ["reindex(?! --)", "/mcp reindex"],
   ["list(?! --)", "/mcp"],
-  ["approve(?= '?mcp:)", "/mcp approve"],
+  [`approve(?= (\\(?['"])?mcp:)`, "/mcp approve"],
   ['add(?=")', "/mcp-route add"],
 ];
-
-/** What `shellWord` makes of a word with an apostrophe. */
-const SHELL_QUOTED = /'[^']*'(?:\\''[^']*')+/g;
 
 function command(pattern: string): RegExp {
   return new RegExp(String.raw`(?<![^\s"(\`])autorouter (?:${pattern})(?![\w-])`, "g");
@@ -87,7 +84,9 @@ export class Remedies {
     const found = findProgram("autorouter", machine.env);
     if (found && realPathIfPresent(found) === realPathIfPresent(entry))
       return "autorouter runs in a terminal in this folder";
-    return `autorouter runs in a terminal in this folder, and stands for ${[process.execPath, entry].map(shellWord).join(" ")}`;
+    // PowerShell takes a line that starts with a quote for a string.
+    const call = quoteArgument(process.execPath) === process.execPath ? "" : ", with & before it in PowerShell";
+    return `autorouter runs in a terminal in this folder, and stands for ${quoteCommand([process.execPath, entry])}${call}`;
   }
 }
 
@@ -97,5 +96,5 @@ function inPi(remedy: string): string {
   // `/mcp-auth` always authorises anew.
   return text
     .replace(/(?<=\/mcp-auth( \S+)?) --force\b/g, "")
-    .replace(SHELL_QUOTED, (word) => typedWord(word.slice(1, -1).replaceAll("'\\''", "'")));
+    .replace(/(?<=\/mcp\S* ).*/s, (words) => rewriteQuoted(words, typedWord));
 }

@@ -1,5 +1,6 @@
 import { RouterError } from "../../engine/base/errors.ts";
-import { counted, shellWord } from "../../engine/base/text.ts";
+import { quoteFlag } from "../../engine/base/shell-quoting.ts";
+import { counted } from "../../engine/base/text.ts";
 import { execute, type Planner, prepare } from "../../engine/setup/apply/execute.ts";
 import { confirmWithHarness } from "../../engine/setup/apply/harness-check.ts";
 import { adoptProject, planProjectWithRouter } from "../../engine/setup/apply/project-adoption.ts";
@@ -48,7 +49,7 @@ export async function adopt(
     (isProject ? planProjectWithRouter : planAdoption)(context, findings, options);
   const plan = await prepare(request, planner, checker);
   const gain = describedGain(request, checker, plan);
-  const undo = `autorouter restore ${isProject ? `--project ${shellWord(request.dir)}` : `--target ${name}`}`;
+  const undo = `autorouter restore ${isProject ? quoteFlag("--project", request.dir) : `--target ${name}`}`;
   const closing = { nothing: "Nothing to adopt.", done: `Restart ${title}. To undo this: ${undo}` };
   if (isDryRun) return { request, outcome: { ...plan, ...gain }, closing };
 

@@ -46,7 +46,8 @@ function harnessLines(cost: HarnessCost, paint: Paint): string[] {
   const lines = [
     verdict(cost),
     ...(cost.canAdopt ? gainLines(title, cost) : []),
-    commands.length > 0 && `Run: ${commands.join(" && ")}`,
+    // One to a line, since Windows PowerShell 5.1 has no `&&`.
+    ...commands.map((command, at) => `${at === 0 ? "Run" : "Then"}: ${command}`),
     unmeasured.length > 0 && `Not in that figure, since we could not list them: ${unmeasured.join(", ")}`,
     ...skipped.slice(0, MAX_SKIPS).map(({ kind, name, reason }) => `Would stay: ${kind} ${name}: ${reason}`),
     skipped.length > MAX_SKIPS && `Would stay: ${skipped.length - MAX_SKIPS} more, which --json lists`,

@@ -55,7 +55,7 @@ export async function adoptEveryHarness(invocation: Invocation, options: AdoptOp
   const found = HARNESSES.map((harness) => ({ ...base, harness })).filter(isFound);
   if (found.length === 0) {
     throw new RouterError("usage", "No harness is set up here.", {
-      fix: `To register the router in one: autorouter init --target ${HARNESSES.map(({ name }) => name).join("|")}`,
+      fix: `To register the router in one of ${HARNESSES.map(({ name }) => name).join(", ")}: autorouter init --target NAME`,
     });
   }
   const notes = NAME_FLAGS.flatMap(({ flag, option, kind }) => {

@@ -32,6 +32,8 @@ interface PageOptions {
   readonly columns: number;
   readonly paint: Paint;
   readonly width: Measure;
+  /** Whether each line must fit a row, as when the page is drawn over the whole terminal. */
+  readonly isScreen: boolean;
 }
 
 const GAP = 2;
@@ -42,17 +44,22 @@ const MAX_TEXT_COLUMNS = 100;
 const MAX_CELL_COLUMNS = 48;
 const MAX_CELL_CHARS = 400;
 
-/** Collects the lines of a report, none wider than the terminal. It makes all the text that it is given safe to print. */
+/**
+ * Collects the lines of a report. Only a command may be wider than the terminal. It makes all the text that it is given
+ * safe to print.
+ */
 export class Page {
   readonly lines: string[] = [];
   readonly #columns: number;
   readonly #paint: Paint;
   readonly #width: Measure;
+  readonly #isScreen: boolean;
 
-  constructor({ columns, paint, width }: PageOptions) {
+  constructor({ columns, paint, width, isScreen }: PageOptions) {
     this.#columns = Math.max(columns, MIN_COLUMNS);
     this.#paint = paint;
     this.#width = width;
+    this.#isScreen = isScreen;
   }
 
   blank(): void {
@@ -65,6 +72,17 @@ export class Page {
     const lead = " ".repeat(indent) + (bar && this.#paint("dim", bar));
     for (const line of wrapped(oneLine(text), room, this.#width))
       this.lines.push(lead + this.#styled({ text: line, style }));
+  }
+
+  /** A command after the words that lead to it. A line break would end the command, so it is left to the terminal to wrap. */
+  command(lead: string, command: string, indent: number, style: Style): void {
+    const room = Math.min(this.#columns, MAX_TEXT_COLUMNS) - indent;
+    if (this.#isScreen || this.#width(oneLine(lead + command)) <= room) {
+      this.text(lead + command, indent, style);
+      return;
+    }
+    this.text(lead, indent, style);
+    this.lines.push(" ".repeat(indent) + this.#paint(style, oneLine(command)));
   }
 
   /** A column in which every cell is empty is left out. */
@@ -123,10 +141,10 @@ export async function layoutOf(
   paint: Paint,
   data: unknown,
   fill: (page: Page) => void,
-): Promise<(columns: number) => string[]> {
+): Promise<(columns: number, isScreen?: boolean) => string[]> {
   const width = await measureFor(JSON.stringify(data));
-  return (columns) => {
-    const page = new Page({ columns, paint, width });
+  return (columns, isScreen = false) => {
+    const page = new Page({ columns, paint, width, isScreen });
     fill(page);
     return page.lines;
   };

@@ -11,7 +11,7 @@ const DEFAULT_ROWS = 24;
 export class Screen {
   readonly #terminal: Terminal;
   readonly #quit = new AbortController();
-  #render: (columns: number) => readonly string[] = () => [];
+  #render: (columns: number, isScreen: boolean) => readonly string[] = () => [];
   #shown: readonly string[] = [];
   #top = 0;
 
@@ -32,7 +32,7 @@ export class Screen {
   }
 
   /** `render` is called again whenever the terminal is resized or scrolled. */
-  show(render: (columns: number) => readonly string[]): void {
+  show(render: (columns: number, isScreen: boolean) => readonly string[]): void {
     this.#render = render;
     this.#draw();
   }
@@ -80,7 +80,7 @@ export class Screen {
   #draw(): void {
     const { paint, columns, streams } = this.#terminal;
     // Erasing the rest of a row that is full would take its last character.
-    const [lines, rows] = [this.#render(columns - 1), this.#rows];
+    const [lines, rows] = [this.#render(columns - 1, true), this.#rows];
     this.#top = Math.max(0, Math.min(this.#top, lines.length - rows));
     const place = lines.length > rows && `${this.#top + 1}-${this.#top + rows} of ${lines.length}`;
     const keys = streams.stdin.isTTY ? ["q quits", place && "↑↓ scroll"] : ["Ctrl-C quits"];

@@ -151,7 +151,12 @@ export function addProblem(page: Page, { message, fix }: Problem, machine: Machi
     if (line.startsWith("  | ")) page.text(line.slice(4), 4, undefined, "│ ");
     else page.text(line, 4, "dim");
   }
-  if (fix) page.text(shortenHome(fix.startsWith("autorouter ") ? `Run: ${fix}` : fix, machine), 4, "cyan");
+  if (!fix) return;
+  // A command keeps its whole paths, since `~` means nothing within quotes or in cmd.
+  const [, advice = fix, command] =
+    /^(.*?: )(autorouter .*)$/s.exec(fix.startsWith("autorouter ") ? `Run: ${fix}` : fix) ?? [];
+  if (command) page.command(shortenHome(advice, machine), command, 4, "cyan");
+  else page.text(shortenHome(advice, machine), 4, "cyan");
 }
 
 function addHeading(page: Page, text: string): void {

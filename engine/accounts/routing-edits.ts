@@ -9,7 +9,7 @@ import type { JsonObject } from "../base/formats/json.ts";
 import type { KeyPath } from "../base/formats/jsonc.ts";
 import { appendItem, removeMember, removeMembers, setMember } from "../base/formats/jsonc-edit.ts";
 import type { Machine } from "../base/machine.ts";
-import { oneLine } from "../base/text.ts";
+import { commandFor, oneLine } from "../base/text.ts";
 import { AUTH_MODES } from "../config/server-spec.ts";
 import { done, type RouteContext, type RouteReport } from "./route-session.ts";
 import { fileOfAccount, httpUrl, modeOf, newName, realFolder, serverIn, typedPath, usage } from "./route-words.ts";
@@ -84,7 +84,10 @@ export async function add(context: RouteContext, words: readonly string[]): Prom
   const entry = { url: httpUrl(url), authOnSessionStart: writtenMode(mode) };
   const refuseTaken = ({ servers }: Routing): void => {
     if (!servers.some((it) => it.account === account && it.name === name)) return;
-    throw usage(`${account} already has a server named ${name}.`, `Remove it first: route remove ${account} ${name}`);
+    throw usage(
+      `${account} already has a server named ${name}.`,
+      `Remove it first: ${commandFor("route remove", [account, name])}`,
+    );
   };
   refuseTaken(routing);
   const file = fileFor(context.machine, account);

@@ -5,7 +5,7 @@ import { MAX_CONFIG_BYTES, readText, statIfPresent } from "../base/files/read.ts
 import { isObject, type JsonObject } from "../base/formats/json.ts";
 import { type KeyPath, placeOfKey } from "../base/formats/jsonc.ts";
 import { type Machine, resolveUserPath } from "../base/machine.ts";
-import { nearest, shellWord } from "../base/text.ts";
+import { commandFor, nearest } from "../base/text.ts";
 import { issueText } from "../config/issues.ts";
 import { parseOwnJson } from "../config/own-json.ts";
 import { AUTH_MODES } from "../config/server-spec.ts";
@@ -136,7 +136,7 @@ export function checkRouting({ accounts, servers, rules }: Routing): void {
     const unknown = names.find((name) => !accounts.has(name));
     const cause = pathFault(path) ?? (unknown === undefined ? undefined : `names the unknown account "${unknown}"`);
     if (!cause) continue;
-    const command = `autorouter route disallow ${shellWord(path)} ${shellWord(unknown ?? names[0] ?? "ACCOUNT")}`;
+    const command = commandFor("route disallow", [path, unknown ?? names[0] ?? "ACCOUNT"]);
     throw new RouterError("bad-config", `${file}: the rule for "${path}" ${cause}.`, {
       fix: `Mend it, or run: ${command}`,
     });

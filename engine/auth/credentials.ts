@@ -1,7 +1,8 @@
 import { hasCode } from "../base/errors.ts";
 import { SourceFiles } from "../base/files/source-files.ts";
 import type { Machine } from "../base/machine.ts";
-import { clip, oneLine, shellWord } from "../base/text.ts";
+import { quoteFlag } from "../base/shell-quoting.ts";
+import { clip, oneLine } from "../base/text.ts";
 import { splitScopes } from "../config/oauth-entry.ts";
 import type { HttpSpec, LaunchableServer } from "../config/server-spec.ts";
 import { compareOwners } from "./identity.ts";
@@ -102,8 +103,8 @@ export class Credentials {
     const all = splitScopes([...scopesOfGrant(grant), ...needed].join(" "));
     const message = `${this.#name} needs a login with more scopes (${clip(oneLine(needed.join(" ")), 200) || "it does not say which"}).`;
     if (grant?.pinnedScope || needed.length === 0) {
-      const flags = needed.length > 0 ? ["--scopes", shellWord(all.join(","))] : ["--all-scopes"];
-      return new LoginNeeded(this.#name, challenge, message, loginCommand(this.#name, ...flags));
+      const flag = needed.length > 0 ? quoteFlag("--scopes", all.join(",")) : "--all-scopes";
+      return new LoginNeeded(this.#name, challenge, message, loginCommand(this.#name, flag));
     }
     await this.#amend((stored) => ({ ...stored, neededScope: all.join(" ") }));
     return new LoginNeeded(this.#name, challenge, message);

@@ -1,4 +1,5 @@
 import { distance } from "fastest-levenshtein";
+import { quoteArgument, quoteCommand } from "./shell-quoting.ts";
 
 // Control characters drive a terminal, Unicode separators break a line, and direction overrides reorder what it shows.
 const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
@@ -43,15 +44,17 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
   return `${count} ${count === 1 ? noun : plural}`;
 }
 
-/** One word of a command that we suggest, quoted so that a shell takes it as text. */
+/** One word of a script that `/bin/sh` runs. A command that we suggest to a person takes `quoteArgument`. */
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-/** A command that takes a server's name, as a shell must be given it. */
-export function commandFor(command: string, name: string, ...flags: string[]): string {
-  const words = name.startsWith("-") ? [...flags, "--", shellWord(name)] : [shellWord(name), ...flags];
-  return ["autorouter", command, ...words].join(" ");
+/** One of our commands, as a person must type it. `names` may be others' text. `flags` are already quoted. */
+export function commandFor(command: string, names: string | readonly string[], ...flags: string[]): string {
+  const words = [names].flat();
+  const looksLikeFlag = words.some((word) => word.startsWith("-"));
+  const typed = looksLikeFlag ? [...flags, quoteArgument("--"), quoteCommand(words)] : [quoteCommand(words), ...flags];
+  return ["autorouter", command, ...typed].join(" ");
 }
 
 /** Others' text as part of a file name: it cannot leave its folder, hide the file or need quoting. */

@@ -1,7 +1,7 @@
 // What a call's result says of the server's process, besides the answer.
 
 import { dropOldest } from "../base/bounded.ts";
-import { shellWord } from "../base/text.ts";
+import { commandFor } from "../base/text.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
 import type { Entry, Lessee } from "./pool-entry.ts";
 
@@ -28,5 +28,5 @@ export function takeRestartNotice(
 
 export function declinedNotice({ name }: LaunchableServer): string {
   const cause = `${name} is shared, and asked a question that could have been for another session's call, so it was declined.`;
-  return `${cause} If this call needed it, call again, or run: autorouter share ${shellWord(name)} off`;
+  return `${cause} If this call needed it, call again, or run: ${commandFor("share", [name, "off"])}`;
 }

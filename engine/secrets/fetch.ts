@@ -3,7 +3,7 @@ import { tryParse } from "../base/formats/json.ts";
 import { HEADER_VALUE } from "../base/http/headers.ts";
 import type { Machine } from "../base/machine.ts";
 import { rememberSecrets } from "../base/redact.ts";
-import { oneLine, shellWord } from "../base/text.ts";
+import { commandFor, oneLine } from "../base/text.ts";
 import type { SecretSource } from "../config/secret-source.ts";
 import { formsOfSecret } from "../config/secrets.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
@@ -31,7 +31,7 @@ async function bareValue(source: SecretSource, machine: Machine, patience: Patie
     const { keychain: name } = source;
     const value = await readSecret(machine, name, patience);
     if (value) return remembered(value);
-    throw secretUnavailable(`The keychain has no secret named ${name}.`, `autorouter secret set ${shellWord(name)}`);
+    throw secretUnavailable(`The keychain has no secret named ${name}.`, commandFor("secret set", name));
   }
   const value = valueIn(await outputOf(source.command, machine, patience), source.multiline);
   const fault = value.includes("\0") ? "a NUL character" : !value.trim() && "no value";

@@ -1,7 +1,7 @@
 // What the activity log suggests for one project: tools to allow, and servers to turn off.
 
 import { isWithin } from "../base/files/project.ts";
-import { oneLine, shellWord } from "../base/text.ts";
+import { commandFor, oneLine } from "../base/text.ts";
 import type { Capability } from "../capability/types.ts";
 import { HARNESSES } from "../harness/registry.ts";
 import { type ActivityEvent, COMMAND_LINE, SEARCH } from "../runtime/activity/event.ts";
@@ -30,9 +30,9 @@ export interface UnusedServer {
 }
 
 /** Undefined if `word` has a character that is shown otherwise than it is typed. */
-function commandFor(command: string, word: string): string | undefined {
+function exactCommand(command: string, word: string): string | undefined {
   if (oneLine(word) !== word || /\p{Cf}/u.test(word)) return undefined;
-  return `autorouter ${command} ${word.startsWith("-") ? "-- " : ""}${shellWord(word)}`;
+  return commandFor(command, word);
 }
 
 function mayDestroy(session: Session, tool: Capability): boolean {
@@ -73,7 +73,7 @@ export function allowAdvice(session: Session, events: readonly ActivityEvent[]):
       // As a pattern, an id ignores case and may have a `*`, so it could cover other tools too.
       const covered = offered.filter((it) => isOnAllowList([id], workspace, it));
       const isExact = !id.includes("*") && covered.length === 1 && covered[0] === capability;
-      const command = commandFor("allow --project", id);
+      const command = exactCommand("allow --project", id);
       if (!isExact || !command || !lacksOnlyAllow(session, { capability, server }, use.clients)) return [];
       const readOnly = session.hintsOf(capability).every(({ readOnlyHint }) => readOnlyHint === true);
       return { id, calls: use.calls, readOnly, command };
@@ -90,5 +90,5 @@ export function unusedServers({ workspace }: Session, events: readonly ActivityE
   const used = new Set([...lastUsesAnywhere(workspace.machine).keys(), ...calls.map(({ server }) => server)]);
   return [...workspace.servers.values()]
     .filter(({ name, otherNames }) => ![name, ...otherNames].some((it) => used.has(it)))
-    .map(({ name }) => ({ server: name, command: commandFor("disable", name) }));
+    .map(({ name }) => ({ server: name, command: exactCommand("disable", name) }));
 }

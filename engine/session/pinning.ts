@@ -1,7 +1,7 @@
 import { messageOf, type Problem, RouterError } from "../base/errors.ts";
 import type { JsonObject } from "../base/formats/json.ts";
 import { objectOf } from "../base/formats/json.ts";
-import { oneLine, shellWord } from "../base/text.ts";
+import { commandFor, oneLine } from "../base/text.ts";
 import { isSameDefinition, type Pin, pinOf } from "../capability/pin.ts";
 import type { Capability } from "../capability/types.ts";
 import type { PinStore } from "../catalog/pin-store.ts";
@@ -58,7 +58,7 @@ export class Pinning {
     });
     try {
       if (!this.changeOf(capability)) return undefined;
-      const command = `autorouter approve ${shellWord(id)}`;
+      const command = commandFor("approve", id);
       return flag("has changed its description or schema.", `The user can review that with: ${command}`);
     } catch (error) {
       const fix = "Mend that file, or delete it and run: autorouter reindex";

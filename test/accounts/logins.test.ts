@@ -69,7 +69,7 @@ describe("logins at one address", { concurrency: 3 }, () => {
     const third = repository(box, "third");
     box.write(FILES.claude, { projects: { [third]: { mcpServers: { tracker: { type: "http", url: web.url } } } } });
     const { steps } = JSON.parse((await box.run(["adopt", "--target", "claude", "--json"])).stdout);
-    assert.equal(steps.find(({ project }) => project === third).fix, `Run: cd ${third} && autorouter login tracker`);
+    assert.equal(steps.find(({ project }) => project === third).fix, `In ${third}, run: autorouter login tracker`);
     const found = await Promise.all([box.project, other, box.home].map((cwd) => who(box, "tracker", cwd)));
     assert.deepEqual(found, ["employee", "contractor", "hobbyist"]);
   });

@@ -5,7 +5,8 @@ import { test } from "node:test";
 import { Remedies } from "../../cli/pi/remedies.ts";
 import { wordsIn } from "../../cli/pi/words.ts";
 import { loginCommand } from "../../engine/auth/login-needed.ts";
-import { shellWord } from "../../engine/base/text.ts";
+import { quoteCommand } from "../../engine/base/shell-quoting.ts";
+import { commandFor } from "../../engine/base/text.ts";
 import { ENTRY, sandbox } from "../support/sandbox.ts";
 
 const remediesIn = ({ machine }, setting = {}) =>
@@ -29,13 +30,10 @@ test("a remedy names Pi's command where it has one, and other text is left alone
   ])
     assert.equal(forPerson(remedy), worded);
   assert.equal(forModel("autorouter reindex"), "/mcp reindex (the user types / commands in Pi)");
-  const path = "/srv/the team's work";
-  assert.deepEqual(wordsIn(forPerson(`autorouter route disallow ${shellWord(path)} acme`)), [
-    "/mcp-route",
-    "disallow",
-    path,
-    "acme",
-  ]);
+  for (const path of ["/srv/the team's work", "/srv/Bob's $5 (old)", "/srv/a b\\"]) {
+    const remedy = `It's gone. Run: ${commandFor("route disallow", [path, "acme"])}`;
+    assert.deepEqual(wordsIn(forPerson(remedy)).slice(3), ["/mcp-route", "disallow", path, "acme"]);
+  }
 });
 
 test("a command that Pi lacks says where to run it, and which program if the PATH has not this one", (t) => {
@@ -46,7 +44,7 @@ test("a command that Pi lacks says where to run it, and which program if the PAT
     "autorouter reindex --forget",
     "autorouter approve .autorouter.json",
   ]) {
-    const program = [process.execPath, ENTRY].map(shellWord).join(" ");
+    const program = quoteCommand([process.execPath, ENTRY]);
     assert.equal(
       forModel(remedy),
       `${remedy} (autorouter runs in a terminal in this folder, and stands for ${program})`,

@@ -160,7 +160,9 @@ test("no line is wider than the terminal, and others' text stays text", async (t
     const seen = following(box, command);
     await seen.ended;
     assert.match(seen.text, /1 live session/);
-    for (const line of seen.text.split("\n")) assert.ok(stringWidth(line) <= columns, `${columns}: ${line}`);
+    // A command is left whole, for the terminal to wrap.
+    const prose = seen.text.split("\n").filter((line) => !/^ +\S*autorouter restart /.test(line));
+    for (const line of prose) assert.ok(stringWidth(line) <= columns, `${columns}: ${line}`);
     // biome-ignore lint/suspicious/noControlCharactersInRegex: only our own styles may be left
     assert.doesNotMatch(seen.text.replace(/\x1b\[\d+m/g, ""), /[^\P{Cc}\n]|\u202e/u);
   }

@@ -12,6 +12,7 @@ import {
 import type { Advice, AuditReport } from "../../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
 import { DAY_MS } from "../../../engine/base/clock.ts";
+import { formsOf } from "../../../engine/base/shell-quoting.ts";
 import { VERSION } from "../../../engine/base/version.ts";
 import type { TranscriptSelection } from "../../transcript-selection.ts";
 import { nothingFoundText, titleOf } from "../../transcript-selection.ts";
@@ -61,9 +62,9 @@ ${usd !== null && html`<p class="soft">${money.pricesText(report)}</p>`}${unpric
 
 function adviceItem(advice: Advice, report: AuditReport, shorten: Shorten): Html {
   const { reason, caveat, usd, saving, actions } = advice;
-  const steps = actions.map((action) =>
+  const steps = actions.flatMap((action) =>
     "command" in action
-      ? html`<p class="soft">Run<code>${action.command}</code></p>`
+      ? formsOf(action.command).map(([lead, command]) => html`<p class="soft">${lead}<code>${command}</code></p>`)
       : html`<p class="soft">In ${shorten(action.file)}<code>${action.setting}</code></p>`,
   );
   return html`<li><div class="saving">${savedText(advice)} <small>${usd === null ? "less cost" : `${percentText(saving)} less`}</small></div>

@@ -1,6 +1,7 @@
 import type { Coverage } from "../../../engine/audit/report/analysis.ts";
 import type { AuditReport } from "../../../engine/audit/report/report.ts";
 import type { WindowReport } from "../../../engine/audit/report/window.ts";
+import { formsOf } from "../../../engine/base/shell-quoting.ts";
 import type { Action } from "../../../engine/harness/tuning.ts";
 import type { Terminal } from "../../terminal.ts";
 import type { TranscriptSelection } from "../../transcript-selection.ts";
@@ -48,8 +49,9 @@ export function addWindow(out: TerminalLayout, window: WindowReport, heading = "
 
 export function addActions(out: TerminalLayout, actions: readonly Action[], indent: string): void {
   for (const action of actions) {
-    if ("command" in action) out.code(action.command, `${indent}Run  `);
-    else {
+    if ("command" in action) {
+      for (const [lead, command] of formsOf(action.command)) out.code(command, `${indent}${lead}  `);
+    } else {
       out.paragraph(`In ${action.file}:`, undefined, indent);
       out.code(action.setting, `${indent}     `);
     }

@@ -3,7 +3,8 @@ import { hasCode, messageOf, type Problem } from "../../base/errors.ts";
 import { locateProject, realPathIfPresent } from "../../base/files/project.ts";
 import { objectOf, valueAt } from "../../base/formats/json.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
-import { counted, fewOf, shellWord } from "../../base/text.ts";
+import { quoteFlag } from "../../base/shell-quoting.ts";
+import { counted, fewOf } from "../../base/text.ts";
 import { type Claim, Claims } from "../../catalog/claims.ts";
 import { type Failure, ListingStore } from "../../catalog/listing-store.ts";
 import { untilListed } from "../../catalog/listing-turn.ts";
@@ -158,7 +159,7 @@ export class AutoAdopter {
       project.isRepository &&
       !!registrationOf(base) &&
       projectServers(base).length + projectSkills(base).length > 0;
-    const undo = `autorouter restore --project ${shellWord(project.root)}`;
+    const undo = `autorouter restore ${quoteFlag("--project", project.root)}`;
     return [
       ...notices,
       ...(await this.#attempt(base, projectScope(project), hasOwn, planThisProject, "of this repository", undo)),

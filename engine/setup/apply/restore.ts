@@ -4,7 +4,8 @@ import { statIfPresent } from "../../base/files/read.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { type JsonObject, objectOf, stringsOf, valueAt } from "../../base/formats/json.ts";
 import type { Machine } from "../../base/machine.ts";
-import { fewOf, shellWord } from "../../base/text.ts";
+import { quoteFlag } from "../../base/shell-quoting.ts";
+import { commandFor, fewOf } from "../../base/text.ts";
 import { userConfigPath } from "../../config/user-path.ts";
 import { projectRecordPath } from "../../harness/adopt-records.ts";
 import { HIDDEN_SERVERS_KEY } from "../../harness/claude/files.ts";
@@ -45,11 +46,11 @@ function stepOf(change: Change): Step[] {
 function noteOn({ file, change }: Leftover, newer?: string): Problem {
   const name = change.path.at(-1) ?? "";
   if (change.kind === "server") {
-    const scope = change.path[0] === "projects" ? `--project ${shellWord(change.path[1] ?? "")}` : "--global";
+    const scope = change.path[0] === "projects" ? quoteFlag("--project", change.path[1] ?? "") : "--global";
     return {
       message:
         `${name} stays in ${file}, since it or its harness's entry was edited after the adopt. ${newer ?? ""}`.trim(),
-      fix: `To drop it: autorouter remove ${shellWord(name)} ${scope}`,
+      fix: `To drop it: ${commandFor("remove", name, scope)}`,
     };
   }
   if (change.isPermission)

@@ -7,7 +7,7 @@ import { bareProject, locateProject } from "../../base/files/project.ts";
 import { SourceFiles } from "../../base/files/source-files.ts";
 import { isObject, type JsonObject, objectOf, stringOf, valueAt } from "../../base/formats/json.ts";
 import { type Machine, stateDir } from "../../base/machine.ts";
-import { shellWord } from "../../base/text.ts";
+import { quoteFlag } from "../../base/shell-quoting.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { readKeychainRecord } from "../../config/keychain-record.ts";
 import { folderOfKey, ownEntryReader, projectEntries } from "../../config/own-servers.ts";
@@ -132,7 +132,7 @@ export function placeHere(machine: Machine, dir: string, name: string): EntryPla
   const places = [...namesakes, ...(isDeclared ? [own] : [])];
   if (places.length <= 1) return places[0] ?? own;
   const flagOf = ({ account, folder: its }: EntryPlace): string =>
-    account ? `--account ${account}` : its ? `--project ${shellWord(its)}` : "--global";
+    account ? `--account ${account}` : its ? quoteFlag("--project", its) : "--global";
   throw new RouterError("usage", `Several servers here are named ${name}, so nothing is changed.`, {
     fix: `Say which, with ${places.map(flagOf).join(" or ")}.`,
   });

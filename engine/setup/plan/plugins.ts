@@ -1,6 +1,7 @@
 import type { Problem } from "../../base/errors.ts";
 import { objectOf, valueAt } from "../../base/formats/json.ts";
-import { oneLine, shellWord } from "../../base/text.ts";
+import { quoteFlag } from "../../base/shell-quoting.ts";
+import { oneLine } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { isRouter } from "../../config/router-command.ts";
 import {
@@ -135,7 +136,7 @@ function planPlugin(context: PlanContext, findings: Findings, plugin: Plugin, op
   const described = describeLosses(losses);
   const restricted = refused.find(({ isRestricted }) => isRestricted);
   if (restricted || (losses.length > 0 && !isIn(options.move))) {
-    const anyway = `To move it all the same: autorouter adopt --target claude --move-plugin ${shellWord(id)}`;
+    const anyway = `To move it all the same: autorouter adopt --target claude ${quoteFlag("--move-plugin", id)}`;
     const fix = (restricted ?? (ofFiles.length > 0 ? undefined : refused[0]))?.refusal.fix ?? anyway;
     return staying(id, { message: described.join("; "), fix });
   }

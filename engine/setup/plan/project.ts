@@ -3,7 +3,7 @@ import { digest } from "../../base/digest.ts";
 import { RouterError } from "../../base/errors.ts";
 import { type Project, pointee, realPathIfPresent } from "../../base/files/project.ts";
 import { stringsOf, valueAt } from "../../base/formats/json.ts";
-import { shellWord } from "../../base/text.ts";
+import { commandFor } from "../../base/text.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { leadsToRouter } from "../../config/router-command.ts";
 import { hasOldProjectOverride, projectRecordPath } from "../../harness/adopt-records.ts";
@@ -54,7 +54,7 @@ export function judgeProjectServer(
   if (!routerSettings(context).import.includes(claude.name))
     return { message: "Claude Code's servers are not imported", fix: 'Add "claude" to "import".' };
   if (!context.workspace.repositoryItems.some((item) => item.name === name && item.file === file && item.approvedBy)) {
-    return { message: "it is not approved", fix: `autorouter approve ${shellWord(name)}` };
+    return { message: "it is not approved", fix: commandFor("approve", name) };
   }
   if (claude.servers(context.anywhere).some((it) => it.name === name && it.parsed.state !== "off")) {
     return {

@@ -3,7 +3,8 @@ import { realPathIfPresent } from "../../base/files/project.ts";
 import { isObject, type JsonObject, listOf, objectOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
 import { memoize } from "../../base/memoize.ts";
-import { fewOf, shellWord } from "../../base/text.ts";
+import { quoteFlag } from "../../base/shell-quoting.ts";
+import { fewOf } from "../../base/text.ts";
 import { serverNameInIds } from "../../capability/id.ts";
 import type { ServerSpec } from "../../config/server-spec.ts";
 import { userConfigPath } from "../../config/user-path.ts";
@@ -152,8 +153,8 @@ export function candidateOf(
 
 /** How to choose between a harness's entry and a different one of the same name in our config. */
 export function choiceBetween({ name: target, title }: Harness, name: string): string {
-  const replace = `autorouter adopt --target ${target} --replace ${shellWord(name)}`;
-  return `To use the one in ${title}, as after a new token: ${replace}. To keep ours, remove it from ${title}. To keep both, rename one.`;
+  const replace = `autorouter adopt --target ${target} ${quoteFlag("--replace", name)}`;
+  return `To keep ours, remove it from ${title}. To keep both, rename one. To use the one in ${title}, as after a new token: ${replace}`;
 }
 
 /** The folders for which a harness has a private server of this name. */
@@ -164,10 +165,10 @@ function privateFolders(harness: Harness, context: HarnessContext, name: string)
     .map(({ dir }) => dir);
 }
 
-/** A folder's own server is signed in to from that folder. */
+/** A folder's own server is signed in to from that folder. The shells have no common way to change to it first. */
 function inItsFolder(refusal: Refusal, { project }: UserEntry): Refusal {
   if (project === undefined || !refusal.fix?.startsWith("autorouter login")) return refusal;
-  return { ...refusal, fix: `Run: cd ${shellWord(project)} && ${refusal.fix}` };
+  return { ...refusal, fix: `In ${project}, run: ${refusal.fix}` };
 }
 
 class ServerPlanner {

@@ -3,6 +3,7 @@ import { ExactNumber, parseExact, parseIfJson } from "../engine/base/formats/exa
 import { isObject, type JsonObject, objectOf } from "../engine/base/formats/json.ts";
 import { nearest } from "../engine/base/text.ts";
 import { parametersOf, undeclaredNames } from "../engine/capability/schema-outline.ts";
+import { hasLostQuotes, lostQuotes } from "./lost-quotes.ts";
 
 export function parseJsonArguments(text: string | undefined): JsonObject {
   let value: unknown;
@@ -40,7 +41,9 @@ function typedValue(key: string, text: string, types: readonly string[]): unknow
   const parsed = parseIfJson(text);
   const value = parsed === undefined ? text : parsed;
   if (types.length === 0 || types.some((type) => fits(value, type))) return value;
-  const hint = types.some((type) => type === "array" || type === "object") ? " Write it as JSON." : "";
+  const takesJson = types.some((type) => type === "array" || type === "object");
+  if (takesJson && parsed === undefined && hasLostQuotes(text)) throw lostQuotes(key);
+  const hint = takesJson ? " Write it as JSON." : "";
   throw new RouterError("usage", `${key} takes ${types.join(" or ")}, not "${text}".${hint}`);
 }
 

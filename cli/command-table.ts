@@ -1,4 +1,5 @@
 import { AUDIT_CHOICES, TUNABLE_HARNESSES } from "../engine/audit/formats.ts";
+import { quoteArgument } from "../engine/base/shell-quoting.ts";
 import { DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
 import type { Command } from "./command.ts";
 
@@ -9,6 +10,8 @@ function either(names: readonly string[]): string {
 
 const TARGETS = HARNESSES.map(({ name }) => name);
 const withDefault = (name: string): string => (name === DEFAULT_HARNESS.name ? `${name} (the default)` : name);
+
+const DASHES = quoteArgument("--");
 
 const JSON_FLAG = { json: "Print JSON" };
 const SCOPE_FLAGS = {
@@ -125,7 +128,7 @@ export const COMMANDS: readonly Command[] = [
     words: "<words...>",
     group: "use",
     summary: "Find tools, prompts, resources and skills, best first.",
-    hint: "Words that start with a dash go after --.",
+    hint: `Words that start with a dash go after ${DASHES}.`,
     flags: { "limit N": "How many hits", ...SCOPE_FLAGS, raw: "The index's own order, with scores", ...JSON_FLAG },
     load: () => import("./commands/search.ts"),
   },
@@ -177,7 +180,7 @@ export const COMMANDS: readonly Command[] = [
     words: "[name]",
     group: "servers",
     summary: "Add a server to your config.",
-    hint: "Give its command after --, or use --url or --json.",
+    hint: `Give its command after ${DASHES}, or use --url or --json. PowerShell drops -- unless it is quoted.`,
     flags: {
       "url URL": "An HTTP server",
       "command LINE": "A stdio server's command line",

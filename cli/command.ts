@@ -64,6 +64,7 @@ export interface Command {
   readonly completes?: Readonly<Record<string, Completes>>;
   /**
    * Whether the arguments after `--` are another program's command line. Otherwise they are more positional arguments.
+   * Without `--`, that command line starts at the first word beyond `words`.
    */
   readonly takesRest?: true;
   /** A stray argument may be a secret, so no error repeats one. */

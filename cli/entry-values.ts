@@ -6,6 +6,7 @@ import { type SecretSource, SOURCE_FORMS, secretSourceSchema } from "../engine/c
 import { programName } from "../engine/secrets/command.ts";
 import { type EntryPlace, keychainNameFor } from "../engine/setup/entries/entry-place.ts";
 import type { Invocation } from "./invocation.ts";
+import { lostQuotes } from "./lost-quotes.ts";
 
 // What `--env`, `--header` and `--secret` add to an entry. No error here repeats a word, since it may be a secret.
 
@@ -22,6 +23,8 @@ function pairIn(flag: string, word: string, form: RegExp, expected: string): [st
 
 /** A value that is written as a secret's source is in the config stands for that source. */
 function entryValue(text: string): string | SecretSource {
+  // It would otherwise be saved as the value itself.
+  if (/^'?\{\s*(command|keychain)\s*:/.test(text)) throw lostQuotes("a secret's source", "Or use --secret.");
   const written = objectOf(tryParse(text));
   if (!("command" in written || "keychain" in written)) return text;
   const { data } = secretSourceSchema.safeParse(written);

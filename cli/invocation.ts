@@ -19,6 +19,8 @@ export interface Invocation extends Surroundings {
   readonly words: readonly string[];
   /** The arguments after `--`, for a command with `takesRest`. */
   readonly rest: readonly string[];
+  /** Whether no `--` stood before `rest`, so that it may be only a stray word. */
+  readonly isRestUnmarked?: boolean;
   /** The flags that take a value. */
   readonly values: Readonly<Record<string, string | undefined>>;
   /** The flags that may be given several times. */

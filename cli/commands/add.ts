@@ -5,9 +5,12 @@ import { accountsAt, readRouting } from "../../engine/accounts/routing.ts";
 import { allow } from "../../engine/accounts/routing-edits.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { type JsonObject, stringOf, valueAt } from "../../engine/base/formats/json.ts";
-import { fewOf, oneLine, shellWord } from "../../engine/base/text.ts";
+import { findProgram } from "../../engine/base/programs.ts";
+import { quoteArgument, quoteFlag } from "../../engine/base/shell-quoting.ts";
+import { commandFor, fewOf, oneLine } from "../../engine/base/text.ts";
 import { cautionsOn, checkNewServer, plainSecretsIn, serversInSnippet } from "../../engine/config/new-servers.ts";
 import { sourcesIn } from "../../engine/config/secret-source.ts";
+import { programName } from "../../engine/secrets/command.ts";
 import { checkSavedServers } from "../../engine/session/new-server-check.ts";
 import {
   declaredAt,
@@ -24,6 +27,8 @@ import { placeOf, projectFolder } from "../entry-flags.ts";
 import { splitCommandLine, type WithValues, withValues } from "../entry-values.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
 
+const DASHES = quoteArgument("--");
+
 interface Addition extends WithValues {
   readonly place: EntryPlace;
 }
@@ -37,16 +42,31 @@ function commandEntry(words: readonly string[], cwd: string): JsonObject {
   return { command, args, ...(start > 0 && { env: Object.fromEntries(words.slice(0, start).map(splitPair)) }) };
 }
 
+/**
+ * Without `--`, a stray word would be taken for the command: the second half of a name, or a token after `--env NAME`.
+ * So it must name a program that is there. The error does not repeat the word.
+ */
+function checkUnmarkedCommand({ machine, rest, values }: Invocation): void {
+  const program = stringOf(commandEntry(rest, machine.cwd).command) ?? "";
+  const isOnlyWay = (values.url ?? values.json ?? values.command) === undefined;
+  if (isOnlyWay && findProgram(programName(program, machine), machine.env)) return;
+  const cause = isOnlyWay ? ": it is no program on PATH" : "";
+  throw new RouterError("usage", `Unexpected argument${cause}.`, {
+    fix: `Quote a value that has spaces. If it starts the server's command, put ${DASHES} before it, with the quotes.`,
+  });
+}
+
 /** The servers by name. One has no entry if only its variables or headers are to change. */
 async function requested(invocation: Invocation): Promise<Map<string, JsonObject | undefined>> {
   const { machine, terminal, words, rest, values, lists } = invocation;
+  if (invocation.isRestUnmarked) checkUnmarkedCommand(invocation);
   const [name] = words;
   const { url, json } = values;
   const line = [...splitCommandLine(values.command ?? ""), ...rest];
   const ways = [url, json, line[0]].filter((way) => way !== undefined).length;
   const hasValues = Object.keys(lists).length > 0;
   if (ways > 1 || (ways === 0 && !hasValues)) {
-    throw new RouterError("usage", "Give one of --url URL, --json SNIPPET, or a command after --.");
+    throw new RouterError("usage", `Give one of --url URL, --json SNIPPET, or a command after ${DASHES}.`);
   }
   if (json !== undefined) {
     const servers = serversInSnippet(json === "-" ? await text(terminal.streams.stdin) : json, name);
@@ -65,7 +85,7 @@ function additionOf(invocation: Invocation, name: string, given: JsonObject | un
   const base = given ?? entryAt(invocation.machine, place);
   if (!base) {
     throw new RouterError("usage", `Your config has no entry ${place.name} ${placeText(place)} to change.`, {
-      fix: "To add one, also give --url URL or a command after --.",
+      fix: `To add one, also give --url URL or a command after ${DASHES}.`,
     });
   }
   const { entry, asked } = withValues(invocation, place, base);
@@ -120,7 +140,10 @@ async function save(invocation: Invocation, addition: Addition): Promise<void> {
   for (const message of place.account ? [] : cautionsOn(place.name, entry)) terminal.warn({ message });
   await warnOfCopies(invocation, former, entry);
   const [plain] = plainSecretsIn(entry);
-  if (plain) terminal.print(oneLine(`${plain} is stored as plain text. --secret ${plain} keeps it in the keychain.`));
+  if (!plain) return;
+  terminal.print(
+    oneLine(`${plain} is stored as plain text. ${quoteFlag("--secret", plain)} keeps it in the keychain.`),
+  );
 }
 
 export async function run(invocation: Invocation): Promise<ExitCode> {
@@ -134,7 +157,7 @@ export async function run(invocation: Invocation): Promise<ExitCode> {
   if (account !== undefined && folder !== undefined)
     terminal.print(oneLine((await allow({ machine }, [folder, account])).lines.join(" ")));
   if (account !== undefined && !accountsAt(readRouting(machine), dir).includes(account)) {
-    const command = `autorouter route allow ${shellWord(dir)} ${account}`;
+    const command = commandFor("route allow", [dir, account]);
     terminal.print(oneLine(`It is not checked, since this folder may not use ${account}. To let it: ${command}`));
     return 0;
   }

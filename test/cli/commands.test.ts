@@ -153,7 +153,7 @@ describe("the command line", { concurrency: 3 }, () => {
     [["call", "mcp:a/b", "--args", "{"], /--args is not JSON/],
     [["call", "mcp:a/b", '{"q": "a=b"}'], /Put --args before JSON/],
     [["--json", "list"], /Expected a command before "--json"/],
-    [["add", "x", "npx", "-y", "server"], /Give its command after --/],
+    [["add", "x", "npx", "-y", "server"], /no program on PATH\.\n.*put '--' before it/],
     [["add", "x", "--", "KEY=1"], /no program/],
     [["add", "x"], /Give one of/],
     [["add", "x", "--url", "ftp://host"], /url is not http/],

@@ -1,4 +1,5 @@
 import { RouterError } from "../../base/errors.ts";
+import { quoteFlag } from "../../base/shell-quoting.ts";
 import { nearest } from "../../base/text.ts";
 import { NO_PLAN, type Plan } from "./plan.ts";
 import type { SkillMode } from "./skills.ts";
@@ -50,6 +51,11 @@ export function checkKept(flag: string, kept: readonly string[], present: readon
     .filter((name) => !names.includes(name))
     .map((name) => {
       const message = `${flag} names "${name}", which is not there.`;
+      // PowerShell takes a,b for a list, and passes it on as "a b".
+      const parts = name.split(" ");
+      if (parts.some((part) => names.includes(part))) {
+        throw new RouterError("usage", message, { fix: `Quote a list: ${quoteFlag(flag, parts.join(","))}` });
+      }
       const guess = nearest(name, others);
       if (guess) throw new RouterError("usage", message, { fix: `Did you mean "${guess}"?` });
       return { message };

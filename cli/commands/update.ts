@@ -5,7 +5,8 @@ import gt from "semver/functions/gt.js";
 import { RouterError } from "../../engine/base/errors.ts";
 import { npmEnvironment } from "../../engine/base/http/npm-environment.ts";
 import type { Machine } from "../../engine/base/machine.ts";
-import { oneLine, shellWord } from "../../engine/base/text.ts";
+import { quoteCommand } from "../../engine/base/shell-quoting.ts";
+import { oneLine } from "../../engine/base/text.ts";
 import { type Installation, installationOf } from "../../engine/setup/update/installation.ts";
 import { latestVersion } from "../../engine/setup/update/latest-version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
@@ -21,7 +22,7 @@ function install({ env, home }: Machine, [program, ...args]: readonly [string, .
   const { status, error } = spawn.sync(program, args, { env: npmEnvironment(env), cwd, stdio: ["ignore", 2, 2] });
   if (status === 0) return;
   throw new RouterError("cannot-write", error ? `${program} could not be started.` : `${program} failed.`, {
-    fix: `Run it yourself: ${[program, ...args].map(shellWord).join(" ")}`,
+    fix: `Run it yourself: ${quoteCommand([program, ...args])}`,
   });
 }
 
@@ -29,8 +30,8 @@ function install({ env, home }: Machine, [program, ...args]: readonly [string, .
 function fromSource(root: string, { layout }: Installation): string {
   const steps =
     layout === "git"
-      ? `In ${root}, run: git pull && npm ci`
-      : 'In a clone of its source, run: git pull && npm ci && npm install --global "./$(npm pack --silent)"';
+      ? `In ${root}, run "git pull", then "npm ci".`
+      : 'In a clone of its source, run "git pull", then "npm ci", then "npm install --global --install-links --ignore-scripts .".';
   return `This package is not published, so it is upgraded from its source. Restart your harnesses afterwards. ${steps}`;
 }
 
@@ -55,7 +56,7 @@ export async function run({ machine, terminal, entry, switches }: Invocation): P
   else if (!installation.command) finish(`${state} ${installation.why}`);
   else if (switches.has("check") || !(isOutdated || switches.has("force")))
     finish(isOutdated ? `${state} Run: autorouter update` : state);
-  else if (switches.has("dry-run")) finish(`${state} Would run: ${installation.command.map(shellWord).join(" ")}`);
+  else if (switches.has("dry-run")) finish(`${state} Would run: ${quoteCommand(installation.command)}`);
   else {
     install(machine, installation.command, installation.cwd);
     // Under pnpm the folder's name includes the version, so the harnesses' entries would still start the old copy.

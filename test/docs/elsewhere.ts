@@ -3,7 +3,7 @@ export const ELSEWHERE = [
   ["npm ci", ".ci/run", "npm ci"],
   ["npm test", ".ci/run", "npm test"],
   ["npm run check", ".ci/run", "npm run check"],
-  ['npm install --global "./$(npm pack --silent)"', "test/install/install.test.ts", '"pack", "--silent"'],
+  ["npm install --global --install-links --ignore-scripts .", "test/install/install.test.ts", "README_INSTALL"],
   ["autorouter adopt", "test/adopt/every-harness.test.ts", '["adopt"], { terminals'],
   ["autorouter status --watch", "test/status/status.test.ts", '["status", "--watch"]'],
   ["autorouter serve --http", "test/support/http-host.ts", '["serve", "--http"'],

@@ -13,6 +13,7 @@ import { builtSandbox, ROOT } from "../support/sandbox.ts";
 import { gitRepository } from "../support/workspace.ts";
 
 const run = promisify(execFile);
+const [README_INSTALL] = /^npm install .*/m.exec(readFileSync(join(ROOT, "README.md"), "utf8"));
 const NETWORK_VARIABLES = /^(npm_config_(registry|cafile)|NODE_EXTRA_CA_CERTS|(https?|no)_proxy)$/i;
 
 /** A sandbox whose project is a committed copy of this working tree, with npm on its PATH. */
@@ -80,6 +81,18 @@ test("the packed tarball works when installed globally, with no install script, 
   const options = { cwd: box.home, env: { ...box.env, ...(await keyring(box)).env } };
   const { stdout } = await run(command, args.with(-1, "secret").concat("list"), options);
   assert.match(stdout, /The keychain has no secrets/);
+});
+
+test("the README's install gives a copy that needs the clone no more, and a second one replaces it", async (t) => {
+  const { box, npm, elsewhere } = await withSource(t);
+  const install = () => npm(box.project, ...README_INSTALL.split(" ").slice(1), "--prefix", elsewhere);
+  await npm(box.project, "ci");
+  await install();
+  box.write("docs/newer.md", "");
+  await install();
+  assert.ok(existsSync(join(elsewhere, "lib", "node_modules", "autorouter-engine", "docs", "newer.md")));
+  rmSync(box.project, { recursive: true });
+  await assertRoutes(box, join(elsewhere, "bin", "autorouter"));
 });
 
 test("a git URL works as a dependency, and nothing that it brings has an install script", async (t) => {

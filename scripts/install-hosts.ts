@@ -1,7 +1,8 @@
-// Installs what the tests in test/hosts run against, inside that folder. Each part is skipped while its list is unchanged.
+// Installs what the tests in test/hosts run against, inside that folder and `.conda`. Each part is skipped while its list is unchanged.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { installFromConda } from "./conda.ts";
 
 const hosts = join(import.meta.dirname, "..", "test", "hosts");
 
@@ -18,3 +19,4 @@ install("requirements.txt", ".venv", [
   ["python3", "-m", "venv", "--clear", ".venv"],
   [".venv/bin/pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", "requirements.txt"],
 ]);
+installFromConda("powershell");

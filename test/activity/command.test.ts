@@ -168,7 +168,7 @@ test("a server is named as unused only if no project has called it, however long
   box.write(FIRST_FILE, linesOf([old, search, event(box)]));
 
   const commands = (await box.run(["activity"])).stdout.match(/autorouter disable .*/g);
-  assert.deepEqual(commands.sort(), ["autorouter disable 'only found'", "autorouter disable -- -odd"]);
+  assert.deepEqual(commands.sort(), ["autorouter disable '--' -odd", "autorouter disable 'only found'"]);
 });
 
 test("--follow shows each event once, across a new file, a slow write, a cut file and a deleted log", async (t) => {

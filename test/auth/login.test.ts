@@ -151,7 +151,7 @@ describe("login", { concurrency: 3 }, () => {
       { scope: "admin", readOnly: false, granted: false },
     ]);
     it.web.state.scope = "issues:write";
-    assertFails(await it.whoami(), /more scopes \(issues:write\).*\n.*--scopes issues:read,issues:write/);
+    assertFails(await it.whoami(), /more scopes \(issues:write\).*\n.*--scopes 'issues:read,issues:write'/);
     assertSucceeds(await it.login(["--scopes", "issues:read, issues:write"]), /\(issues:read issues:write\)/);
     assertSucceeds(await it.whoami());
     assertSucceeds(await it.login(["--all-scopes"]), /admin/);

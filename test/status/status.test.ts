@@ -228,7 +228,7 @@ test("no command at a terminal shows status and the next step", async (t) => {
   box.write("~/.cursor/mcp.json", { mcpServers: {} });
   assert.equal(await next(), "autorouter init --target cursor");
   await box.json(["init", "--target", "cursor"]);
-  assert.equal(await next(), "autorouter add NAME -- COMMAND");
+  assert.equal(await next(), "autorouter add NAME '--' COMMAND");
   box.write("~/.claude.json", { mcpServers: { notes } });
   assert.equal(await next(), "autorouter adopt --target claude");
   await box.json(["adopt", "--target", "claude"]);

@@ -2,7 +2,7 @@
 // Windows Node under Wine.
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, win32 } from "node:path";
 import { build } from "esbuild";
 import { DRIVE_C, NODE_EXE, prepareWindows, runInWine } from "./wine.ts";
 
@@ -16,6 +16,17 @@ function npm(cwd: string, ...args: string[]): string {
   return execFileSync("npm", args, { cwd, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }).trim();
 }
 
+const ENVIRONMENT = {
+  SUITE_FOLDER: `${SUITE}\\${AWKWARD}`,
+  WINEPATH: win32.dirname(NODE_EXE),
+  npm_config_prefix: `${SUITE}\\${AWKWARD}\\npm`,
+  npm_config_cache: `${SUITE}\\cache`,
+  // The cache files its answers by their address.
+  npm_config_registry: npm(root, "config", "get", "registry"),
+  npm_config_offline: "true",
+  npm_config_update_notifier: "false",
+};
+
 /** Wine has no network, so this machine's npm fills the cache from which the other installs. */
 async function installPackage(): Promise<void> {
   const tarball = npm(root, "pack", "--silent", `--pack-destination=${suite}`);
@@ -23,14 +34,8 @@ async function installPackage(): Promise<void> {
   const forWindows = ["--os=win32", "--cpu=x64", "--ignore-scripts", "--no-audit", "--silent"];
   npm(suite, "install", ...forWindows, `--cache=${join(suite, "cache")}`, `--prefix=${fetched}`, `./${tarball}`);
   rmSync(fetched, { recursive: true });
-  const status = await runInWine(["cmd", "/d", "/c", `cd ${SUITE} && npm install --global ./${tarball}`], {
-    WINEPATH: NODE_EXE.replace(/\\node\.exe$/, ""),
-    npm_config_prefix: `${SUITE}\\${AWKWARD}\\npm`,
-    npm_config_cache: `${SUITE}\\cache`,
-    npm_config_registry: npm(root, "config", "get", "registry"),
-    npm_config_offline: "true",
-    npm_config_update_notifier: "false",
-  });
+  const install = `cd ${SUITE} && npm install --global ./${tarball}`;
+  const status = await runInWine(["cmd", "/d", "/c", install], ENVIRONMENT);
   if (status !== 0) throw new Error("Windows npm could not install the package.");
 }
 
@@ -59,5 +64,8 @@ rmSync(suite, { recursive: true, force: true });
 mkdirSync(join(suite, AWKWARD), { recursive: true });
 await installPackage();
 const bundles = await bundleTests(chosen.length > 0 ? chosen : all);
-const flags = ["--test", "--test-reporter=spec", "--test-concurrency=2", "--test-timeout=900000"];
-process.exitCode = await runInWine([NODE_EXE, ...flags, ...bundles], { SUITE_FOLDER: `${SUITE}\\${AWKWARD}` });
+const flags = ["--test", "--test-reporter=spec", "--test-timeout=600000"];
+for (const bundle of bundles) {
+  console.log(`\n${win32.basename(bundle)}`);
+  if ((await runInWine([NODE_EXE, ...flags, bundle], ENVIRONMENT)) !== 0) process.exitCode = 1;
+}

@@ -28,28 +28,52 @@ const ENVIRONMENT = {
   POWERSHELL_UPDATECHECK: "Off",
 };
 
-/**
- * Runs a shell script in namespaces that reach only loopback, and whose processes end with it. Windows Node cannot
- * write to a Linux pipe, so the output goes to a file, from which `tail` shows it.
- */
-async function isolated(script: string, args: readonly string[], env: object = {}): Promise<number> {
-  const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
-  const whole = `ip link set lo up || exit
+/** The exit status that stands for a crash of Wine's server, after which its programs would wait for ever. */
+const WINE_CRASHED = 75;
+const MAX_TRIES = 3;
+
+/** Windows Node cannot write to a Linux pipe, so the output goes to a file, from which `tail` shows it. */
+function supervised(script: string): string {
+  return `ip link set lo up || exit
 : >"$HOME/output"
+wineserver64 --persistent || exit
 (${script}) </dev/null >>"$HOME/output" 2>&1 &
 work=$!
 tail -n +1 -s 0.2 -f --pid=$work "$HOME/output" &
+shown=$!
+while kill -0 $shown 2>/dev/null; do wineserver64 --kill=0 || exit ${WINE_CRASHED}; sleep 0.5; done
 wait $work; status=$?
-wait; wineserver -k; wineserver -w; exit $status`;
-  const command = [...asRoot, "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c", whole, "sh", ...args];
+wineserver64 --kill; wineserver64 --wait; exit $status`;
+}
+
+/** Runs a shell script in namespaces that reach only loopback, and whose processes end with it. */
+async function isolated(script: string, args: readonly string[], env: object = {}): Promise<number> {
+  const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
+  const command = [
+    ...asRoot,
+    "--net",
+    "--pid",
+    "--mount-proc",
+    "--kill-child",
+    "sh",
+    "-c",
+    supervised(script),
+    "sh",
+    ...args,
+  ];
   const cwd = existsSync(DRIVE_C) ? DRIVE_C : folder;
   const child = spawn("unshare", command, { cwd, env: { ...ENVIRONMENT, ...env }, stdio: "inherit" });
   return (await once(child, "exit"))[0] ?? 1;
 }
 
-/** Runs a Windows program to its end, and returns its exit status. */
-export function runInWine(command: readonly string[], env: object = {}): Promise<number> {
-  return isolated('wine64 "$@"', command, env);
+/** Runs a Windows program to its end, and returns its exit status. It starts again only if Wine itself has crashed. */
+export async function runInWine(command: readonly string[], env: object = {}): Promise<number> {
+  for (let tries = 1; ; tries++) {
+    const status = await isolated('wine64 "$@"', command, env);
+    if (status !== WINE_CRASHED) return status;
+    console.error(`Wine's server crashed, in try ${tries} of ${MAX_TRIES}.`);
+    if (tries === MAX_TRIES) return status;
+  }
 }
 
 function installWine(): void {
@@ -93,8 +117,8 @@ export async function prepareWindows(): Promise<void> {
   ];
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
   rmSync(folder, { recursive: true, force: true });
-  mkdirSync(ENVIRONMENT.HOME, { recursive: true });
-  const boot = "wine64 wineboot -i && wine64 winecfg -v win10 && wineserver -w";
+  for (const path of [ENVIRONMENT.HOME, ENVIRONMENT.WINEPREFIX]) mkdirSync(path, { recursive: true });
+  const boot = "wine64 wineboot -i && wine64 winecfg -v win10";
   // With `mscoree`, the first start would offer to download Mono.
   if ((await isolated(boot, [], { WINEDLLOVERRIDES: "mscoree,mshtml=" })) !== 0) throw new Error("Wine did not start.");
   // Drive Z: is this machine's root folder.

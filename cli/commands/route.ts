@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { runRoute } from "../../engine/accounts/route-commands.ts";
 import type { OwnServers, RouteContext, RouteUi } from "../../engine/accounts/route-session.ts";
 import { HostsRefused } from "../../engine/accounts/sandbox-domains.ts";
@@ -7,6 +7,7 @@ import { piAgentDir, type Sandbox, sandboxPath } from "../../engine/accounts/san
 import { RouterError } from "../../engine/base/errors.ts";
 import { MIB, readText, statIfPresent } from "../../engine/base/files/read.ts";
 import type { Machine } from "../../engine/base/machine.ts";
+import { windowsProgram } from "../../engine/base/machine.ts";
 import { shellWord } from "../../engine/base/text.ts";
 import { isRouter } from "../../engine/config/router-command.ts";
 import { routedAs } from "../../engine/setup/plan/eligibility.ts";
@@ -37,7 +38,9 @@ function editorOf({ env, platform }: Machine, terminal: Terminal): RouteContext[
   if (!editor) return undefined;
   return async (path) => {
     const { status } = spawnSync(`${editor} ${isWindows ? `"${path}"` : shellWord(path)}`, {
-      shell: true,
+      shell: isWindows ? windowsProgram(env, "cmd.exe") : true,
+      // cmd would look for the editor in the working folder first.
+      cwd: isWindows ? dirname(path) : undefined,
       stdio: "inherit",
       env,
     });

@@ -12,7 +12,8 @@ import type { ExitCode, Invocation } from "../invocation.ts";
 
 const MAX_NAMED = 12;
 
-function stateLine(name: string, { scope, whyProject }: Sharing): string {
+function stateLine(name: string, { scope, whyProject, whyPrivate }: Sharing): string {
+  if (whyPrivate) return `${name} is private, since ${whyPrivate}. Each session runs its own.`;
   if (!scope) return `${name} is private: each session runs its own.`;
   const reach = scope === "user" ? "all your sessions" : "the sessions of each project";
   const why = whyProject ? ` It is not shared further, since ${whyProject}.` : "";
@@ -31,10 +32,11 @@ export async function run({ machine, terminal, words, switches }: Invocation): P
 
   const server = serverNamed(resolveWorkspace(machine, dir), name);
   const sharing = sharingOf(server);
-  const withheld = sharing.scope ? withheldCredentials(name, server.spec as StdioSpec, machine.env) : [];
+  const withheld = sharing.scope ? withheldCredentials(name, server.spec as StdioSpec, machine) : [];
   const file = userConfigPath(machine);
   if (switches.has("json")) {
-    terminal.printJson({ name, share: sharing.scope ?? "off", whyProject: sharing.whyProject, withheld, file });
+    const { scope = "off", whyProject, whyPrivate } = sharing;
+    terminal.printJson({ name, share: scope, whyProject, whyPrivate, withheld, file });
     return 0;
   }
   const lines = [

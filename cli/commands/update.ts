@@ -2,11 +2,12 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import spawn from "cross-spawn";
 import gt from "semver/functions/gt.js";
-import { RouterError } from "../../engine/base/errors.ts";
+import { RouterError, unlessItFails } from "../../engine/base/errors.ts";
 import { npmEnvironment } from "../../engine/base/http/npm-environment.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { quoteCommand } from "../../engine/base/shell-quoting.ts";
 import { oneLine } from "../../engine/base/text.ts";
+import { resolveLaunch } from "../../engine/processes/launch.ts";
 import { type Installation, installationOf } from "../../engine/setup/update/installation.ts";
 import { latestVersion } from "../../engine/setup/update/latest-version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
@@ -17,11 +18,14 @@ interface Manifest {
   readonly private?: boolean;
 }
 
-function install({ env, home }: Machine, [program, ...args]: readonly [string, ...string[]], cwd = home): void {
+function install(machine: Machine, [program, ...args]: readonly [string, ...string[]], cwd = machine.home): void {
+  const launch = unlessItFails(() =>
+    resolveLaunch({ command: program, args, env: npmEnvironment(machine.env), cwd }, machine),
+  );
   // Its output goes to stderr, which leaves stdout to our report.
-  const { status, error } = spawn.sync(program, args, { env: npmEnvironment(env), cwd, stdio: ["ignore", 2, 2] });
-  if (status === 0) return;
-  throw new RouterError("cannot-write", error ? `${program} could not be started.` : `${program} failed.`, {
+  const run = launch && spawn.sync(launch.command, launch.args, { env: launch.env, cwd, stdio: ["ignore", 2, 2] });
+  if (run?.status === 0) return;
+  throw new RouterError("cannot-write", !run || run.error ? `${program} could not be started.` : `${program} failed.`, {
     fix: `Run it yourself: ${quoteCommand([program, ...args])}`,
   });
 }

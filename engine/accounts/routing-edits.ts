@@ -1,8 +1,9 @@
-import { existsSync, lstatSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { hasCode, messageOf, RouterError } from "../base/errors.ts";
 import { editFile, OWNER_ONLY } from "../base/files/edit.ts";
+import { removeTree } from "../base/files/in-use.ts";
 import { realPathIfPresent } from "../base/files/project.ts";
 import { statIfPresent } from "../base/files/read.ts";
 import type { JsonObject } from "../base/formats/json.ts";
@@ -256,7 +257,7 @@ export async function edit({ machine, ui, edit: editor }: RouteContext): Promise
   const shown = before || EMPTY_ROUTING;
   const draft = join(mkdtempSync(join(runtimeDir(machine), "edit-")), basename(file));
   writeFileSync(draft, shown, { mode: OWNER_ONLY });
-  const discard = (): void => rmSync(dirname(draft), { recursive: true, force: true });
+  const discard = (): void => removeTree(dirname(draft));
   for (;;) {
     try {
       const after = ((await editor(draft)) ? routingText(draft) : undefined) ?? shown;

@@ -1,6 +1,8 @@
 import { canonicalDigest } from "../base/digest.ts";
 import type { Machine } from "../base/machine.ts";
 import type { LaunchableServer } from "../config/server-spec.ts";
+import { environmentOf } from "../downstream/stdio/environment.ts";
+import { pathWithNodeFolder } from "../processes/launch.ts";
 
 /**
  * Variables that only tell one terminal or session from the next. One that is missing here costs a launch, whereas a
@@ -17,9 +19,13 @@ const OF_ONE_SESSION = new RegExp(
 
 /**
  * A digest of what can make a server fail in one session and work in another that has the same key: the router's
- * variables, its Node, and the parts of the entry that are not in the key, such as its time limit.
+ * variables, what lies beside its Node, and the parts of the entry that are not in the key, such as its time limit.
  */
-export function launchConditions({ spec }: LaunchableServer, { env, nodeFolder }: Machine): string {
+export function launchConditions({ spec, folder }: LaunchableServer, machine: Machine): string {
+  const { env, cwd } = machine;
+  const path =
+    spec.transport === "stdio" &&
+    pathWithNodeFolder({ ...spec, env: environmentOf(spec, machine), cwd: folder ?? cwd }, machine);
   const variables = Object.entries(env).filter(([name, value]) => value !== undefined && !OF_ONE_SESSION.test(name));
-  return canonicalDigest([Object.fromEntries(variables), nodeFolder ?? null, spec]).slice(0, 16);
+  return canonicalDigest([Object.fromEntries(variables), path || null, spec]).slice(0, 16);
 }

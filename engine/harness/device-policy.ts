@@ -56,7 +56,7 @@ export function registryListing(machine: Machine, key: string): string | undefin
     const { status, stdout } = process
       .getBuiltinModule("node:child_process")
       .spawnSync(program, ["query", key, "/s"], { encoding: "utf8", timeout: REGISTRY_TIMEOUT_MS, windowsHide: true });
-    known.set(key, status === null ? undefined : stdout);
+    known.set(key, status === null ? undefined : status === 0 ? stdout : "");
   }
   return known.get(key);
 }

@@ -55,19 +55,22 @@ function namesUsedBy({ command, args, cwd }: Launch, searched: Env, machine: Mac
   return [command, interpreter ?? [], ofShell].flat().filter((word) => /^\w[\w.-]*$/.test(word));
 }
 
-/** Puts our Node's folder last on the PATH, if the launch needs a program that is only there. */
-function withNodeFolder(launch: Launch, machine: Machine): Launch {
+/** The launch's PATH with our Node's folder at its end, if it needs a program that is only there. */
+export function pathWithNodeFolder(launch: Launch, machine: Machine): string | undefined {
   const { nodeFolder, platform } = machine;
-  if (!nodeFolder) return launch;
-  const { env } = launch;
+  if (!nodeFolder) return undefined;
   // Windows hands the router's PATH to a program that is given none.
-  const PATH = env.PATH ?? (platform === "win32" ? (machine.env.PATH ?? "") : DEFAULT_PATH);
-  const searched = { PATH, PATHEXT: env.PATHEXT };
+  const { PATH = platform === "win32" ? machine.env.PATH : DEFAULT_PATH, PATHEXT } = launch.env;
+  const searched = { PATH, PATHEXT };
   const isOnlyBeside = (name: string): boolean =>
     !!findProgram(join(nodeFolder, name), searched) && !findProgram(name, searched);
-  if (!namesUsedBy(launch, searched, machine).some(isOnlyBeside)) return launch;
-  const longer = [PATH, nodeFolder].filter(Boolean).join(delimiter);
-  return { ...launch, env: joinedEnv(machine, env, { PATH: longer }) };
+  const isNeeded = namesUsedBy(launch, searched, machine).some(isOnlyBeside);
+  return isNeeded ? [PATH, nodeFolder].filter(Boolean).join(delimiter) : undefined;
+}
+
+function withNodeFolder(launch: Launch, machine: Machine): Launch {
+  const PATH = pathWithNodeFolder(launch, machine);
+  return PATH ? { ...launch, env: joinedEnv(machine, launch.env, { PATH }) } : launch;
 }
 
 function fileOnWindows(name: string, { env, cwd, trustsFolder }: Launch, machine: Machine): string | undefined {

@@ -4,7 +4,7 @@
 import { realpathSync } from "node:fs";
 import { delimiter, isAbsolute } from "node:path";
 import { statIfPresent } from "../../base/files/read.ts";
-import type { Env, Machine } from "../../base/machine.ts";
+import type { Machine } from "../../base/machine.ts";
 import { looksSecret } from "../../config/secrets.ts";
 import type { StdioSpec } from "../../config/server-spec.ts";
 import { HARNESSES } from "../../harness/registry.ts";
@@ -40,11 +40,7 @@ function commonPath(path: string): string {
 }
 
 /** The variables with which a shared server starts. */
-export function sharedEnvironment(
-  name: string,
-  spec: StdioSpec,
-  machine: Pick<Machine, "env" | "platform">,
-): Record<string, string> {
+export function sharedEnvironment(name: string, spec: StdioSpec, machine: Machine): Record<string, string> {
   // Without AWS_PROFILE, a server named "aws" would use another account than it does in private.
   const words = [spec.account?.server ?? name, spec.command.replace(/^.*\//, ""), ...spec.args.filter(isPackageName)];
   const prefixes = (
@@ -71,8 +67,7 @@ export function sharedEnvironment(
 }
 
 /** The variables that may choose an account, and that this server inherits only while it is private. */
-export function withheldCredentials(name: string, spec: StdioSpec, env: Env): string[] {
-  const machine = { env, platform: process.platform };
+export function withheldCredentials(name: string, spec: StdioSpec, machine: Machine): string[] {
   if (reviewedPackageOf(spec)) return [];
   const given = sharedEnvironment(name, spec, machine);
   return Object.keys(environmentOf(spec, machine))

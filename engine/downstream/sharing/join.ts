@@ -19,7 +19,7 @@ import { holderScript, type SharedLaunch, withOwnRoots } from "./launch.ts";
 import { SharedTransport } from "./shared-transport.ts";
 import type { HolderOrder, Roots } from "./wire.ts";
 
-/** Node cuts a longer path without a word, and two keys could then reach one socket. */
+/** Node 20 cuts a longer path without a word, and two keys could then reach one socket. */
 const MAX_PATH_BYTES = { linux: 107, other: 103 };
 const NAME_CHARS = 12;
 const POLL_MS = 20;

@@ -1,7 +1,7 @@
 import { digest } from "../../base/digest.ts";
 import { hasCode, messageOf, type Problem } from "../../base/errors.ts";
 import { locateProject, realPathIfPresent } from "../../base/files/project.ts";
-import { objectOf, valueAt } from "../../base/formats/json.ts";
+import { valueAt } from "../../base/formats/json.ts";
 import { cacheDir, type Machine } from "../../base/machine.ts";
 import { quoteFlag } from "../../base/shell-quoting.ts";
 import { counted, fewOf } from "../../base/text.ts";
@@ -23,7 +23,7 @@ import { planProject, projectScope, projectServers, projectSkills } from "../pla
 import { registrationOf, routerFault, routerSettings } from "../plan/registration.ts";
 import { HealthChecker, type HealthCheckOptions, signInCheck } from "../plan/server-health.ts";
 import { choiceBetween, planServers } from "../plan/servers.ts";
-import { type UserEntry, userEntries } from "../plan/user-entries.ts";
+import { projectKeyFor, type UserEntry, userEntries } from "../plan/user-entries.ts";
 import { execute, type Planner, prepare } from "./execute.ts";
 import { confirmWithHarness } from "./harness-check.ts";
 
@@ -42,7 +42,8 @@ function allowsAutoAdopt(
 /** The entry of our config that an adopt of this harness made under the same name, if there is one. */
 function adoptedEntry({ here, harness, machine }: PlanContext, { declared: { name }, project }: UserEntry): unknown {
   const config = here.files.document(userConfigPath(machine));
-  const ours = valueAt(project === undefined ? config : objectOf(config.projects)[project], ["servers", name]);
+  const within = project === undefined ? [] : ["projects", projectKeyFor(machine, config, project)];
+  const ours = valueAt(config, [...within, "servers", name]);
   return valueAt(ours, ["adoptedFrom", harness.name]) === undefined ? undefined : ours;
 }
 

@@ -1,5 +1,4 @@
 import { messageOf, type Problem } from "../../base/errors.ts";
-import { realPathIfPresent } from "../../base/files/project.ts";
 import { isObject, type JsonObject, listOf, objectOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
 import { memoize } from "../../base/memoize.ts";
@@ -35,7 +34,7 @@ import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts"
 import type { PlanContext } from "./plan-context.ts";
 import { renumbering } from "./renumbering.ts";
 import { isSameData } from "./same-data.ts";
-import { type UserEntry, userEntries } from "./user-entries.ts";
+import { hasTwin, projectKeyFor, type UserEntry, userEntries } from "./user-entries.ts";
 
 export interface ServerPlanOptions {
   readonly isForced: boolean;
@@ -241,9 +240,7 @@ class ServerPlanner {
 
   #pathInConfig({ declared: { name }, project }: UserEntry): Path {
     if (project === undefined) return ["servers", name];
-    const real = realPathIfPresent(project);
-    const key = Object.keys(objectOf(this.#config.projects)).find((dir) => realPathIfPresent(dir) === real);
-    return ["projects", key ?? project, "servers", name];
+    return ["projects", projectKeyFor(this.#context.machine, this.#config, project), "servers", name];
   }
 
   #clash(entry: UserEntry, spec: ServerSpec): Refusal | undefined {
@@ -256,6 +253,10 @@ class ServerPlanner {
         message: `another server of this name stays in ${this.#context.harness.title}, or was moved first`,
         fix,
       };
+    }
+    if (hasTwin(this.#context, entry)) {
+      const message = `${this.#context.harness.title} has this folder twice, with a different server of this name in each`;
+      return { message, fix };
     }
     const taken = valueAt(this.#config, this.#pathInConfig(entry));
     const other = specIn(harnessContext, taken ?? {});

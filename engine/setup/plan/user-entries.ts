@@ -1,12 +1,16 @@
 import { refuseBrokenLink } from "../../base/files/edit.ts";
-import { valueAt } from "../../base/formats/json.ts";
+import { realPathIfPresent } from "../../base/files/project.ts";
+import { type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
 import type { Path } from "../../base/formats/splice.ts";
+import type { Machine } from "../../base/machine.ts";
 import type { DeclaredServer } from "../../config/declared-server.ts";
 import { isRouter } from "../../config/router-command.ts";
+import { keysOfFolder } from "../../harness/folder-keys.ts";
 import type { HarnessContext } from "../../harness/harness.ts";
 import { serverTable } from "../../harness/layers.ts";
 import type { Place } from "./change.ts";
 import { harnessContextIn, type PlanContext } from "./plan-context.ts";
+import { isSameData } from "./same-data.ts";
 
 /** An entry in one of the user's own files. */
 export interface UserEntry extends Place {
@@ -44,4 +48,24 @@ export function userEntries(context: PlanContext): UserEntry[] {
       : [];
   });
   return [...entriesIn(context, anywhere, []), ...ofProjects];
+}
+
+/** The key under `projects` in our config for a folder as a harness spells it: one that is there, or else a new one. */
+export function projectKeyFor({ platform }: Machine, config: JsonObject, project: string): string {
+  const real = realPathIfPresent(project);
+  const present = Object.keys(objectOf(config.projects)).find((dir) => realPathIfPresent(dir) === real);
+  // On Windows a harness may have one folder under several spellings.
+  return present ?? ((platform === "win32" && real) || project);
+}
+
+/** Whether the harness has another spelling of the entry's folder, with a different server of the same name. */
+export function hasTwin(
+  { harness, anywhere, machine }: PlanContext,
+  { project, file, declared, value }: UserEntry,
+): boolean {
+  if (project === undefined) return false;
+  const tables = Object.fromEntries((harness.privateTables?.(anywhere) ?? []).map(({ dir, within }) => [dir, within]));
+  return keysOfFolder(machine, tables, project)
+    .map((dir) => valueAt(anywhere.files.document(file), [...(tables[dir] ?? []), harness.key, declared.name]))
+    .some((other) => other !== undefined && !isSameData(other, value));
 }

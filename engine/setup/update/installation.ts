@@ -45,7 +45,7 @@ export function installationOf(root: string, spec: string, exists: (path: string
 
   const at = path.indexOf("/node_modules/");
   if (at < 0 && exists(join(root, ".git"))) {
-    return { layout: "git", why: `This copy is a git checkout. In ${root}, run: git pull && npm ci` };
+    return { layout: "git", why: `This copy is a git checkout. In ${root}, run "git pull", then "npm ci".` };
   }
   const holder = at < 0 ? undefined : root.slice(0, at);
   const local = holder && BY_LOCKFILE.find(([lockfile]) => exists(join(holder, lockfile)));

@@ -31,6 +31,8 @@ export function windowsBox(t) {
     APPDATA: box.path("~/AppData/Roaming"),
     LOCALAPPDATA: box.path("~/AppData/Local"),
     TEMP: TMPDIR,
+    // Node takes TEMP and Wine's cmd takes this, in which it cannot have a space.
+    TMP: "C:\\windows\\temp",
     POWERSHELL_TELEMETRY_OPTOUT: "1",
   });
   box.spawn = (args, { node = process.execPath, entry = INSTALLED, cwd = box.project, env } = {}) =>

@@ -1,6 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, copyFileSync, cpSync, linkSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  cpSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { data, FILES } from "../adopt/support.ts";
@@ -22,6 +32,15 @@ export const MANAGERS = {
 export const nvm = (box, number) => box.path(`~/.nvm/${MANAGERS.nvm.version(number)}`);
 export const remove = (path) => rmSync(path, { recursive: true });
 
+/** Some builds of Node, such as conda-forge's, load shared libraries from the `lib` beside their `bin`. */
+function linkLibraries(prefix) {
+  const lib = join(process.execPath, "..", "..", "lib");
+  const names = existsSync(lib) ? readdirSync(lib).filter((name) => /\.(so|dylib)\b/.test(name)) : [];
+  if (!names.some((name) => name.startsWith("libnode."))) return;
+  mkdirSync(join(prefix, "lib"), { recursive: true });
+  for (const name of names) symlinkSync(join(lib, name), join(prefix, "lib", name));
+}
+
 /** Puts a real Node in `prefix`. It is no symbolic link, so that it reports that path as its own. */
 export function installNode(prefix) {
   const node = join(prefix, "bin", "node");
@@ -32,6 +51,7 @@ export function installNode(prefix) {
     // Another file system, or another user's file.
     copyFileSync(process.execPath, node);
   }
+  linkLibraries(prefix);
   return node;
 }
 

@@ -84,8 +84,17 @@ async function remoteServer(t, fault) {
 
 async function stopFor(pid, ms) {
   process.kill(pid, "SIGSTOP");
+  const fromMs = Date.now();
   await sleep(ms);
   process.kill(pid, "SIGCONT");
+  return { fromMs, toMs: Date.now() };
+}
+
+/** When the router gave up on a call. It may have been stopped after the time ran out, and before it could say so. */
+function givenUpAtMs({ sentAtMs, atMs }, pauses) {
+  const delaysReport = ({ fromMs, toMs }) =>
+    sentAtMs + TIMEOUT_SEC * 1000 <= fromMs && fromMs < atMs && atMs < toMs + MARGIN_MS;
+  return pauses.find(delaysReport)?.fromMs ?? atMs;
 }
 
 /** The faulty call, perhaps another beside it, and the next one. */
@@ -101,14 +110,16 @@ async function play(call, { kind, startMs, ms, siblingMs }, first) {
   return [first, ...calls.filter(Boolean), await call("next")];
 }
 
-function judge(fault, server, calls) {
+function judge(fault, server, calls, pauses) {
   const runs = server.runs();
-  const story = JSON.stringify({ fault, runs, calls }, undefined, 1);
+  const story = JSON.stringify({ fault, runs, calls, pauses }, undefined, 1);
   assert.deepEqual(runs, [...new Set(runs)], `A call was carried out twice: ${story}`);
-  for (const { token, isError, text, atMs } of calls) {
+  for (const call of calls) {
+    const { token, isError, text } = call;
     if (!isError) assert.ok(text.includes(`done ${token}.`), `A call got another's answer: ${story}`);
     if (!isError) continue;
-    assert.ok(!(server.arrivalOf(token) < atMs - MARGIN_MS), `An answer that arrived was called lost: ${story}`);
+    const hadArrived = server.arrivalOf(token) < givenUpAtMs(call, pauses) - MARGIN_MS;
+    assert.ok(!hadArrived, `An answer that arrived was called lost: ${story}`);
     if (runs.includes(token))
       assert.match(text, /outcome of the call is unknown/, `A call that ran was called failed: ${story}`);
   }
@@ -130,15 +141,18 @@ test("whatever is cut, stalled or stopped, no call runs twice, no answer is lost
       box.config({ servers: Object.fromEntries(entries), resultsMode: "off" });
       const host = await connect(box);
       const callers = entries.map(([name]) => async (token) => {
+        const sentAtMs = Date.now();
         const { isError, text } = await host.call(`mcp:${name}/run`, { token });
-        return { token, isError, text: text.replace(/ {2,}/, ""), state: text.split(" ").at(-1), atMs: Date.now() };
+        const state = text.split(" ").at(-1);
+        return { token, isError, text: text.replace(/ {2,}/, ""), state, sentAtMs, atMs: Date.now() };
       });
       const firsts = [];
       for (const call of callers) firsts.push(await call("first"));
 
       const played = Promise.all(faults.map((fault, at) => play(callers[at], fault, firsts[at])));
-      for (const { afterMs, ms } of stops) await sleep(afterMs).then(() => stopFor(host.child.pid, ms));
-      for (const [at, calls] of (await played).entries()) judge(faults[at], servers[at], calls);
+      const pauses = [];
+      for (const { afterMs, ms } of stops) pauses.push(await sleep(afterMs).then(() => stopFor(host.child.pid, ms)));
+      for (const [at, calls] of (await played).entries()) judge(faults[at], servers[at], calls, pauses);
       await host.close();
     }),
     1,

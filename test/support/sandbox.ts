@@ -18,9 +18,9 @@ async function outcomeOf(child, input) {
 }
 
 /** A scratch home and project, and an environment built from nothing whose PATH holds only `node`. */
-export function sandbox(t, { project: projectPath = "project" } = {}) {
+export function sandbox(t, { home: homePath = "home", project: projectPath = "project" } = {}) {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), "autorouter-test-")));
-  const [home, project, bin, tmp] = ["home", projectPath, "bin", "tmp"].map((name) => join(dir, name));
+  const [home, project, bin, tmp] = [homePath, projectPath, "bin", "tmp"].map((name) => join(dir, name));
   for (const folder of [home, project, bin, tmp]) mkdirSync(folder, { recursive: true });
   symlinkSync(process.execPath, join(bin, "node"));
   const env = { HOME: home, PATH: bin, TMPDIR: tmp, AUTOROUTER_SYSTEM_ROOT: join(dir, "system") };

@@ -100,14 +100,14 @@ function givenUpAtMs({ sentAtMs, atMs }, pauses) {
 /** The faulty call, perhaps another beside it, and the next one. */
 async function play(call, { kind, startMs, ms, siblingMs }, first) {
   await sleep(startMs);
-  const calls = await Promise.all([
+  const [faulty, sibling] = await Promise.all([
     call("faulty"),
     siblingMs !== null && sleep(siblingMs).then(() => call("sibling")),
     kind === "stopped" && stopFor(Number(first.state), ms),
   ]);
   // A server's own end, just after an answer, is news that takes a moment to come.
   if (kind.endsWith("after answer")) await sleep(MARGIN_MS);
-  return [first, ...calls.filter(Boolean), await call("next")];
+  return [first, faulty, sibling, await call("next")].filter(Boolean);
 }
 
 function judge(fault, server, calls, pauses) {

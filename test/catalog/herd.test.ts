@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename } from "node:path";
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Claim, Claims } from "../../engine/catalog/claims.ts";
@@ -20,6 +21,8 @@ import { sandbox, underLimit } from "../support/sandbox.ts";
 import { eventually, programmed } from "../support/servers.ts";
 
 const CACHE = "~/.cache/autorouter";
+/** Well under the time after which a claim is stale. */
+const MAX_STALL_NS = 1e9;
 const several = (count, make) => Promise.all(Array.from({ length: count }, (_, at) => make(at)));
 const finds = (host, query, count = 1) => eventually(async () => hitIds(await host.find(query)).length === count);
 const names = ({ value }) => value.map(({ name }) => name);
@@ -100,7 +103,6 @@ describe("sessions that start together", { concurrency: 3 }, () => {
   });
 
   test("keep to one bound on launches", async (t) => {
-    const box = sandbox(t);
     let [open, most, all] = [0, 0, 0];
     const web = await httpServer(t, {
       async intercept(_request, _response, body) {
@@ -111,9 +113,20 @@ describe("sessions that start together", { concurrency: 3 }, () => {
       },
     });
     const entries = Array.from({ length: 14 }, (_, n) => [`s${n}`, { url: `${web.url}?n=${n}` }]);
-    box.config({ servers: Object.fromEntries(entries) });
-    for (const { listed } of await several(3, () => waiter(box))) assert.deepEqual((await listed).uncovered, []);
-    assert.ok(all === 14 && most <= 6, `${all} launches, ${most} at once`);
+    const isBounded = () => all === 14 && most <= 6;
+    const delays = monitorEventLoopDelay();
+    t.after(() => delays.disable());
+    delays.enable();
+    // A busy machine can hold this process up until its claims are stale, and the work is then rightly done twice.
+    await eventually(async () => {
+      const box = sandbox(t);
+      box.config({ servers: Object.fromEntries(entries) });
+      [most, all] = [0, 0];
+      delays.reset();
+      for (const { listed } of await several(3, () => waiter(box))) assert.deepEqual((await listed).uncovered, []);
+      return isBounded() || delays.max < MAX_STALL_NS;
+    });
+    assert.ok(isBounded(), `${all} launches, ${most} at once`);
   });
 
   test("build one index between them", async (t) => {

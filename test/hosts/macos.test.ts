@@ -12,6 +12,7 @@ import { installNode, installPackage, remove } from "../launcher/support.ts";
 import { issuer, protectedServer } from "../support/issuer.ts";
 import { connect, hitIds } from "../support/mcp-host.ts";
 import { signInAt } from "../support/person.ts";
+import { ENTRY } from "../support/sandbox.ts";
 import { eventually, programmed, unruly } from "../support/servers.ts";
 import { isRunning, link, macSandbox, preloadedIn, selectShell } from "./support/macos.ts";
 
@@ -22,6 +23,7 @@ const SHOP = `
   server.tools.orders.listed = { description: "List the orders of the shop" };
   server.tools.detach = () =>
     require("node:child_process").spawn("/bin/sleep", ["120"], { detached: true, stdio: "ignore" }).pid;`;
+const DENIAL = { permissions: { deny: ["mcp__shop__orders"] } };
 
 const lastText = ({ content }) => content.at(-1).text;
 const who = async (host, server = "shop") => JSON.parse(lastText(await host.call(`mcp:${server}/who`)));
@@ -186,6 +188,25 @@ describe("macOS", { concurrency: 3 }, () => {
       undefined,
     ]);
   });
+
+  // A harness passes its servers no locale, and Claude's desktop app keeps its Claude Code in Application Support.
+  for (const [given, flagsIn] of [
+    ["a program whose path has spaces", () => ["--disallowedTools", "mcp__shop__orders"]],
+    ["a file whose path has accents", (box) => ["--settings", box.write("~/réglages à moi.json", DENIAL)]],
+    ["JSON of several lines", () => ["--settings", JSON.stringify(DENIAL, null, "\t")]],
+  ]) {
+    test(`a rule on Claude Code's command line holds, with ${given}`, async (t) => {
+      const box = macSandbox(t);
+      box.write("~/.claude.json", { mcpServers: { shop: programmed(box, SHOP).entry } });
+      const folder = given.includes("spaces") ? `${SUPPORT}/Claude/claude-code/2.1.0` : join(box.dir, "bin");
+      const serve = JSON.stringify([ENTRY, "serve"]);
+      const script = `require("child_process").spawn(process.execPath, ${serve}, { stdio: "inherit" })`;
+      const words = [process.execPath, box.write(`${folder}/claude`, script), ...flagsIn(box)];
+      const host = await connect(box, { child: box.exec(words, { env: { CLAUDECODE: "1" } }) });
+      assert.match((await host.call("mcp:shop/who")).text, /"pid"/);
+      assert.doesNotMatch((await host.call("mcp:shop/orders", { count: 1 })).text, /crème/);
+    });
+  }
 
   for (const [socketBytes, isShared] of [
     [103, true],

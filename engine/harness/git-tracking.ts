@@ -1,10 +1,25 @@
+import { existsSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { locateProject } from "../base/files/project.ts";
 import type { Machine } from "../base/machine.ts";
+import { memoize } from "../base/memoize.ts";
 import { findProgram } from "../base/programs.ts";
+import { systemPath } from "./device-policy.ts";
 import type { HarnessContext } from "./harness.ts";
 
 const GIT_TIMEOUT_MS = 5000;
+
+const lacksDeveloperTools = memoize((machine: Machine): boolean => {
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
+  const options = { env: { HOME: machine.env.HOME }, encoding: "utf8", timeout: GIT_TIMEOUT_MS } as const;
+  const { error, stdout } = spawnSync(systemPath(machine, "/usr/bin/xcode-select"), ["--print-path"], options);
+  return !error && !existsSync(stdout.trim());
+});
+
+/** macOS's own `git` only starts that of the developer tools. Without them it opens a dialog that offers to install them. */
+function isEmptyShim(machine: Machine, git: string): boolean {
+  return machine.platform === "darwin" && git === systemPath(machine, "/usr/bin/git") && lacksDeveloperTools(machine);
+}
 
 /** Asks git about a repository, without running any program that the repository names. */
 export function runGit(
@@ -14,7 +29,7 @@ export function runGit(
 ): { status: number | null; stdout: string } {
   const { PATH = "/usr/bin:/bin", PATHEXT, HOME, USERPROFILE, SystemRoot } = machine.env;
   const git = findProgram("git", { PATH, PATHEXT });
-  if (!git) return { status: null, stdout: "" };
+  if (!git || isEmptyShim(machine, git)) return { status: null, stdout: "" };
   const env = { PATH, HOME, USERPROFILE, SystemRoot };
   // Loaded here, because nothing else on the way to a search needs child processes.
   const { spawnSync } = process.getBuiltinModule("node:child_process");

@@ -5,9 +5,11 @@ import type { TranscriptFile } from "../../harness/transcript-format.ts";
 import { isCovered, projectFolderOf, withCapitalDrive } from "../../harness/transcript-projects.ts";
 import type { FileImporter } from "./file-importer.ts";
 
-/** The folder to cover, as given and with links resolved. Empty to cover all. */
+/** The folder to cover: as given, with links resolved, and in the composed form that macOS takes for it. Empty to cover all. */
 export function spellingsOf(project: string | undefined): string[] {
-  return project === undefined ? [] : [project, realPathIfPresent(project) ?? project];
+  if (project === undefined) return [];
+  const real = realPathIfPresent(project) ?? project;
+  return [...new Set([project, real, real.normalize()])];
 }
 
 /**

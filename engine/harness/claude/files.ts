@@ -124,7 +124,10 @@ export function projectKey({ platform }: Machine, dir: string): string {
 export function statesOfFolder(machine: Machine, { projects }: JsonObject, dir: string): JsonObject[] {
   const started = projectKey(machine, machine.env.CLAUDE_PROJECT_DIR || machine.cwd);
   const rankOf = (key: string): number => Number(key.slice(0, 3) === started.slice(0, 3));
-  return keysOfFolder(machine, objectOf(projects), dir)
+  // macOS finds a folder by either Unicode form of its name, and the key may be in the composed one.
+  const forms = new Set(machine.platform === "darwin" ? [dir, dir.normalize()] : [dir]);
+  return [...forms]
+    .flatMap((form) => keysOfFolder(machine, objectOf(projects), form))
     .sort((a, b) => rankOf(a) - rankOf(b))
     .flatMap((key) => listOf(objectOf(projects)[key]))
     .map(objectOf);

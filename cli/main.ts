@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { systemClock } from "../engine/base/clock.ts";
-import { RouterError } from "../engine/base/errors.ts";
+import { hasCode, RouterError } from "../engine/base/errors.ts";
 import type { Machine } from "../engine/base/machine.ts";
 import { Pool } from "../workers/pool.ts";
 import { parseArguments } from "./arguments.ts";
@@ -17,6 +17,11 @@ function workingFolder(): string {
   try {
     return process.cwd();
   } catch (cause) {
+    if (process.platform === "darwin" && hasCode(cause, "EPERM")) {
+      const fix =
+        "Give the app that runs this access to it, in System Settings > Privacy & Security > Files and Folders.";
+      throw new RouterError("usage", "The working folder may not be opened.", { fix, cause });
+    }
     throw new RouterError("usage", "The working folder is gone.", { fix: "Change to another one.", cause });
   }
 }

@@ -127,7 +127,11 @@ function pathFault(path: string): string | undefined {
     return /^[~$%]/.test(path) ? "is not absolute: only route allow expands ~ and variables" : "is not absolute";
   const real = realPathIfPresent(path);
   if (!real || !statIfPresent(real)?.isDirectory()) return "is not an existing folder";
-  return real === resolve(path) ? undefined : `is not a real path, which would be ${real}`;
+  if (real === resolve(path)) return undefined;
+  // macOS finds a folder by either Unicode form of its name, and the two look the same in a message.
+  if (real.normalize() === resolve(path).normalize())
+    return "encodes its accents otherwise than the folder's name does: route allow writes the right form";
+  return `is not a real path, which would be ${real}`;
 }
 
 /** Throws unless every rule names a real folder and known accounts, and no server is declared twice. */

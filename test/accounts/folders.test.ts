@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -85,6 +85,9 @@ test("a bad file yields no account's server, and an error that names the cause",
   box.config({ import: [], servers: { plain: { command: "plain" } } });
   const withRule = (rule) => ({ ...routing, access: [...routing.access, { accounts: ["acme"], ...rule }] });
   const withAccount = (accounts) => ({ ...routing, accounts: { ...routing.accounts, ...accounts } });
+  // On macOS both forms lead to the folder. Elsewhere a link does that.
+  mkdirSync(at("cafe\u0301"));
+  if (!existsSync(at("caf\u00e9"))) symlinkSync(at("cafe\u0301"), at("caf\u00e9"));
   for (const [content, cause] of [
     ['{"accounts": ', /mcp-router.json:1:\d+: expected a value/],
     ['{"access": [], "access": []}', /"access" is given twice/],
@@ -93,6 +96,7 @@ test("a bad file yields no account's server, and an error that names the cause",
     [withRule({ path: "~/code" }), /is not absolute/],
     [withRule({ path: at("gone") }), /is not an existing folder/],
     [withRule({ path: at("elsewhere/in") }), /is not a real path/],
+    [withRule({ path: at("caf\u00e9") }), /encodes its accents otherwise/],
     [withRule({ path: at("code"), accounts: ["acne"] }), /unknown account "acne"/],
     [withRule({ path: at("code"), accounts: "acme" }), /access.3.accounts: expected a list/],
     [withAccount({ a__b: {} }), /cannot hold "__"/],

@@ -1,19 +1,12 @@
 // Writes `dist`: the two entries and the config's schema, whose paths people's configs name, and one folder with all
 // the rest, named after its content (see wasm/built-files.ts).
-import {
-  chmodSync,
-  copyFileSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+
+import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 import { digest } from "../engine/base/digest.ts";
+import { moveFile, removeTree } from "../engine/base/files/in-use.ts";
 import { configJsonSchema } from "../engine/config/schema.ts";
 import { CONFIG_SCHEMA } from "../engine/harness/registry.ts";
 import manifest from "../package.json" with { type: "json" };
@@ -39,6 +32,17 @@ const WITHOUT_PUBLIC_SUFFIXES: Plugin = {
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^tldts$/ }, ({ path }) => ({ path, namespace: "left-out" }));
     onLoad({ filter: /^tldts$/, namespace: "left-out" }, () => ({ contents: "export const getDomain = () => null;" }));
+  },
+};
+
+/** `which` is used only synchronously. The module that its other half imports would add to every start. */
+const WHICH_WITHOUT_PROMISES: Plugin = {
+  name: "which-without-promises",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /fs\/promises$/ }, ({ path, resolveDir }) =>
+      resolveDir.includes("isexe") ? { path, namespace: "unused" } : undefined,
+    );
+    onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "export const stat = undefined;" }));
   },
 };
 
@@ -70,7 +74,7 @@ const BUNDLING = {
   // Code that is run from saved bytecode cannot use `import()`, so that becomes a late `require`.
   supported: { "dynamic-import": false },
   define: { "import.meta.dirname": "__dirname", BUNDLE_FOLDER: "__dirname" },
-  plugins: [JSONC_WITHOUT_SIDE_EFFECTS, WITHOUT_PUBLIC_SUFFIXES],
+  plugins: [JSONC_WITHOUT_SIDE_EFFECTS, WITHOUT_PUBLIC_SUFFIXES, WHICH_WITHOUT_PROMISES],
   legalComments: "none",
   logLevel: "warning",
 } satisfies BuildOptions;
@@ -128,7 +132,7 @@ function nameAfterContent(folder: string): string {
 }
 
 const draft = join(dist, "draft");
-rmSync(draft, { recursive: true, force: true });
+removeTree(draft);
 mkdirSync(draft, { recursive: true });
 await Promise.all([buildKernels(root, draft), buildProgram(draft)]);
 copyFileSync(join(root, "engine", "setup", "launcher", "launcher.sh"), join(draft, "launcher.sh"));
@@ -137,8 +141,8 @@ writeFileSync(join(draft, "prices.json"), JSON.stringify(await priceList(root)))
 const buildName = nameAfterContent(draft);
 // An unchanged build keeps its folder, so a router that runs from it is not disturbed.
 mkdirSync(join(dist, buildName), { recursive: true });
-for (const name of readdirSync(draft)) renameSync(join(draft, name), join(dist, buildName, name));
+for (const name of readdirSync(draft)) moveFile(join(draft, name), join(dist, buildName, name));
 await buildEntries(buildName);
 writeFileSync(join(dist, "config.schema.json"), `${JSON.stringify(configJsonSchema(CONFIG_SCHEMA), undefined, 2)}\n`);
 const current = [buildName, "autorouter.cjs", "pi.js", "config.schema.json", "THIRD-PARTY-NOTICES.txt"];
-for (const name of readdirSync(dist)) if (!current.includes(name)) rmSync(join(dist, name), { recursive: true });
+for (const name of readdirSync(dist)) if (!current.includes(name)) removeTree(join(dist, name));

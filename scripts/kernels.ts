@@ -1,17 +1,9 @@
 import { execFile } from "node:child_process";
-import {
-  copyFileSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { digest } from "../engine/base/digest.ts";
+import { removeTree } from "../engine/base/files/in-use.ts";
 
 const FLAGS = ["-O3", "--runtime", "stub", "--enable", "simd", "--noAssert", "--use", "abort="];
 
@@ -27,7 +19,7 @@ export async function buildKernels(root: string, distDir: string): Promise<void>
   const cache = join(root, "node_modules", ".cache", "kernels");
   const built = join(cache, digest(JSON.stringify([FLAGS, sources, texts])));
   if (!existsSync(built)) {
-    rmSync(cache, { recursive: true, force: true });
+    removeTree(cache);
     mkdirSync(cache, { recursive: true });
     const draft = mkdtempSync(join(cache, "draft-"));
     // Run as a program: importing the compiler would bring AssemblyScript's globals into our type check.

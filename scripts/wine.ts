@@ -79,7 +79,10 @@ export async function runInWine(command: readonly string[], env: object = {}): P
 function installWine(): void {
   if (existsSync(join(WINE_FOLDER, "wine64"))) return;
   const [program, ...before] = process.getuid?.() === 0 ? ["apt-get"] : ["sudo", "apt-get"];
-  for (const args of [["update"], ["install", "--yes", "--no-install-recommends", "wine64", "wine", "iproute2"]])
+  for (const args of [
+    ["update"],
+    ["install", "--yes", "--no-install-recommends", "wine64", "wine", "iproute2", "binutils"],
+  ])
     execFileSync(program as string, [...before, "-qq", ...args], { stdio: "inherit" });
 }
 
@@ -89,6 +92,14 @@ function installNode(from: string): void {
   // Wine's cmd prints a `::` comment that stands above `@ECHO OFF`.
   for (const path of ["npm.cmd", "npx.cmd"].map((name) => join(to, name)))
     writeFileSync(path, readFileSync(path, "utf8").replace(/^::.*\r?\n/, ""));
+}
+
+/** Programs in Rust and Go, such as the keychain's library, need this one function, which Wine 8 has by another name. */
+function installRandomNumbers(): void {
+  const cwd = ENVIRONMENT.HOME;
+  const dll = join(DRIVE_C, "windows", "system32", "bcryptprimitives.dll");
+  writeFileSync(join(cwd, "exports.def"), "EXPORTS\nProcessPrng = advapi32.SystemFunction036\n");
+  execFileSync("ld", ["-m", "i386pep", "--shared", "--entry=0", "exports.def", "-o", dll], { cwd });
 }
 
 /** PowerShell 7 takes the place of Windows PowerShell. Wine has no CIM, so `cim.cs` stands in for that module. */
@@ -124,6 +135,7 @@ export async function prepareWindows(): Promise<void> {
   // Drive Z: is this machine's root folder.
   const drives = join(ENVIRONMENT.WINEPREFIX, "dosdevices");
   for (const name of readdirSync(drives)) if (name !== "c:") rmSync(join(drives, name));
+  installRandomNumbers();
   installNode(installFromConda(NODE, "win-64"));
   await installPowerShell(installFromConda(POWERSHELL, "win-64"));
   writeFileSync(stamp, wanted);

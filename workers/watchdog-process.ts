@@ -9,6 +9,8 @@ import type { TreeNotice } from "../engine/processes/watchdog.ts";
 /** A server has this long, and the time that PowerShell takes to start, to end by itself. */
 const GRACE_MS = 200;
 const CHECK_MS = 200;
+/** After a longer gap between two checks, as when the machine has slept, an id may have had other owners in it. */
+const MAX_GAP_MS = 2000;
 
 /** A tenure, and whether its process has been there at every check. */
 interface Followed {
@@ -25,7 +27,7 @@ function lengthenTenures(): void {
   for (const each of [...watched.values(), due].flat()) {
     if (!each.isRunning) continue;
     // One that has gone since the last check may have started another process just before.
-    const lastMs = (each.tenure.untilMs ?? 0) + CHECK_MS;
+    const lastMs = (each.tenure.untilMs ?? 0) + MAX_GAP_MS;
     each.isRunning = !!unlessItFails(() => process.kill(each.tenure.pid, 0));
     each.tenure = { ...each.tenure, untilMs: each.isRunning ? Date.now() : Math.min(lastMs, Date.now()) };
   }
@@ -40,6 +42,7 @@ function watch({ key, tenures }: TreeNotice): void {
       isRunning: tenure.isExact === true,
     };
   watched.set(key, tenures.map(followed));
+  lengthenTenures();
 }
 
 /** Trees that are over at about the same time share one run of PowerShell. */

@@ -64,9 +64,8 @@ test("Codex's trust in a folder, and Gemini CLI's switch for an extension, ignor
   box.write(FILES.gemini, { mcpServers: { own: offering(box, ["own"]).entry } });
   box.write("~/.gemini/extensions/extension-enablement.json", { x: { overrides: [`!/${asInVsCode(box.project)}/*`] } });
   assert.deepEqual(await offeredIds(box), ["mcp:db/query", "mcp:own/own"]);
-  assert
-    .deepEqual(await offeredIds(box, { cwd: box.bin }))
-    .filter((id) => /db|own/.test(id), ["mcp:db/drop", "mcp:db/query"]);
+  const elsewhere = (await offeredIds(box, { cwd: box.bin })).filter((id) => /db|own/.test(id));
+  assert.deepEqual(elsewhere, ["mcp:db/drop", "mcp:db/query"]);
 });
 
 test("audit counts a project's sessions under either drive letter, as one project", async (t) => {

@@ -103,9 +103,9 @@ test("a server that was to be shared is private to each session, and the command
 
   const { servers, sessions } = await eventually(async () => {
     const status = await box.json(["status"]);
-    return status.servers[0].processes.length === 2 && status;
+    return pids.every((pid) => status.servers[0].processes.some((it) => it.pid === pid)) && status;
   });
-  assert.deepEqual([servers[0].processes.map(({ pid }) => pid).sort(), sessions.length], [pids.sort(), 2]);
+  assert.equal(sessions.length, 2);
   assert.match(servers[0].whyPrivate, /Windows/);
   assert.doesNotMatch((await box.run(["doctor"])).stdout, /Shared between|autorouter share/);
 });

@@ -129,7 +129,8 @@ test("with a desktop app's PATH, npx is found beside our Node, and finds node in
   box.batch(join("node_modules", ".bin", "local-mcp.cmd"), server.entry);
   box.write("package.json", {});
   box.config({ ...QUIET, servers: { db: { command: "npx", args: ["--offline", "local-mcp"] } } });
-  assert.deepEqual(await offeredIds(box, { env: { Path: SYSTEM } }), ["mcp:db/query"]);
+  const { stdout, stderr } = await box.run(["call", "mcp:db/query"], { env: { Path: SYSTEM } });
+  assert.match(stdout, /^\[db\/query\]/, stderr);
   assert.ok(valuesOf(server.events("start")[0], "PATH")[0][1].endsWith(`;${SYSTEM};${NODE_FOLDER}`));
 });
 

@@ -34,7 +34,7 @@ import { editOf, type Findings, type Plan, type Refusal, skip } from "./plan.ts"
 import type { PlanContext } from "./plan-context.ts";
 import { renumbering } from "./renumbering.ts";
 import { isSameData } from "./same-data.ts";
-import { hasTwin, projectKeyFor, type UserEntry, userEntries } from "./user-entries.ts";
+import { projectKeyFor, twinRefusal, type UserEntry, userEntries } from "./user-entries.ts";
 
 export interface ServerPlanOptions {
   readonly isForced: boolean;
@@ -208,7 +208,7 @@ class ServerPlanner {
   #decide(entry: UserEntry): Refusal | { ours: JsonObject; notes: readonly Problem[] } {
     const context = this.#context;
     const { declared } = entry;
-    const understood = this.#options.stays(entry) ?? understand(context, entry);
+    const understood = this.#options.stays(entry) ?? twinRefusal(context, entry) ?? understand(context, entry);
     if ("message" in understood) return understood;
     const { ours, spec } = understood;
     const candidate = candidateOf(context, entry, ours, spec);
@@ -253,10 +253,6 @@ class ServerPlanner {
         message: `another server of this name stays in ${this.#context.harness.title}, or was moved first`,
         fix,
       };
-    }
-    if (hasTwin(this.#context, entry)) {
-      const message = `${this.#context.harness.title} has this folder twice, with a different server of this name in each`;
-      return { message, fix };
     }
     const taken = valueAt(this.#config, this.#pathInConfig(entry));
     const other = specIn(harnessContext, taken ?? {});

@@ -1,3 +1,4 @@
+import type { Problem } from "../../base/errors.ts";
 import { refuseBrokenLink } from "../../base/files/edit.ts";
 import { realPathIfPresent } from "../../base/files/project.ts";
 import { type JsonObject, objectOf, valueAt } from "../../base/formats/json.ts";
@@ -58,14 +59,16 @@ export function projectKeyFor({ platform }: Machine, config: JsonObject, project
   return present ?? ((platform === "win32" && real) || project);
 }
 
-/** Whether the harness has another spelling of the entry's folder, with a different server of the same name. */
-export function hasTwin(
+/** Our config has a folder once, so it cannot hold two different servers that a harness has under two spellings of it. */
+export function twinRefusal(
   { harness, anywhere, machine }: PlanContext,
   { project, file, declared, value }: UserEntry,
-): boolean {
-  if (project === undefined) return false;
+): Problem | undefined {
+  if (project === undefined) return undefined;
   const tables = Object.fromEntries((harness.privateTables?.(anywhere) ?? []).map(({ dir, within }) => [dir, within]));
-  return keysOfFolder(machine, tables, project)
+  const hasTwin = keysOfFolder(machine, tables, project)
     .map((dir) => valueAt(anywhere.files.document(file), [...(tables[dir] ?? []), harness.key, declared.name]))
     .some((other) => other !== undefined && !isSameData(other, value));
+  const message = `${harness.title} has this folder twice, with a different server of this name in each`;
+  return hasTwin ? { message, fix: "Rename one of the two, then run the command again." } : undefined;
 }

@@ -13,7 +13,27 @@ public class Win32Process {
   public uint ProcessId, ParentProcessId;
   public ulong WorkingSetSize;
   public DateTime? CreationDate;
-  public string CommandLine;
+  internal IntPtr handle;
+  internal long peb;
+
+  [DllImport("kernel32")]
+  static extern bool ReadProcessMemory(IntPtr process, long address, byte[] bytes, long size, IntPtr read);
+
+  byte[] Read(long address, int size) {
+    var bytes = new byte[size];
+    ReadProcessMemory(handle, address, bytes, size, IntPtr.Zero);
+    return bytes;
+  }
+
+  // It is read only when asked for, because Wine's server may crash on the memory of a process that is ending.
+  // The offsets are those of PEB.ProcessParameters and of its CommandLine on x64.
+  public string CommandLine {
+    get {
+      if (peb == 0) return null;
+      var line = Read(BitConverter.ToInt64(Read(peb + 0x20, 8)) + 0x70, 16);
+      return Encoding.Unicode.GetString(Read(BitConverter.ToInt64(line, 8), BitConverter.ToUInt16(line)));
+    }
+  }
 }
 
 [Cmdlet("Get", "CimInstance")]
@@ -24,20 +44,8 @@ public class GetCimInstance : Cmdlet {
   [DllImport("ntdll")]
   static extern int NtQueryInformationProcess(IntPtr process, int kind, long[] facts, int size, IntPtr written);
 
-  [DllImport("kernel32")]
-  static extern bool ReadProcessMemory(IntPtr process, long address, byte[] bytes, long size, IntPtr read);
-
-  static byte[] Read(Process process, long address, int size) {
-    var bytes = new byte[size];
-    ReadProcessMemory(process.Handle, address, bytes, size, IntPtr.Zero);
-    return bytes;
-  }
-
-  // The offsets are those of PEB.ProcessParameters and of its CommandLine on x64.
-  static string CommandLineOf(Process process, long peb) {
-    var line = Read(process, BitConverter.ToInt64(Read(process, peb + 0x20, 8)) + 0x70, 16);
-    return Encoding.Unicode.GetString(Read(process, BitConverter.ToInt64(line, 8), BitConverter.ToUInt16(line)));
-  }
+  // Their handles close when they are collected.
+  static Process[] listed;
 
   static void Obey(string folder) {
     File.AppendAllText(Path.Join(folder, "runs"), Environment.ProcessId + "\n");
@@ -50,7 +58,7 @@ public class GetCimInstance : Cmdlet {
     if (control != null) Obey(control);
     // Windows lists its idle process too, which has neither a start nor a command line.
     WriteObject(new Win32Process());
-    foreach (var process in Process.GetProcesses()) {
+    foreach (var process in listed = Process.GetProcesses()) {
       Win32Process row;
       try {
         var facts = new long[6];
@@ -60,7 +68,8 @@ public class GetCimInstance : Cmdlet {
           ParentProcessId = (uint)facts[5],
           WorkingSetSize = (ulong)process.WorkingSet64,
           CreationDate = process.StartTime,
-          CommandLine = CommandLineOf(process, facts[1]),
+          handle = process.Handle,
+          peb = facts[1],
         };
       } catch (SystemException) {
         // It has ended since it was listed.

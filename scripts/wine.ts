@@ -12,6 +12,7 @@ const WINE_FOLDER = "/usr/lib/wine";
 const NODE = "nodejs=22";
 const POWERSHELL = "powershell=7.5";
 const CIM_SOURCE = join(root, "test", "windows", "support", "cim.cs");
+const PRELOAD_SOURCE = join(root, "test", "windows", "support", "keep-objects.c");
 
 export const DRIVE_C = join(folder, "prefix", "drive_c");
 export const NODE_EXE = "C:\\Program Files\\nodejs\\node.exe";
@@ -36,7 +37,7 @@ const MAX_TRIES = 3;
 function supervised(script: string): string {
   return `ip link set lo up || exit
 : >"$HOME/output"
-wineserver64 --persistent || exit
+LD_PRELOAD="$HOME/keep-objects.so" wineserver64 --persistent || exit
 (${script}) </dev/null >>"$HOME/output" 2>&1 &
 work=$!
 tail -n +1 -s 0.2 -f --pid=$work "$HOME/output" &
@@ -81,7 +82,7 @@ function installWine(): void {
   const [program, ...before] = process.getuid?.() === 0 ? ["apt-get"] : ["sudo", "apt-get"];
   for (const args of [
     ["update"],
-    ["install", "--yes", "--no-install-recommends", "wine64", "wine", "iproute2", "binutils"],
+    ["install", "--yes", "--no-install-recommends", "wine64", "wine", "iproute2", "gcc", "libc6-dev"],
   ])
     execFileSync(program as string, [...before, "-qq", ...args], { stdio: "inherit" });
 }
@@ -119,16 +120,15 @@ async function installPowerShell(from: string): Promise<void> {
   if (!existsSync(join(module, "cim.dll"))) throw new Error(`${CIM_SOURCE} could not be compiled.`);
 }
 
-/** Installs what is missing. It does nothing while this file and `cim.cs` are unchanged. */
+/** Installs what is missing. It does nothing while this file and the two sources are unchanged. */
 export async function prepareWindows(): Promise<void> {
   installWine();
-  const [stamp, wanted] = [
-    join(folder, "stamp"),
-    readFileSync(import.meta.filename) + readFileSync(CIM_SOURCE, "utf8"),
-  ];
+  const stamp = join(folder, "stamp");
+  const wanted = [import.meta.filename, CIM_SOURCE, PRELOAD_SOURCE].map((path) => readFileSync(path, "utf8")).join();
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
   rmSync(folder, { recursive: true, force: true });
   for (const path of [ENVIRONMENT.HOME, ENVIRONMENT.WINEPREFIX]) mkdirSync(path, { recursive: true });
+  execFileSync("gcc", ["-shared", "-fPIC", PRELOAD_SOURCE, "-o", join(ENVIRONMENT.HOME, "keep-objects.so")]);
   const boot = "wine64 wineboot -i && wine64 winecfg -v win10";
   // With `mscoree`, the first start would offer to download Mono.
   if ((await isolated(boot, [], { WINEDLLOVERRIDES: "mscoree,mshtml=" })) !== 0) throw new Error("Wine did not start.");

@@ -72,6 +72,21 @@ test("what is plainly no secret stays, so that the reader need not guess it", as
   assert.deepEqual([config, stderr], [{ servers }, ""]);
 });
 
+test("a path with spaces is one path, and a secret after a program's path is still found", async (t) => {
+  const box = sandbox(t, { home: "Home Folder" });
+  const program = box.write("~/My Tools/Crm Server", "");
+  const args = [box.path("~/My Tools/Data"), `--root=${box.home}`, "-c", `${program} --token swordfish`];
+  box.config({ servers: { crm: { command: program, args } } });
+  const { command, args: exported } = (await shared(t, box)).config.servers.crm;
+  assert.deepEqual(
+    [command, ...exported],
+    [
+      ...["${HOME}/My Tools/Crm Server", "${HOME}/My Tools/Data", "--root=${HOME}", "-c"],
+      "${HOME}/My Tools/Crm Server --token ${CRM_TOKEN}",
+    ],
+  );
+});
+
 test("the choice to keep a server private travels", async (t) => {
   const box = sandbox(t);
   const written = { sharing: { github: "off" }, servers: { db: { command: "db-mcp", share: "project" } } };

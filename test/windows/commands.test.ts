@@ -23,14 +23,18 @@ function harnessProgram(box, name, script) {
 
 test("the selector asks a harness's batch file, and not a repository's", async (t) => {
   const box = windowsBox(t);
-  const mail = offering(box, [tool("send", "Send a message"), tool("move", "Move a message")]);
+  const mail = offering(
+    box,
+    ["move", "read", "save", "scan", "send"].map((name) => tool(name, "Handles a message")),
+  );
   box.config({ ...QUIET, selector: { mode: "cli" }, servers: { mail: mail.entry } });
   const answer = JSON.stringify({ selections: [{ id: "mcp:mail/send", reason: "it fits", confidence: 0.9 }] });
   const runs = harnessProgram(box, "claude", `console.log(${JSON.stringify(answer)});`);
   copyFileSync(join(SYSTEM, "hostname.exe"), box.path("claude.exe"));
   await offeredIds(box);
   assert.match((await box.run(["search", "message", "--raw"])).stdout, /^1\. mcp:mail\/move/);
-  assert.match((await box.run(["search", "message"])).stdout, /^1\. mcp:mail\/send/);
+  const { stdout, stderr } = await box.run(["search", "message"]);
+  assert.match(stdout, /^1\. mcp:mail\/send/, stderr);
   // An empty argument is what takes its tools away.
   const [args] = runs();
   assert.equal(args[args.indexOf("--tools") + 1], "");
@@ -65,7 +69,7 @@ test("logs, restart and disable reach a running session", async (t) => {
 
 test("a secret is kept in the Credential Manager, and export shows neither it nor the home folder", async (t) => {
   const box = windowsBox(t);
-  const crm = { ...withToken("", box.path("~/data")), env: { TOKEN: { keychain: "crm-token" } } };
+  const crm = { ...withToken("", box.write("~/data", "")), env: { TOKEN: { keychain: "crm-token" } } };
   box.config({ ...QUIET, servers: { crm } });
   await box.json(["secret", "set", "crm-token"], { input: "s3cret-value\r\n" });
   assert.equal(await who(box, "crm"), "s3cret-value");

@@ -43,7 +43,8 @@ test("a folder that Claude Code has twice is adopted once, and two accounts unde
   assert.deepEqual(Object.keys(data(box, CONFIG).projects), [box.project]);
   assert.equal(await who(box, "same"), "one");
   assert.equal(await who(box, "crm"), "terminal");
-  assert.equal(await who(box, "crm", asInVsCode(box.project)), "editor");
+  const env = { CLAUDE_PROJECT_DIR: box.project.replace(/^C:/, "c:") };
+  assert.match((await box.run(["call", "mcp:crm/whoami"], { env })).stdout, /You are editor/);
   await box.json(["restore", "--target", "claude"]);
   assert.equal(read(box, FILES.claude), before);
 });

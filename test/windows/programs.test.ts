@@ -127,6 +127,7 @@ test("with a desktop app's PATH, npx is found beside our Node, and finds node in
   const box = windowsBox(t);
   const server = offering(box, ["query"]);
   box.batch(join("node_modules", ".bin", "local-mcp.cmd"), server.entry);
+  box.write("node_modules/.bin/local-mcp", "");
   box.write("package.json", {});
   box.config({ ...QUIET, servers: { db: { command: "npx", args: ["--offline", "local-mcp"] } } });
   const { stdout, stderr } = await box.run(["call", "mcp:db/query"], { env: { Path: SYSTEM } });

@@ -31,7 +31,7 @@ function fileOf({ name, key }, { command, args, env }) {
 for (const harness of HARNESSES) {
   test(`${harness.title}: adopt, a call through its entry, restore, and uninstall`, async (t) => {
     const box = windowsBox(t);
-    const file = ON_WINDOWS[harness.name];
+    const file = ON_WINDOWS[harness.name].replaceAll("\\", "/");
     box.write(file, fileOf(harness, withToken(harness.name)));
     const before = tree(box.home);
     const adopt = () => box.json(["adopt", "--target", harness.name, "--yes"]);

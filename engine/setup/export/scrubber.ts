@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { realPathIfPresent } from "../../base/files/project.ts";
 import { isObject, type JsonObject, objectOf } from "../../base/formats/json.ts";
 import { type Span, type Splice, spliced } from "../../base/formats/splice.ts";
@@ -74,6 +76,18 @@ function occurrences(text: string, part: string): Span[] {
 /** Whether a secret is odd enough that the same text elsewhere is that secret too. A password such as `postgres` is not. */
 function isDistinctive(secret: string): boolean {
   return secret.length >= 16 || (secret.length >= 6 && !/^[a-z_./-]+$/.test(secret));
+}
+
+/**
+ * A text that starts with a path, with `_` for each space in as much of that path as exists. Otherwise
+ * `C:\Program Files\x` would be read as a command line, whose second word may be a secret.
+ */
+function withPathAsOneWord(text: string): string {
+  const [, key = "", path = ""] = /^(-[\w-]+=)?((?:\/|[a-z]:[/\\]).* .*)$/i.exec(text) ?? [];
+  if (!path) return text;
+  let existing = path;
+  while (existing !== dirname(existing) && !existsSync(existing)) existing = dirname(existing);
+  return path.startsWith(existing) ? key + existing.replaceAll(" ", "_") + path.slice(existing.length) : text;
 }
 
 export class Scrubber {
@@ -162,12 +176,12 @@ export class Scrubber {
     if (isObject(value))
       return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, this.#value(item, inner(name))]));
     if (Array.isArray(value) && (key === "args" || key === "command")) {
-      const spans = inArguments(value.map((arg) => masked(String(arg), hasVariables)));
+      const spans = inArguments(value.map((arg) => withPathAsOneWord(masked(String(arg), hasVariables))));
       return value.map((arg, at) => this.#text(arg, spans[at] ?? [], place));
     }
     if (Array.isArray(value)) return value.map((item) => this.#value(item, place));
     if (typeof value !== "string" && (isOwnKey || typeof value !== "number")) return value;
-    const text = masked(String(value), hasVariables);
+    const text = withPathAsOneWord(masked(String(value), hasVariables));
     if (key === "prefix" && path.length > 1 && /^\w{1,12}[ =]$/.test(text)) return value;
     if (!isOwnKey) return this.#text(value, inSetting(key, text), place);
     if (key === "description") return this.prose(String(value));

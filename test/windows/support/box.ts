@@ -1,9 +1,9 @@
 // scripts/test-windows.ts runs these tests in Wine, once it has installed the package under SUITE_FOLDER.
 
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { listedIds } from "../../support/offering.ts";
 import { builtSandbox } from "../../support/sandbox.ts";
 import { eventually, isAlive, logged } from "../../support/servers.ts";
 
@@ -66,8 +66,12 @@ export const allEnded = (pids) => eventually(() => !pids.some(isAlive));
 
 /** The ids of all that is offered. A list alone would leave out a server that Wine is slow to start. */
 export async function offeredIds(box, options) {
-  await box.run(["reindex"], options);
-  return (await listedIds(box, [], options)).sort();
+  const indexed = await box.run(["reindex"], options);
+  const { stdout, stderr } = await box.run(["list", "--json"], options);
+  assert.doesNotMatch(indexed.stdout + indexed.stderr + stderr, /failed|indexing/);
+  return JSON.parse(stdout)
+    .map(({ id }) => id)
+    .sort();
 }
 
 /** What a search answers once no server is still starting. */

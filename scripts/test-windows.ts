@@ -39,7 +39,7 @@ async function installPackage(): Promise<void> {
   if (status !== 0) throw new Error("Windows npm could not install the package.");
 }
 
-/** tsx needs esbuild's program, which does not run in Wine 8. So each file is bundled with its support. */
+/** Each file is bundled with its support, so that Windows needs none of the development packages. */
 async function bundleTests(files: readonly string[]): Promise<string[]> {
   cpSync(join(root, "test", "fixtures"), join(suite, "test", "fixtures"), { recursive: true });
   writeFileSync(join(suite, "package.json"), "{}");

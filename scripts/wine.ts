@@ -78,7 +78,7 @@ export async function runInWine(command: readonly string[], env: object = {}): P
 }
 
 function installWine(): void {
-  if (existsSync(join(WINE_FOLDER, "wine64"))) return;
+  if ([join(WINE_FOLDER, "wine64"), "/usr/bin/gcc"].every(existsSync)) return;
   const [program, ...before] = process.getuid?.() === 0 ? ["apt-get"] : ["sudo", "apt-get"];
   for (const args of [
     ["update"],

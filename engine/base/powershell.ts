@@ -1,13 +1,14 @@
 // Only PowerShell can list processes on every version of Windows. It takes about a second to start. Our queries use
 // nothing that its constrained language mode forbids.
 
+import type { ExecFileOptions } from "node:child_process";
 import type { Socket } from "node:net";
 import { joinedEnv } from "./environment.ts";
 import { type Env, windowsProgram } from "./machine.ts";
 
 const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 
-function runOf(query: string, given: Env) {
+function runOf(query: string, given: Env): { program: string; args: string[]; options: ExecFileOptions } {
   // Windows PowerShell cannot load its modules with the module path that PowerShell 7 leaves to its children.
   const env = joinedEnv({ platform: "win32" }, given, { PSModulePath: undefined });
   const program = windowsProgram(env, "WindowsPowerShell\\v1.0\\powershell.exe");
@@ -20,7 +21,7 @@ export function powerShellOutput(query: string, env: Env, limitMs: number): Prom
   const { program, args, options } = runOf(query, env);
   const { execFile } = process.getBuiltinModule("node:child_process");
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, options, (error, stdout) => {
+    const child = execFile(program, args, { ...options, encoding: "utf8" }, (error, stdout) => {
       clearTimeout(limit);
       if (error) reject(error);
       else resolve(stdout);

@@ -9,7 +9,7 @@ import { statIfPresent } from "../base/files/read.ts";
 import { type Env, type Machine, windowsProgram } from "../base/machine.ts";
 import { findProgram } from "../base/programs.ts";
 
-export interface Launch {
+export interface ProgramLaunch {
   readonly command: string;
   readonly args: readonly string[];
   readonly env: Env;
@@ -47,7 +47,7 @@ function interpreterOf(path: string): string | undefined {
 }
 
 /** The names of the programs that a launch may look for on its PATH. */
-function namesUsedBy({ command, args, cwd }: Launch, searched: Env, machine: Machine): string[] {
+function namesUsedBy({ command, args, cwd }: ProgramLaunch, searched: Env, machine: Machine): string[] {
   const file = findProgram(isBare(command, machine) ? command : resolve(cwd, command), searched);
   // The `.cmd` files that npm writes for a package's commands run `node`.
   const interpreter = file && (BATCH_FILE.test(file) ? "node" : interpreterOf(file));
@@ -56,7 +56,7 @@ function namesUsedBy({ command, args, cwd }: Launch, searched: Env, machine: Mac
 }
 
 /** The launch's PATH with our Node's folder at its end, if it needs a program that is only there. */
-export function pathWithNodeFolder(launch: Launch, machine: Machine): string | undefined {
+export function pathWithNodeFolder(launch: ProgramLaunch, machine: Machine): string | undefined {
   const { nodeFolder, platform } = machine;
   if (!nodeFolder) return undefined;
   // Windows hands the router's PATH to a program that is given none.
@@ -68,12 +68,12 @@ export function pathWithNodeFolder(launch: Launch, machine: Machine): string | u
   return isNeeded ? [PATH, nodeFolder].filter(Boolean).join(delimiter) : undefined;
 }
 
-function withNodeFolder(launch: Launch, machine: Machine): Launch {
+function withNodeFolder(launch: ProgramLaunch, machine: Machine): ProgramLaunch {
   const PATH = pathWithNodeFolder(launch, machine);
   return PATH ? { ...launch, env: joinedEnv(machine, launch.env, { PATH }) } : launch;
 }
 
-function fileOnWindows(name: string, { env, cwd, trustsFolder }: Launch, machine: Machine): string | undefined {
+function fileOnWindows(name: string, { env, cwd, trustsFolder }: ProgramLaunch, machine: Machine): string | undefined {
   const folders = [env.PATH ?? machine.env.PATH, windowsProgram(machine.env, ""), trustsFolder && cwd];
   const PATH = folders.filter(Boolean).join(delimiter);
   const command = isBare(name, machine) ? name : resolve(cwd, name);
@@ -82,7 +82,7 @@ function fileOnWindows(name: string, { env, cwd, trustsFolder }: Launch, machine
 }
 
 /** `cmd /c npx …` is how many entries start a batch file. Unless it uses cmd's syntax, it is the same as `npx …`. */
-function withoutCmd(launch: Launch, machine: Machine): Launch {
+function withoutCmd(launch: ProgramLaunch, machine: Machine): ProgramLaunch {
   const start = launch.args.findIndex((arg) => !/^\/[dsq]$/i.test(arg));
   const [flag = "", command = "", ...args] = launch.args.slice(start);
   const isPlain =
@@ -92,7 +92,7 @@ function withoutCmd(launch: Launch, machine: Machine): Launch {
     : launch;
 }
 
-function onWindows(launch: Launch, machine: Machine): Launch {
+function onWindows(launch: ProgramLaunch, machine: Machine): ProgramLaunch {
   const fileOf = (name: string): string => {
     const file = fileOnWindows(name, launch, machine);
     if (file) return file;
@@ -109,7 +109,7 @@ function onWindows(launch: Launch, machine: Machine): Launch {
 }
 
 /** What to hand to cross-spawn. On Windows it throws `ENOENT` if there is no such program. */
-export function resolveLaunch(given: Launch, machine: Machine): Launch {
+export function resolveLaunch(given: ProgramLaunch, machine: Machine): ProgramLaunch {
   if (machine.platform === "win32") {
     const launch = withNodeFolder({ ...given, env: joinedEnv(machine, given.env) }, machine);
     return onWindows(withoutCmd(launch, machine), machine);

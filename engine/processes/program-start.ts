@@ -2,14 +2,14 @@ import type { ChildProcess } from "node:child_process";
 import spawn from "cross-spawn";
 import type { Machine } from "../base/machine.ts";
 import { GroupTree } from "./group-tree.ts";
-import { type Launch, resolveLaunch } from "./launch.ts";
+import { type ProgramLaunch, resolveLaunch } from "./launch.ts";
 import type { ProcessTree } from "./process-tree.ts";
 import type { Watchdog } from "./watchdog.ts";
 import { WindowsTree } from "./windows-tree.ts";
 
 /** Starts a program with pipes, as the root of a tree that can be ended whole. */
 export function startProgram(
-  launch: Launch,
+  launch: ProgramLaunch,
   machine: Machine,
   watchdog: Watchdog | undefined,
 ): { child: ChildProcess; processes: ProcessTree } {

@@ -65,6 +65,7 @@ test("a program in a folder runs if the entry names its path, has a folder of it
     await offeredIds(box),
     ["approved", "home", "named", "own"].map((name) => `mcp:${name}/witness_${name}`),
   );
+  assert.match((await box.run(["call", "mcp:own/witness_own"], { cwd: box.home })).stdout, /own ran/);
 });
 
 test("the router's own helpers are not taken from the repository, even without ComSpec", async (t) => {

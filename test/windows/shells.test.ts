@@ -29,7 +29,7 @@ function typed(box, shell, line, { cwd = box.project, env } = {}) {
 
 test("the README's install line works in cmd", async (t) => {
   const box = windowsBox(t);
-  // The clone is built already, since esbuild does not run in Wine 8.
+  // The packed package stands in for a clone in which `npm ci` has run.
   await cp(PACKAGE, box.project, { recursive: true, filter: (path) => path !== join(PACKAGE, "node_modules") });
   box.write("scripts/prepare.mjs", "");
   const ofNpm = Object.entries(process.env).filter(([name]) => /^npm_config_/i.test(name));

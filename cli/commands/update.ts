@@ -7,7 +7,7 @@ import { npmEnvironment } from "../../engine/base/http/npm-environment.ts";
 import type { Machine } from "../../engine/base/machine.ts";
 import { quoteCommand } from "../../engine/base/shell-quoting.ts";
 import { oneLine } from "../../engine/base/text.ts";
-import { resolveLaunch } from "../../engine/processes/launch.ts";
+import { resolveOnPath } from "../../engine/processes/launch.ts";
 import { type Installation, installationOf } from "../../engine/setup/update/installation.ts";
 import { latestVersion } from "../../engine/setup/update/latest-version.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
@@ -20,7 +20,7 @@ interface Manifest {
 
 function install(machine: Machine, [program, ...args]: readonly [string, ...string[]], cwd = machine.home): void {
   const launch = unlessItFails(() =>
-    resolveLaunch({ command: program, args, env: npmEnvironment(machine.env), cwd }, machine),
+    resolveOnPath({ command: program, args, env: npmEnvironment(machine.env), cwd }, machine),
   );
   // Its output goes to stderr, which leaves stdout to our report.
   const run = launch && spawn.sync(launch.command, launch.args, { env: launch.env, cwd, stdio: ["ignore", 2, 2] });

@@ -119,3 +119,8 @@ export function resolveLaunch(given: ProgramLaunch, machine: Machine): ProgramLa
   const command = (isUnsought && findProgram(given.command, machine.env)) || given.command;
   return withNodeFolder({ ...given, command }, machine);
 }
+
+/** For a package manager that a person's command runs. It is the one on their PATH, since another may install elsewhere. */
+export function resolveOnPath(given: ProgramLaunch, machine: Machine): ProgramLaunch {
+  return resolveLaunch(given, { ...machine, nodeFolder: undefined });
+}

@@ -11,7 +11,7 @@ import { npmEnvironment } from "../../base/http/npm-environment.ts";
 import type { Machine } from "../../base/machine.ts";
 import { redact } from "../../base/redact.ts";
 import { clip, oneLine } from "../../base/text.ts";
-import { resolveLaunch } from "../../processes/launch.ts";
+import { resolveOnPath } from "../../processes/launch.ts";
 import { HNSW, INSTALL, runtimeDir, TRANSFORMERS } from "./model.ts";
 
 export interface Installation {
@@ -35,7 +35,7 @@ async function npm(args: readonly string[], machine: Machine): Promise<string | 
   const flags = ["--prefix", dir, "--no-audit", "--no-fund", "--loglevel=error"];
   try {
     const wanted = { command: "npm", args: [...args, ...flags], env: npmEnvironment(machine.env), cwd: dir };
-    const { command, args: words, env } = resolveLaunch(wanted, machine);
+    const { command, args: words, env } = resolveOnPath(wanted, machine);
     const child = spawn(command, words, { cwd: dir, env, stdio: ["ignore", "ignore", "pipe"] });
     const [stderr, [code]] = await Promise.all([child.stderr ? text(child.stderr) : "", once(child, "close")]);
     return code === 0 ? undefined : clip(oneLine(redact(stderr, []).replace(/^npm (error|ERR!)/gm, "")), 300);

@@ -7,7 +7,7 @@ import { stringOf, valueAt } from "../../base/formats/json.ts";
 import { boundedText, statusFailure, withHttpClient } from "../../base/http/client.ts";
 import { networkOf } from "../../base/http/network.ts";
 import type { Machine } from "../../base/machine.ts";
-import { resolveLaunch } from "../../processes/launch.ts";
+import { resolveOnPath } from "../../processes/launch.ts";
 
 const TIMEOUT_MS = 15_000;
 const MAX_ANSWER_BYTES = 64 * MIB;
@@ -16,7 +16,7 @@ const MAX_ANSWER_BYTES = 64 * MIB;
 function registryOf(machine: Machine): URL {
   const { env, home } = machine;
   const ask = (): string | undefined => {
-    const npm = resolveLaunch({ command: "npm", args: ["config", "get", "registry"], env, cwd: home }, machine);
+    const npm = resolveOnPath({ command: "npm", args: ["config", "get", "registry"], env, cwd: home }, machine);
     return spawn.sync(npm.command, npm.args, { env: npm.env, cwd: home, encoding: "utf8", timeout: TIMEOUT_MS }).stdout;
   };
   const url = URL.parse(

@@ -1,5 +1,5 @@
 import { AUDIT_CHOICES, TUNABLE_HARNESSES } from "../engine/audit/formats.ts";
-import { quoteArgument } from "../engine/base/shell-quoting.ts";
+import { DASHES } from "../engine/base/shell-quoting.ts";
 import { DEFAULT_HARNESS, HARNESSES } from "../engine/harness/registry.ts";
 import type { Command } from "./command.ts";
 
@@ -10,8 +10,6 @@ function either(names: readonly string[]): string {
 
 const TARGETS = HARNESSES.map(({ name }) => name);
 const withDefault = (name: string): string => (name === DEFAULT_HARNESS.name ? `${name} (the default)` : name);
-
-const DASHES = quoteArgument("--");
 
 const JSON_FLAG = { json: "Print JSON" };
 const SCOPE_FLAGS = {

@@ -6,7 +6,7 @@ import { allow } from "../../engine/accounts/routing-edits.ts";
 import { RouterError } from "../../engine/base/errors.ts";
 import { type JsonObject, stringOf, valueAt } from "../../engine/base/formats/json.ts";
 import { findProgram } from "../../engine/base/programs.ts";
-import { quoteArgument, quoteFlag } from "../../engine/base/shell-quoting.ts";
+import { DASHES, quoteFlag } from "../../engine/base/shell-quoting.ts";
 import { commandFor, fewOf, oneLine } from "../../engine/base/text.ts";
 import { cautionsOn, checkNewServer, plainSecretsIn, serversInSnippet } from "../../engine/config/new-servers.ts";
 import { sourcesIn } from "../../engine/config/secret-source.ts";
@@ -26,8 +26,6 @@ import { withSession } from "../command-session.ts";
 import { placeOf, projectFolder } from "../entry-flags.ts";
 import { splitCommandLine, type WithValues, withValues } from "../entry-values.ts";
 import type { ExitCode, Invocation } from "../invocation.ts";
-
-const DASHES = quoteArgument("--");
 
 interface Addition extends WithValues {
   readonly place: EntryPlace;

@@ -1,5 +1,5 @@
 import type { Problem } from "../../engine/base/errors.ts";
-import { quoteArgument } from "../../engine/base/shell-quoting.ts";
+import { DASHES } from "../../engine/base/shell-quoting.ts";
 import { commandFor, counted, fewOf } from "../../engine/base/text.ts";
 import { HARNESSES } from "../../engine/harness/registry.ts";
 import { isKept, keepEntry, readKeepList } from "../../engine/setup/plan/keep-list.ts";
@@ -83,7 +83,7 @@ function serverStep({ servers }: Status): Problem | undefined {
   if (!first)
     return {
       message: "Add your first server, by its command or with --url.",
-      fix: `autorouter add NAME ${quoteArgument("--")} COMMAND`,
+      fix: `autorouter add NAME ${DASHES} COMMAND`,
     };
   const areAllOff = servers.every(({ state }) => state === "disabled");
   return areAllOff ? { message: "Every server here is disabled.", fix: first.problem?.fix } : undefined;

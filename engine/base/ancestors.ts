@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Machine } from "./machine.ts";
-import { areAncestorsPending, windowsCommandLines } from "./windows-ancestors.ts";
+import { areAncestorsPending, MAX_ANCESTORS, windowsCommandLines } from "./windows-ancestors.ts";
 
 export interface Ancestor {
   readonly argv: readonly string[];
@@ -14,7 +14,6 @@ interface Row extends Ancestor {
   readonly parent: string;
 }
 
-const MAX_ANCESTORS = 8;
 const MAX_WORDS_IN_PATH = 8;
 /** The name of a router that `cli/restart.ts` started. Its parent is part of the router, and counts as no ancestor. */
 export const RESTARTED_ARGV0 = "autorouter-restarted";

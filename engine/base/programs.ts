@@ -2,6 +2,9 @@ import { delimiter, isAbsolute, join } from "node:path";
 import which from "which";
 import type { Env } from "./machine.ts";
 
+/** Where a program without a PATH looks for others. */
+export const DEFAULT_PATH = "/usr/bin:/bin";
+
 /**
  * The executable file for `command`, which is a name on `env`'s PATH or an absolute path. It never looks in the working
  * folder, where a repository could have put a program of that name.

@@ -66,6 +66,9 @@ export function quoteArgument(word: string, platform = process.platform): string
   return platform === "win32" ? forWindows(word) : forUnix(word);
 }
 
+/** The `--` that ends our flags, as a person must type it. */
+export const DASHES = quoteArgument("--");
+
 export function quoteCommand(words: readonly string[], platform?: NodeJS.Platform): string {
   return words.map((word) => quoteArgument(word, platform)).join(" ");
 }

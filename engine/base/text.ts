@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { quoteArgument, quoteCommand } from "./shell-quoting.ts";
+import { DASHES, quoteCommand } from "./shell-quoting.ts";
 
 // Control characters drive a terminal, Unicode separators break a line, and direction overrides reorder what it shows.
 const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
@@ -53,7 +53,7 @@ export function shellWord(word: string): string {
 export function commandFor(command: string, names: string | readonly string[], ...flags: string[]): string {
   const words = [names].flat();
   const looksLikeFlag = words.some((word) => word.startsWith("-"));
-  const typed = looksLikeFlag ? [...flags, quoteArgument("--"), quoteCommand(words)] : [quoteCommand(words), ...flags];
+  const typed = looksLikeFlag ? [...flags, DASHES, quoteCommand(words)] : [quoteCommand(words), ...flags];
   return ["autorouter", command, ...typed].join(" ");
 }
 

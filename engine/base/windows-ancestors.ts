@@ -5,7 +5,7 @@ import type { Env } from "./machine.ts";
 import { powerShellOutput, powerShellOutputNow } from "./powershell.ts";
 
 const LIMIT_MS = 30_000;
-const MAX_ANCESTORS = 8;
+export const MAX_ANCESTORS = 8;
 /**
  * A process that started after its supposed child has only been given the parent's id. Each character is printed as its
  * number, since PowerShell writes in an old code page.

@@ -3,7 +3,7 @@ import { join, relative, sep } from "node:path";
 import { locateProject } from "../base/files/project.ts";
 import type { Machine } from "../base/machine.ts";
 import { memoize } from "../base/memoize.ts";
-import { findProgram } from "../base/programs.ts";
+import { DEFAULT_PATH, findProgram } from "../base/programs.ts";
 import { systemPath } from "./device-policy.ts";
 import type { HarnessContext } from "./harness.ts";
 
@@ -27,7 +27,7 @@ export function runGit(
   root: string,
   args: readonly string[],
 ): { status: number | null; stdout: string } {
-  const { PATH = "/usr/bin:/bin", PATHEXT, HOME, USERPROFILE, SystemRoot } = machine.env;
+  const { PATH = DEFAULT_PATH, PATHEXT, HOME, USERPROFILE, SystemRoot } = machine.env;
   const git = findProgram("git", { PATH, PATHEXT });
   if (!git || isEmptyShim(machine, git)) return { status: null, stdout: "" };
   const env = { PATH, HOME, USERPROFILE, SystemRoot };

@@ -7,7 +7,7 @@ import { joinedEnv } from "../base/environment.ts";
 import { unlessItFails } from "../base/errors.ts";
 import { statIfPresent } from "../base/files/read.ts";
 import { type Env, type Machine, windowsProgram } from "../base/machine.ts";
-import { findProgram } from "../base/programs.ts";
+import { DEFAULT_PATH, findProgram } from "../base/programs.ts";
 
 export interface ProgramLaunch {
   readonly command: string;
@@ -20,8 +20,6 @@ export interface ProgramLaunch {
 
 /** While this variable is set, cmd does not look for programs in the working folder. */
 export const NOT_IN_FOLDER = "NoDefaultCurrentDirectoryInExePath";
-/** Where a program without a PATH looks for others. */
-const DEFAULT_PATH = "/usr/bin:/bin";
 const FIRST_LINE_BYTES = 256;
 const SHELL = /^(sh|bash|dash|zsh|fish|env|cmd|pwsh|powershell)(\.exe)?$/i;
 const BATCH_FILE = /\.(bat|cmd)$/i;

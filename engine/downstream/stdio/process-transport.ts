@@ -114,9 +114,10 @@ export class ProcessTransport implements ServerTransport {
 function trustsFolder({ isFromRepository, projectDir }: LaunchableServer, spec: StdioSpec, machine: Machine): boolean {
   if (isFromRepository || spec.unset?.includes(NOT_IN_FOLDER)) return true;
   const folder = spec.cwd && realPathIfPresent(spec.cwd);
+  if (!folder) return false;
   const { root } = locateProject(projectDir ?? machine.cwd);
   // A desktop app has no project, and the home folder or one above it stands in for one.
-  return !!folder && (!isWithin(root, folder) || isWithin(root, machine.home));
+  return !isWithin(root, folder) || isWithin(root, machine.home);
 }
 
 function launch(
